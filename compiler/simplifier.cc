@@ -41,7 +41,8 @@ const NDArray* LiteralOf(const Ir& ir, ValueId id) {
 bool IsAll(const SDVariable& x, double number) {
   const Node* broadcast = ProducerOf(x.ir(), x.id(), "broadcast_to");
   const NDArray* literal = LiteralOf(x.ir(), broadcast ? broadcast->inputs[0] : x.id());
-  return literal && literal->size() == 1 && literal->Item<double>() == number;
+  return literal && literal->size() == 1 && x.dtype() != DataType::kString &&
+         literal->Item<double>() == number;
 }
 
 // The input that the node passes through unchanged, if there is one.
@@ -55,6 +56,8 @@ std::optional<SDVariable> PassedThrough(const NodeView& op) {
     return same_type(0);
   }
   if (name == "transpose" && op.Ints("axes") == AxesInOrder(op.input().rank())) return op.input();
+  if (name == "select" && IsAll(op.input(0), 1)) return same_type(1);
+  if (name == "select" && IsAll(op.input(0), 0)) return same_type(2);
   if ((name == "mul" || name == "chain_mul") && IsAll(op.input(0), 1)) return same_type(1);
   if ((name == "mul" || name == "div") && IsAll(op.input(1), 1)) return same_type(0);
   return std::nullopt;
@@ -105,8 +108,8 @@ std::optional<SDVariable> Simplifier::Simpler(const NodeView& op, const std::str
 std::optional<NDArray> Simplifier::Folded(const NodeView& op) const {
   // A broadcast costs nothing as it is, and would cost memory traffic as a literal.
   const std::string& name = op.descriptor().name;
-  if (op.descriptor().is_composite() || name == "literal" || name == "broadcast_to" ||
-      ElementCount(ToShape(op.output().shape())) > kMostFoldedElements) {
+  if (op.descriptor().is_composite() || op.output_count() != 1 || name == "literal" ||
+      name == "broadcast_to" || ElementCount(ToShape(op.output().shape())) > kMostFoldedElements) {
     return std::nullopt;
   }
   std::vector<NDArray> inputs;
@@ -115,7 +118,7 @@ std::optional<NDArray> Simplifier::Folded(const NodeView& op) const {
     if (!literal) return std::nullopt;
     inputs.push_back(*literal);
   }
-  return evaluate_(op, inputs).Contiguous();
+  return evaluate_(op, inputs).front().Contiguous();
 }
 
 }  // namespace cotangent

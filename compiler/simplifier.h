@@ -11,8 +11,8 @@
 
 namespace cotangent {
 
-// Computes the one output of a primitive.
-using Evaluator = std::function<NDArray(const NodeView&, std::span<const NDArray> inputs)>;
+// Computes the outputs of a primitive.
+using Evaluator = HostKernel;
 
 // Adds nodes whose sizes are known to a graph, unless something simpler gives the same values: it
 // drops ops that do nothing, folds constants and merges repeated nodes. No rewrite changes a

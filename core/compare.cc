@@ -4,8 +4,10 @@
 #include <cstring>
 #include <iomanip>
 #include <limits>
+#include <numeric>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/layout.h"
 
 namespace cotangent {
 namespace {
@@ -19,13 +21,18 @@ double Excess(double actual, double expected, Tolerance tolerance) {
   return std::abs(actual - expected) - tolerance.absolute - tolerance.relative * std::abs(expected);
 }
 
-Shape Unravel(int64_t position, const Shape& shape) {
-  Shape index(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
-    index[axis] = position % shape[axis];
-  }
-  return index;
+// Of arrays of which one at least holds strings. The two values are NaN.
+std::optional<Difference> FindOtherString(const NDArray& actual, const NDArray& expected) {
+  const std::vector<std::string> a = actual.ToStrings();
+  const std::vector<std::string> b = expected.ToStrings();
+  const int64_t misses = std::transform_reduce(a.begin(), a.end(), b.begin(), int64_t{0},
+                                               std::plus<>(), std::not_equal_to<>());
+  if (misses == 0) return std::nullopt;
+  const int64_t first = std::ranges::mismatch(a, b).in1 - a.begin();
+  return Difference{misses, Unravel(first, actual.shape()), std::nan(""), std::nan("")};
 }
+
+bool HoldsStrings(const NDArray& array) { return array.dtype() == DataType::kString; }
 
 }  // namespace
 
@@ -35,6 +42,7 @@ std::optional<Difference> FindDifference(const NDArray& actual, const NDArray& e
     Fail(ErrorCode::kShapeMismatch, "cannot compare the shapes ", Bracketed(actual.shape()),
          " and ", Bracketed(expected.shape()), ".");
   }
+  if (HoldsStrings(actual) || HoldsStrings(expected)) return FindOtherString(actual, expected);
   std::vector<double> excess = actual.ToVector<double>();
   const std::vector<double> wanted = expected.ToVector<double>();
   if (IsFloat(actual.dtype()) || IsFloat(expected.dtype())) {
@@ -59,6 +67,9 @@ std::optional<std::string> DescribeDifference(const NDArray& actual, const NDArr
   if (actual.shape() != expected.shape()) {
     return Text("the shape is ", Bracketed(actual.shape()), ", expected ",
                 Bracketed(expected.shape()));
+  }
+  if (HoldsStrings(actual) != HoldsStrings(expected)) {
+    return Text("the type is ", actual.dtype(), ", expected ", expected.dtype());
   }
   const std::optional<Difference> difference = FindDifference(actual, expected, tolerance);
   if (!difference) return std::nullopt;

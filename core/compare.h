@@ -28,7 +28,7 @@ std::optional<Difference> FindDifference(const NDArray& actual, const NDArray& e
 
 // How two arrays differ, naming the worst element and both its values, or nothing if they have
 // the same shape and every element is close. Their types may differ. An infinity is close to
-// itself alone, and so is NaN. Two integer arrays are compared exactly.
+// itself alone, and so is NaN. Integers and strings are compared exactly.
 std::optional<std::string> DescribeDifference(const NDArray& actual, const NDArray& expected,
                                               Tolerance tolerance = {});
 

@@ -7,7 +7,7 @@
 namespace cotangent {
 namespace {
 
-enum class Family : uint8_t { kBool, kSigned, kUnsigned, kFloat };
+enum class Family : uint8_t { kBool, kSigned, kUnsigned, kFloat, kString };
 
 struct Traits {
   std::string_view name;
@@ -15,7 +15,7 @@ struct Traits {
   Family family;
 };
 
-constexpr std::array<Traits, kAllDataTypes.size()> kTraits = {{
+constexpr std::array<Traits, kAllDataTypes.size() + 1> kTraits = {{
     {"bool", 1, Family::kBool},
     {"int8", 1, Family::kSigned},
     {"int16", 2, Family::kSigned},
@@ -29,7 +29,10 @@ constexpr std::array<Traits, kAllDataTypes.size()> kTraits = {{
     {"bfloat16", 2, Family::kFloat},
     {"float32", 4, Family::kFloat},
     {"float64", 8, Family::kFloat},
+    {"string", 8, Family::kString},  // A number in the table of core/storage/string_table.h.
 }};
+
+thread_local DataType default_float_type = DataType::kFloat32;
 
 const Traits& TraitsOf(DataType dtype) { return kTraits[static_cast<size_t>(dtype)]; }
 
@@ -44,13 +47,25 @@ bool IsInteger(DataType dtype) {
 std::string_view NameOf(DataType dtype) { return TraitsOf(dtype).name; }
 
 DataType ParseDataType(std::string_view name) {
+  if (name == NameOf(DataType::kString)) return DataType::kString;
   for (const DataType dtype : kAllDataTypes) {
     if (NameOf(dtype) == name) return dtype;
   }
   Fail(ErrorCode::kInvalidArgument, Quoted(name), " is not a data type. The types are ",
-       Bracketed(kAllDataTypes), ".");
+       Bracketed(kAllDataTypes), " and string.");
 }
 
 std::ostream& operator<<(std::ostream& out, DataType dtype) { return out << NameOf(dtype); }
+
+DataType DefaultFloatType() { return default_float_type; }
+
+ScopedDefaultFloatType::ScopedDefaultFloatType(DataType dtype) : previous_(default_float_type) {
+  if (!IsFloat(dtype)) {
+    Fail(ErrorCode::kTypeMismatch, "the default float type cannot be ", dtype, ".");
+  }
+  default_float_type = dtype;
+}
+
+ScopedDefaultFloatType::~ScopedDefaultFloatType() { default_float_type = previous_; }
 
 }  // namespace cotangent

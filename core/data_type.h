@@ -28,8 +28,10 @@ enum class DataType : uint8_t {
   kBFloat16,
   kFloat32,
   kFloat64,
+  kString,  // UTF-8. Strings are moved, compared and saved, but never cast or computed with.
 };
 
+// Every type but `kString`: those that cast to one another.
 inline constexpr std::array kAllDataTypes = {
     DataType::kBool,    DataType::kInt8,    DataType::kInt16,    DataType::kInt32,
     DataType::kInt64,   DataType::kUInt8,   DataType::kUInt16,   DataType::kUInt32,
@@ -43,11 +45,27 @@ bool IsFloat(DataType dtype);
 bool IsInteger(DataType dtype);
 bool IsUnsigned(DataType dtype);
 
-// NumPy's name for the type: "bool", "uint8", "float32"; and "bfloat16".
+// NumPy's name for the type: "bool", "uint8", "float32"; and "bfloat16" and "string".
 std::string_view NameOf(DataType dtype);
 // The inverse of `NameOf`. Throws for any other text.
 DataType ParseDataType(std::string_view name);
 std::ostream& operator<<(std::ostream& out, DataType dtype);
+
+// The type of a new float array when none is named: float32, unless a scope has changed it.
+DataType DefaultFloatType();
+
+// Sets the calling thread's `DefaultFloatType` for as long as it lives. What already exists, and
+// what is loaded from a file, keeps its own type.
+class [[nodiscard]] ScopedDefaultFloatType {
+ public:
+  explicit ScopedDefaultFloatType(DataType dtype);
+  ScopedDefaultFloatType(const ScopedDefaultFloatType&) = delete;
+  ScopedDefaultFloatType& operator=(const ScopedDefaultFloatType&) = delete;
+  ~ScopedDefaultFloatType();
+
+ private:
+  DataType previous_;
+};
 
 // A C++ type that an array can hold.
 template <typename T>

@@ -20,7 +20,8 @@ enum class ErrorCode : uint8_t {
   kCorruptData,        // A file that is damaged or is not what it claims to be.
   kIo,                 // The operating system refused a read or a write.
   kOutOfMemory,
-  kInternal,  // A fault in Cotangent itself.
+  kInternal,   // A fault in Cotangent itself.
+  kNumerical,  // Values that admit no result, such as a singular matrix.
 };
 
 // The one exception type that the library throws.

@@ -4,12 +4,15 @@
 
 #include <cstring>
 #include <numeric>
+#include <span>
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/allocator.h"
 #include "cotangent/core/storage/convert.h"
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/core/storage/strided_copy.h"
+#include "cotangent/core/storage/string_table.h"
+#include "cotangent/core/workspace.h"
 
 namespace cotangent {
 namespace {
@@ -36,7 +39,8 @@ bool MayOverlap(const NDArray& a, const NDArray& b) {
 }  // namespace
 
 NDArray::NDArray() {
-  static const NDArray* const kNothing = new NDArray(Empty({0}));
+  static float nothing;
+  static const NDArray* const kNothing = new NDArray(Wrap(&nothing, {0}, DataType::kFloat32));
   *this = *kNothing;
 }
 
@@ -48,8 +52,10 @@ NDArray::NDArray(std::shared_ptr<void> owner, void* base, DataType dtype, Layout
       strides_(std::move(layout.strides)) {}
 
 NDArray NDArray::Empty(Shape shape, DataType dtype, Order order) {
-  std::shared_ptr<std::byte> memory = Allocate(ElementCount(shape) * SizeOf(dtype));
+  const int64_t bytes = ElementCount(shape) * SizeOf(dtype);
+  std::shared_ptr<std::byte> memory = Workspace::Allocate(bytes);
   std::byte* data = memory.get();
+  if (dtype == DataType::kString) std::memset(data, 0, bytes);
   return Wrap(data, std::move(shape), dtype, order, std::move(memory));
 }
 
@@ -78,6 +84,33 @@ NDArray NDArray::Arange(int64_t count, DataType dtype) {
   const NDArray array = Empty({count}, DataType::kInt64);
   std::iota(array.data<int64_t>(), array.data<int64_t>() + count, int64_t{0});
   return array.Cast(dtype);
+}
+
+NDArray NDArray::Linspace(double first, double last, int64_t count, DataType dtype) {
+  const NDArray array = Empty({count}, DataType::kFloat64);
+  const double step = (last - first) / static_cast<double>(std::max<int64_t>(count - 1, 1));
+  auto* values = array.data<double>();
+  for (int64_t i = 0; i < count; ++i) values[i] = first + step * static_cast<double>(i);
+  if (count > 1) values[count - 1] = last;
+  return array.Cast(dtype);
+}
+
+NDArray NDArray::FromStrings(Shape shape, const std::vector<std::string>& values) {
+  CheckCount(shape, std::ssize(values));
+  NDArray array = Empty(std::move(shape), DataType::kString);
+  std::ranges::transform(values, static_cast<StringId*>(array.raw_data()), InternString);
+  return array;
+}
+
+std::vector<std::string> NDArray::ToStrings() const {
+  if (dtype_ != DataType::kString) {
+    Fail(ErrorCode::kTypeMismatch, "the array holds ", dtype_, ", not strings.");
+  }
+  const NDArray dense = Contiguous();
+  const std::span ids(static_cast<const StringId*>(dense.raw_data()), size());
+  std::vector<std::string> strings(ids.size());
+  std::ranges::transform(ids, strings.begin(), StringWithId);
+  return strings;
 }
 
 void NDArray::CheckCount(const Shape& shape, int64_t count) {
@@ -145,6 +178,28 @@ void NDArray::Assign(const NDArray& source) const {
   StridedCopy(from.layout(), layout(), SizeOf(dtype_))(from.data_, data_);
 }
 
-void NDArray::Fill(double value) const { Assign(Scalar(value).Cast(dtype_)); }
+void NDArray::Put(const std::vector<Index>& indices, const NDArray& source) const {
+  View(indices).Assign(source);
+}
+
+void NDArray::Fill(double value) const {
+  Assign(dtype_ == DataType::kString && value == 0 ? Empty({}, dtype_)
+                                                   : Scalar(value).Cast(dtype_));
+}
+
+NDArray Pile(const std::vector<NDArray>& arrays) {
+  if (arrays.empty()) Fail(ErrorCode::kInvalidArgument, "Pile needs at least one array.");
+  Shape shape = arrays[0].shape();
+  shape.insert(shape.begin(), std::ssize(arrays));
+  NDArray pile = NDArray::Empty(shape, arrays[0].dtype());
+  for (int64_t i = 0; i < shape[0]; ++i) {
+    if (arrays[i].shape() != arrays[0].shape()) {
+      Fail(ErrorCode::kShapeMismatch, "cannot pile the shapes ", Bracketed(arrays[0].shape()),
+           " and ", Bracketed(arrays[i].shape()), ".");
+    }
+    pile.At(i).Assign(arrays[i]);
+  }
+  return pile;
+}
 
 }  // namespace cotangent

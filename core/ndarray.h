@@ -8,7 +8,9 @@
 #include <iterator>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "cotangent/core/data_type.h"
@@ -25,6 +27,15 @@ struct Interval {
   int64_t step = 1;
 };
 
+// Inserts an axis of size 1.
+struct NewAxis {};
+
+// What to take of one axis: a point, which drops the axis, or an interval. Or a new axis.
+using Index = std::variant<int64_t, Interval, NewAxis>;
+
+inline constexpr Interval kAll;
+inline constexpr NewAxis kNewAxis;
+
 // A typed, strided view of shared memory. Copying an `NDArray` copies the view and not the
 // elements; `Dup` copies the elements. As with `std::span`, `const` applies to the view alone.
 class NDArray {
@@ -33,13 +44,17 @@ class NDArray {
   NDArray();
 
   // The elements are left uninitialised.
-  static NDArray Empty(Shape shape, DataType dtype = DataType::kFloat32, Order order = Order::kC);
-  static NDArray Zeros(Shape shape, DataType dtype = DataType::kFloat32, Order order = Order::kC);
-  static NDArray Ones(Shape shape, DataType dtype = DataType::kFloat32, Order order = Order::kC);
-  static NDArray Full(Shape shape, double value, DataType dtype = DataType::kFloat32,
+  static NDArray Empty(Shape shape, DataType dtype = DefaultFloatType(), Order order = Order::kC);
+  static NDArray Zeros(Shape shape, DataType dtype = DefaultFloatType(), Order order = Order::kC);
+  static NDArray Ones(Shape shape, DataType dtype = DefaultFloatType(), Order order = Order::kC);
+  static NDArray Full(Shape shape, double value, DataType dtype = DefaultFloatType(),
                       Order order = Order::kC);
   // 0, 1, ..., count - 1.
   static NDArray Arange(int64_t count, DataType dtype = DataType::kInt64);
+
+  // `count` evenly spaced values, from `first` to `last` inclusive.
+  static NDArray Linspace(double first, double last, int64_t count,
+                          DataType dtype = DefaultFloatType());
 
   // `values` are listed in C order.
   template <Element T>
@@ -54,6 +69,9 @@ class NDArray {
   static NDArray Scalar(T value) {
     return From<T>({}, std::vector<T>(1, value));
   }
+
+  // Each distinct string is stored once, for the life of the process.
+  static NDArray FromStrings(Shape shape, const std::vector<std::string>& values);
 
   // A view of dense memory that the library did not allocate. `owner` is kept for as long as any
   // view lives; without one, the caller keeps the memory alive.
@@ -70,10 +88,10 @@ class NDArray {
   };
   // An element's value depends only on the seed and on its position in C order.
   static NDArray RandomNormal(Shape shape, uint64_t seed, Normal distribution = {0, 1},
-                              DataType dtype = DataType::kFloat32);
+                              DataType dtype = DefaultFloatType());
   // With an integer type, the whole numbers in [low, high).
   static NDArray RandomUniform(Shape shape, uint64_t seed, Uniform range = {0, 1},
-                               DataType dtype = DataType::kFloat32);
+                               DataType dtype = DefaultFloatType());
 
   DataType dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
@@ -117,10 +135,20 @@ class NDArray {
     return std::vector<T>(dense.data<T>(), dense.data<T>() + size());
   }
 
+  std::vector<std::string> ToStrings() const;
+
   // Views: they share this array's memory, and writes go through.
   NDArray Slice(int64_t axis, Interval interval) const;
   // The sub-array at one position of `axis`, without that axis.
   NDArray At(int64_t index, int64_t axis = 0) const;
+  // NumPy's x[1, 2:, None] is x.View({1, Interval{2}, kNewAxis}). Further axes are taken whole.
+  NDArray View(const std::vector<Index>& indices) const;
+
+  // One of the sub-arrays that span `axes`, numbered in C order over the other axes: of a matrix,
+  // `TensorAlong(i, {1})` is row i. The axes keep their order, however they are listed.
+  NDArray TensorAlong(int64_t index, const std::vector<int64_t>& axes) const;
+  int64_t TensorCount(const std::vector<int64_t>& axes) const;
+
   NDArray Permute(const std::vector<int64_t>& axes) const;
   // Reverses the axes.
   NDArray Transpose() const;
@@ -128,6 +156,10 @@ class NDArray {
   NDArray Squeeze(int64_t axis) const;
   // Cannot be assigned to where it repeats elements.
   NDArray BroadcastTo(const Shape& shape) const;
+
+  // Likewise, with axis i of this array as axis `axes[i]` of the result. So
+  // `matrix += v.BroadcastAlong(matrix.shape(), {0})` adds a column vector to each column.
+  NDArray BroadcastAlong(const Shape& shape, const std::vector<int64_t>& axes) const;
   // A view where the strides allow it, and a copy otherwise. One size may be -1.
   NDArray Reshape(Shape shape) const;
 
@@ -143,6 +175,11 @@ class NDArray {
   // Overwrites the elements with those of `source`, which has the same type and broadcasts to
   // this shape. The two may overlap.
   void Assign(const NDArray& source) const;
+
+  // `Assign` to a `View`.
+  void Put(const std::vector<Index>& indices, const NDArray& source) const;
+
+  // Strings can be filled only with 0, which stands for the empty one.
   void Fill(double value) const;
 
   // Whether no other array shares this one's memory.
@@ -156,7 +193,7 @@ class NDArray {
   void ReadItem(void* item, DataType dtype) const;
   NDArray AtIndex(const std::vector<int64_t>& index) const;
   Layout layout() const;
-  NDArray View(Layout layout) const;
+  NDArray WithLayout(Layout layout) const;
 
   std::shared_ptr<void> owner_;
   std::byte* data_;
@@ -164,6 +201,12 @@ class NDArray {
   Shape shape_;
   Strides strides_;
 };
+
+// Copies arrays of one type and shape into one, along a new first axis.
+NDArray Pile(const std::vector<NDArray>& arrays);
+
+// Every `TensorAlong` those axes, as views. `Tear(Pile(matrices), {1, 2})` gives the matrices back.
+std::vector<NDArray> Tear(const NDArray& array, const std::vector<int64_t>& axes);
 
 // Prints nested rows as NumPy does, leaving out the middle of arrays of over 1000 elements.
 std::ostream& operator<<(std::ostream& out, const NDArray& array);

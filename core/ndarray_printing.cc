@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cotangent/core/message.h"
 #include "cotangent/core/ndarray.h"
 
 namespace cotangent {
@@ -65,6 +66,7 @@ class Printer {
   }
 
   std::string Format(const NDArray& scalar) const {
+    if (scalar.dtype() == DataType::kString) return Text(std::quoted(scalar.ToStrings()[0]));
     if (scalar.dtype() == DataType::kBool) return scalar.Item<bool>() ? "true" : "false";
     if (IsUnsigned(scalar.dtype())) return std::to_string(scalar.Item<uint64_t>());
     if (IsInteger(scalar.dtype())) return std::to_string(scalar.Item<int64_t>());

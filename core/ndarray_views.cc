@@ -1,12 +1,30 @@
 #include <algorithm>
+#include <ranges>
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/ndarray.h"
 #include "cotangent/core/storage/layout.h"
 
 namespace cotangent {
+namespace {
 
-NDArray NDArray::View(Layout layout) const { return {owner_, data_, dtype_, std::move(layout)}; }
+// The axes counted from the start. Throws if one is named twice.
+AxisOrder Distinct(const std::vector<int64_t>& axes, int64_t rank) {
+  AxisOrder distinct;
+  for (const int64_t axis : axes) {
+    if (std::ranges::find(distinct, NormalizeAxis(axis, rank)) != distinct.end()) {
+      Fail(ErrorCode::kInvalidArgument, Bracketed(axes), " names an axis twice.");
+    }
+    distinct.push_back(NormalizeAxis(axis, rank));
+  }
+  return distinct;
+}
+
+}  // namespace
+
+NDArray NDArray::WithLayout(Layout layout) const {
+  return {owner_, data_, dtype_, std::move(layout)};
+}
 
 NDArray NDArray::Slice(int64_t axis, Interval interval) const {
   const int along = NormalizeAxis(axis, rank());
@@ -23,7 +41,7 @@ NDArray NDArray::Slice(int64_t axis, Interval interval) const {
   const int64_t start = position(interval.start, step > 0 ? lowest : highest);
   const int64_t stop = position(interval.stop, step > 0 ? highest : lowest);
   const int64_t count = (stop - start + step - (step > 0 ? 1 : -1)) / step;
-  return View(layout().Sliced(along, start, std::max<int64_t>(count, 0), step));
+  return WithLayout(layout().Sliced(along, start, std::max<int64_t>(count, 0), step));
 }
 
 NDArray NDArray::At(int64_t index, int64_t axis) const {
@@ -33,7 +51,7 @@ NDArray NDArray::At(int64_t index, int64_t axis) const {
     Fail(ErrorCode::kOutOfRange, "index ", index, " is out of range for axis ", along, " of ",
          Bracketed(shape_), ".");
   }
-  return View(layout().Sliced(along, index < 0 ? index + size : index, 1)).Squeeze(along);
+  return WithLayout(layout().Sliced(along, index < 0 ? index + size : index, 1)).Squeeze(along);
 }
 
 NDArray NDArray::AtIndex(const std::vector<int64_t>& index) const {
@@ -46,6 +64,49 @@ NDArray NDArray::AtIndex(const std::vector<int64_t>& index) const {
   return element;
 }
 
+NDArray NDArray::View(const std::vector<Index>& indices) const {
+  const auto taken = std::ranges::count_if(
+      indices, [](const Index& index) { return !std::holds_alternative<NewAxis>(index); });
+  if (taken > rank()) {
+    Fail(ErrorCode::kShapeMismatch, taken, " indices are too many for the shape ",
+         Bracketed(shape_), ".");
+  }
+  // From the last to the first, so that the axes still to come keep their numbers.
+  NDArray view = *this;
+  int64_t axis = taken;
+  for (const Index& index : std::views::reverse(indices)) {
+    if (const auto* point = std::get_if<int64_t>(&index)) {
+      view = view.At(*point, --axis);
+    } else if (const auto* interval = std::get_if<Interval>(&index)) {
+      view = view.Slice(--axis, *interval);
+    } else {
+      view = view.ExpandDims(axis);
+    }
+  }
+  return view;
+}
+
+int64_t NDArray::TensorCount(const std::vector<int64_t>& axes) const {
+  Shape others = shape_;
+  for (const int64_t axis : Distinct(axes, rank())) others[axis] = 1;
+  return ElementCount(others);
+}
+
+NDArray NDArray::TensorAlong(int64_t index, const std::vector<int64_t>& axes) const {
+  if (index < 0 || index >= TensorCount(axes)) {
+    Fail(ErrorCode::kOutOfRange, "there is no tensor ", index, " among the ", TensorCount(axes),
+         " that span the axes ", Bracketed(axes), " of ", Bracketed(shape_), ".");
+  }
+  const AxisOrder spanned = Distinct(axes, rank());
+  NDArray view = *this;
+  for (int axis = rank() - 1; axis >= 0; --axis) {
+    if (std::ranges::find(spanned, axis) != spanned.end()) continue;
+    view = view.At(index % shape_[axis], axis);
+    index /= shape_[axis];
+  }
+  return view;
+}
+
 NDArray NDArray::Permute(const std::vector<int64_t>& axes) const {
   AxisOrder order;
   for (const int64_t axis : axes) order.push_back(NormalizeAxis(axis, rank()));
@@ -53,7 +114,7 @@ NDArray NDArray::Permute(const std::vector<int64_t>& axes) const {
     Fail(ErrorCode::kInvalidArgument, Bracketed(axes), " does not name each axis of ",
          Bracketed(shape_), " once.");
   }
-  return View(layout().Permuted(order));
+  return WithLayout(layout().Permuted(order));
 }
 
 NDArray NDArray::Transpose() const { return Permute(AxesInOrder(rank(), Order::kF)); }
@@ -63,7 +124,7 @@ NDArray NDArray::ExpandDims(int64_t axis) const {
   Layout view = layout();
   view.shape.insert(view.shape.begin() + at, 1);
   view.strides.insert(view.strides.begin() + at, 1);
-  return View(std::move(view));
+  return WithLayout(std::move(view));
 }
 
 NDArray NDArray::Squeeze(int64_t axis) const {
@@ -75,7 +136,7 @@ NDArray NDArray::Squeeze(int64_t axis) const {
   Layout view = layout();
   view.shape.erase(view.shape.begin() + at);
   view.strides.erase(view.strides.begin() + at);
-  return View(std::move(view));
+  return WithLayout(std::move(view));
 }
 
 NDArray NDArray::BroadcastTo(const Shape& shape) const {
@@ -86,7 +147,23 @@ NDArray NDArray::BroadcastTo(const Shape& shape) const {
     Fail(ErrorCode::kShapeMismatch, "cannot broadcast ", Bracketed(shape_), " to ",
          Bracketed(shape), ".");
   }
-  return View(layout().BroadcastTo(shape));
+  return WithLayout(layout().BroadcastTo(shape));
+}
+
+NDArray NDArray::BroadcastAlong(const Shape& shape, const std::vector<int64_t>& axes) const {
+  const AxisOrder places = Distinct(axes, std::ssize(shape));
+  Layout view = {shape, Strides(shape.size())};
+  ElementCount(shape);  // Refuses negative sizes.
+  bool fits = std::ssize(places) == rank();
+  for (int i = 0; fits && i < rank(); ++i) {
+    fits = shape_[i] == shape[places[i]] || shape_[i] == 1;
+    if (shape_[i] != 1) view.strides[places[i]] = strides_[i];
+  }
+  if (!fits) {
+    Fail(ErrorCode::kShapeMismatch, "cannot broadcast ", Bracketed(shape_), " along the axes ",
+         Bracketed(axes), " of ", Bracketed(shape), ".");
+  }
+  return WithLayout(std::move(view));
 }
 
 NDArray NDArray::Reshape(Shape shape) const {
@@ -103,7 +180,13 @@ NDArray NDArray::Reshape(Shape shape) const {
          Bracketed(shape_), " to ", Bracketed(asked), ".");
   }
   std::optional<Layout> view = layout().Reshaped(shape);
-  return view ? View(*std::move(view)) : Dup().Reshape(shape);
+  return view ? WithLayout(*std::move(view)) : Dup().Reshape(shape);
+}
+
+std::vector<NDArray> Tear(const NDArray& array, const std::vector<int64_t>& axes) {
+  std::vector<NDArray> tensors(array.TensorCount(axes));
+  for (int64_t i = 0; i < std::ssize(tensors); ++i) tensors[i] = array.TensorAlong(i, axes);
+  return tensors;
 }
 
 }  // namespace cotangent

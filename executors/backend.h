@@ -43,7 +43,7 @@ class Backend {
   // Throws if the options make no sense.
   static std::unique_ptr<Backend> Create(const SessionOptions& options);
 
-  explicit Backend(const SessionOptions& options) : options_(options) {}
+  explicit Backend(SessionOptions options) : options_(std::move(options)) {}
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;

@@ -15,10 +15,10 @@ struct Session::State {
 
   Graph graph;
   std::unique_ptr<Backend> backend;
-  LruCache<ValueId, GraphRunner> runners;
+  LruCache<int64_t, GraphRunner> runners;
 };
 
-Session::Session(const Graph& graph, SessionOptions options)
+Session::Session(const Graph& graph, const SessionOptions& options)
     : state_(std::make_unique<State>(graph, options)) {}
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
@@ -26,12 +26,12 @@ Session::~Session() = default;
 
 std::vector<NDArray> Session::Eval(const Feeds& feeds, const Variables& outputs) const {
   const Ir& ir = state_->graph.ir();
-  absl::InlinedVector<ValueId, 16> ids;
-  for (const SDVariable& output : outputs) ids.push_back(ir.RootIdOf(output));
+  absl::InlinedVector<int64_t, 16> key = {ir.revision()};
+  for (const SDVariable& output : outputs) key.push_back(ir.RootIdOf(output));
   const auto make = [&] {
     return std::make_shared<GraphRunner>(*state_->backend, ir.shared_from_this(), IdsOf(outputs));
   };
-  return state_->runners.Get(ids, make)->Run(feeds);
+  return state_->runners.Get(key, make)->Run(feeds);
 }
 
 NDArray Session::Eval(const Feeds& feeds, const SDVariable& output) const {

@@ -21,6 +21,8 @@ enum class Device : uint8_t {
   kReference,  // The graph as written, in plain loops. It defines what each op means.
 };
 
+using Listener = std::function<void(const SDVariable& variable, const NDArray& value)>;
+
 struct SessionOptions {
   Device device = Device::kCpu;
   // Threads for each run. By default OpenMP's choice: `OMP_NUM_THREADS`, or all cores.
@@ -28,6 +30,18 @@ struct SessionOptions {
   // How many sets of outputs to keep plans for, and how many sets of sizes for each. The least
   // recently used go first.
   int cached_plans = 64;
+
+  // What `IsTraining` gives, and so whether dropout drops. A `Trainer` always sets it.
+  bool training = false;
+
+  // Two aids to debugging. With either, each run first computes and keeps every intermediate.
+
+  // Is shown every variable that the run computes outside loops and branches, in order.
+  Listener listener;
+
+  // If a result or a new weight would hold NaN or infinity, throws `kNumerical` and names the node
+  // where that began. Those that never reach a result, as in a masked score, are let be.
+  bool check_finite = false;
 };
 
 // Runs a graph. It computes only what the requested outputs need, and only the placeholders that
@@ -38,7 +52,7 @@ struct SessionOptions {
 // graph's current weights and any variables added since.
 class Session {
  public:
-  explicit Session(const Graph& graph, SessionOptions options = {});
+  explicit Session(const Graph& graph, const SessionOptions& options = {});
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
   ~Session();

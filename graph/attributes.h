@@ -1,4 +1,4 @@
-// The named, typed settings of a node. Internal.
+// The named, typed settings of a node.
 
 #ifndef COTANGENT_GRAPH_ATTRIBUTES_H_
 #define COTANGENT_GRAPH_ATTRIBUTES_H_

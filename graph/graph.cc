@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/workspace.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/graph/passes/cloner.h"
 
@@ -11,6 +12,7 @@ namespace cotangent {
 namespace {
 
 SDVariable AddHolder(Ir& ir, std::string name, VariableKind kind, NDArray array, bool trainable) {
+  const Workspace::Pause on_the_heap;
   if (!array.IsSoleOwner() || !array.IsContiguous()) array = array.Dup();
   TensorType type = TypeOf(array);
   return ir.AddSource({std::move(name), std::move(type), kind, std::move(array), trainable});
@@ -33,6 +35,23 @@ Ir& Graph::ir() const {
 }
 
 Graph Graph::Clone() const { return Graph(CloneGraph(ir())); }
+
+Graph Graph::WithFloatType(DataType dtype) const {
+  if (!IsFloat(dtype)) Fail(ErrorCode::kTypeMismatch, dtype, " is not a float type.");
+  return Graph(CloneGraph(ir(), {.float_type = dtype}));
+}
+
+Graph Graph::WithTypes(const std::map<std::string, DataType, std::less<>>& types) const {
+  CloneOptions options;
+  for (const auto& [name, dtype] : types) {
+    if (Get(name).kind() == VariableKind::kComputed) {
+      Fail(ErrorCode::kInvalidArgument, Quoted(name), " is computed, and takes its type from its ",
+           "op. Use WithFloatType, or Cast.");
+    }
+    options.source_types.emplace(Get(name).id(), dtype);
+  }
+  return Graph(CloneGraph(ir(), options));
+}
 
 SDVariable Graph::Placeholder(std::string_view name, DataType dtype, Dims shape) {
   const std::string scoped = ir().names().Scoped(name);
@@ -87,6 +106,34 @@ std::vector<SDVariable> Graph::TrainableVariables() const {
   return variables;
 }
 
+std::vector<SDVariable> Graph::VariablesInScope(std::string_view scope) const {
+  const std::string prefix = Text(scope, scope.empty() || scope.ends_with('/') ? "" : "/");
+  std::vector<SDVariable> variables = Variables();
+  std::erase_if(variables, [&](const SDVariable& x) { return !x.name().starts_with(prefix); });
+  return variables;
+}
+
+std::vector<SDVariable> Graph::Consumers(const SDVariable& variable) const {
+  const ValueId id = ir().RootIdOf(variable);
+  std::vector<ValueId> results;
+  for (const NodeId user : ir().region(kRootRegion).nodes) {
+    const Node& node = ir().node(user);
+    if (std::ranges::find(node.inputs, id) == node.inputs.end()) continue;
+    results.insert(results.end(), node.outputs.begin(), node.outputs.end());
+  }
+  return ir().Handles(results);
+}
+
+std::vector<SDVariable> Graph::Freeze(std::string_view scope) {
+  std::vector<SDVariable> weights = VariablesInScope(scope);
+  if (weights.empty() && !scope.empty()) {
+    Fail(ErrorCode::kNotFound, "the graph has no scope named ", Quoted(scope), ".");
+  }
+  std::erase_if(weights, [](const SDVariable& x) { return !x.trainable(); });
+  for (const SDVariable& weight : weights) weight.Freeze();
+  return weights;
+}
+
 std::vector<SDVariable> Graph::Outputs() const {
   if (!ir().outputs.empty()) return ir().Handles(ir().outputs);
   const std::vector<NodeId>& nodes = ir().region(kRootRegion).nodes;
@@ -118,6 +165,14 @@ void Graph::SetLosses(const std::vector<SDVariable>& losses) {
       Fail(ErrorCode::kTypeMismatch, "a loss must be a float, but ", loss, ".");
   }
   ir().losses = RootIds(ir(), losses);
+}
+
+void Graph::AddLoss(const SDVariable& loss) {
+  std::vector<SDVariable> losses = Losses();
+  if (std::ranges::none_of(losses, [&](const SDVariable& x) { return x.Is(loss); })) {
+    losses.push_back(loss);
+  }
+  SetLosses(losses);
 }
 
 void Graph::UpdateOnStep(const SDVariable& variable, const SDVariable& value) {

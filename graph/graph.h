@@ -1,7 +1,9 @@
 #ifndef COTANGENT_GRAPH_GRAPH_H_
 #define COTANGENT_GRAPH_GRAPH_H_
 
+#include <functional>
 #include <iosfwd>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -32,6 +34,13 @@ class Graph {
   // An independent copy, with the same names and its own weights.
   Graph Clone() const;
 
+  // A copy in which every float, stored or computed, has that type.
+  Graph WithFloatType(DataType dtype) const;
+
+  // A copy in which the named placeholders, variables and constants are fed or stored in other
+  // types. Each is cast back where it is used, so the computation keeps its types.
+  Graph WithTypes(const std::map<std::string, DataType, std::less<>>& types) const;
+
   // An input that is fed on each run. A size is a number, a name such as "batch", or -1 for a size
   // that is tied to no other.
   SDVariable Placeholder(std::string_view name, DataType dtype, Dims shape);
@@ -48,6 +57,13 @@ class Graph {
   std::vector<SDVariable> Variables() const;
   std::vector<SDVariable> Variables(VariableKind kind) const;
   std::vector<SDVariable> TrainableVariables() const;
+  std::vector<SDVariable> VariablesInScope(std::string_view scope) const;
+
+  // The results of the ops that take `variable` as an input.
+  std::vector<SDVariable> Consumers(const SDVariable& variable) const;
+
+  // Freezes the trainable variables of a name scope, by default all, and returns them.
+  std::vector<SDVariable> Freeze(std::string_view scope = "");
 
   // What the graph is for. Unless they are set, the results that no op uses.
   std::vector<SDVariable> Outputs() const;
@@ -55,6 +71,7 @@ class Graph {
   // What training minimises: the sum of all their elements. A `Trainer` sets it too.
   std::vector<SDVariable> Losses() const;
   void SetLosses(const std::vector<SDVariable>& losses);
+  void AddLoss(const SDVariable& loss);
 
   // Has each training step end by giving a variable that is not trainable a new value, computed
   // from the state before the step. This is how running statistics move.

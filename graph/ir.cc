@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <exception>
+#include <mutex>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "cotangent/core/message.h"
+#include "cotangent/core/workspace.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"
@@ -156,6 +158,9 @@ void Ir::CheckSymbols(const Dims& dims) const {
 
 std::vector<TensorType> Ir::CheckAndInfer(Node& node) const {
   node.operand_count = static_cast<int>(node.inputs.size());
+  for (const AttributeSpec& spec : node.op->attributes) {
+    if (spec.fallback) node.attributes.try_emplace(spec.name, *spec.fallback);
+  }
   CheckSignature(node);
   std::vector<ValueId> captures;
   for (const RegionId id : node.regions) {
@@ -257,20 +262,51 @@ Dim Ir::NewValueSymbol() {
   return Dim::Symbol(name);
 }
 
+void Ir::Forget(NodeId id) {
+  const Node& node = nodes_[id];
+  const auto forget_names = [this](const std::vector<ValueId>& ids) {
+    for (const ValueId value : ids) {
+      if (names_.Find(values_[value].name) == value) names_.Erase(values_[value].name);
+    }
+  };
+  forget_names(node.outputs);
+  for (const RegionId inner : node.regions) {
+    forget_names(regions_[inner].parameters);
+    for (const NodeId part : regions_[inner].nodes) Forget(part);
+  }
+  if (!node.op->defines_symbols) return;
+  for (const Dim& symbol : AttributeDims(node)) symbols_.erase(std::string(*SymbolName(symbol)));
+}
+
 void Ir::DropUnused(NodeId first, std::span<const ValueId> keep) {
   std::vector<NodeId>& listed = regions_[current_].nodes;
   const auto candidates = std::ranges::lower_bound(listed, first);
-  std::vector<ValueId> roots(keep.begin(), keep.end());
+  const std::vector<NodeId> needed = NodesInUse(*this, {candidates, listed.end()}, keep);
   for (const NodeId id : std::span(candidates, listed.end())) {
-    if (nodes_[id].op->defines_symbols) roots.push_back(nodes_[id].inputs[0]);
+    if (!std::ranges::binary_search(needed, id)) Forget(id);
   }
-  const std::vector<NodeId> needed = NodesBehind(*this, roots, first);
-  const auto drop = [&](NodeId id) {
-    if (nodes_[id].op->defines_symbols || std::ranges::binary_search(needed, id)) return false;
-    for (const ValueId output : nodes_[id].outputs) names_.Erase(values_[output].name);
-    return true;
-  };
-  listed.erase(std::remove_if(candidates, listed.end(), drop), listed.end());
+  listed.erase(candidates, listed.end());
+  listed.insert(listed.end(), needed.begin(), needed.end());
+}
+
+void Ir::Drop(NodeId id) {
+  Forget(id);
+  std::erase(regions_[values_[nodes_[id].outputs.front()].region].nodes, id);
+}
+
+void Ir::SetKind(ValueId id, VariableKind kind, bool trainable) {
+  const std::unique_lock lock(weights_mutex());
+  Value& value = values_[id];
+  if (kind != value.kind) {
+    // Copies of a graph share its constants, and a training step its variables.
+    const Workspace::Pause on_the_heap;
+    value.array = value.array->Dup();
+    value.updater_state.clear();
+    std::erase_if(state_updates, [&](const StateUpdate& update) { return update.variable == id; });
+  }
+  value.kind = kind;
+  value.trainable = trainable;
+  ++revision_;
 }
 
 void Ir::Rename(ValueId id, std::string_view name) {

@@ -42,7 +42,7 @@ struct Value {
   std::string name;
   TensorType type;
   VariableKind kind = VariableKind::kComputed;
-  // Of variables and constants: dense in C order, and at one address for the graph's life.
+  // Of variables and constants: dense in C order, and at one address until `SetKind`.
   std::optional<NDArray> array;
   bool trainable = false;
   // What the updater remembers about this weight, such as Adam's moments. Dense like `array`.
@@ -91,6 +91,15 @@ struct TrainingConfig {
   std::string updater;
   Attributes settings;
   NDArray steps_taken;  // A float64 scalar, so that the training step itself can count.
+};
+
+class Ir;
+
+// A function that `Call` instantiates. Every source of its body is a placeholder: a parameter, or a
+// stand-in for an array that the graph holds on behalf of all calls.
+struct Subroutine {
+  std::shared_ptr<const Ir> body;
+  std::map<std::string, ValueId> bound;  // By the placeholder's name.
 };
 
 // `model.cc:42: `, or "" for a node that no source line made.
@@ -145,14 +154,26 @@ class Ir : public std::enable_shared_from_this<Ir> {
   RegionId AddRegion(const std::vector<TensorType>& parameters, const RegionBody& body,
                      std::span<const std::string> names = {});
 
+  RegionId current_region() const { return current_; }
+
   // A value symbol that nothing defines yet.
   Dim NewValueSymbol();
 
   // Drops the current region's nodes from `first` on, except those that `keep` depends on.
   void DropUnused(NodeId first, std::span<const ValueId> keep);
 
+  // Takes a node out of its region, and frees its names and symbols. Nothing may use it.
+  void Drop(NodeId id);
+
+  // Changes what a variable or a constant is.
+  void SetKind(ValueId id, VariableKind kind, bool trainable);
+
+  // Grows with each change that makes plans out of date. Adding nodes is not one.
+  int64_t revision() const { return revision_; }
+
   void Rename(ValueId id, std::string_view name);
   NameTable& names() { return names_; }
+  const NameTable& names() const { return names_; }
 
   // `LabelOf` a node of this graph, which goes by the name of its first output.
   std::string Label(const Node& node) const;
@@ -199,6 +220,10 @@ class Ir : public std::enable_shared_from_this<Ir> {
   std::vector<ValueId> outputs;
   std::vector<StateUpdate> state_updates;
   std::optional<TrainingConfig> training;
+  std::map<std::string, Subroutine, std::less<>> functions;
+
+  // Kept by ops/random.cc, which works it out anew for a copy.
+  std::optional<int64_t> next_random_stream;
 
  private:
   explicit Ir(Purpose purpose);
@@ -208,6 +233,7 @@ class Ir : public std::enable_shared_from_this<Ir> {
   void CheckSymbols(const Dims& dims) const;
   std::vector<TensorType> CheckAndInfer(Node& node) const;
   void DefineValueSymbols(const Node& node);
+  void Forget(NodeId id);
   void CloseRegion(Region& region, const Variables& results);
 
   Purpose purpose_;
@@ -220,6 +246,7 @@ class Ir : public std::enable_shared_from_this<Ir> {
   RegionId current_ = kRootRegion;
   std::optional<std::source_location> origin_;
   int64_t next_symbol_ = 0;
+  int64_t revision_ = 0;
   std::shared_ptr<WeightsMutex> weights_mutex_;
 };
 

@@ -131,6 +131,7 @@ Expansion Expand(const NodeView& op, const Decomposition& decompose) {
   }
   stand_in.outputs.clear();
   const Ir::ScopedOrigin origin(*expansion.ir, stand_in.location);
+  const ScopedDefaultFloatType whoever_asks(DataType::kFloat32);
   expansion.outputs = decompose({*expansion.ir, stand_in}, expansion.inputs);
   return expansion;
 }

@@ -7,6 +7,7 @@
 #include <functional>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -76,6 +77,49 @@ class Backward : public NodeView {
   virtual Variables ThroughDecomposition() const = 0;
 };
 
+// A node during forward-mode differentiation. Zero tangents are symbolic here too.
+class ForwardNode : public NodeView {
+ public:
+  struct Duals {
+    Variables values;
+    Variables tangents;
+  };
+
+  using NodeView::NodeView;
+  ForwardNode(const ForwardNode&) = delete;
+  ForwardNode& operator=(const ForwardNode&) = delete;
+  virtual ~ForwardNode() = default;
+
+  // One for each input, and at least one is valid.
+  virtual const Variables& tangents() const = 0;
+  const SDVariable& tangent(int i = 0) const { return tangents()[i]; }
+
+  // Builds `function(arguments.values)`, and pushes their tangents through it.
+  virtual Duals Pushforward(const Backward::Function& function, const Duals& arguments) const = 0;
+};
+
+// A node being vectorised: some of its inputs have gained a first axis of examples. What `NodeView`
+// offers describes one example.
+class BatchedNode : public NodeView {
+ public:
+  using NodeView::NodeView;
+  BatchedNode(const BatchedNode&) = delete;
+  BatchedNode& operator=(const BatchedNode&) = delete;
+  virtual ~BatchedNode() = default;
+
+  // The number of examples.
+  virtual const Dim& size() const = 0;
+  virtual bool is_batched(int input) const = 0;
+
+  // An input as it is now, with or without that axis; and with it, broadcast if need be.
+  virtual SDVariable Current(int input) const = 0;
+  virtual SDVariable Batched(int input) const = 0;
+
+  // Builds `function` for one example, and vectorises it over the arguments that are `batched`.
+  virtual Variables Vectorize(const Backward::Function& function, const Variables& arguments,
+                              const std::vector<bool>& batched) const = 0;
+};
+
 // Checks the inputs and attributes, and gives the types of the outputs. It runs when a node is
 // added, and again once all sizes are known; so it refuses only what is wrong under every binding.
 using TypeRule = std::function<std::vector<TensorType>(const NodeView&)>;
@@ -84,9 +128,20 @@ using Decomposition = std::function<Variables(const NodeView&, const Variables& 
 // The cotangent of each input. A short list leaves the rest zero.
 using GradientRule = std::function<Variables(const Backward&)>;
 
+// The tangent of each output. A short list leaves the rest zero.
+using TangentRule = std::function<Variables(const ForwardNode&)>;
+
+// Each output, with the axis of examples first. An empty list declines, and a loop does the work.
+using BatchRule = std::function<Variables(const BatchedNode&)>;
+
+// Computes the outputs of a node whose sizes are known, on the host.
+using HostKernel = std::function<std::vector<NDArray>(const NodeView&, std::span<const NDArray>)>;
+
 struct AttributeSpec {
   std::string name;
   AttributeType type;
+  // For a node that does not give it, as in a file from before the op had the attribute.
+  std::optional<Attribute> fallback;
 };
 
 struct Arity {
@@ -109,6 +164,14 @@ struct OpDescriptor {
   Decomposition decompose;
   GradientRule gradient;
 
+  // Both are optional. Forward mode falls back on the transpose of `gradient`, and vectorisation on
+  // a loop; but a composite without a gradient of its own has both from its decomposition.
+  TangentRule tangent;
+  BatchRule batch;
+
+  // Of a user's op. The executors hold the kernels of the library's own.
+  HostKernel kernel;
+
   // False for ops that are constant almost everywhere, whose gradient is zero by definition.
   bool differentiable = true;
   // Each output element depends on the broadcast inputs' elements at the same index alone.
@@ -124,6 +187,10 @@ struct OpDescriptor {
   int forward_outputs = 0;
 
   bool is_composite() const { return decompose || backward_of; }
+
+  // Whether `gradient` says nothing that the decomposition does not: it is absent, or is a fused
+  // op.
+  bool follows_decomposition() const { return is_composite() && (!gradient || saved_outputs); }
 };
 
 // Adds an op to the catalogue, for the life of the process. Throws if its name is taken.

@@ -1,13 +1,25 @@
 #include "cotangent/graph/variable.h"
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 #include <ostream>
 
 #include "cotangent/core/message.h"
 #include "cotangent/graph/ir.h"
+#include "cotangent/graph/op_descriptor.h"
 
 namespace cotangent {
+namespace {
+
+void RequireHolder(const SDVariable& x, std::string_view to_be) {
+  if (!x.ir().value(x.id()).array) {
+    Fail(ErrorCode::kInvalidArgument, Quoted(x.name()), " cannot be ", to_be,
+         ", since it holds no array: its kind is ", NameOf(x.kind()), ".");
+  }
+}
+
+}  // namespace
 
 std::ostream& operator<<(std::ostream& out, const TensorType& type) {
   return out << type.dtype << Bracketed(type.shape);
@@ -31,6 +43,45 @@ const std::string& SDVariable::name() const { return ir().value(id_).name; }
 VariableKind SDVariable::kind() const { return ir().value(id_).kind; }
 const TensorType& SDVariable::type() const { return ir().value(id_).type; }
 bool SDVariable::trainable() const { return ir().value(id_).trainable; }
+
+void SDVariable::Freeze() const {
+  RequireHolder(*this, "frozen");
+  if (trainable()) ir().SetKind(id_, kind(), /*trainable=*/false);
+}
+
+void SDVariable::Unfreeze() const {
+  if (kind() != VariableKind::kVariable) {
+    Fail(ErrorCode::kInvalidArgument, "only a variable can be unfrozen, and the kind of ",
+         Quoted(name()), " is ", NameOf(kind()), ".");
+  }
+  ConvertToVariable();
+}
+
+void SDVariable::ConvertToConstant() const {
+  RequireHolder(*this, "made a constant");
+  if (kind() != VariableKind::kConstant) ir().SetKind(id_, VariableKind::kConstant, false);
+}
+
+void SDVariable::ConvertToVariable() const {
+  RequireHolder(*this, "trained");
+  if (!IsFloat(dtype())) Fail(ErrorCode::kTypeMismatch, *this, ", and only floats can be trained.");
+  const std::vector<StateUpdate>& updates = ir().state_updates;
+  if (std::ranges::find(updates, id_, &StateUpdate::variable) != updates.end()) {
+    Fail(ErrorCode::kInvalidArgument, Quoted(name()),
+         " is updated on each step, and so cannot be trained as well.");
+  }
+  if (!trainable()) ir().SetKind(id_, VariableKind::kVariable, /*trainable=*/true);
+}
+
+std::string_view SDVariable::op() const {
+  const NodeId producer = ir().value(id_).producer;
+  return producer == kNoNode ? std::string_view() : ir().node(producer).op->name;
+}
+
+Variables SDVariable::inputs() const {
+  const NodeId producer = ir().value(id_).producer;
+  return producer == kNoNode ? Variables() : ir().Handles(ir().node(producer).inputs);
+}
 
 SDVariable SDVariable::Rename(std::string_view name) const {
   ir().Rename(id_, name);

@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "cotangent/core/ndarray.h"
 #include "cotangent/graph/dim.h"
@@ -56,6 +57,19 @@ class SDVariable {
   const Dim& dim(int64_t axis) const { return shape()[NormalizeAxis(axis, rank())]; }
   // Whether a `Trainer` updates it from its gradient.
   bool trainable() const;
+
+  // Whether training leaves a float variable as it is. `Trainer`s follow from their next step on.
+  void Freeze() const;
+  void Unfreeze() const;
+
+  // Changes the kind of a variable or of a float constant. A constant may be folded into plans, and
+  // loses what the updater remembered of it; a new variable is trainable.
+  void ConvertToConstant() const;
+  void ConvertToVariable() const;
+
+  // The name of the op that computes it, and that op's inputs. Both are empty for other kinds.
+  std::string_view op() const;
+  std::vector<SDVariable> inputs() const;
 
   // Gives it a new name within the graph's current name scope, and returns it.
   SDVariable Rename(std::string_view name) const;

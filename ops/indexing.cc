@@ -2,8 +2,12 @@
 
 #include <utility>
 
+#include "cotangent/core/storage/layout.h"
+#include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
@@ -16,6 +20,42 @@ Dims Spliced(Dims shape, int axis, int count, const Dims& replacement) {
   const auto at = shape.erase(shape.begin() + axis, shape.begin() + axis + count);
   shape.insert(at, replacement.begin(), replacement.end());
   return shape;
+}
+
+// Moves the `count` axes from `from` on, so that they start at `to`.
+SDVariable Moved(const SDVariable& x, int from, int count, int to) {
+  const Dims axes = ToDims(AxesInOrder(x.rank()));
+  return Transpose(x, Spliced(Spliced(axes, from, count, {}), to, 0, Part(axes, from, count)));
+}
+
+// Each example's indices into an axis of that size, as indices into all those axes end to end.
+SDVariable JoinedIndices(const BatchedNode& op, const Dim& size) {
+  const SDVariable indices = Cast(op.Current(1), DataType::kInt64);
+  const Dim least = IsUnsigned(op.input(1).dtype()) ? 0 : 0 - size;
+  const SDVariable checked = Check(indices, And(indices >= least, indices < size),
+                                   "an index is out of range for its axis.");
+  const SDVariable example = Reshape(Arange(op.ir(), op.size(), DataType::kInt64),
+                                     Joined({op.size()}, Dims(op.input(1).rank(), 1)));
+  return example * size + Mod(checked, size);
+}
+
+Variables GatherEach(const BatchedNode& op) {
+  const int axis = NormalizeAxis(op.Get<int64_t>("axis"), op.input().rank());
+  if (!op.is_batched(1)) return {Gather(op.Current(0), op.input(1), axis + 1)};
+  if (!op.is_batched(0)) return {Moved(Gather(op.input(0), op.Current(1), axis), axis, 1, 0)};
+  const Dim& size = op.input().dim(axis);
+  const SDVariable table = Reshape(Moved(op.Current(0), 0, 1, axis),
+                                   Spliced(op.input().shape(), axis, 1, {op.size() * size}));
+  return {Moved(Gather(table, JoinedIndices(op, size), axis), axis, 1, 0)};
+}
+
+Variables ScatterEach(const BatchedNode& op) {
+  const int axis = NormalizeAxis(op.Get<int64_t>("axis"), op.output().rank());
+  const Dim& size = op.Get<Dim>("size");
+  if (!op.is_batched(1)) return {ScatterAdd(op.Current(0), op.input(1), size, axis + 1)};
+  const SDVariable sums =
+      ScatterAdd(Moved(op.Batched(0), 0, 1, axis), JoinedIndices(op, size), op.size() * size, axis);
+  return {Moved(Reshape(sums, Spliced(op.output().shape(), axis, 0, {op.size()})), axis, 1, 0)};
 }
 
 const OpDescriptor& kGather = RegisterOp({
@@ -33,6 +73,8 @@ const OpDescriptor& kGather = RegisterOp({
       const int64_t axis = op.Get<int64_t>("axis");
       return {ScatterAdd(op.cotangent(), op.input(1), op.input().dim(axis), axis)};
     },
+    .tangent = LinearTangent,
+    .batch = GatherEach,
 });
 
 const OpDescriptor& kScatterAdd = RegisterOp({
@@ -55,6 +97,8 @@ const OpDescriptor& kScatterAdd = RegisterOp({
     .gradient = [](const Backward& op) -> Variables {
       return {Gather(op.cotangent(), op.input(1), op.Get<int64_t>("axis"))};
     },
+    .tangent = LinearTangent,
+    .batch = ScatterEach,
 });
 
 const OpDescriptor& kOneHot = RegisterOp({

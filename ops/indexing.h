@@ -21,7 +21,7 @@ SDVariable ScatterAdd(const Input& updates, const Input& indices, const Dim& siz
 
 // Adds a last axis of size `depth`, with 1 at the index and 0 elsewhere. Here an index outside
 // [0, depth) gives a row of zeros.
-SDVariable OneHot(const Input& indices, const Dim& depth, DataType dtype = DataType::kFloat32);
+SDVariable OneHot(const Input& indices, const Dim& depth, DataType dtype = DefaultFloatType());
 
 }  // namespace cotangent
 

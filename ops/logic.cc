@@ -5,6 +5,7 @@
 
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {
@@ -56,6 +57,7 @@ const OpDescriptor& kSelect = RegisterOp({
       return SumTo(i == 1 ? Select(op.input(), g, 0) : Select(op.input(), 0, g),
                    op.input(i).shape());
     }),
+    .tangent = LinearTangent,
     .elementwise = true,
 });
 
@@ -71,6 +73,8 @@ const OpDescriptor& kCheck = RegisterOp({
     .gradient = [](const Backward& op) -> Variables {
       return {Check(op.cotangent(), op.input(1), op.Get<std::string>("message"))};
     },
+    .tangent = LinearTangent,
+    .batch = [](const BatchedNode& op) { return Reapply(op, {op.Batched(0), op.Current(1)}); },
 });
 
 }  // namespace

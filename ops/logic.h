@@ -23,7 +23,7 @@ SDVariable Or(const Input& a, const Input& b);
 SDVariable Not(const Input& x);
 
 // `condition ? a : b`. The side not taken gets a gradient of exactly zero, whatever it holds. Two
-// plain numbers give int64 if both are integers, and float32 otherwise.
+// plain numbers give int64 if both are integers, and the default float type otherwise.
 SDVariable Select(const Input& condition, const Operand& a, const Operand& b);
 
 // `x`, but computing it throws `kOutOfRange` with `message` unless all of `condition` holds.

@@ -5,6 +5,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/transform_rules.h"
 
 namespace cotangent {
 namespace {
@@ -55,6 +56,8 @@ const OpDescriptor& kMatMul = RegisterOp({
     .operands = {2},
     .infer = MatMulType,
     .gradient = PerInput(MatMulGradient),
+    .tangent = MultilinearTangent,
+    .batch = BatchByBroadcasting,
 });
 
 const OpDescriptor& kLinear = RegisterOp({

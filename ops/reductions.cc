@@ -7,6 +7,7 @@
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {
@@ -56,6 +57,8 @@ const OpDescriptor& kSum = RegisterOp({
     .gradient = [](const Backward& op) -> Variables {
       return {BroadcastTo(Unreduced(op, op.cotangent()), op.input().shape())};
     },
+    .tangent = LinearTangent,
+    .batch = BatchByShiftingAxes,
 });
 
 Variables ShareAmongTies(const Backward& op) {
@@ -72,6 +75,7 @@ const OpDescriptor& kMax = RegisterOp({
     .attributes = kReduceAttributes,
     .infer = ExtremeType,
     .gradient = ShareAmongTies,
+    .batch = BatchByShiftingAxes,
 });
 
 const OpDescriptor& kMin = RegisterOp({
@@ -80,6 +84,7 @@ const OpDescriptor& kMin = RegisterOp({
     .attributes = kReduceAttributes,
     .infer = ExtremeType,
     .gradient = ShareAmongTies,
+    .batch = BatchByShiftingAxes,
 });
 
 const OpDescriptor& PositionOp(std::string name, std::string summary) {
@@ -91,6 +96,7 @@ const OpDescriptor& PositionOp(std::string name, std::string summary) {
         if (AxesOf(op).size() != 1) Fail(ErrorCode::kInvalidArgument, "it takes exactly one axis.");
         return {{DataType::kInt64, ExtremeType(op).front().shape}};
       },
+      .batch = BatchByShiftingAxes,
       .differentiable = false,
   });
 }

@@ -5,12 +5,18 @@
 
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/ops/reductions.h"
+#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {
 
 Variables ReshapeBack(const Backward& op) { return {Reshape(op.cotangent(), op.input().shape())}; }
+
+Variables ReshapeEach(const BatchedNode& op) {
+  return {Reshape(op.Current(0), Joined({op.size()}, op.output().shape()))};
+}
 
 // The decomposition of an op that only relabels the axes.
 Variables AsReshape(const NodeView& op, const Variables& x) {
@@ -60,6 +66,8 @@ const OpDescriptor& kReshape = RegisterOp({
     .attributes = {{"shape", AttributeType::kDims}},
     .infer = ReshapeType,
     .gradient = ReshapeBack,
+    .tangent = LinearTangent,
+    .batch = ReshapeEach,
 });
 
 const OpDescriptor& kFlatten = RegisterOp({
@@ -91,6 +99,8 @@ const OpDescriptor& kExpandDims = RegisterOp({
     },
     .decompose = AsReshape,
     .gradient = ReshapeBack,
+    .tangent = LinearTangent,
+    .batch = ReshapeEach,
 });
 
 const OpDescriptor& kSqueeze = RegisterOp({
@@ -108,6 +118,8 @@ const OpDescriptor& kSqueeze = RegisterOp({
     },
     .decompose = AsReshape,
     .gradient = ReshapeBack,
+    .tangent = LinearTangent,
+    .batch = ReshapeEach,
 });
 
 const OpDescriptor& kTranspose = RegisterOp({
@@ -135,6 +147,10 @@ const OpDescriptor& kTranspose = RegisterOp({
       }
       return {Transpose(op.cotangent(), inverse)};
     },
+    .tangent = LinearTangent,
+    .batch = [](const BatchedNode& op) -> Variables {
+      return {Transpose(op.Current(0), Joined({0}, ShiftedAxes(op.Get<Dims>("axes"))))};
+    },
 });
 
 bool MayBroadcast(const Dims& from, const Dims& to) {
@@ -156,6 +172,11 @@ const OpDescriptor& kBroadcastTo = RegisterOp({
     },
     .gradient = [](const Backward& op) -> Variables {
       return {SumTo(op.cotangent(), op.input().shape())};
+    },
+    .tangent = LinearTangent,
+    .batch = [](const BatchedNode& op) -> Variables {
+      return {BroadcastTo(Aligned(op, 0, op.output().rank()),
+                          Joined({op.size()}, op.output().shape()))};
     },
 });
 
@@ -184,6 +205,13 @@ const OpDescriptor& kSumTo = RegisterOp({
     },
     .gradient = [](const Backward& op) -> Variables {
       return {BroadcastTo(op.cotangent(), op.input().shape())};
+    },
+    .tangent = LinearTangent,
+    .batch = [](const BatchedNode& op) -> Variables {
+      const Dims& shape = op.output().shape();
+      const Dims aligned = Joined(Dims(op.input().rank() - shape.size(), 1), shape);
+      return {
+          Reshape(SumTo(op.Current(0), Joined({op.size()}, aligned)), Joined({op.size()}, shape))};
     },
 });
 

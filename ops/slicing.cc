@@ -6,6 +6,8 @@
 
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/sources.h"
 
@@ -42,6 +44,13 @@ void CheckGrid(const Grid& grid, const Dims& small, const Dims& large) {
   }
 }
 
+Variables GridOfEach(const BatchedNode& op) {
+  return Reapply(op, {op.Current(0)},
+                 {{"starts", Joined({0}, op.Get<Dims>("starts"))},
+                  {"steps", Joined({1}, op.Get<Dims>("steps"))},
+                  {"shape", Joined({op.size()}, op.Get<Dims>("shape"))}});
+}
+
 const OpDescriptor& kSlice = RegisterOp({
     .name = "slice",
     .summary = "Evenly spaced positions along each axis.",
@@ -55,6 +64,8 @@ const OpDescriptor& kSlice = RegisterOp({
     .gradient = [](const Backward& op) -> Variables {
       return {Place(op.cotangent(), GridOf(op), op.input().shape(), 0)};
     },
+    .tangent = LinearTangent,
+    .batch = GridOfEach,
 });
 
 const OpDescriptor& kPad = RegisterOp({
@@ -66,11 +77,14 @@ const OpDescriptor& kPad = RegisterOp({
                    {"fill", AttributeType::kFloat}},
     .infer = [](const NodeView& op) -> Types {
       CheckGrid(GridOf(op), op.input().shape(), op.Get<Dims>("shape"));
+      if (op.Get<double>("fill") != 0) RequireType(op.input(), TypeClass::kCastable);
       return {{op.input().dtype(), op.Get<Dims>("shape")}};
     },
     .gradient = [](const Backward& op) -> Variables {
       return {Take(op.cotangent(), GridOf(op), op.input().shape())};
     },
+    .tangent = LinearTangent,
+    .batch = GridOfEach,
 });
 
 SDVariable Take(const Input& x, Grid grid, Dims shape) {
@@ -139,6 +153,8 @@ const OpDescriptor& kConcat = RegisterOp({
           for (const SDVariable& part : op.inputs()) sizes.push_back(part.dim(axis));
           return SplitSizes(op.cotangent(), sizes, axis);
         },
+    .tangent = LinearTangent,
+    .batch = BatchByShiftingAxes,
 });
 
 const OpDescriptor& kStack = RegisterOp({
@@ -188,6 +204,8 @@ const OpDescriptor& kSplit = RegisterOp({
       }
       return {Concat(parts, op.Get<int64_t>("axis"))};
     },
+    .tangent = LinearTangent,
+    .batch = BatchByShiftingAxes,
 });
 
 }  // namespace

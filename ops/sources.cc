@@ -43,6 +43,9 @@ const OpDescriptor& kArange = RegisterOp({
     .attributes = {{"count", AttributeType::kDim}, {"dtype", AttributeType::kDataType}},
     .infer = [](const NodeView& op) -> Types {
       RequireAtLeast({op.Get<Dim>("count")}, 0, "the count");
+      if (op.Get<DataType>("dtype") == DataType::kString) {
+        Fail(ErrorCode::kTypeMismatch, "it cannot count in strings.");
+      }
       return {{op.Get<DataType>("dtype"), {op.Get<Dim>("count")}}};
     },
     .differentiable = false,
@@ -94,7 +97,7 @@ SDVariable DimValues(Ir& ir, Dims dims, DataType dtype) {
 
 SDVariable Full(Ir& ir, const TensorType& type, double value) {
   const Ir::Transaction transaction(ir);
-  const SDVariable scalar = Literal(ir, NDArray::Scalar(value).Cast(type.dtype));
+  const SDVariable scalar = Literal(ir, NDArray::Full({}, value, type.dtype));
   return type.shape.empty() ? scalar : BroadcastTo({scalar, {}}, type.shape);
 }
 

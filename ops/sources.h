@@ -7,7 +7,7 @@
 
 namespace cotangent {
 
-SDVariable Full(Graph& graph, const Dims& shape, double value, DataType dtype = DataType::kFloat32);
+SDVariable Full(Graph& graph, const Dims& shape, double value, DataType dtype = DefaultFloatType());
 SDVariable ZerosLike(const Input& x);
 SDVariable OnesLike(const Input& x);
 // 0, 1, ..., count - 1.

@@ -4,6 +4,7 @@
 
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/transform_rules.h"
 
 namespace cotangent {
 namespace {
@@ -22,11 +23,16 @@ const OpDescriptor& kCast = RegisterOp({
     .summary = "x converted to another type.",
     .attributes = {{"dtype", AttributeType::kDataType}},
     .infer = [](const NodeView& op) -> Types {
-      return {{op.Get<DataType>("dtype"), op.input().shape()}};
+      const DataType dtype = op.Get<DataType>("dtype");
+      if ((dtype == DataType::kString) != (op.input().dtype() == DataType::kString)) {
+        Fail(ErrorCode::kTypeMismatch, op.input(), ", which does not convert to ", dtype, ".");
+      }
+      return {{dtype, op.input().shape()}};
     },
     .gradient = [](const Backward& op) -> Variables {
       return {Cast(op.cotangent(), op.input().dtype())};
     },
+    .tangent = LinearTangent,
     .elementwise = true,
 });
 

@@ -67,6 +67,7 @@ Variables Lookup(const Graph& graph, const std::vector<std::string>& names) {
 }
 
 double Magnitude(const NDArray& array) {
+  if (array.dtype() == DataType::kString) return 0;
   double largest = 0;
   for (const double x : array.ToVector<double>()) {
     if (std::isfinite(x)) largest = std::max(largest, std::abs(x));

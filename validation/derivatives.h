@@ -13,7 +13,7 @@
 
 namespace cotangent {
 
-inline constexpr SessionOptions kOnReference = {.device = Device::kReference};
+inline const SessionOptions kOnReference = {.device = Device::kReference};
 
 // It goes by names, and so applies to any copy of a graph.
 struct DerivativeRequest {

@@ -12,6 +12,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/philox.h"
+#include "cotangent/core/storage/layout.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
@@ -32,11 +33,6 @@ std::span<double> Elements(const NDArray& array) {
 }
 
 bool IsFinite(double x) { return std::isfinite(x); }
-
-Shape IndexAt(int64_t position, Shape shape) {
-  for (int64_t& size : std::views::reverse(shape)) position /= std::exchange(size, position % size);
-  return shape;
-}
 
 // Finite differences would see through `StopGradient`, so its results become constants.
 Graph WithStopsFrozen(Graph graph, const DerivativeRequest& request) {
@@ -184,7 +180,7 @@ class DerivativeChecker {
         return Finding{Kind::kOutsideDomain,
                        names[i],
                        order,
-                       IndexAt(bad - values.begin(), arrays[i].shape()),
+                       Unravel(bad - values.begin(), arrays[i].shape()),
                        *bad,
                        kNan,
                        Text("is ", NDArray::Scalar(*bad), ", so no gradient can be checked.")};
@@ -229,7 +225,7 @@ class DerivativeChecker {
     const Finding finding = {kind,
                              request_.inputs[at.input],
                              order_,
-                             IndexAt(at.position, inputs_[at.input].shape()),
+                             Unravel(at.position, inputs_[at.input].shape()),
                              Claim(point, at),
                              slopes.central(),
                              Text(std::setprecision(8), "is ", Claim(point, at), detail)};

@@ -1,6 +1,7 @@
 #include "cotangent/validation/op_case.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "cotangent/autodiff/gradients.h"
@@ -8,6 +9,7 @@
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/verifier.h"
 #include "cotangent/validation/derivatives.h"
+#include "cotangent/validation/golden/golden_cases.h"
 #include "cotangent/validation/op_validation.h"
 
 namespace cotangent {
@@ -89,7 +91,8 @@ Tolerance ToleranceFor(const NDArray& expected) {
   const double share = dtype == DataType::kBFloat16  ? 0x1p-6
                        : dtype == DataType::kFloat16 ? 0x1p-9
                                                      : 0x1p-20;
-  return {share, dtype == DataType::kFloat64 ? 1e-14 : share * Magnitude(expected)};
+  return {share,
+          dtype == DataType::kFloat64 || !IsFloat(dtype) ? 1e-14 : share * Magnitude(expected)};
 }
 
 std::optional<std::string> Validate(const OpCase& row, const Variant& variant) {
@@ -130,6 +133,11 @@ std::optional<std::string> CheckRefusal(const OpCase& row, const Variant& varian
   return std::nullopt;
 }
 
+auto& Families() {
+  static std::vector<void (*)(CaseTable&)> families;
+  return families;
+}
+
 void CollectOps(const Ir& ir, const Region& region, std::set<std::string>& ops) {
   for (const NodeId id : region.nodes) {
     ops.insert(ir.node(id).op->name);
@@ -156,6 +164,19 @@ void CaseTable::AddForward(const char* op, const char* name, std::initializer_li
   rows_.back().order = 0;
 }
 
+void CaseTable::AddGolden(const char* op, const char* name, Builder build, TypeSet types,
+                          TypeSet more_types) {
+  Add(op, name, {}, build, {}, types, more_types);
+  const GoldenCase& golden = FindGoldenCase(op, name);
+  rows_.back().inputs = golden.inputs;
+  rows_.back().outputs = golden.outputs;
+}
+
+void CaseTable::AddGoldenForward(const char* op, const char* name, Builder build, TypeSet types) {
+  AddGolden(op, name, build, types);
+  rows_.back().order = 0;
+}
+
 void CaseTable::AddLarge(const char* op, const char* name, std::initializer_list<Sample> inputs,
                          Builder build) {
   Add(op, name, inputs, build, {}, kWideFloats);
@@ -165,6 +186,20 @@ void CaseTable::Refuse(const char* op, const char* name, std::initializer_list<S
                        Builder build, ErrorCode code, const char* text) {
   Add(op, name, inputs, build, {}, std::array{DataType::kFloat32});
   rows_.back().refusal = {code, text};
+}
+
+CaseFamily::CaseFamily(void (*add)(CaseTable&)) { Families().push_back(add); }
+
+const std::vector<OpCase>& AllOpCases() {
+  static const auto* const kRows = [] {
+    CaseTable table;
+    for (const auto add : Families()) add(table);
+    auto* rows = new std::vector<OpCase>(table.rows());
+    std::ranges::stable_sort(*rows, {},
+                             [](const OpCase& row) { return std::tie(row.op, row.name); });
+    return rows;
+  }();
+  return *kRows;
 }
 
 std::vector<std::string> RunCase(const OpCase& row) {

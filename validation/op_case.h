@@ -3,6 +3,7 @@
 #ifndef COTANGENT_VALIDATION_OP_CASE_H_
 #define COTANGENT_VALIDATION_OP_CASE_H_
 
+#include <algorithm>
 #include <array>
 #include <initializer_list>
 #include <optional>
@@ -33,15 +34,22 @@ class Builder {
   std::variant<SDVariable (*)(In), std::vector<SDVariable> (*)(In)> function_;
 };
 
-// Runs of `kAllDataTypes`.
+inline constexpr std::array kEveryType = [] {
+  std::array<DataType, kAllDataTypes.size() + 1> types = {DataType::kString};
+  std::ranges::copy(kAllDataTypes, types.begin() + 1);
+  return types;
+}();
+
+// Runs of that list.
 using TypeSet = std::span<const DataType>;
-inline constexpr TypeSet kAnyType = kAllDataTypes;
-inline constexpr TypeSet kBools = kAnyType.first(1);
-inline constexpr TypeSet kNumbers = kAnyType.subspan(1);
+inline constexpr TypeSet kAnyType = kEveryType;
+inline constexpr TypeSet kCastableTypes = kAllDataTypes;
+inline constexpr TypeSet kBools = kCastableTypes.first(1);
+inline constexpr TypeSet kNumbers = kCastableTypes.subspan(1);
 inline constexpr TypeSet kIntegers = kNumbers.first(8);
 inline constexpr TypeSet kSignedIntegers = kIntegers.first(4);
-inline constexpr TypeSet kFloats = kAnyType.last(4);
-inline constexpr TypeSet kWideFloats = kAnyType.last(2);
+inline constexpr TypeSet kFloats = kCastableTypes.last(4);
+inline constexpr TypeSet kWideFloats = kCastableTypes.last(2);
 
 struct OpCase {
   struct Refusal {
@@ -68,6 +76,11 @@ class CaseTable {
   // Without gradients: for inputs that are not finite, or lie on the edge of the op's domain.
   void AddForward(const char* op, const char* name, std::initializer_list<Sample> inputs,
                   Builder build, std::initializer_list<Sample> outputs, TypeSet types = kFloats);
+  // The same two, with the inputs and outputs that validation/golden has under that op and name.
+  void AddGolden(const char* op, const char* name, Builder build, TypeSet types = kFloats,
+                 TypeSet more_types = {});
+  void AddGoldenForward(const char* op, const char* name, Builder build, TypeSet types = kFloats);
+
   // For float32 and float64, with sizes that reach vector tails, tiles and threads.
   void AddLarge(const char* op, const char* name, std::initializer_list<Sample> inputs,
                 Builder build);
@@ -80,6 +93,14 @@ class CaseTable {
  private:
   std::vector<OpCase> rows_;
 };
+
+// One of these at namespace scope registers a file's rows.
+struct CaseFamily {
+  explicit CaseFamily(void (*add)(CaseTable& table));
+};
+
+// Ordered by op, then by name.
+const std::vector<OpCase>& AllOpCases();
 
 // Validates the row in each of its types, with fixed and symbolic sizes and in several layouts.
 // Returns what went wrong.

@@ -6,7 +6,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
 namespace {

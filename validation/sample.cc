@@ -16,6 +16,13 @@ Sample Tabulated(const Shape& shape, double (*element)(int64_t position)) {
   return Sample(NDArray::From(shape, values));
 }
 
+// Each number as text. As in padding, 0 is the empty string.
+NDArray Spelt(const NDArray& numbers) {
+  std::vector<std::string> strings;
+  for (const double x : numbers.ToVector<double>()) strings.push_back(x == 0 ? "" : Text(x));
+  return NDArray::FromStrings(numbers.shape(), strings);
+}
+
 }  // namespace
 
 NDArray ParseArray(std::string_view text) {
@@ -66,6 +73,7 @@ Sample Sample::AsSetting() const {
 
 NDArray Sample::Make(DataType row_type, uint64_t seed) const {
   const DataType dtype = dtype_.value_or(row_type);
+  if (dtype == DataType::kString) return Spelt(Make(DataType::kFloat64, seed));
   if (domain_) return NDArray::RandomUniform(shape_, seed, *domain_, dtype);
   // By way of int64, so that a value out of range wraps as integer arithmetic does.
   return (IsInteger(dtype) ? values_.Cast(DataType::kInt64) : values_).Cast(dtype);

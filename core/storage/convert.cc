@@ -10,6 +10,8 @@
 #include <cstring>
 #include <limits>
 
+#include "cotangent/core/message.h"
+
 namespace cotangent {
 namespace {
 
@@ -56,6 +58,10 @@ void Convert(const void* from, DataType from_type, void* to, DataType to_type, i
   if (from_type == to_type) {
     std::memcpy(to, from, count * SizeOf(to_type));
     return;
+  }
+  if (from_type == DataType::kString || to_type == DataType::kString) {
+    Fail(ErrorCode::kTypeMismatch, "cannot convert ", from_type, " to ", to_type,
+         ". Strings go in with FromStrings, and come out with ToStrings.");
   }
   VisitType(from_type, [&]<typename T>(T) {
     constexpr int64_t kChunk = 256;

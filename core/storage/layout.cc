@@ -129,4 +129,12 @@ void Coalesce(std::span<Layout> layouts) {
   }
 }
 
+Shape Unravel(int64_t position, const Shape& shape) {
+  Shape index(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
+    index[axis] = position % shape[axis];
+  }
+  return index;
+}
+
 }  // namespace cotangent

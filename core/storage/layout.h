@@ -54,6 +54,9 @@ struct Layout {
 // one axis remains.
 void Coalesce(std::span<Layout> layouts);
 
+// The index of the element that is `position`-th in C order.
+Shape Unravel(int64_t position, const Shape& shape);
+
 // The offset of the element that is `index`-th in C order, counting over the first `rank` axes.
 inline int64_t OffsetAt(const Layout& layout, int64_t index, int rank) {
   int64_t offset = layout.offset;

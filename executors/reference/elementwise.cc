@@ -40,6 +40,18 @@ ReferenceKernel OfFloat(Function) {
   return Map({{[](double x, double) { return Function()(x); }, nullptr, nullptr}});
 }
 
+// Strings are equal where their numbers in the table of strings are.
+ReferenceKernel OfAnything(ReferenceKernel comparison) {
+  return [comparison = std::move(comparison)](const NodeView& op, Arrays inputs) {
+    if (inputs[0].dtype() != DataType::kString) return comparison.function()(op, inputs);
+    const NDArray a = inputs[0].Contiguous();
+    const NDArray b = inputs[1].Contiguous();
+    const std::array ids = {NDArray::Wrap(a.raw_data(), a.shape(), DataType::kUInt64),
+                            NDArray::Wrap(b.raw_data(), b.shape(), DataType::kUInt64)};
+    return comparison.function()(op, ids);
+  };
+}
+
 template <typename T>
 Wrapping<T> Wrap(T x) {
   return static_cast<Wrapping<T>>(x);
@@ -110,61 +122,57 @@ NDArray CheckCondition(const NodeView& op, Arrays inputs) {
 
 NDArray First(const NodeView&, Arrays inputs) { return inputs[0]; }
 
+const KernelFamily kKernels({
+    {"identity", First},
+    {"stop_gradient", First},
+    {"cast", [](const NodeView& op, Arrays in) { return in[0].Cast(op.output().dtype()); }},
+    {"select", SelectElements},
+    {"check", CheckCondition},
+
+    {"add", OfNumbers([](auto a, auto b) { return Wrap(a) + Wrap(b); })},
+    {"sub", OfNumbers([](auto a, auto b) { return Wrap(a) - Wrap(b); })},
+    {"mul", OfNumbers([](auto a, auto b) { return Wrap(a) * Wrap(b); })},
+    {"chain_mul", OfNumbers([](auto a, auto b) { return a == 0 ? 0 : Wrap(a) * Wrap(b); })},
+    {"cotangent_mul",
+     OfNumbers([](auto a, auto b) { return a == 0 || b == 0 ? 0 : Wrap(a) * Wrap(b); })},
+    {"div", OfNumbers([](auto a, auto b) { return Quotient(a, b); })},
+    {"floor_div", OfNumbers([](auto a, auto b) { return FloorQuotient(a, b); })},
+    {"mod", OfNumbers([](auto a, auto b) { return Remainder(a, b) + (RoundedUp(a, b) ? b : 0); })},
+    {"pow", Map({{[](double a, double b) { return std::pow(a, b); }, nullptr, nullptr}})},
+    {"maximum", OfNumbers([](auto a, auto b) { return a > b || std::isnan(a) ? a : b; })},
+    {"minimum", OfNumbers([](auto a, auto b) { return a < b || std::isnan(a) ? a : b; })},
+
+    {"neg", OfNumbers([](auto x, auto) { return -Wrap(x); })},
+    {"abs", OfNumbers([](auto x, auto) { return std::signbit(x) ? -Wrap(x) : Wrap(x); })},
+    {"sign", OfNumbers([]<typename T>(T x, T) { return x > 0         ? T(1)
+                                                       : Negative(x) ? T(-1)
+                                                                     : x; })},
+    {"square", OfNumbers([](auto x, auto) { return Wrap(x) * Wrap(x); })},
+    {"sqrt", OfFloat([](double x) { return std::sqrt(x); })},
+    {"rsqrt", OfFloat([](double x) { return 1 / std::sqrt(x); })},
+    {"exp", OfFloat([](double x) { return std::exp(x); })},
+    {"expm1", OfFloat([](double x) { return std::expm1(x); })},
+    {"log", OfFloat([](double x) { return std::log(x); })},
+    {"log1p", OfFloat([](double x) { return std::log1p(x); })},
+    {"sin", OfFloat([](double x) { return std::sin(x); })},
+    {"cos", OfFloat([](double x) { return std::cos(x); })},
+    {"tanh", OfFloat([](double x) { return std::tanh(x); })},
+    {"sigmoid", OfFloat([](double x) { return 1 / (1 + std::exp(-x)); })},
+    {"erf", OfFloat([](double x) { return std::erf(x); })},
+    {"floor", OfFloat([](double x) { return std::floor(x); })},
+    {"ceil", OfFloat([](double x) { return std::ceil(x); })},
+    {"round", OfFloat([](double x) { return std::nearbyint(x); })},
+
+    {"equal", OfAnything(OfNumbers(std::equal_to<>()))},
+    {"not_equal", OfAnything(OfNumbers(std::not_equal_to<>()))},
+    {"less", OfNumbers(std::less<>())},
+    {"less_equal", OfNumbers(std::less_equal<>())},
+    {"greater", OfNumbers(std::greater<>())},
+    {"greater_equal", OfNumbers(std::greater_equal<>())},
+    {"and", OfNumbers(std::logical_and<>())},
+    {"or", OfNumbers(std::logical_or<>())},
+    {"not", OfNumbers([](auto x, auto) { return x == 0; })},
+});
+
 }  // namespace
-
-ReferenceKernels ElementwiseKernels() {
-  return {
-      {"identity", First},
-      {"stop_gradient", First},
-      {"cast", [](const NodeView& op, Arrays in) { return in[0].Cast(op.output().dtype()); }},
-      {"select", SelectElements},
-      {"check", CheckCondition},
-
-      {"add", OfNumbers([](auto a, auto b) { return Wrap(a) + Wrap(b); })},
-      {"sub", OfNumbers([](auto a, auto b) { return Wrap(a) - Wrap(b); })},
-      {"mul", OfNumbers([](auto a, auto b) { return Wrap(a) * Wrap(b); })},
-      {"chain_mul", OfNumbers([](auto a, auto b) { return a == 0 ? 0 : Wrap(a) * Wrap(b); })},
-      {"cotangent_mul",
-       OfNumbers([](auto a, auto b) { return a == 0 || b == 0 ? 0 : Wrap(a) * Wrap(b); })},
-      {"div", OfNumbers([](auto a, auto b) { return Quotient(a, b); })},
-      {"floor_div", OfNumbers([](auto a, auto b) { return FloorQuotient(a, b); })},
-      {"mod",
-       OfNumbers([](auto a, auto b) { return Remainder(a, b) + (RoundedUp(a, b) ? b : 0); })},
-      {"pow", Map({{[](double a, double b) { return std::pow(a, b); }, nullptr, nullptr}})},
-      {"maximum", OfNumbers([](auto a, auto b) { return a > b || std::isnan(a) ? a : b; })},
-      {"minimum", OfNumbers([](auto a, auto b) { return a < b || std::isnan(a) ? a : b; })},
-
-      {"neg", OfNumbers([](auto x, auto) { return -Wrap(x); })},
-      {"abs", OfNumbers([](auto x, auto) { return std::signbit(x) ? -Wrap(x) : Wrap(x); })},
-      {"sign", OfNumbers([]<typename T>(T x, T) {
-         return x > 0 ? T(1) : Negative(x) ? T(-1) : x;
-       })},
-      {"square", OfNumbers([](auto x, auto) { return Wrap(x) * Wrap(x); })},
-      {"sqrt", OfFloat([](double x) { return std::sqrt(x); })},
-      {"rsqrt", OfFloat([](double x) { return 1 / std::sqrt(x); })},
-      {"exp", OfFloat([](double x) { return std::exp(x); })},
-      {"expm1", OfFloat([](double x) { return std::expm1(x); })},
-      {"log", OfFloat([](double x) { return std::log(x); })},
-      {"log1p", OfFloat([](double x) { return std::log1p(x); })},
-      {"sin", OfFloat([](double x) { return std::sin(x); })},
-      {"cos", OfFloat([](double x) { return std::cos(x); })},
-      {"tanh", OfFloat([](double x) { return std::tanh(x); })},
-      {"sigmoid", OfFloat([](double x) { return 1 / (1 + std::exp(-x)); })},
-      {"erf", OfFloat([](double x) { return std::erf(x); })},
-      {"floor", OfFloat([](double x) { return std::floor(x); })},
-      {"ceil", OfFloat([](double x) { return std::ceil(x); })},
-      {"round", OfFloat([](double x) { return std::nearbyint(x); })},
-
-      {"equal", OfNumbers(std::equal_to<>())},
-      {"not_equal", OfNumbers(std::not_equal_to<>())},
-      {"less", OfNumbers(std::less<>())},
-      {"less_equal", OfNumbers(std::less_equal<>())},
-      {"greater", OfNumbers(std::greater<>())},
-      {"greater_equal", OfNumbers(std::greater_equal<>())},
-      {"and", OfNumbers(std::logical_and<>())},
-      {"or", OfNumbers(std::logical_or<>())},
-      {"not", OfNumbers([](auto x, auto) { return x == 0; })},
-  };
-}
-
 }  // namespace cotangent

@@ -86,23 +86,21 @@ NDArray ScatterRows(const NodeView& op, Arrays inputs) {
   });
 }
 
+using Op = const NodeView&;
+
+const KernelFamily kKernels({
+    {"literal", [](Op op, Arrays) { return op.Get<NDArray>("value"); }},
+    {"arange",
+     [](Op op, Arrays) { return NDArray::Arange(OutputShape(op)[0], op.output().dtype()); }},
+    {"reshape", [](Op op, Arrays in) { return in[0].Reshape(OutputShape(op)); }},
+    {"transpose", [](Op op, Arrays in) { return in[0].Permute(op.Ints("axes")); }},
+    {"broadcast_to", [](Op op, Arrays in) { return in[0].BroadcastTo(OutputShape(op)); }},
+    {"slice", [](Op op, Arrays in) { return GridView(op, in[0], OutputShape(op)); }},
+    {"pad", PadArray},
+    {"concat", Concatenate},
+    {"gather", GatherRows},
+    {"scatter_add", ScatterRows},
+});
+
 }  // namespace
-
-ReferenceKernels MovementKernels() {
-  using Op = const NodeView&;
-  return {
-      {"literal", [](Op op, Arrays) { return op.Get<NDArray>("value"); }},
-      {"arange",
-       [](Op op, Arrays) { return NDArray::Arange(OutputShape(op)[0], op.output().dtype()); }},
-      {"reshape", [](Op op, Arrays in) { return in[0].Reshape(OutputShape(op)); }},
-      {"transpose", [](Op op, Arrays in) { return in[0].Permute(op.Ints("axes")); }},
-      {"broadcast_to", [](Op op, Arrays in) { return in[0].BroadcastTo(OutputShape(op)); }},
-      {"slice", [](Op op, Arrays in) { return GridView(op, in[0], OutputShape(op)); }},
-      {"pad", PadArray},
-      {"concat", Concatenate},
-      {"gather", GatherRows},
-      {"scatter_add", ScatterRows},
-  };
-}
-
 }  // namespace cotangent

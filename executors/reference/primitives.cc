@@ -1,24 +1,35 @@
 #include "cotangent/executors/reference/primitives.h"
 
+#include <map>
 #include <new>
+#include <string>
 
 #include "cotangent/core/message.h"
 
 namespace cotangent {
+namespace {
 
-NDArray EvaluatePrimitive(const NodeView& op, Arrays inputs) {
-  static const ReferenceKernels* const kKernels = [] {
-    auto* all = new ReferenceKernels;
-    for (const auto family :
-         {ElementwiseKernels, MovementKernels, ReductionKernels, WindowKernels}) {
-      all->merge(family());
-    }
-    return all;
-  }();
+auto& Kernels() {
+  static auto* const kernels = new std::map<std::string, HostKernel, std::less<>>;
+  return *kernels;
+}
+
+const HostKernel& KernelOf(const OpDescriptor& op) {
+  if (op.kernel) return op.kernel;
+  const auto entry = Kernels().find(op.name);
+  if (entry == Kernels().end()) Fail(ErrorCode::kUnsupported, "the op has no kernel.");
+  return entry->second;
+}
+
+}  // namespace
+
+KernelFamily::KernelFamily(std::initializer_list<std::pair<const char*, ReferenceKernel>> kernels) {
+  for (const auto& [name, kernel] : kernels) Kernels().emplace(name, kernel.function());
+}
+
+std::vector<NDArray> EvaluatePrimitive(const NodeView& op, Arrays inputs) {
   try {
-    const auto kernel = kKernels->find(op.descriptor().name);
-    if (kernel == kKernels->end()) Fail(ErrorCode::kUnsupported, "the op has no kernel.");
-    return kernel->second(op, inputs);
+    return KernelOf(op.descriptor())(op, inputs);
   } catch (const Error& error) {
     throw error.In(op.ir().Label(op.node()));
   } catch (const std::bad_alloc&) {

@@ -6,11 +6,13 @@
 #ifndef COTANGENT_EXECUTORS_REFERENCE_PRIMITIVES_H_
 #define COTANGENT_EXECUTORS_REFERENCE_PRIMITIVES_H_
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "cotangent/graph/op_descriptor.h"
 
@@ -18,25 +20,37 @@ namespace cotangent {
 
 using Arrays = std::span<const NDArray>;
 
-// The output of a node whose sizes are known. It may be a view of an input. Errors carry the
+// The outputs of a node whose sizes are known. They may be views of the inputs. Errors carry the
 // node's label.
-NDArray EvaluatePrimitive(const NodeView& op, Arrays inputs);
+std::vector<NDArray> EvaluatePrimitive(const NodeView& op, Arrays inputs);
 
 // The rest is for the files that define the kernels.
 
-using ReferenceKernel = std::function<NDArray(const NodeView&, Arrays)>;
-using ReferenceKernels = std::map<std::string, ReferenceKernel, std::less<>>;
+// A function of a node and its inputs that returns the one output, or all of them.
+class ReferenceKernel {
+ public:
+  template <std::invocable<const NodeView&, Arrays> Function>
+  ReferenceKernel(Function function)
+      : function_([function = std::move(function)](const NodeView& op, Arrays inputs) {
+          return std::vector<NDArray>{function(op, inputs)};
+        }) {}
 
-ReferenceKernels ElementwiseKernels();
-ReferenceKernels MovementKernels();
-ReferenceKernels ReductionKernels();
-ReferenceKernels WindowKernels();
+  const HostKernel& function() const { return function_; }
+
+ private:
+  HostKernel function_;
+};
+
+// One of these at namespace scope registers a file's kernels, by the names of their ops.
+struct KernelFamily {
+  explicit KernelFamily(std::initializer_list<std::pair<const char*, ReferenceKernel>> kernels);
+};
 
 inline Shape OutputShape(const NodeView& op) { return ToShape(op.output().shape()); }
 
 // Calls `body` with a zero of the widest type of the family of `dtype`.
 template <typename Body>
-NDArray InWidestType(DataType dtype, const Body& body) {
+auto InWidestType(DataType dtype, const Body& body) {
   if (IsFloat(dtype)) return body(double{});
   return IsUnsigned(dtype) ? body(uint64_t{}) : body(int64_t{});
 }

@@ -67,21 +67,18 @@ NDArray MultiplyMatrices(const NodeView& op, Arrays inputs) {
   });
 }
 
+const KernelFamily kKernels({
+    {"sum", OverRows([]<typename T>(std::span<const T> row) {
+       Wrapping<T> sum = 0;
+       for (const T element : row) sum += element;
+       return sum;
+     })},
+    {"max", OverRows([](auto row) { return row[kBest<std::greater<>>(row)]; })},
+    {"min", OverRows([](auto row) { return row[kBest<std::less<>>(row)]; })},
+    {"argmax", OverRows(kBest<std::greater<>>)},
+    {"argmin", OverRows(kBest<std::less<>>)},
+    {"matmul", MultiplyMatrices},
+});
+
 }  // namespace
-
-ReferenceKernels ReductionKernels() {
-  return {
-      {"sum", OverRows([]<typename T>(std::span<const T> row) {
-         Wrapping<T> sum = 0;
-         for (const T element : row) sum += element;
-         return sum;
-       })},
-      {"max", OverRows([](auto row) { return row[kBest<std::greater<>>(row)]; })},
-      {"min", OverRows([](auto row) { return row[kBest<std::less<>>(row)]; })},
-      {"argmax", OverRows(kBest<std::greater<>>)},
-      {"argmin", OverRows(kBest<std::less<>>)},
-      {"matmul", MultiplyMatrices},
-  };
-}
-
 }  // namespace cotangent

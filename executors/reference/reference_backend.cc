@@ -73,7 +73,8 @@ class Interpreter final : public Executable {
       if (last_reader_[id] == step.node) values[id].reset();
     }
     if (!step.control_flow) {
-      values[node.outputs[0]] = EvaluatePrimitive({ir_, node}, inputs);
+      std::vector<NDArray> outputs = EvaluatePrimitive({ir_, node}, inputs);
+      for (size_t i = 0; i < outputs.size(); ++i) values[node.outputs[i]] = std::move(outputs[i]);
       return;
     }
     std::vector<void*> from;

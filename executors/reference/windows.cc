@@ -121,17 +121,15 @@ ReferenceKernel Trilinear(int result, int first, int second) {
   };
 }
 
+enum : uint8_t { kX, kW, kY };
+
+const KernelFamily kKernels({
+    {"unfold", UnfoldImage},
+    {"fold", FoldTaps},
+    {"convolution", Trilinear(kY, kX, kW)},
+    {"convolution_input_grad", Trilinear(kX, kY, kW)},
+    {"convolution_weight_grad", Trilinear(kW, kX, kY)},
+});
+
 }  // namespace
-
-ReferenceKernels WindowKernels() {
-  enum : uint8_t { kX, kW, kY };
-  return {
-      {"unfold", UnfoldImage},
-      {"fold", FoldTaps},
-      {"convolution", Trilinear(kY, kX, kW)},
-      {"convolution_input_grad", Trilinear(kX, kY, kW)},
-      {"convolution_weight_grad", Trilinear(kW, kX, kY)},
-  };
-}
-
 }  // namespace cotangent

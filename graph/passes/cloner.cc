@@ -2,10 +2,13 @@
 
 #include <utility>
 
+#include "cotangent/core/message.h"
+#include "cotangent/core/workspace.h"
+
 namespace cotangent {
 
 Cloner::Cloner(const Ir& from, Ir& to, Binding binding, CloneOptions options)
-    : from_(from), to_(to), binding_(std::move(binding)), options_(options) {}
+    : from_(from), to_(to), binding_(std::move(binding)), options_(std::move(options)) {}
 
 void Cloner::Map(std::span<const ValueId> from, const Variables& to) {
   for (size_t i = 0; i < from.size(); ++i) Map(from[i], to[i].id());
@@ -32,7 +35,7 @@ TensorType Cloner::Translate(const TensorType& type) const {
 
 std::vector<std::string> Cloner::NamesOf(std::span<const ValueId> values) const {
   std::vector<std::string> names;
-  if (&from_ == &to_) return names;
+  if (&from_ == &to_ || options_.fresh_names) return names;
   names.reserve(values.size());
   for (const ValueId id : values) names.push_back(from_.value(id).name);
   return names;
@@ -43,13 +46,28 @@ NDArray Cloner::CopyOfState(const NDArray& array) const {
   return options_.share_variables || dtype != array.dtype() ? array.Cast(dtype) : array.Dup();
 }
 
-void Cloner::CloneSource(ValueId id) {
+SDVariable Cloner::CloneSource(ValueId id) {
   Value source = from_.value(id);
   source.type = Translate(source.type);
   if (source.kind == VariableKind::kConstant) source.array = source.array->Cast(source.type.dtype);
   if (source.kind == VariableKind::kVariable) source.array = CopyOfState(*source.array);
   for (auto& [name, state] : source.updater_state) state = CopyOfState(state);
-  Map(id, to_.AddSource(std::move(source)).id());
+
+  const DataType used_as = source.type.dtype;
+  if (const auto stored = options_.source_types.find(id); stored != options_.source_types.end()) {
+    source.type.dtype = stored->second;
+    if (source.array) source.array = source.array->Cast(stored->second);
+  }
+  SDVariable copy = to_.AddSource(std::move(source));
+  Map(id, Converted(copy, used_as).id());
+  return copy;
+}
+
+SDVariable Cloner::Converted(const SDVariable& x, DataType dtype) {
+  if (x.dtype() == dtype) return x;
+  std::string name = Text(x.name(), "/as_", dtype);
+  while (from_.names().Find(name) || to_.names().Find(name)) name += '_';
+  return to_.AddNode({&FindOp("cast"), {x.id()}, {{"dtype", dtype}}}, {&name, 1}).front();
 }
 
 Node Cloner::Translate(const Node& node) {
@@ -72,10 +90,11 @@ Node Cloner::Translate(const Node& node) {
   return copy;
 }
 
-void Cloner::CloneNodes(const Region& region) {
-  for (const NodeId id : region.nodes) {
+void Cloner::CloneNodes(std::span<const NodeId> nodes) {
+  for (const NodeId id : nodes) {
     const Node& node = from_.node(id);
-    Map(node.outputs, to_.AddNode(Translate(node), NamesOf(node.outputs)));
+    Variables copies = to_.AddNode(Translate(node), NamesOf(node.outputs));
+    Map(node.outputs, options_.after_node ? options_.after_node(node, std::move(copies)) : copies);
   }
 }
 
@@ -91,23 +110,35 @@ RegionId Cloner::CloneRegion(const Region& region) {
   return to_.AddRegion(types, body, NamesOf(region.parameters));
 }
 
-std::shared_ptr<Ir> CloneGraph(const Ir& ir, CloneOptions options) {
+std::shared_ptr<Ir> CloneGraph(const Ir& ir, const CloneOptions& options) {
+  const Workspace::Pause on_the_heap;
   std::shared_ptr<Ir> copy = Ir::Create();
   Cloner cloner(ir, *copy, {}, options);
   if (options.share_variables) copy->ShareWeightsMutexOf(ir);
+  std::unordered_map<ValueId, SDVariable> sources;
   {
     const std::shared_lock lock(ir.weights_mutex());
-    for (const ValueId id : ir.sources()) cloner.CloneSource(id);
+    for (const ValueId id : ir.sources()) sources.emplace(id, cloner.CloneSource(id));
     copy->training = ir.training;
     if (ir.training && !options.share_variables) {
       copy->training->steps_taken = ir.training->steps_taken.Dup();
     }
   }
   cloner.CloneNodes(ir.region(kRootRegion));
+
   copy->losses = IdsOf(cloner.Lookup(ir.losses));
   copy->outputs = IdsOf(cloner.Lookup(ir.outputs));
-  for (const auto [variable, value] : ir.state_updates) {
-    copy->state_updates.push_back({cloner.Lookup(variable), cloner.Lookup(value)});
+  for (const StateUpdate& update : ir.state_updates) {
+    const SDVariable& variable = sources.at(update.variable);
+    const SDVariable value = copy->Handle(cloner.Lookup(update.value));
+    copy->state_updates.push_back({variable.id(), cloner.Converted(value, variable.dtype()).id()});
+  }
+  copy->functions = ir.functions;
+  for (auto& [name, function] : copy->functions) {
+    if (options.float_type) {
+      function.body = CloneGraph(*function.body, {.float_type = options.float_type});
+    }
+    for (auto& [placeholder, id] : function.bound) id = cloner.Lookup(id);
   }
   return copy;
 }
@@ -120,6 +151,22 @@ Variables InlineRegion(const NodeView& op, int index, const Variables& arguments
   cloner.Map(std::span(op.node().inputs).subspan(op.node().operand_count), captures);
   cloner.CloneNodes(region);
   return cloner.Lookup(region.results);
+}
+
+Variables Reapply(const NodeView& op, const Variables& inputs, Attributes changes) {
+  const Node& node = op.node();
+  Node copy{node.op, {}, node.attributes, {}, node.location};
+  if (!node.regions.empty()) {
+    Cloner cloner(op.ir(), op.ir());
+    for (int i = node.operand_count; i < op.input_count(); ++i) {
+      cloner.Map(node.inputs[i], inputs[i].id());
+    }
+    copy = cloner.Translate(node);
+  }
+  copy.inputs = IdsOf(std::span(inputs).first(node.operand_count));
+  changes.merge(copy.attributes);
+  copy.attributes = std::move(changes);
+  return op.ir().AddNode(std::move(copy));
 }
 
 }  // namespace cotangent

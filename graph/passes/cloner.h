@@ -7,6 +7,8 @@
 #ifndef COTANGENT_GRAPH_PASSES_CLONER_H_
 #define COTANGENT_GRAPH_PASSES_CLONER_H_
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -25,6 +27,15 @@ struct CloneOptions {
   std::optional<DataType> float_type;
   // Whether the copy's variables are the original's arrays, and not copies of them.
   bool share_variables = false;
+
+  // Sources that the copy holds in other types, and casts back for their uses.
+  std::map<ValueId, DataType> source_types;
+
+  // Whether copies are named as new nodes are. They always are within one graph.
+  bool fresh_names = false;
+
+  // Is shown each node and the outputs of its copy, and returns what is to stand for those.
+  std::function<Variables(const Node& original, Variables copies)> after_node;
 };
 
 class Cloner {
@@ -39,11 +50,15 @@ class Cloner {
   Variables Lookup(std::span<const ValueId> from) const;
 
   // Copies a variable, constant or placeholder, and maps it.
-  void CloneSource(ValueId id);
+  SDVariable CloneSource(ValueId id);
+  // A value of the target, in that type.
+  SDVariable Converted(const SDVariable& x, DataType dtype);
+
   // The node with its inputs, attributes and regions carried over, ready for `Ir::AddNode`.
   Node Translate(const Node& node);
   // Copies the nodes of a region into the current region of the target, and maps their outputs.
-  void CloneNodes(const Region& region);
+  void CloneNodes(const Region& region) { CloneNodes(region.nodes); }
+  void CloneNodes(std::span<const NodeId> nodes);
 
   TensorType Translate(const TensorType& type) const;
   // The names that the copies of these values take; none if they get fresh ones.
@@ -61,13 +76,16 @@ class Cloner {
   std::unordered_map<ValueId, ValueId> values_;
 };
 
-// A copy of a whole graph, with its names, losses, outputs, updates and training state.
-std::shared_ptr<Ir> CloneGraph(const Ir& ir, CloneOptions options = {});
+// A copy of a whole graph, with its names, losses, outputs, updates, functions and training state.
+std::shared_ptr<Ir> CloneGraph(const Ir& ir, const CloneOptions& options = {});
 
 // Repeats region `index` of a node in the current region, and returns its results. `arguments`
 // stand in for the region's parameters, and `captures` for the node's captures.
 Variables InlineRegion(const NodeView& op, int index, const Variables& arguments,
                        const Variables& captures);
+
+// Repeats a node in the current region, on other inputs, with `changes` to its attributes.
+Variables Reapply(const NodeView& op, const Variables& inputs, Attributes changes = {});
 
 }  // namespace cotangent
 

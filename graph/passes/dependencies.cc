@@ -1,6 +1,7 @@
 #include "cotangent/graph/passes/dependencies.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "absl/container/flat_hash_set.h"
 #include "cotangent/graph/op_descriptor.h"
@@ -23,6 +24,29 @@ std::vector<NodeId> NodesBehind(const Ir& ir, std::span<const ValueId> values, N
   std::vector<NodeId> nodes(seen.begin(), seen.end());
   std::ranges::sort(nodes);
   return nodes;
+}
+
+std::vector<NodeId> NodesInUse(const Ir& ir, std::span<const NodeId> nodes,
+                               std::span<const ValueId> values) {
+  absl::flat_hash_set<ValueId> read(values.begin(), values.end());
+  SymbolSet symbols;
+  const auto is_read = [&](ValueId id) { return read.contains(id); };
+  const auto is_mentioned = [&](const Dim& symbol) {
+    return symbols.contains(*SymbolName(symbol));
+  };
+  std::vector<NodeId> used;
+  for (const NodeId id : std::views::reverse(nodes)) {
+    const Node& node = ir.node(id);
+    if (node.op->defines_symbols ? std::ranges::none_of(AttributeDims(node), is_mentioned)
+                                 : std::ranges::none_of(node.outputs, is_read)) {
+      continue;
+    }
+    used.push_back(id);
+    read.insert(node.inputs.begin(), node.inputs.end());
+    CollectFreeSymbols(ir, node, symbols);
+  }
+  std::ranges::reverse(used);
+  return used;
 }
 
 std::vector<ValueId> OuterValues(const Ir& ir, std::span<const NodeId> nodes,

@@ -17,6 +17,11 @@ namespace cotangent {
 std::vector<NodeId> NodesBehind(const Ir& ir, std::span<const ValueId> values, NodeId first = 0,
                                 std::span<const ValueId> given = {});
 
+// Those of `nodes`, which are in order and of one region, that `values` depend on: by their inputs,
+// or by the symbols that they define.
+std::vector<NodeId> NodesInUse(const Ir& ir, std::span<const NodeId> nodes,
+                               std::span<const ValueId> values);
+
 // The values that `nodes` and `results` use but `nodes` do not compute, in ascending order.
 std::vector<ValueId> OuterValues(const Ir& ir, std::span<const NodeId> nodes,
                                  std::span<const ValueId> results);

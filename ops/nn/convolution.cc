@@ -6,8 +6,11 @@
 #include <array>
 
 #include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/matmul.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/rules/window_rules.h"
 
 namespace cotangent {
@@ -57,6 +60,8 @@ const OpDescriptor& kConvolution = RegisterOp({
       return i == 0 ? InputAdjoint(op, op.cotangent(), op.input(1), op.input(0))
                     : WeightAdjoint(op, op.input(0), op.cotangent());
     }),
+    .tangent = MultilinearTangent,
+    .batch = BatchIntoFirstAxis,
 });
 
 const OpDescriptor& kInputAdjoint = RegisterOp({
@@ -81,7 +86,28 @@ const OpDescriptor& kInputAdjoint = RegisterOp({
       return i == 0 ? Forward(op, op.cotangent(), op.input(1))
                     : WeightAdjoint(op, op.cotangent(), op.input(0));
     }),
+    .tangent = MultilinearTangent,
+    .batch = BatchIntoFirstAxis,
 });
+
+// For each example and group, the product of y [filters, batch * positions] with the taps of x.
+Variables WeightAdjointOfEach(const BatchedNode& op) {
+  const Dim batch = op.input(0).dim(0);
+  const Dim positions = Product(SpatialShape(op.input(1)));
+  const auto as_matrices = [&](const SDVariable& x, const Dim& examples, const Dim& rows) {
+    const SDVariable grouped = Reshape(x, {examples, batch, Groups(op), rows, positions});
+    return Reshape(Transpose(grouped, {0, 2, 3, 1, 4}),
+                   {examples, Groups(op), rows, batch * positions});
+  };
+  const Dims& shape = op.output().shape();
+  const Dim images = op.is_batched(0) ? op.size() : 1;
+  const SDVariable x =
+      Reshape(op.Current(0), Joined({images * batch}, Part(op.input(0).shape(), 1)));
+  const SDVariable taps =
+      as_matrices(Unfold(x, Window::Of(op), 0), images, Product(Part(shape, 1)));
+  const SDVariable y = as_matrices(op.Batched(1), op.size(), shape[0] / Groups(op));
+  return {Reshape(MatMul(y, SwapAxes(taps, -1, -2)), Joined({op.size()}, shape))};
+}
 
 const OpDescriptor& kWeightAdjoint = RegisterOp({
     .name = "convolution_weight_grad",
@@ -102,6 +128,8 @@ const OpDescriptor& kWeightAdjoint = RegisterOp({
       return i == 0 ? InputAdjoint(op, op.input(1), op.cotangent(), op.input(0))
                     : Forward(op, op.input(0), op.cotangent());
     }),
+    .tangent = MultilinearTangent,
+    .batch = WeightAdjointOfEach,
 });
 
 Attributes Geometry(const NodeView& op, Attributes more = {}) {

@@ -1,5 +1,6 @@
 #include "cotangent/ops/nn/window.h"
 
+#include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/rules/window_rules.h"
 
 namespace cotangent {
@@ -26,6 +27,8 @@ const OpDescriptor& kFold = RegisterOp({
     .gradient = [](const Backward& op) -> Variables {
       return {Unfold(op.cotangent(), Window::Of(op), 0)};
     },
+    .tangent = LinearTangent,
+    .batch = BatchIntoFirstAxis,
 });
 
 SDVariable Fold(const Input& taps, const Dims& size, const Window& window) {
@@ -44,6 +47,8 @@ const OpDescriptor& kUnfold = RegisterOp({
     .gradient = [](const Backward& op) -> Variables {
       return {Fold(op.cotangent(), SpatialShape(op.input()), Window::Of(op))};
     },
+    .tangent = LinearTangent,
+    .batch = BatchIntoFirstAxis,
 });
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
@@ -117,9 +118,12 @@ const OpDescriptor& ElementwiseOp(std::string name, std::string summary, int ari
   OpDescriptor op = Elementwise(std::move(name), std::move(summary), arity, allowed, false);
   if (chain) {
     op.differentiable = true;
-    op.gradient = PerInput([chain = std::move(chain)](const Backward& node, int i) {
+    op.gradient = PerInput([chain](const Backward& node, int i) {
       return SumTo(chain(node.cotangent(), node, i), node.input(i).shape());
     });
+    op.tangent = [chain = std::move(chain)](const ForwardNode& node) {
+      return SumOverInputs(node, [&](int i) { return chain(node.tangent(i), node, i); });
+    };
   }
   return RegisterOp(std::move(op));
 }
@@ -169,7 +173,7 @@ SDVariable ApplyToOperands(const OpDescriptor& op, std::vector<Input> inputs,
     return like ? &like->ir() : &inputs.front().ir();
   });
   const DataType dtype = like              ? like->dtype()
-                         : first(double{}) ? DataType::kFloat32
+                         : first(double{}) ? DefaultFloatType()
                                            : DataType::kInt64;
 
   const Ir::Transaction transaction(ir);
@@ -190,6 +194,22 @@ SDVariable CastLike(const SDVariable& x, const SDVariable& like) {
 
 SDVariable InWideFloat(const SDVariable& x, const std::function<SDVariable(SDVariable)>& body) {
   return SizeOf(x.dtype()) > 2 ? body(x) : Cast(body(Cast(x, DataType::kFloat32)), x.dtype());
+}
+
+Variables InWideFloat(const Variables& inputs,
+                      const std::function<Variables(const Variables&)>& body) {
+  const auto is_float = [](const SDVariable& x) { return IsFloat(x.dtype()); };
+  const auto first = std::ranges::find_if(inputs, is_float);
+  if (first == inputs.end() || SizeOf(first->dtype()) > 2) return body(inputs);
+  Variables values = inputs;
+  for (SDVariable& x : values) {
+    if (is_float(x) && SizeOf(x.dtype()) == 2) x = Cast(x, DataType::kFloat32);
+  }
+  values = body(values);
+  for (SDVariable& y : values) {
+    if (is_float(y)) y = CastLike(y, *first);
+  }
+  return values;
 }
 
 }  // namespace cotangent

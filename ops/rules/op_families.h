@@ -49,6 +49,11 @@ SDVariable CastLike(const SDVariable& x, const SDVariable& like);
 // Runs `body` in float32 if `x` is a 16-bit float, where long sums would overflow or stall.
 SDVariable InWideFloat(const SDVariable& x, const std::function<SDVariable(SDVariable)>& body);
 
+// The same for several values: all 16-bit floats go in as float32, and all float results come back
+// in the type of the first float among `inputs`.
+Variables InWideFloat(const Variables& inputs,
+                      const std::function<Variables(const Variables&)>& body);
+
 }  // namespace cotangent
 
 #endif  // COTANGENT_OPS_RULES_OP_FAMILIES_H_

@@ -8,13 +8,18 @@ namespace cotangent {
 
 void RequireType(const SDVariable& x, TypeClass allowed) {
   const DataType dtype = x.dtype();
-  const std::array fits = {true, dtype != DataType::kBool, IsFloat(dtype), IsInteger(dtype),
-                           dtype == DataType::kBool};
-  constexpr std::array kNames = {"", "numbers", "floats", "integers", "bools"};
+  const bool numeric = IsFloat(dtype) || IsInteger(dtype);
+  const std::array fits = {true,
+                           numeric,
+                           IsFloat(dtype),
+                           IsInteger(dtype),
+                           dtype == DataType::kBool,
+                           dtype != DataType::kString};
+  constexpr std::array kNames = {"", "numbers", "floats", "integers", "bools", "numbers or bools"};
   const auto index = static_cast<size_t>(allowed);
   if (!fits[index]) {
-    Fail(ErrorCode::kTypeMismatch, "it needs ", kNames[index], ", but ", x, ".\nConvert ", x.name(),
-         " with Cast.");
+    Fail(ErrorCode::kTypeMismatch, "it needs ", kNames[index], ", but ", x, ".",
+         dtype == DataType::kString ? "" : Text("\nConvert ", x.name(), " with Cast."));
   }
 }
 

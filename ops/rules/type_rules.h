@@ -14,7 +14,8 @@ namespace cotangent {
 
 using Types = std::vector<TensorType>;
 
-enum class TypeClass : uint8_t { kAny, kNumeric, kFloat, kInteger, kBool };
+// `kCastable` is numbers and bools.
+enum class TypeClass : uint8_t { kAny, kNumeric, kFloat, kInteger, kBool, kCastable };
 
 void RequireType(const SDVariable& x, TypeClass allowed);
 void RequireSameType(const SDVariable& a, const SDVariable& b);

@@ -5,7 +5,7 @@
 #include <cctype>
 
 #include "cotangent/graph/op_descriptor.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 #include "cotangent/validation/op_suite.h"
 
 namespace cotangent {

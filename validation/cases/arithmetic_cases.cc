@@ -2,9 +2,10 @@
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/unary.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
+namespace {
 
 void AddArithmeticCases(CaseTable& table) {
   using enum ErrorCode;
@@ -97,4 +98,7 @@ void AddArithmeticCases(CaseTable& table) {
   table.AddLarge("minimum", "odd sizes", {Random({37, 131}), Random({37, 131})}, extremes);
 }
 
+const CaseFamily kCases(AddArithmeticCases);
+
+}  // namespace
 }  // namespace cotangent

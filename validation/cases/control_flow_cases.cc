@@ -6,7 +6,7 @@
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
 namespace {
@@ -171,12 +171,13 @@ void AddScans(CaseTable& table) {
       kShapeMismatch, "the scan takes 2 steps");
 }
 
-}  // namespace
-
 void AddControlFlowCases(CaseTable& table) {
   AddConds(table);
   AddWhiles(table);
   AddScans(table);
 }
 
+const CaseFamily kCases(AddControlFlowCases);
+
+}  // namespace
 }  // namespace cotangent

@@ -5,7 +5,7 @@
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
 namespace {
@@ -60,8 +60,6 @@ void AddLargeConvolutions(CaseTable& table) {
     return Conv3d(x[0], x[1], {.strides = {1, 1, 2}, .pads = {1}, .groups = 3});
   });
 }
-
-}  // namespace
 
 void AddConvolutionCases(CaseTable& table) {
   using enum ErrorCode;
@@ -128,4 +126,7 @@ void AddConvolutionCases(CaseTable& table) {
   AddUnfolding(table);
 }
 
+const CaseFamily kCases(AddConvolutionCases);
+
+}  // namespace
 }  // namespace cotangent

@@ -1,9 +1,10 @@
 #include "cotangent/ops/indexing.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/sources.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
+namespace {
 
 void AddIndexingCases(CaseTable& table) {
   using enum ErrorCode;
@@ -56,4 +57,7 @@ void AddIndexingCases(CaseTable& table) {
       kSignedIntegers);
 }
 
+const CaseFamily kCases(AddIndexingCases);
+
+}  // namespace
 }  // namespace cotangent

@@ -1,7 +1,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/unary.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
 namespace {
@@ -13,8 +13,6 @@ void AddComparison(CaseTable& table, const char* op, Builder build, const char* 
   table.Add(op, "NaN", {"[nan, 1, nan]", "[1, nan, nan]"}, build, {Bools(unordered)});
   table.AddLarge(op, "odd sizes", {Random({17, 131}), Random({131})}, build);
 }
-
-}  // namespace
 
 void AddLogicCases(CaseTable& table) {
   using enum ErrorCode;
@@ -51,7 +49,7 @@ void AddLogicCases(CaseTable& table) {
 
   const auto select = [](In x) { return Select(x[0], x[1], x[2]); };
   table.Add("select", "all three broadcast", {Bools("[[1], [0]]"), "[1, 0, 3]", "7"}, select,
-            {"[[1, 0, 3], [7, 7, 7]]"}, kAnyType);
+            {"[[1, 0, 3], [7, 7, 7]]"}, kCastableTypes);
   table.Add("select", "NaN on the side not taken", {"[-1, 4]"},
             [](In x) { return Select(x[0] > 0, Sqrt(x[0]), 0); }, {"[0, 2]"});
   table.AddLarge("select", "a fed mask",
@@ -69,4 +67,7 @@ void AddLogicCases(CaseTable& table) {
                "x must be positive.");
 }
 
+const CaseFamily kCases(AddLogicCases);
+
+}  // namespace
 }  // namespace cotangent

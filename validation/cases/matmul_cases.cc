@@ -4,9 +4,10 @@
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/unary.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
+namespace {
 
 void AddMatMulCases(CaseTable& table) {
   using enum ErrorCode;
@@ -65,4 +66,7 @@ void AddMatMulCases(CaseTable& table) {
                linear, kShapeMismatch, "the bias must have");
 }
 
+const CaseFamily kCases(AddMatMulCases);
+
+}  // namespace
 }  // namespace cotangent

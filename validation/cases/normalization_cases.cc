@@ -2,7 +2,7 @@
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/normalization.h"
 #include "cotangent/ops/reshaping.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
 namespace {
@@ -10,8 +10,6 @@ namespace {
 std::vector<SDVariable> WithStatistics(const BatchNormResult& result) {
   return {result.output, result.mean, result.variance};
 }
-
-}  // namespace
 
 void AddNormalizationCases(CaseTable& table) {
   using enum ErrorCode;
@@ -84,4 +82,7 @@ void AddNormalizationCases(CaseTable& table) {
                "[batch, channels, ...]");
 }
 
+const CaseFamily kCases(AddNormalizationCases);
+
+}  // namespace
 }  // namespace cotangent

@@ -1,7 +1,7 @@
 #include "cotangent/ops/nn/pooling.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/sources.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
 namespace {
@@ -11,8 +11,6 @@ std::vector<SDVariable> Pools(const SDVariable& x, const Dims& window,
                               const PoolOptions& options = {}) {
   return {MaxPool(x, window, options), AveragePool(x, window, options)};
 }
-
-}  // namespace
 
 void AddPoolingCases(CaseTable& table) {
   using enum ErrorCode;
@@ -77,4 +75,7 @@ void AddPoolingCases(CaseTable& table) {
       kInvalidArgument, "must be 1 or more");
 }
 
+const CaseFamily kCases(AddPoolingCases);
+
+}  // namespace
 }  // namespace cotangent

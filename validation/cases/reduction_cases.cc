@@ -3,7 +3,7 @@
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
 namespace {
@@ -105,8 +105,6 @@ void AddExtremes(CaseTable& table) {
                "no extreme");
 }
 
-}  // namespace
-
 void AddReductionCases(CaseTable& table) {
   AddSums(table);
   AddExtremes(table);
@@ -124,4 +122,7 @@ void AddReductionCases(CaseTable& table) {
   table.AddLarge("logsumexp", "odd sizes", {Random({5, 17, 70})}, EveryWay<LogSumExp>);
 }
 
+const CaseFamily kCases(AddReductionCases);
+
+}  // namespace
 }  // namespace cotangent

@@ -1,8 +1,9 @@
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/sources.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
+namespace {
 
 void AddReshapingCases(CaseTable& table) {
   using enum ErrorCode;
@@ -88,4 +89,7 @@ void AddReshapingCases(CaseTable& table) {
                sum_to, kShapeMismatch, "no broadcast of");
 }
 
+const CaseFamily kCases(AddReshapingCases);
+
+}  // namespace
 }  // namespace cotangent

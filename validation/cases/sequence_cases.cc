@@ -2,7 +2,7 @@
 #include "cotangent/ops/nn/recurrent.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/slicing.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
 namespace {
@@ -91,11 +91,12 @@ void AddLstm(CaseTable& table) {
                kShapeMismatch, "the recurrent weights");
 }
 
-}  // namespace
-
 void AddSequenceCases(CaseTable& table) {
   AddAttention(table);
   AddLstm(table);
 }
 
+const CaseFamily kCases(AddSequenceCases);
+
+}  // namespace
 }  // namespace cotangent

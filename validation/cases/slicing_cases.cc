@@ -2,7 +2,7 @@
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
 namespace {
@@ -12,8 +12,6 @@ SDVariable FedSlice(In x) {
   const Dims setting = AsDims(x[1]);
   return Slice(x[0], setting[0], {setting[1], setting[2], setting[3]});
 }
-
-}  // namespace
 
 void AddSlicingCases(CaseTable& table) {
   using enum ErrorCode;
@@ -105,4 +103,7 @@ void AddSlicingCases(CaseTable& table) {
   table.Refuse("split", "an odd size", {Counting({3})}, halves, kShapeMismatch, "do not make up");
 }
 
+const CaseFamily kCases(AddSlicingCases);
+
+}  // namespace
 }  // namespace cotangent

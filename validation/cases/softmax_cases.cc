@@ -2,7 +2,7 @@
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/losses.h"
 #include "cotangent/ops/reshaping.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
 namespace {
@@ -50,8 +50,6 @@ void AddLosses(CaseTable& table) {
                kShapeMismatch, "to match the prediction");
 }
 
-}  // namespace
-
 void AddSoftmaxCases(CaseTable& table) {
   using enum ErrorCode;
 
@@ -84,4 +82,7 @@ void AddSoftmaxCases(CaseTable& table) {
   AddLosses(table);
 }
 
+const CaseFamily kCases(AddSoftmaxCases);
+
+}  // namespace
 }  // namespace cotangent

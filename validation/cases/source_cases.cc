@@ -2,9 +2,10 @@
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/sources.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
+namespace {
 
 void AddSourceCases(CaseTable& table) {
   using enum ErrorCode;
@@ -15,7 +16,7 @@ void AddSourceCases(CaseTable& table) {
   table.Add(
       "literal", "zeros and ones", {"[[5, 6]]"},
       [](In x) { return std::vector{ZerosLike(x[0]), OnesLike(x[0])}; }, {"[[0, 0]]", "[[1, 1]]"},
-      kAnyType);
+      kCastableTypes);
 
   const auto shape_of = [](In x) { return ShapeOf(x[0]); };
   table.Add("dim_values", "a shape", {Counting({2, 0, 3})}, shape_of, {Int64s("[2, 0, 3]")});
@@ -44,4 +45,7 @@ void AddSourceCases(CaseTable& table) {
       kShapeMismatch, "a scalar, or a vector");
 }
 
+const CaseFamily kCases(AddSourceCases);
+
+}  // namespace
 }  // namespace cotangent

@@ -1,7 +1,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/unary.h"
-#include "cotangent/validation/cases/table.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
 namespace {
@@ -68,8 +68,6 @@ void AddSpecialPoints(CaseTable& table) {
   add("round", ends, [](In x) { return Round(x[0]); }, ends);
 }
 
-}  // namespace
-
 void AddUnaryCases(CaseTable& table) {
   AddSmoothFunctions(table);
   AddSpecialPoints(table);
@@ -102,16 +100,16 @@ void AddUnaryCases(CaseTable& table) {
 
   table.Add(
       "identity", "any type", {"[0, 3]"}, [](In x) { return Identity(x[0]); }, {"[0, 3]"},
-      kAnyType);
+      kCastableTypes);
   table.Add("stop_gradient", "one of two factors", {"[2, -3]"},
             [](In x) { return x[0] * StopGradient(Square(x[0])); }, {"[8, -27]"});
 
   table.Add(
       "cast", "to float32", {"[0, 1]"}, [](In x) { return Cast(x[0], DataType::kFloat32); },
-      {Sample("[0, 1]").As(DataType::kFloat32)}, kAnyType);
+      {Sample("[0, 1]").As(DataType::kFloat32)}, kCastableTypes);
   table.Add(
       "cast", "to bool", {"[0, 2, -1]"}, [](In x) { return Cast(x[0], DataType::kBool); },
-      {Bools("[0, 1, 1]")}, kAnyType);
+      {Bools("[0, 1, 1]")}, kCastableTypes);
   table.Add("cast", "to an integer", {"[-1.75, 2.5, 512, -inf, nan]"},
             [](In x) { return Cast(x[0], DataType::kInt8); },
             {Sample("[-1, 2, 127, -128, 0]").As(DataType::kInt8)});
@@ -121,4 +119,7 @@ void AddUnaryCases(CaseTable& table) {
       kWideFloats);
 }
 
+const CaseFamily kCases(AddUnaryCases);
+
+}  // namespace
 }  // namespace cotangent

@@ -1,0 +1,1 @@
+"""Takes the op suite's expected values from NumPy, SciPy and PyTorch."""
