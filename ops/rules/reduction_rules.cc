@@ -1,0 +1,56 @@
+#include "cotangent/ops/rules/reduction_rules.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/slicing.h"
+
+namespace cotangent {
+
+std::vector<AttributeSpec> ReduceAttributes(std::vector<AttributeSpec> more) {
+  more.insert(more.begin(), {{"axes", AttributeType::kDims}, {"keep_dims", AttributeType::kBool}});
+  return more;
+}
+
+const Dims& ReducedAxes(const NodeView& op) { return op.Get<Dims>("axes"); }
+ReduceOptions ReduceOptionsOf(const NodeView& op) { return {op.Get<bool>("keep_dims")}; }
+
+Variables ApplyReduction(const OpDescriptor& op, std::initializer_list<Input> inputs,
+                         const Axes& axes, ReduceOptions options, Attributes more) {
+  int rank = 0;
+  for (const Input& x : inputs) rank = std::max(rank, x.rank());
+  more.insert({{"axes", axes.For(rank)}, {"keep_dims", options.keep_dims}});
+  return ApplyAll(op, inputs, std::move(more));
+}
+
+Dim ReducedCount(const SDVariable& x, const Dims& axes) {
+  const Dims marks = MarkAxes(axes, x.rank());
+  Dim count = 1;
+  for (int axis = 0; axis < x.rank(); ++axis) count = count * Choose(marks[axis], x.dim(axis), 1);
+  return count;
+}
+
+Dims OtherAxes(const Dims& axes, int rank) { return ReducedShape(Axes().For(rank), axes, false); }
+
+SDVariable AsRows(const SDVariable& x, const Dims& axes) {
+  const Dims kept = OtherAxes(axes, x.rank());
+  return Reshape(Transpose(x, Joined(kept, OtherAxes(kept, x.rank()))),
+                 Joined(ReducedShape(x.shape(), axes, false), {ReducedCount(x, axes)}));
+}
+
+SDVariable AsResult(const NodeView& op, const SDVariable& y) {
+  return Reshape(
+      y, ReducedShape(ElementwiseShape(op), ReducedAxes(op), ReduceOptionsOf(op).keep_dims));
+}
+
+SDVariable WithoutEmptyAxes(const SDVariable& x, const Dims& axes, double fill) {
+  const Dims none(x.rank());
+  Dims added = MarkAxes(axes, x.rank());
+  for (int axis = 0; axis < x.rank(); ++axis) added[axis] = added[axis] * IsEqual(x.dim(axis), 0);
+  return added == none ? x : Pad(x, none, added, fill);
+}
+
+}  // namespace cotangent
