@@ -32,7 +32,7 @@ const OpDescriptor& kCompleteBasis = RegisterOp({
     .decompose = OverFloats([](const NodeView& op, const Variables& in) {
       const SDVariable& q = in[0];
       RequireMatrices(q);
-      const Dim given = q.dim(-1);
+      const Dim& given = q.dim(-1);
       const Dim missing = q.dim(-2) - given;
       const Variables rows = SplitSizes(q, {given, missing}, -2);
       const SDVariable s = Apply(kReflectionSigns, {rows[0]});

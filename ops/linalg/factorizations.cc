@@ -53,8 +53,8 @@ const OpDescriptor& kCholesky = RegisterOp({
 Variables LuGradient(const Backward& op) {
   if (!op.cotangent(0).valid() && !op.cotangent(1).valid()) return {};
   const SDVariable u = op.output(1);
-  const Dim k = u.dim(-2);
-  const Dim n = u.dim(-1);
+  const Dim& k = u.dim(-2);
+  const Dim& n = u.dim(-1);
   const Variables l = CutAt(op.output(0), -2, k);
   const Variables g_l = CutAt(Tril(OrZeros(op.cotangent(0), op.output(0)), -1), -2, k);
   const SDVariable u1 = WithSize(u, -1, k);
@@ -90,7 +90,7 @@ const OpDescriptor& kLu = RegisterOp({
 // below the diagonal with q^T da1 r1^-1, and r2 = q^T a2.
 Variables QrGradient(const Backward& op) {
   const SDVariable q = op.output(0);
-  const Dim k = q.dim(-1);
+  const Dim& k = q.dim(-1);
   const SDVariable r1 = WithSize(op.output(1), -1, k);
   const Variables g_r = CutAt(Triu(OrZeros(op.cotangent(1), op.output(1))), -1, k);
   const SDVariable g_q =

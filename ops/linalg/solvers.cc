@@ -144,7 +144,7 @@ const OpDescriptor& kLeastSquares = RegisterOp({
       SystemBatchShape(a, in[1]);
       if (!(l2 >= 0)) Fail(ErrorCode::kInvalidArgument, "l2 must be 0 or more, not ", l2, ".");
       if (l2 == 0) return MatMul(PseudoInverse(a), in[1]);
-      const Dim n = a.dim(-1);
+      const Dim& n = a.dim(-1);
       const SDVariable penalty = std::sqrt(l2) * Eye(op.ir(), n, {.dtype = a.dtype()});
       const SDVariable all = Concat({a, BroadcastTo(penalty, BatchShapeAnd(a, {n, n}))}, -2);
       return MatMul(WithSize(PseudoInverse(all), -1, a.dim(-2)), in[1]);

@@ -136,7 +136,7 @@ def _add_products(cases: Cases) -> None:
     cases.numpy(
         "cross", "columns", [Floats((3, 2)), Floats((3, 1))], lambda a, b: np.cross(a, b, axis=0)
     )
-    for equation, shapes in {
+    equations: dict[str, list[tuple[int, ...]]] = {
         "bij,bkj->kbi": [(2, 2, 3), (2, 1, 3)],
         "ibi,cb": [(2, 3, 2), (2, 3)],
         "iii->i": [(2, 2, 2)],
@@ -146,7 +146,8 @@ def _add_products(cases: Cases) -> None:
         "ijk,,l->lj": [(2, 2, 2), (), (3,)],
         "aB,aB->B": [(3, 2), (1, 2)],
         "aB": [(2, 3)],
-    }.items():
+    }
+    for equation, shapes in equations.items():
         cases.numpy(
             "einsum",
             equation,
