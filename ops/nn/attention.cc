@@ -1,21 +1,20 @@
 #include "cotangent/ops/nn/attention.h"
 
-#include <limits>
-
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/matmul.h"
 #include "cotangent/ops/nn/activations.h"
+#include "cotangent/ops/nn/layer_rules.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
 
-constexpr double kHidden = -std::numeric_limits<double>::infinity();
+constexpr double kHidden = -kInfinity;
 
 Dims WithLastTwo(Dims shape, const Dim& rows, const Dim& columns) {
   shape.end()[-2] = rows;
@@ -23,76 +22,101 @@ Dims WithLastTwo(Dims shape, const Dim& rows, const Dim& columns) {
   return shape;
 }
 
-Types AttentionType(const NodeView& op) {
+// Checks the query, the key, and the mask if the node has an input at that position.
+TensorType WeightsType(const NodeView& op, int mask_position) {
   const SDVariable query = op.input(0);
   const SDVariable key = op.input(1);
-  const SDVariable value = op.input(2);
-  RequireFloats({query, key, value});
-  for (const SDVariable& x : {query, key, value})
-    RequireRank(x, 2, Arity::kAny, "[..., tokens, width]");
-  RequireAtLeast({key.dim(-2)}, 1, "the number of keys");
+  RequireFloats({query, key});
+  for (const SDVariable& x : {query, key}) RequireRank(x, 2, Arity::kAny, "[..., tokens, width]");
   RequireShape(key, WithLastTwo(query.shape(), key.dim(-2), query.dim(-1)), "the key");
-  RequireShape(value, WithLastTwo(query.shape(), key.dim(-2), value.dim(-1)), "the value");
-  if (op.input_count() > 3) {
-    const SDVariable mask = op.input(3);
+  const Dims scores = WithLastTwo(query.shape(), query.dim(-2), key.dim(-2));
+  if (op.input_count() > mask_position) {
+    const SDVariable mask = op.input(mask_position);
     if (mask.dtype() != DataType::kBool) RequireSameType(query, mask);
-    const Dims scores = WithLastTwo(query.shape(), query.dim(-2), key.dim(-2));
-    const std::optional<Dims> both = BroadcastShapes(scores, mask.shape());
-    if (!both || !MayBeEqual(*both, scores)) {
-      Fail(ErrorCode::kShapeMismatch, "the mask must broadcast to ", Bracketed(scores), ", but ",
-           mask, ".");
-    }
+    RequireBroadcastsTo(mask, scores, "the mask");
   }
-  return {{query.dtype(), WithLastTwo(query.shape(), query.dim(-2), value.dim(-1))}};
+  return {query.dtype(), scores};
 }
 
-SDVariable Attend(const NodeView& op, const Variables& in) {
+Types AttentionType(const NodeView& op) {
+  const TensorType weights = WeightsType(op, 3);
+  const SDVariable value = op.input(2);
+  RequireSameType(op.input(), value);
+  RequireRank(value, 2, Arity::kAny, "[..., tokens, width]");
+  RequireShape(value, WithLastTwo(weights.shape, weights.shape.back(), value.dim(-1)), "the value");
+  return {{weights.dtype, WithLastTwo(weights.shape, op.input().dim(-2), value.dim(-1))}};
+}
+
+SDVariable Weights(const NodeView& op, const Variables& in, size_t mask_position) {
   SDVariable scores = MatMul(in[0], SwapAxes(in[1], -1, -2));
   const double scale = op.Get<double>("scale");
-  scores *= scale > 0 ? Operand(scale) : Rsqrt(DimValues(op.ir(), {in[0].dim(-1)}, scores.dtype()));
-  if (in.size() > 3) {
-    scores = in[3].dtype() == DataType::kBool ? Select(in[3], scores, kHidden) : scores + in[3];
+  const Dim width = MaxDim(in[0].dim(-1), 1);
+  scores *= scale > 0 ? Operand(scale) : Rsqrt(DimValues(op.ir(), {width}, scores.dtype()));
+  if (in.size() > mask_position) {
+    const SDVariable& mask = in[mask_position];
+    scores = mask.dtype() == DataType::kBool ? Select(mask, scores, kHidden) : scores + mask;
   }
   if (op.Get<bool>("causal")) {
     const SDVariable queries = Arange(op.ir(), scores.dim(-2), DataType::kInt64);
     const SDVariable keys = Arange(op.ir(), scores.dim(-1), DataType::kInt64);
     scores = Select(keys <= ExpandDims(queries, {1}), scores, kHidden);
   }
-  const SDVariable blind = Equal(Max(scores, -1, {.keep_dims = true}), kHidden);
-  return MatMul(Select(blind, 0, Softmax(Select(blind, 0, scores))), in[2]);
+  const SDVariable peak = Max(WithoutEmptyAxes(scores, {-1}, kHidden), -1, {.keep_dims = true});
+  const SDVariable blind = Equal(peak, kHidden);
+  return Select(blind, 0, Softmax(Select(blind, 0, scores)));
 }
 
-Variables AttendInWideFloat(const NodeView& op, const Variables& in) {
-  return {InWideFloat(in[0], [&](const SDVariable& query) {
-    Variables wide = {query};
-    for (const SDVariable& x : std::span(in).subspan(1))
-      wide.push_back(IsFloat(x.dtype()) ? CastLike(x, query) : x);
-    return Attend(op, wide);
-  })};
-}
+const std::vector<AttributeSpec> kAttentionAttributes = {{"causal", AttributeType::kBool},
+                                                         {"scale", AttributeType::kFloat}};
 
 const OpDescriptor& kAttention = FusedOp({
     .name = "attention",
     .summary = "softmax(scale * query key^T) value. A scale of 0 means 1 / sqrt(width).",
     .operands = {3, 4},
-    .attributes = {{"causal", AttributeType::kBool}, {"scale", AttributeType::kFloat}},
+    .attributes = kAttentionAttributes,
     .infer = AttentionType,
-    .decompose = AttendInWideFloat,
+    .decompose =
+        [](const NodeView& op, const Variables& narrow) {
+          return InWideFloat(narrow, [&](const Variables& in) {
+            return Variables{MatMul(Weights(op, in, 3), in[2])};
+          });
+        },
 });
+
+const OpDescriptor& kAttentionWeights = RegisterOp({
+    .name = "attention_weights",
+    .summary = "softmax(scale * query key^T), where a scale of 0 means 1 / sqrt(width).",
+    .operands = {2, 3},
+    .attributes = kAttentionAttributes,
+    .infer = [](const NodeView& op) -> Types { return {WeightsType(op, 2)}; },
+    .decompose =
+        [](const NodeView& op, const Variables& narrow) {
+          return InWideFloat(narrow,
+                             [&](const Variables& in) { return Variables{Weights(op, in, 2)}; });
+        },
+});
+
+SDVariable Attend(const OpDescriptor& op, std::vector<Input> inputs,
+                  const AttentionOptions& options) {
+  BeforeNode(op, inputs[0].location(), [&] {
+    if (options.scale && !(*options.scale > 0)) {
+      Fail(ErrorCode::kInvalidArgument, "the scale must be positive, not ", *options.scale, ".");
+    }
+  });
+  if (options.mask.valid()) inputs.emplace_back(options.mask);
+  const Attributes attributes = {{"causal", options.causal}, {"scale", options.scale.value_or(0)}};
+  return ApplyAll(op, inputs, attributes).front();
+}
 
 }  // namespace
 
 SDVariable Attention(const Input& query, const Input& key, const Input& value,
                      const AttentionOptions& options) {
-  BeforeNode(kAttention, query.location(), [&] {
-    if (options.scale && !(*options.scale > 0)) {
-      Fail(ErrorCode::kInvalidArgument, "the scale must be positive, not ", *options.scale, ".");
-    }
-  });
-  std::vector<Input> inputs = {query, key, value};
-  if (options.mask.valid()) inputs.emplace_back(options.mask);
-  const Attributes attributes = {{"causal", options.causal}, {"scale", options.scale.value_or(0)}};
-  return ApplyAll(kAttention, inputs, attributes).front();
+  return Attend(kAttention, {query, key, value}, options);
+}
+
+SDVariable AttentionWeights(const Input& query, const Input& key, const AttentionOptions& options) {
+  return Attend(kAttentionWeights, {query, key}, options);
 }
 
 }  // namespace cotangent

@@ -1,6 +1,7 @@
 #ifndef COTANGENT_OPS_NN_ATTENTION_H_
 #define COTANGENT_OPS_NN_ATTENTION_H_
 
+#include <cstdint>
 #include <optional>
 
 #include "cotangent/graph/variable.h"
@@ -22,6 +23,44 @@ struct AttentionOptions {
 // and has a zero gradient.
 SDVariable Attention(const Input& query, const Input& key, const Input& value,
                      const AttentionOptions& options = {});
+
+// The softmax alone, [..., queries, keys]: how much of each value a query takes.
+SDVariable AttentionWeights(const Input& query, const Input& key,
+                            const AttentionOptions& options = {});
+
+// Each is [inputs, outputs], as for `Linear`. The heads lie side by side.
+struct AttentionProjections {
+  SDVariable query;   // [query features, heads * width]
+  SDVariable key;     // [key features, heads * width]
+  SDVariable value;   // [value features, heads * value width]
+  SDVariable output;  // [heads * value width, outputs]
+  // Optional.
+  SDVariable query_bias;
+  SDVariable key_bias;
+  SDVariable value_bias;
+  SDVariable output_bias;
+};
+
+// See `AttentionOptions` for the first three. Here the mask's axes are [..., heads, queries, keys].
+struct MultiHeadAttentionOptions {
+  bool causal = false;
+  std::optional<double> scale;
+  SDVariable mask;
+  // If given, [..., keys]: the keys where it is 0 are padding, which no query sees.
+  SDVariable key_mask;
+};
+
+struct MultiHeadAttentionResult {
+  SDVariable output;   // [..., queries, outputs]
+  SDVariable weights;  // [..., heads, queries, keys]. A run that does not need them skips them.
+};
+
+// Projects the three inputs, which are [..., tokens, features], attends with each head, and
+// projects the joined results.
+MultiHeadAttentionResult MultiHeadAttention(const Input& query, const Input& key,
+                                            const Input& value,
+                                            const AttentionProjections& projections, int64_t heads,
+                                            const MultiHeadAttentionOptions& options = {});
 
 }  // namespace cotangent
 

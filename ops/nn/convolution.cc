@@ -5,10 +5,10 @@
 
 #include <array>
 
-#include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/matmul.h"
+#include "cotangent/ops/nn/layer_rules.h"
+#include "cotangent/ops/nn/spatial/spatial_rules.h"
 #include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/rules/window_rules.h"
@@ -21,13 +21,6 @@ const std::vector<AttributeSpec> kConvAttributes = Window::Specs({{"groups", Att
 int64_t Groups(const NodeView& op) {
   RequireAtLeast({op.Get<int64_t>("groups")}, 1, "the number of groups");
   return op.Get<int64_t>("groups");
-}
-
-void RequireGrouped(const SDVariable& x, int axis, int64_t groups) {
-  if (!MayBeEqual(x.dim(axis) / groups * groups, x.dim(axis))) {
-    Fail(ErrorCode::kShapeMismatch, x, ", and its axis ", axis, " does not divide into ", groups,
-         " groups.");
-  }
 }
 
 // The three ops, with the geometry of `op`.
@@ -48,7 +41,7 @@ const OpDescriptor& kConvolution = RegisterOp({
       RequireFloats({x, w});
       const Dims positions = window.Positions(SpatialShape(x));
       RequireShape(w, Channeled(w.dim(0), w.dim(1), window.size), "for that window, the weights");
-      RequireGrouped(w, 0, Groups(op));
+      RequireDivisible(w, 0, Groups(op), "groups");
       if (!MayBeEqual(w.dim(1) * Groups(op), x.dim(1))) {
         Fail(ErrorCode::kShapeMismatch, "the channels differ: ", x, ", ", w, ", in ", Groups(op),
              " group(s).\nThe axes are [batch, channels, ...] and [filters, channels / groups, "
@@ -79,7 +72,7 @@ const OpDescriptor& kInputAdjoint = RegisterOp({
       SpatialShape(w);
       RequireShape(w, Channeled(w.dim(0), w.dim(1), window.size), "for that window, the weights");
       RequireShape(y, Channeled(y.dim(0), w.dim(0), positions), "the convolution's result");
-      RequireGrouped(w, 0, Groups(op));
+      RequireDivisible(w, 0, Groups(op), "groups");
       return {{y.dtype(), Channeled(y.dim(0), w.dim(1) * Groups(op), size)}};
     },
     .gradient = PerInput([](const Backward& op, int i) {
@@ -121,7 +114,7 @@ const OpDescriptor& kWeightAdjoint = RegisterOp({
       RequireFloats({x, y});
       const Dims positions = window.Positions(SpatialShape(x));
       RequireShape(y, Channeled(x.dim(0), y.dim(1), positions), "the convolution's result");
-      for (const SDVariable& side : {x, y}) RequireGrouped(side, 1, Groups(op));
+      for (const SDVariable& side : {x, y}) RequireDivisible(side, 1, Groups(op), "groups");
       return {{x.dtype(), Channeled(y.dim(1), x.dim(1) / Groups(op), window.size)}};
     },
     .gradient = PerInput([](const Backward& op, int i) {
@@ -159,10 +152,7 @@ const OpDescriptor& ConvOp(int rank) {
       .decompose = [rank](const NodeView& op, const Variables& in) -> Variables {
         RequireFloats(in);
         RequireRank(in[0], rank + 2, rank + 2, Text("[batch, channels, ", rank, " spatial axes]"));
-        const SDVariable y = Forward(op, in[0], in[1]);
-        if (in.size() == 2) return {y};
-        RequireShape(in[2], {y.dim(1)}, "with one entry for each filter, the bias");
-        return {y + Reshape(in[2], Channeled(1, y.dim(1), Dims(rank, 1)))};
+        return {WithOptionalBias(Forward(op, in[0], in[1]), in)};
       },
   });
 }
@@ -172,14 +162,15 @@ const std::array kConvOps = {&ConvOp(1), &ConvOp(2), &ConvOp(3)};
 SDVariable Conv(int rank, std::initializer_list<Input> inputs, const ConvOptions& options) {
   const OpDescriptor& op = *kConvOps[rank - 1];
   const Input& x = inputs.begin()[0];
-  const Input& weights = inputs.begin()[1];
-  const Window window = BeforeNode(op, x.location(), [&] {
-    RequireRank(weights, rank + 2, rank + 2, Text("[filters, channels, ", rank, " window axes]"));
-    RequireRank(x, rank + 2, rank + 2, Text("[batch, channels, ", rank, " spatial axes]"));
-    return Window::For(SpatialShape(x), SpatialShape(weights),
-                       {options.strides, options.dilations, options.pads, options.padding});
+  BeforeNode(op, x.location(), [&] {
+    const std::string axes = Text(rank, " spatial axes");
+    RequireRank(x, rank + 2, rank + 2,
+                options.channels_last ? "[batch, " + axes + ", channels]"
+                                      : "[batch, channels, " + axes + "]");
   });
-  return Apply(op, inputs, window.ToAttributes({{"groups", options.groups}}));
+  return Convolve(op, inputs, options, [&](const Window& window) {
+    return window.ToAttributes({{"groups", options.groups}});
+  });
 }
 
 }  // namespace

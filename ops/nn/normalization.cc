@@ -5,112 +5,227 @@
 
 #include "cotangent/graph/graph.h"
 #include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/nn/layer_rules.h"
+#include "cotangent/ops/nn/pooling.h"
+#include "cotangent/ops/nn/spatial/spatial_rules.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/reduction_rules.h"
+#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/slicing.h"
+#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
 
-const std::vector<AttributeSpec> kNormAttributes = {{"epsilon", AttributeType::kFloat}};
+const AttributeSpec kEpsilon = {"epsilon", AttributeType::kFloat};
+constexpr std::string_view kPerChannel = "with one entry for each channel, this input";
 
-double Epsilon(const NodeView& op) {
-  const double epsilon = op.Get<double>("epsilon");
-  if (!(epsilon >= 0))
-    Fail(ErrorCode::kInvalidArgument, "epsilon must be 0 or more, not ", epsilon, ".");
-  return epsilon;
+double Epsilon(const NodeView& op) { return NonNegativeAttribute(op, "epsilon"); }
+
+SDVariable OverRootMeanSquare(const NodeView& op, const SDVariable& x, const Dims& axes) {
+  return x * Rsqrt(Mean(Square(x), axes, {.keep_dims = true}) + Epsilon(op));
 }
 
-SDVariable Standardized(const SDVariable& narrow, const Dims& axes, double epsilon) {
-  return InWideFloat(narrow, [&](const SDVariable& x) {
-    const SDVariable centred = x - Mean(x, axes, {.keep_dims = true});
-    return centred * Rsqrt(Mean(Square(centred), axes, {.keep_dims = true}) + epsilon);
-  });
+SDVariable Standardized(const NodeView& op, const SDVariable& x, const Dims& axes) {
+  return OverRootMeanSquare(op, x - Mean(x, axes, {.keep_dims = true}), axes);
+}
+
+// The last axes of x, which the inputs after it must have.
+Dims FeatureAxes(const NodeView& op) {
+  const SDVariable x = op.input();
+  const int count = std::max(op.input(1).rank(), 1);
+  RequireRank(x, count, Arity::kAny, "of the scale, last");
+  for (int i = 1; i < op.input_count(); ++i) {
+    RequireShape(op.input(i), Part(x.shape(), x.rank() - count), i == 1 ? "the scale" : "the bias");
+  }
+  return Part(Axes().For(x.rank()), x.rank() - count);
 }
 
 const OpDescriptor& kLayerNorm = FusedOp({
     .name = "layer_norm",
     .summary = "Standardises the last axes of each example, then scales and shifts.",
     .operands = {3},
-    .attributes = kNormAttributes,
-    .decompose = [](const NodeView& op, const Variables& in) -> Variables {
-      RequireFloats(in);
-      const int count = std::max(in[1].rank(), 1);
-      RequireRank(in[0], count, Arity::kAny, "of the scale, last");
-      const Dims features(in[0].shape().end() - count, in[0].shape().end());
-      RequireShape(in[1], features, "the scale");
-      RequireShape(in[2], features, "the bias");
-      Dims axes;
-      for (int axis = -count; axis < 0; ++axis) axes.emplace_back(axis);
-      return {Standardized(in[0], axes, Epsilon(op)) * in[1] + in[2]};
-    },
+    .attributes = {kEpsilon},
+    .decompose = OverFloats([](const NodeView& op, const Variables& in) {
+      return Standardized(op, in[0], FeatureAxes(op)) * in[1] + in[2];
+    }),
 });
 
-// Checks a batch norm's inputs, and shapes those after x to broadcast along its channel axis.
-Variables PerChannel(const Variables& in) {
-  RequireFloats(in);
-  RequireRank(in[0], 2, Arity::kAny, "[batch, channels, ...]");
-  Dims shape(in[0].rank() - 1, 1);
-  shape[0] = in[0].dim(1);
+const OpDescriptor& kRmsNorm = RegisterOp({
+    .name = "rms_norm",
+    .summary = "Divides the last axes of each example by their root mean square, then scales.",
+    .operands = {2},
+    .attributes = {kEpsilon},
+    .decompose = OverFloats([](const NodeView& op, const Variables& in) {
+      return OverRootMeanSquare(op, in[0], FeatureAxes(op)) * in[1];
+    }),
+});
+
+// The inputs after x, shaped to broadcast along all but its channels.
+Variables PerChannel(const Variables& in, const Shape& axes = {1}) {
+  if (axes == Shape{1}) RequireRank(in[0], 2, Arity::kAny, "[batch, channels, ...]");
   Variables shaped;
-  for (const SDVariable& vector : std::span(in).subspan(1)) {
-    RequireShape(vector, {shape[0]}, "with one entry for each channel, this input");
-    shaped.push_back(Reshape(vector, shape));
+  for (const SDVariable& parameter : std::span(in).subspan(1)) {
+    shaped.push_back(AlongAxesOf(in[0], axes, parameter, kPerChannel));
   }
   return shaped;
-}
-
-Dims AllButChannels(const SDVariable& x) {
-  Dims axes = Axes().For(x.rank());
-  axes.erase(axes.begin() + 1);
-  return axes;
 }
 
 const OpDescriptor& kBatchNorm = RegisterOp({
     .name = "batch_norm",
     .summary = "Standardises each channel by given statistics, then scales and shifts.",
     .operands = {5},
-    .attributes = kNormAttributes,
-    .decompose = [](const NodeView& op, const Variables& in) -> Variables {
-      const Variables v = PerChannel(in);  // Scale, bias, mean, variance.
-      return {(in[0] - v[2]) * (v[0] * Rsqrt(v[3] + Epsilon(op))) + v[1]};
-    },
+    .attributes = {kEpsilon, {"axes", AttributeType::kDims, Dims{1}}},
+    .decompose = OverFloats([](const NodeView& op, const Variables& in) {
+      const Variables v = PerChannel(in, op.Ints("axes"));  // Scale, bias, mean, variance.
+      return (in[0] - v[2]) * (v[0] * Rsqrt(v[3] + Epsilon(op))) + v[1];
+    }),
 });
+
+Variables NormalizeByBatch(const NodeView& op, const Variables& narrow) {
+  RequireFloats(narrow);
+  return InWideFloat(narrow, [&](const Variables& in) -> Variables {
+    const Variables v = PerChannel(in);
+    Dims axes = Axes().For(in[0].rank());
+    axes.erase(axes.begin() + 1);
+    return {Standardized(op, in[0], axes) * v[0] + v[1], Mean(in[0], axes),
+            Variance(in[0], axes, {.correction = 0})};
+  });
+}
 
 const OpDescriptor& kBatchNormTraining = FusedOp(
     {
         .name = "batch_norm_training",
         .summary = "Standardises each channel by the batch's statistics, and gives those too.",
         .operands = {3},
-        .attributes = kNormAttributes,
-        .decompose = [](const NodeView& op, const Variables& in) -> Variables {
-          const Variables v = PerChannel(in);
-          const Dims axes = AllButChannels(in[0]);
-          return {Standardized(in[0], axes, Epsilon(op)) * v[0] + v[1], Mean(in[0], axes),
-                  Variance(in[0], axes, {.correction = 0})};
-        },
+        .attributes = {kEpsilon},
+        .decompose = NormalizeByBatch,
     },
     /*outputs=*/3, /*saved=*/2);
 
+const OpDescriptor& kGroupNorm = RegisterOp({
+    .name = "group_norm",
+    .summary = "Standardises each group of channels of each example, then scales and shifts.",
+    .operands = {3},
+    .attributes = {kEpsilon, {"groups", AttributeType::kInt}},
+    .decompose = OverFloats([](const NodeView& op, const Variables& in) {
+      const Variables v = PerChannel(in);
+      const Dims& shape = in[0].shape();
+      const int64_t groups = op.Get<int64_t>("groups");
+      RequireAtLeast({groups}, 1, "the number of groups");
+      RequireDivisible(op.input(), 1, groups, "groups");
+      const SDVariable grouped =
+          Reshape(in[0], {shape[0], groups, shape[1] / groups, Product(Part(shape, 2))});
+      return Reshape(Standardized(op, grouped, {2, 3}), shape) * v[0] + v[1];
+    }),
+});
+
+const OpDescriptor& kInstanceNorm = RegisterOp({
+    .name = "instance_norm",
+    .summary = "Standardises each channel of each example, then scales and shifts.",
+    .operands = {3},
+    .attributes = {kEpsilon},
+    .decompose = OverFloats([](const NodeView& op, const Variables& in) {
+      const Variables v = PerChannel(in);
+      return Standardized(op, in[0], Part(Axes().For(in[0].rank()), 2)) * v[0] + v[1];
+    }),
+});
+
+// The mean of the squares is a pooling in which the channels and the positions trade places.
+const OpDescriptor& kLocalResponseNorm = RegisterOp({
+    .name = "local_response_norm",
+    .summary = "Divides x by a power of the mean square of the channels around it.",
+    .attributes = {{"size", AttributeType::kInt},
+                   {"alpha", AttributeType::kFloat},
+                   {"beta", AttributeType::kFloat},
+                   {"bias", AttributeType::kFloat}},
+    .decompose = OverFloats([](const NodeView& op, const Variables& x) {
+      RequireRank(op.input(), 2, Arity::kAny, "[batch, channels, ...]");
+      const Dims& shape = x[0].shape();
+      const int64_t size = op.Get<int64_t>("size");
+      RequireAtLeast({size}, 1, "the size");
+      const SDVariable squares =
+          Reshape(Square(x[0]), {shape[0], shape[1], Product(Part(shape, 2))});
+      const SDVariable means = AveragePool(WithoutEmptyAxes(squares, {1}, 0), {size},
+                                           {.strides = {1},
+                                            .pads = {(size - 1) / 2, size / 2},
+                                            .count_padding = true,
+                                            .channels_last = true});
+      const SDVariable mean = Reshape(Slice(means, 1, {.stop = shape[1]}), shape);
+      const SDVariable base = FiniteAttribute(op, "bias") + FiniteAttribute(op, "alpha") * mean;
+      return x[0] * Pow(base, -FiniteAttribute(op, "beta"));
+    }),
+});
+
+// Calls `layer` on x with `axes` moved to the end, and moves them back in its result.
+SDVariable WithAxesLast(const OpDescriptor& op, const Input& x, const Input& scale,
+                        const Shape& axes, const std::function<SDVariable(const Input&)>& layer) {
+  const Ir::Transaction transaction(x.ir());
+  const Ir::ScopedOrigin origin(x.ir(), x.location());
+  if (axes.empty()) return layer(x);
+  const Dims order = BeforeNode(op, x.location(), [&] {
+    Dims features;
+    for (const int64_t axis : axes) features.push_back(x.dim(axis));
+    RequireShape(scale, features, "the scale");
+    return OrderWithLast(axes, x.rank());
+  });
+  return Transpose(layer({Transpose(x, order), x.location()}), InverseOrder(order));
+}
+
+// The op takes its channels on axis 1, so other axes are gathered there.
+Variables ApplyBatchNorm(const Input& x, const Input& scale, const Input& bias,
+                         const BatchNormTrainingOptions& options) {
+  const OpDescriptor& op = kBatchNormTraining;
+  const Attributes attributes = {{"epsilon", options.epsilon}};
+  if (options.axes.empty()) return ApplyAll(op, std::array{x, scale, bias}, attributes);
+  Variables out;
+  const SDVariable output = WithAxesLast(op, x, scale, options.axes, [&](const Input& moved) {
+    BeforeNode(op, x.location(), [&] { RequireShape(bias, scale.shape(), "the bias"); });
+    const SDVariable rows = Flatten(moved, -scale.rank());
+    const Dims channels = {rows.dim(1)};
+    out = ApplyAll(op, AsInputs({rows, Reshape(scale, channels), Reshape(bias, channels)}),
+                   attributes);
+    return Reshape(out[0], moved.shape());
+  });
+  return {output, Reshape(out[1], scale.shape()), Reshape(out[2], scale.shape())};
+}
+
 }  // namespace
 
-SDVariable LayerNorm(const Input& x, const Input& scale, const Input& bias, NormOptions options) {
-  return Apply(kLayerNorm, {x, scale, bias}, {{"epsilon", options.epsilon}});
+SDVariable LayerNorm(const Input& x, const Input& scale, const Input& bias,
+                     const NormOptions& options) {
+  return WithAxesLast(kLayerNorm, x, scale, options.axes, [&](const Input& moved) {
+    return Apply(kLayerNorm, {moved, scale, bias}, {{"epsilon", options.epsilon}});
+  });
+}
+
+SDVariable LayerNorm(const Input& x, const Input& scale, const NormOptions& options) {
+  const Ir::Transaction transaction(scale.ir());
+  const Ir::ScopedOrigin origin(scale.ir(), x.location());
+  return LayerNorm(x, scale, ZerosLike(scale), options);
+}
+
+SDVariable RmsNorm(const Input& x, const Input& scale, const NormOptions& options) {
+  return WithAxesLast(kRmsNorm, x, scale, options.axes, [&](const Input& moved) {
+    return Apply(kRmsNorm, {moved, scale}, {{"epsilon", options.epsilon}});
+  });
 }
 
 SDVariable BatchNorm(const Input& x, const Input& scale, const Input& bias, const Input& mean,
-                     const Input& variance, NormOptions options) {
-  return Apply(kBatchNorm, {x, scale, bias, mean, variance}, {{"epsilon", options.epsilon}});
+                     const Input& variance, const NormOptions& options) {
+  const Dims axes = options.axes.empty() ? Dims{1} : ToDims(options.axes);
+  return Apply(kBatchNorm, {x, scale, bias, mean, variance},
+               {{"epsilon", options.epsilon}, {"axes", axes}});
 }
 
 BatchNormResult BatchNormTraining(const Input& x, const Input& scale, const Input& bias,
                                   const BatchNormTrainingOptions& options) {
   const Ir::Transaction transaction(x.ir());
-  const Variables out =
-      ApplyAll(kBatchNormTraining, std::array{x, scale, bias}, {{"epsilon", options.epsilon}});
   const Ir::ScopedOrigin origin(x.ir(), x.location());
-  const Dim count = Product(x.shape()) / x.dim(1);
+  const Variables out = ApplyBatchNorm(x, scale, bias, options);
+  const Dim count = Product(x.shape()) / Product(out[1].shape());
   const auto track = [&](const SDVariable& running, const SDVariable& observed) {
     BeforeNode(kBatchNormTraining, x.location(), [&] {
       // An empty batch has NaN for its statistics, and must leave these as they are.
@@ -125,6 +240,29 @@ BatchNormResult BatchNormTraining(const Input& x, const Input& scale, const Inpu
           }));
   }
   return {out[0], out[1], out[2]};
+}
+
+SDVariable GroupNorm(const Input& x, const Input& scale, const Input& bias, int64_t groups,
+                     GroupNormOptions options) {
+  return InChannelsFirst(kGroupNorm, x, options.channels_last, [&](const Input& image) {
+    return Apply(kGroupNorm, {image, scale, bias},
+                 {{"epsilon", options.epsilon}, {"groups", groups}});
+  });
+}
+
+SDVariable InstanceNorm(const Input& x, const Input& scale, const Input& bias,
+                        GroupNormOptions options) {
+  return InChannelsFirst(kInstanceNorm, x, options.channels_last, [&](const Input& image) {
+    return Apply(kInstanceNorm, {image, scale, bias}, {{"epsilon", options.epsilon}});
+  });
+}
+
+SDVariable LocalResponseNorm(const Input& x, int64_t size, LocalResponseNormOptions options) {
+  return InChannelsFirst(kLocalResponseNorm, x, options.channels_last, [&](const Input& image) {
+    return Apply(
+        kLocalResponseNorm, {image},
+        {{"size", size}, {"alpha", options.alpha}, {"beta", options.beta}, {"bias", options.bias}});
+  });
 }
 
 }  // namespace cotangent

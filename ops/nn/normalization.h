@@ -1,8 +1,10 @@
-// Each of these gives (x - mean) / sqrt(variance + epsilon) * scale + bias. They differ in where
+// Most of these give (x - mean) / sqrt(variance + epsilon) * scale + bias. They differ in where
 // the mean and the variance come from.
 
 #ifndef COTANGENT_OPS_NN_NORMALIZATION_H_
 #define COTANGENT_OPS_NN_NORMALIZATION_H_
+
+#include <cstdint>
 
 #include "cotangent/graph/variable.h"
 
@@ -10,15 +12,21 @@ namespace cotangent {
 
 struct NormOptions {
   double epsilon = 1e-5;
+  // The axes of x that the other inputs have, in ascending order.
+  Shape axes;
 };
 
-// From the last axes of each example: as many as `scale` and `bias` have.
+// From those axes of each example: by default the last, as many as `scale` has.
 SDVariable LayerNorm(const Input& x, const Input& scale, const Input& bias,
-                     NormOptions options = {});
+                     const NormOptions& options = {});
+SDVariable LayerNorm(const Input& x, const Input& scale, const NormOptions& options = {});
 
-// From the given statistics, for x [batch, channels, ...]. The other four are [channels].
+// x / sqrt(mean(x^2) + epsilon) * scale, along the same axes as `LayerNorm`.
+SDVariable RmsNorm(const Input& x, const Input& scale, const NormOptions& options = {});
+
+// From the given statistics. By default x is [batch, channels, ...] and the others are [channels].
 SDVariable BatchNorm(const Input& x, const Input& scale, const Input& bias, const Input& mean,
-                     const Input& variance, NormOptions options = {});
+                     const Input& variance, const NormOptions& options = {});
 
 struct BatchNormTrainingOptions {
   double epsilon = 1e-5;
@@ -27,6 +35,8 @@ struct BatchNormTrainingOptions {
   SDVariable running_mean;
   SDVariable running_variance;
   double momentum = 0.1;
+  // As for `BatchNorm`.
+  Shape axes;
 };
 
 struct BatchNormResult {
@@ -38,6 +48,31 @@ struct BatchNormResult {
 // From the batch itself, over all axes but the channels.
 BatchNormResult BatchNormTraining(const Input& x, const Input& scale, const Input& bias,
                                   const BatchNormTrainingOptions& options = {});
+
+// The rest take x [batch, channels, ...] or, with the channels last, [batch, ..., channels].
+
+struct GroupNormOptions {
+  double epsilon = 1e-5;
+  bool channels_last = false;
+};
+
+// From each group of adjacent channels of each example. `scale` and `bias` are [channels].
+SDVariable GroupNorm(const Input& x, const Input& scale, const Input& bias, int64_t groups,
+                     GroupNormOptions options = {});
+// The same, with each channel as a group.
+SDVariable InstanceNorm(const Input& x, const Input& scale, const Input& bias,
+                        GroupNormOptions options = {});
+
+struct LocalResponseNormOptions {
+  double alpha = 1e-4;
+  double beta = 0.75;
+  double bias = 1;
+  bool channels_last = false;
+};
+
+// x / (bias + alpha / size * sum(x^2))^beta, summing over `size` channels around each one. As in
+// ONNX, an even size reaches one further up than down.
+SDVariable LocalResponseNorm(const Input& x, int64_t size, LocalResponseNormOptions options = {});
 
 }  // namespace cotangent
 

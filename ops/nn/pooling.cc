@@ -1,12 +1,14 @@
 #include "cotangent/ops/nn/pooling.h"
 
-#include <limits>
+#include <utility>
 
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/logic.h"
+#include "cotangent/ops/nn/layer_rules.h"
+#include "cotangent/ops/nn/spatial/spatial_rules.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/window_rules.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"
@@ -30,7 +32,7 @@ const OpDescriptor& kMaxPool = FusedOp({
     .infer = PooledType,
     .decompose = [](const NodeView& op, const Variables& x) -> Variables {
       const Window window = Window::Of(op);
-      const SDVariable taps = Unfold(x[0], window, -std::numeric_limits<double>::infinity());
+      const SDVariable taps = Unfold(x[0], window, -kInfinity);
       Dims column(window.rank() + 1, 1);
       column[0] = taps.dim(kTapAxis);
       const SDVariable tap = Reshape(Arange(op.ir(), column[0], DataType::kInt64), column);
@@ -55,6 +57,57 @@ const OpDescriptor& kAveragePool = FusedOp({
     },
 });
 
+const OpDescriptor& kPNormPool = RegisterOp({
+    .name = "p_norm_pool",
+    .summary = "The p-norm of the taps of each position of a window.",
+    .attributes = Window::Specs({{"p", AttributeType::kFloat}}),
+    .decompose = OverFloats([](const NodeView& op, const Variables& x) {
+      return PooledNorm(op, Unfold(x[0], Window::Of(op), 0), kTapAxis);
+    }),
+});
+
+// The elements of a plane count down to 1, and the padding reads 0. So of the taps that tie, the
+// first has the greatest count, and the padding never wins.
+const OpDescriptor& kMaxPoolIndices = RegisterOp({
+    .name = "max_pool_indices",
+    .summary = "Where the first greatest tap of each position of a window lies in its plane.",
+    .attributes = Window::Specs(),
+    .decompose = [](const NodeView& op, const Variables& x) -> Variables {
+      RequireFloats(x);
+      const Window window = Window::Of(op);
+      const Dims plane = SpatialShape(x[0]);
+      const Dim size = Product(plane);
+      const SDVariable taps = Unfold(x[0], window, -kInfinity);
+      const SDVariable ties =
+          Or(IsNan(taps), Equal(taps, Max(taps, kTapAxis, {.keep_dims = true})));
+      const SDVariable countdown =
+          Reshape(size - Arange(op.ir(), size, DataType::kInt64), Channeled(1, 1, plane));
+      const SDVariable first = Max(Select(ties, Unfold(countdown, window, 0), 0), kTapAxis);
+      return {Select(first > 0, size - first, -1)};
+    },
+    .differentiable = false,
+});
+
+const OpDescriptor& kMorphologicalDilation = RegisterOp({
+    .name = "morphological_dilation",
+    .summary = "The greatest sum of a tap and its weight, for each position of a window.",
+    .operands = {2},
+    .attributes = Window::Specs(),
+    .decompose = OverFloats([](const NodeView& op, const Variables& in) {
+      const Window window = Window::Of(op);
+      const Dims positions = window.Positions(SpatialShape(in[0]));
+      const Dim batch = in[0].dim(0);
+      const Dim channels = in[0].dim(1);
+      const Dim count = Product(window.size);
+      RequireShape(op.input(1), Joined({channels}, window.size), "for that window, the weights");
+      const SDVariable taps =
+          Reshape(Unfold(in[0], window, -kInfinity), {batch, channels, count, Product(positions)});
+      const SDVariable sums = taps + Reshape(in[1], {channels, count, 1});
+      // This is `Max`, but with pooling's rule for ties.
+      return Reshape(MaxPool(sums, {count, 1}), Channeled(batch, channels, positions));
+    }),
+});
+
 Window PoolWindow(const OpDescriptor& op, const Input& x, const Dims& size,
                   const PoolOptions& options) {
   return BeforeNode(op, x.location(), [&] {
@@ -77,18 +130,21 @@ Dims Overhang(const Window& window, const Dims& input, const PoolOptions& option
   return overhang;
 }
 
-SDVariable Pool(const OpDescriptor& op, Input x, const Dims& size, const PoolOptions& options) {
-  Window window = PoolWindow(op, x, size, options);
-  const Ir::Transaction transaction(x.ir());
-  const Dims overhang = Overhang(window, SpatialShape(x), options);
-  if (options.count_padding && &op == &kAveragePool) {
-    x = {Pad(x, Channeled(0, 0, window.before), Channeled(0, 0, window.after)), x.location()};
-    window.before = window.after = Dims(window.rank());
-  }
-  for (int axis = 0; axis < window.rank(); ++axis) {
-    window.after[axis] = window.after[axis] + overhang[axis];
-  }
-  return Apply(op, {x}, window.ToAttributes());
+SDVariable Pool(const OpDescriptor& op, const Input& x, const Dims& size,
+                const PoolOptions& options, Attributes more = {}) {
+  return InChannelsFirst(op, x, options.channels_last, [&](Input image) {
+    Window window = PoolWindow(op, image, size, options);
+    const Dims overhang = Overhang(window, SpatialShape(image), options);
+    if (options.count_padding && &op == &kAveragePool) {
+      image = {Pad(image, Channeled(0, 0, window.before), Channeled(0, 0, window.after)),
+               x.location()};
+      window.before = window.after = Dims(window.rank());
+    }
+    for (int axis = 0; axis < window.rank(); ++axis) {
+      window.after[axis] = window.after[axis] + overhang[axis];
+    }
+    return Apply(op, {image}, window.ToAttributes(std::move(more)));
+  });
 }
 
 }  // namespace
@@ -99,6 +155,34 @@ SDVariable MaxPool(const Input& x, const Dims& window, const PoolOptions& option
 
 SDVariable AveragePool(const Input& x, const Dims& window, const PoolOptions& options) {
   return Pool(kAveragePool, x, window, options);
+}
+
+SDVariable PNormPool(const Input& x, const Dims& window, double p, const PoolOptions& options) {
+  return Pool(kPNormPool, x, window, options, {{"p", p}});
+}
+
+MaxPoolResult MaxPoolWithIndices(const Input& x, const Dims& window, const PoolOptions& options) {
+  const Ir::Transaction transaction(x.ir());
+  return {MaxPool(x, window, options), Pool(kMaxPoolIndices, x, window, options)};
+}
+
+SDVariable MorphologicalDilation(const Input& x, const Input& weights,
+                                 const WindowOptions& options) {
+  const OpDescriptor& op = kMorphologicalDilation;
+  return InChannelsFirst(op, x, options.channels_last, [&](const Input& image) {
+    const int rank = image.rank() - 1;
+    const Dims plane = BeforeNode(op, x.location(), [&] {
+      const Dims spatial = SpatialShape(image);
+      RequireRank(weights, rank, rank, "of the channels and of the window");
+      return spatial;
+    });
+    SDVariable by_channel = weights;
+    if (options.channels_last)
+      by_channel = Transpose(weights, InverseOrder(OrderWithLast({0}, rank)));
+    const Window window = BeforeNode(
+        op, x.location(), [&] { return Window::For(plane, Part(by_channel.shape(), 1), options); });
+    return Apply(op, {image, by_channel}, window.ToAttributes());
+  });
 }
 
 }  // namespace cotangent

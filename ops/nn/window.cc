@@ -1,5 +1,10 @@
 #include "cotangent/ops/nn/window.h"
 
+#include <utility>
+
+#include "cotangent/ops/nn/layer_rules.h"
+#include "cotangent/ops/nn/spatial/spatial_rules.h"
+#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/rules/window_rules.h"
 
@@ -51,6 +56,13 @@ const OpDescriptor& kUnfold = RegisterOp({
     .batch = BatchIntoFirstAxis,
 });
 
+// From [batch, channels, taps, positions...] to [batch, positions..., taps, channels].
+Dims ChannelsLastOrder(int rank) {
+  Dims order = OrderWithLast({1, 2}, rank);
+  std::swap(order[rank - 2], order[rank - 1]);
+  return order;
+}
+
 }  // namespace
 
 SDVariable Unfold(const Input& x, const Window& window, double fill) {
@@ -58,14 +70,35 @@ SDVariable Unfold(const Input& x, const Window& window, double fill) {
 }
 
 SDVariable Unfold(const Input& x, const Dims& window, const WindowOptions& options, double fill) {
-  const auto resolve = [&] { return Window::For(SpatialShape(x), window, options); };
-  return Unfold(x, BeforeNode(kUnfold, x.location(), resolve), fill);
+  const Ir::Transaction transaction(x.ir());
+  const Ir::ScopedOrigin origin(x.ir(), x.location());
+  const Input image = ChannelsFirst(kUnfold, x, options.channels_last);
+  const auto resolve = [&] { return Window::For(SpatialShape(image), window, options); };
+  const SDVariable taps = Unfold(image, BeforeNode(kUnfold, x.location(), resolve), fill);
+  return options.channels_last ? Transpose(taps, ChannelsLastOrder(taps.rank())) : taps;
 }
 
 SDVariable Fold(const Input& taps, const Dims& size, const Dims& window,
                 const WindowOptions& options) {
-  const auto resolve = [&] { return Window::For(size, window, options); };
-  return Fold(taps, size, BeforeNode(kFold, taps.location(), resolve));
+  const Window resolved = BeforeNode(kFold, taps.location(), [&] {
+    if (options.channels_last) RequireRank(taps, 4, 6, "[batch, positions..., taps, channels]");
+    return Window::For(size, window, options);
+  });
+  if (!options.channels_last) return Fold(taps, size, resolved);
+  const Ir::Transaction transaction(taps.ir());
+  const Ir::ScopedOrigin origin(taps.ir(), taps.location());
+  const Dims order = InverseOrder(ChannelsLastOrder(taps.rank()));
+  return ChannelsLast(Fold(Transpose(taps, order), size, resolved));
+}
+
+SDVariable ExtractPatches(const Input& x, const Dims& window, const WindowOptions& options) {
+  const Ir::ScopedOrigin origin(x.ir(), x.location());
+  const SDVariable taps = Unfold(x, window, options);
+  Dims shape = taps.shape();
+  const auto pair = options.channels_last ? shape.end() - 2 : shape.begin() + 1;
+  pair[0] = pair[0] * pair[1];
+  shape.erase(pair + 1);
+  return Reshape(taps, shape);
 }
 
 }  // namespace cotangent

@@ -2,20 +2,9 @@
 
 #include <utility>
 
+#include "cotangent/ops/nn/spatial/spatial_rules.h"
+
 namespace cotangent {
-namespace {
-
-Dims ForEachAxis(const Dims& list, size_t rank, const Dim& fallback, std::string_view what) {
-  if (list.size() <= 1) return Dims(rank, list.empty() ? fallback : list[0]);
-  if (list.size() != rank) {
-    Fail(ErrorCode::kInvalidArgument, what, " ", Bracketed(list), " do not suit ", rank,
-         " spatial axes. Give one entry for each, or one for all.");
-  }
-  return list;
-}
-
-}  // namespace
-
 Window Window::For(const Dims& input, const Dims& size, const WindowOptions& options) {
   const size_t rank = input.size();
   if (size.empty()) Fail(ErrorCode::kInvalidArgument, "the window needs a size.");
@@ -28,16 +17,25 @@ Window Window::For(const Dims& input, const Dims& size, const WindowOptions& opt
   } else {
     window.before = window.after = ForEachAxis(options.pads, rank, 0, "the pads");
   }
-  if (options.padding == Padding::kExplicit) return window;
+  if (options.padding != Padding::kExplicit && !options.pads.empty()) {
+    Fail(ErrorCode::kInvalidArgument, "give pads, or same or causal padding, but not both.");
+  }
 
-  if (!options.pads.empty())
-    Fail(ErrorCode::kInvalidArgument, "give pads or same padding, not both.");
   for (int axis = 0; axis < window.rank(); ++axis) {
     const Dim& stride = window.strides[axis];
-    const Dim last_start = (input[axis] - 1) / stride * stride;
-    const Dim total = MaxDim(last_start + window.Reach(axis) - input[axis], 0);
-    window.before[axis] = options.padding == Padding::kSameUpper ? total / 2 : total - total / 2;
-    window.after[axis] = total - window.before[axis];
+    Dim& before = window.before[axis];
+    Dim& after = window.after[axis];
+    if (options.padding == Padding::kCausal) {
+      before = window.Reach(axis) - 1;
+    } else if (options.padding != Padding::kExplicit) {
+      const Dim last_start = (input[axis] - 1) / stride * stride;
+      const Dim total = MaxDim(last_start + window.Reach(axis) - input[axis], 0);
+      before = options.padding == Padding::kSameUpper ? total / 2 : total - total / 2;
+      after = total - before;
+    } else if (options.cover_all) {
+      const Dim slack = before + input[axis] + after - window.Reach(axis);
+      after = after + (slack + stride - 1) / stride * stride - slack;
+    }
   }
   return window;
 }

@@ -1,0 +1,52 @@
+#include "cotangent/ops/nn/attention.h"
+#include "cotangent/ops/slicing.h"
+#include "cotangent/validation/op_case.h"
+
+namespace cotangent {
+namespace {
+
+void AddAttentionCases(CaseTable& table) {
+  using enum ErrorCode;
+
+  table.Add(
+      "attention", "no keys", {Pattern({2, 2}), Counting({0, 2}), Counting({0, 1})},
+      [](In x) { return std::vector{Attention(x[0], x[1], x[2]), AttentionWeights(x[0], x[1])}; },
+      {"[[0], [0]]", Counting({2, 0})});
+  table.Add("attention", "no width", {Counting({1, 0}), Counting({2, 0}), "[[1], [3]]"},
+            [](In x) { return Attention(x[0], x[1], x[2]); }, {"[[2]]"});
+  table.AddGolden("attention_weights", "causal, with a float mask", [](In x) {
+    return AttentionWeights(x[0], x[1], {.causal = true, .scale = 0.5, .mask = x[2]});
+  });
+
+  table.AddGolden("attention", "two heads, biases and padded keys", [](In x) {
+    const std::vector<SDVariable> biases = Split(x[7], 3, 0);
+    const auto [output, weights] = MultiHeadAttention(
+        x[0], x[1], x[2], {x[3], x[4], x[5], x[6], biases[0], biases[1], biases[2], x[8]}, 2,
+        {.key_mask = x[9]});
+    return std::vector{output, weights};
+  });
+
+  // The masks leave the first query the second key, and the second query none.
+  const auto both_masks = [](In x) {
+    return MultiHeadAttention(x[0], x[1], x[1], {x[2], x[2], x[2], x[2]}, 1,
+                              {.mask = x[3], .key_mask = x[4]})
+        .output;
+  };
+  const Sample queries = "[[1], [2]]";
+  const Sample keys = "[[3], [5]]";
+  table.Add("attention", "a key mask and a bool mask",
+            {queries, keys, "[[2]]", Bools("[[1, 1], [1, 0]]"), Int64s("[0, 1]")}, both_masks,
+            {"[[20], [0]]"});
+  table.Add("attention", "a key mask and a float mask",
+            {queries, keys, "[[2]]", "[[1, 2], [3, -inf]]", Bools("[0, 1]")}, both_masks,
+            {"[[20], [0]]"});
+  table.Refuse(
+      "attention", "a width that the heads do not divide", {"[[1]]", Pattern({1, 3})},
+      [](In x) { return MultiHeadAttention(x[0], x[0], x[0], {x[1], x[1], x[1], x[1]}, 2).output; },
+      kShapeMismatch, "does not divide into 2 heads");
+}
+
+const CaseFamily kCases(AddAttentionCases);
+
+}  // namespace
+}  // namespace cotangent
