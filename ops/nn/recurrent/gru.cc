@@ -10,7 +10,7 @@ namespace {
 Variables Step(const NodeView& op, const SDVariable& share, const Variables& states,
                const Variables& weights) {
   const SDVariable& hidden = states[0];
-  const Dim units = hidden.dim(1);
+  const Dim& units = hidden.dim(1);
   RequireShape(weights[0], {units, 3 * units}, "the recurrent weights");
   if (weights.size() > 1) RequireShape(weights[1], {3 * units}, "the recurrent bias");
 

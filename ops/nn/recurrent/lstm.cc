@@ -120,7 +120,7 @@ Variables BuildPass(const Pass& pass, const LstmOptions& options) {
   const SDVariable input = InOpOrder(pass.Matrix(0, "[features, 4 * units]"), order);
   const SDVariable recurrent = InOpOrder(pass.Matrix(1, "[units, 4 * units]"), order);
   const SDVariable& peepholes = pass.weights[3];
-  const Dim units = recurrent.dim(0);
+  const Dim& units = recurrent.dim(0);
   const SDVariable bias =
       WithForgetBias(InOpOrder(pass.weights[2], order), input, units, options.forget_bias);
   const SDVariable share = Projected(pass.x, input, bias);
