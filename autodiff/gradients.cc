@@ -1,68 +1,43 @@
 #include "cotangent/autodiff/gradients.h"
 
-#include <functional>
-#include <set>
-
-#include "absl/cleanup/cleanup.h"
+#include "cotangent/autodiff/derivation.h"
+#include "cotangent/autodiff/forward.h"
 #include "cotangent/autodiff/reverse.h"
+#include "cotangent/core/message.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
-namespace {
-
-void RequireFloatsOf(const Ir& ir, const Variables& variables) {
-  for (const SDVariable& x : variables) {
-    ir.CheckVisible(ir.IdOf(x));
-    if (!IsFloat(x.dtype())) {
-      Fail(ErrorCode::kNotDifferentiable, "only floats have gradients, but ", x, ".");
-    }
-  }
-}
-
-// Runs the sweep under the scope "grad", and leaves only the nodes that its results need.
-Variables Differentiate(const Variables& outputs, const std::function<Variables()>& cotangents,
-                        const Variables& wrt) {
-  Ir& ir = outputs.front().ir();
-  RequireFloatsOf(ir, Joined(outputs, wrt));
-  const NodeId first = ir.node_count();
-  const ValueId first_value = ir.value_count();
-  std::vector<ValueId> kept;
-  const absl::Cleanup tidy = [&, outer = ir.names().scope] {
-    ir.names().scope = outer;
-    ir.DropUnused(first, kept);
-  };
-  ir.names().scope += "grad/";
-
-  Variables gradients = Backpropagate(outputs, cotangents(), wrt);
-  std::set<ValueId> claimed;
-  for (size_t i = 0; i < wrt.size(); ++i) {
-    // Each result is a node of its own, so that renaming one renames nothing else.
-    SDVariable& gradient = gradients[i] = OrZeros(gradients[i], wrt[i]);
-    if (gradient.id() < first_value || !claimed.insert(gradient.id()).second) {
-      gradient = Identity({gradient, {}});
-    }
-  }
-  kept = IdsOf(gradients);
-  return gradients;
-}
-
-}  // namespace
 
 Variables Vjp(const Variables& outputs, const Variables& cotangents, const Variables& wrt) {
   if (outputs.empty()) Fail(ErrorCode::kInvalidArgument, "Vjp needs at least one output.");
+  Ir& ir = outputs.front().ir();
   RequireLike(cotangents, TypesOf(outputs), "the cotangents", "the outputs");
-  RequireFloatsOf(outputs.front().ir(), cotangents);
-  return Differentiate(outputs, [&] { return cotangents; }, wrt);
+  RequireDifferentiable(ir, Joined(Joined(outputs, cotangents), wrt));
+  return Derive(ir, "grad/", [&] { return OrZeros(Backpropagate(outputs, cotangents, wrt), wrt); });
+}
+
+Variables Jvp(const Variables& outputs, const Variables& wrt, const Variables& tangents) {
+  if (outputs.empty()) Fail(ErrorCode::kInvalidArgument, "Jvp needs at least one output.");
+  Ir& ir = outputs.front().ir();
+  RequireLike(tangents, TypesOf(wrt), "the tangents", "the variables that they are for");
+  RequireDifferentiable(ir, Joined(Joined(outputs, tangents), wrt));
+  return Derive(ir, "jvp/", [&] { return OrZeros(Propagate(outputs, wrt, tangents), outputs); });
 }
 
 Variables Gradients(const SDVariable& loss, const Variables& wrt) {
-  return Differentiate({loss}, [&] { return Variables{OnesLike(loss)}; }, wrt);
+  RequireDifferentiable(loss.ir(), Joined({loss}, wrt));
+  return Derive(loss.ir(), "grad/",
+                [&] { return OrZeros(Backpropagate({loss}, {OnesLike(loss)}, wrt), wrt); });
 }
 
 SDVariable Gradient(const SDVariable& loss, const SDVariable& wrt) {
   return Gradients(loss, {wrt}).front();
+}
+
+Variables HessianVectorProduct(const SDVariable& loss, const Variables& wrt,
+                               const Variables& vectors) {
+  return Derive(loss.ir(), "", [&] { return Jvp(Gradients(loss, wrt), wrt, vectors); });
 }
 
 }  // namespace cotangent

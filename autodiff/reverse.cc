@@ -5,8 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
-#include "cotangent/graph/passes/dependencies.h"
+#include "cotangent/autodiff/activity.h"
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/unary.h"
@@ -55,96 +54,60 @@ class NodeBackward final : public Backward {
   std::vector<bool> wanted_;
 };
 
-class Sweep {
- public:
-  Sweep(Ir& ir, const std::vector<ValueId>& outputs, const std::vector<ValueId>& wrt)
-      : ir_(ir), active_(wrt.begin(), wrt.end()) {
-    NodeId first = ir.node_count();
-    for (const ValueId id : wrt) first = std::min(first, ir.value(id).producer + 1);
-    std::string missing;
-    for (const NodeId id : NodesBehind(ir, outputs, first)) {
-      const Node& node = ir.node(id);
-      if (!node.op->differentiable || !Activate(node)) continue;
-      nodes_.push_back(id);
-      if (!node.op->gradient && !node.op->is_composite()) missing += "\n  " + ir.Label(node);
-    }
-    if (!missing.empty()) {
-      Fail(ErrorCode::kNotDifferentiable, "these nodes have no gradient rule:", missing,
-           "\nPut StopGradient after those that should count as constants.");
-    }
-  }
-
-  void Add(ValueId id, const SDVariable& cotangent) {
-    if (!cotangent.valid() || !active_.contains(id)) return;
-    SDVariable& sum = cotangents_[id];
-    sum = sum.valid() ? sum + cotangent : cotangent;
-  }
-
-  SDVariable CotangentOf(ValueId id) const {
-    const auto entry = cotangents_.find(id);
-    return entry == cotangents_.end() ? SDVariable() : entry->second;
-  }
-
-  void Run() {
-    for (const NodeId id : std::views::reverse(nodes_)) Visit(ir_.node(id));
-  }
-
- private:
-  // A value is active if it is a float that depends, differentiably, on one of `wrt`.
-  bool Activate(const Node& node) {
-    if (std::ranges::none_of(node.inputs, [&](ValueId id) { return active_.contains(id); })) {
-      return false;
-    }
-    for (const ValueId id : node.outputs) {
-      if (IsFloat(ir_.value(id).type.dtype)) active_.insert(id);
-    }
-    return true;
-  }
-
-  void Visit(const Node& node) {
-    Variables cotangents;
-    for (const ValueId id : node.outputs) cotangents.push_back(CotangentOf(id));
-    if (std::ranges::none_of(cotangents, &SDVariable::valid)) return;
-    std::vector<bool> wanted;
-    wanted.reserve(node.inputs.size());
-    for (const ValueId id : node.inputs) wanted.push_back(active_.contains(id));
-
-    const Ir::ScopedOrigin origin(ir_, node.location);
-    const NodeBackward op(ir_, node, std::move(cotangents), std::move(wanted));
-    const Variables pulled = node.op->gradient ? node.op->gradient(op) : op.ThroughDecomposition();
-    for (int i = 0; i < std::ssize(pulled); ++i) {
-      if (!pulled[i].valid()) continue;
-      if (pulled[i].dtype() != op.input(i).dtype() ||
-          !MayBeEqual(pulled[i].shape(), op.input(i).shape())) {
-        Fail(ErrorCode::kInternal, ir_.Label(node), ": its gradient rule gave a ", pulled[i].type(),
-             " cotangent, but ", op.input(i), ".");
-      }
-      Add(node.inputs[i], pulled[i]);
-    }
-  }
-
-  Ir& ir_;
-  absl::flat_hash_set<ValueId> active_;
-  std::vector<NodeId> nodes_;
-  absl::flat_hash_map<ValueId, SDVariable> cotangents_;
-};
-
 }  // namespace
 
-Variables Backpropagate(const Variables& outputs, const Variables& cotangents,
-                        const Variables& wrt) {
-  if (outputs.empty()) return Variables(wrt.size());
-  Sweep sweep(outputs.front().ir(), IdsOf(outputs), IdsOf(wrt));
-  for (size_t i = 0; i < outputs.size() && i < cotangents.size(); ++i) {
-    sweep.Add(outputs[i].id(), cotangents[i]);
+Variables PullBackThrough(const NodeView& op, Variables cotangents, std::vector<bool> wanted) {
+  const Ir::ScopedOrigin origin(op.ir(), op.node().location);
+  const NodeBackward node(op.ir(), op.node(), std::move(cotangents), std::move(wanted));
+  Variables pulled =
+      op.descriptor().gradient ? op.descriptor().gradient(node) : node.ThroughDecomposition();
+  for (int i = 0; i < std::ssize(pulled); ++i) {
+    if (!pulled[i].valid()) continue;
+    if (pulled[i].dtype() != op.input(i).dtype() ||
+        !MayBeEqual(pulled[i].shape(), op.input(i).shape())) {
+      Fail(ErrorCode::kInternal, op.ir().Label(op.node()), ": its gradient rule gave a ",
+           pulled[i].type(), " cotangent, but ", op.input(i), ".");
+    }
   }
-  sweep.Run();
-  Variables pulled;
-  for (const SDVariable& x : wrt) pulled.push_back(sweep.CotangentOf(x.id()));
   return pulled;
 }
 
+Variables Backpropagate(const Variables& outputs, const Variables& cotangents,
+                        const Variables& wrt) {
+  Variables seeded;
+  for (size_t i = 0; i < outputs.size() && i < cotangents.size(); ++i) {
+    if (cotangents[i].valid()) seeded.push_back(outputs[i]);
+  }
+  const Activity activity = FindActivity(seeded, wrt, Direction::kReverse);
+  absl::flat_hash_map<ValueId, SDVariable> known;
+  const auto add = [&](const Variables& values, const Variables& terms) {
+    for (size_t i = 0; i < values.size() && i < terms.size(); ++i) {
+      if (!terms[i].valid() || !activity.values.contains(values[i].id())) continue;
+      SDVariable& sum = known[values[i].id()];
+      sum = sum.valid() ? sum + terms[i] : terms[i];
+    }
+  };
+  const auto look_up = [&](Variables values) {
+    for (SDVariable& x : values) x = known[x.id()];
+    return values;
+  };
+
+  add(outputs, cotangents);
+  for (const NodeId id : std::views::reverse(activity.nodes)) {
+    const NodeView op(outputs.front().ir(), outputs.front().ir().node(id));
+    Variables given = look_up(op.outputs());
+    if (std::ranges::none_of(given, &SDVariable::valid)) continue;
+    std::vector<bool> wanted(op.input_count());
+    for (int i = 0; i < op.input_count(); ++i)
+      wanted[i] = activity.values.contains(op.node().inputs[i]);
+    const Ir::ScopedOrigin origin(op.ir(), op.node().location);
+    add(op.inputs(), PullBackThrough(op, std::move(given), std::move(wanted)));
+  }
+  return look_up(wrt);
+}
+
 Variables Decompose(const NodeView& op, const Variables& inputs) {
+  const ScopedDefaultFloatType whoever_asks(DataType::kFloat32);
   if (!op.descriptor().backward_of) return op.descriptor().decompose(op, inputs);
 
   // The forward outputs are ignored and computed again, so that they carry their own derivatives.

@@ -11,6 +11,9 @@ namespace cotangent {
 Variables Backpropagate(const Variables& outputs, const Variables& cotangents,
                         const Variables& wrt);
 
+// The same through one node, by its own rule: the cotangents of the inputs that are `wanted`.
+Variables PullBackThrough(const NodeView& op, Variables cotangents, std::vector<bool> wanted);
+
 // Computes a composite's outputs from `inputs` with other ops. It lives here because the
 // decomposition of a fused gradient is found by differentiating.
 Variables Decompose(const NodeView& op, const Variables& inputs);

@@ -1,5 +1,6 @@
 #include "cotangent/compiler/specializer.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <utility>
@@ -20,15 +21,18 @@ class Specializer {
 
   // `name` labels the errors of the node, and of all that it expands to.
   Variables Emit(Node node, const std::string& name) {
+    if (node.op->name == "is_training") {
+      return Emit({&FindOp("literal"), {}, {{"value", NDArray::Scalar(options_.training)}}}, name);
+    }
+    if (node.op->name == "call" && !DefinesSymbols(target_.region(node.regions[0]))) {
+      const Region& body = target_.region(node.regions[0]);
+      return Inline(target_, body.parameters, node.inputs, body.nodes, body.results, name);
+    }
     if (node.op->is_composite()) {
       if (const std::optional<Expansion> expansion = ExpandUnlessKept(node, name)) {
-        Cloner cloner(*expansion->ir, target_);
-        cloner.Map(IdsOf(expansion->inputs), target_.Handles(node.inputs));
-        for (const NodeId id : NodesBehind(*expansion->ir, IdsOf(expansion->outputs))) {
-          const Node& part = expansion->ir->node(id);
-          cloner.Map(part.outputs, Emit(cloner.Translate(part), name));
-        }
-        return cloner.Lookup(IdsOf(expansion->outputs));
+        const std::vector<ValueId> results = IdsOf(expansion->outputs);
+        return Inline(*expansion->ir, IdsOf(expansion->inputs), node.inputs,
+                      NodesBehind(*expansion->ir, results), results, name);
       }
     }
     return simplifier_ ? simplifier_->Add(std::move(node), name)
@@ -36,6 +40,24 @@ class Specializer {
   }
 
  private:
+  // Such a region has to be compiled in stages, as a program of its own.
+  bool DefinesSymbols(const Region& region) const {
+    return std::ranges::any_of(region.nodes,
+                               [&](NodeId id) { return target_.node(id).op->defines_symbols; });
+  }
+
+  Variables Inline(const Ir& source, std::span<const ValueId> parameters,
+                   std::span<const ValueId> arguments, std::span<const NodeId> nodes,
+                   std::span<const ValueId> results, const std::string& name) {
+    Cloner cloner(source, target_);
+    cloner.Map(parameters, target_.Handles(arguments));
+    for (const NodeId id : nodes) {
+      const Node& part = source.node(id);
+      cloner.Map(part.outputs, Emit(cloner.Translate(part), name));
+    }
+    return cloner.Lookup(results);
+  }
+
   std::optional<Expansion> ExpandUnlessKept(Node& node, const std::string& name) const {
     node.operand_count = static_cast<int>(node.inputs.size());
     const NodeView op(target_, node);

@@ -18,6 +18,9 @@ struct SpecializeOptions {
   std::function<bool(const NodeView&)> keep;
   // If set, the graph is also simplified, and this folds its constants.
   Evaluator evaluate;
+
+  // The value of `is_training`.
+  bool training = false;
 };
 
 // `binding` has every symbol that the nodes use. The bodies of loops and branches only have these

@@ -2,6 +2,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "cotangent/core/message.h"
+#include "cotangent/core/workspace.h"
 #include "cotangent/executors/cpu/cpu_backend.h"
 #include "cotangent/executors/reference/reference_backend.h"
 
@@ -16,6 +17,7 @@ std::vector<NDArray> Executable::Run(Buffers inputs) const {
     outputs.push_back(
         results.emplace_back(NDArray::Empty(ToShape(type.shape), type.dtype)).raw_data());
   }
+  const Workspace::Pause for_temporaries;  // Which a long loop would pile up.
   Run(inputs, outputs);
   return results;
 }
@@ -36,8 +38,10 @@ std::unique_ptr<Backend> Backend::Create(const SessionOptions& options) {
 
 std::unique_ptr<Executable> Backend::Compile(const Function& function,
                                              const Binding& binding) const {
-  std::unique_ptr<Executable> executable =
-      Lower(Specialize(function, binding, specialize_options()));
+  const Workspace::Pause on_the_heap;
+  SpecializeOptions options = specialize_options();
+  options.training = options_.training;
+  std::unique_ptr<Executable> executable = Lower(Specialize(function, binding, options));
   ++plans_compiled_;
   return executable;
 }

@@ -1,4 +1,4 @@
-// ops/cond.cc, ops/while.cc and ops/scan.cc say how each node's inputs and outputs are arranged.
+// ops/control and ops/functions.cc say how each node's inputs and outputs are arranged.
 
 #include "cotangent/executors/control_flow.h"
 
@@ -42,6 +42,14 @@ class RegionProgram {
   Program program_;
 };
 
+Pointers Wanted(Buffers outputs, const std::vector<bool>& wanted) {
+  Pointers results;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (wanted[i]) results.push_back(outputs[i]);
+  }
+  return results;
+}
+
 class CondFlow final : public ControlFlow {
  public:
   CondFlow(const Backend& backend, const NodeView& op, const std::vector<bool>& wanted)
@@ -50,17 +58,30 @@ class CondFlow final : public ControlFlow {
   int64_t scratch_bytes() const override { return 0; }
 
   void Run(Buffers inputs, Buffers outputs, std::byte*) const override {
-    Pointers results;
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (wanted_[i]) results.push_back(outputs[i]);
-    }
-    (*static_cast<const bool*>(inputs[0]) ? if_true_ : if_false_).Run(inputs.subspan(1), results);
+    const RegionProgram& branch = *static_cast<const bool*>(inputs[0]) ? if_true_ : if_false_;
+    branch.Run(inputs.subspan(1), Wanted(outputs, wanted_));
   }
 
  private:
   std::vector<bool> wanted_;
   RegionProgram if_true_;
   RegionProgram if_false_;
+};
+
+class BlockFlow final : public ControlFlow {
+ public:
+  BlockFlow(const Backend& backend, const NodeView& op, const std::vector<bool>& wanted)
+      : wanted_(wanted), body_(backend, op, 0, wanted) {}
+
+  int64_t scratch_bytes() const override { return 0; }
+
+  void Run(Buffers inputs, Buffers outputs, std::byte*) const override {
+    body_.Run(inputs, Wanted(outputs, wanted_));
+  }
+
+ private:
+  std::vector<bool> wanted_;
+  RegionProgram body_;
 };
 
 // A loop's state is the first of its node's inputs and outputs. It alternates between two halves
@@ -190,7 +211,8 @@ std::unique_ptr<ControlFlow> ControlFlow::Create(const Backend& backend, const N
                                                  const std::vector<bool>& wanted) {
   if (op.descriptor().name == "cond") return std::make_unique<CondFlow>(backend, op, wanted);
   if (op.descriptor().name == "while") return std::make_unique<WhileFlow>(backend, op, wanted);
-  return std::make_unique<ScanFlow>(backend, op, wanted);
+  if (op.descriptor().name == "scan") return std::make_unique<ScanFlow>(backend, op, wanted);
+  return std::make_unique<BlockFlow>(backend, op, wanted);
 }
 
 }  // namespace cotangent

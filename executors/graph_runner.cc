@@ -4,9 +4,11 @@
 #include <mutex>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
+#include "cotangent/executors/trace.h"
 
 namespace cotangent {
 
@@ -69,7 +71,13 @@ class GraphRunner::Sizes {
 GraphRunner::GraphRunner(const Backend& backend, std::shared_ptr<const Ir> ir,
                          std::vector<ValueId> outputs, std::vector<StateUpdate> updates)
     : backend_(backend),
-      program_(backend, {std::move(ir), {}, std::move(outputs), std::move(updates)}) {}
+      program_(backend, {std::move(ir), {}, std::move(outputs), std::move(updates)}) {
+  if (backend.options().listener || backend.options().check_finite) {
+    trace_ = std::make_unique<Trace>(backend, program_.function());
+  }
+}
+
+GraphRunner::~GraphRunner() = default;
 
 const NDArray& GraphRunner::FeedFor(const Value& placeholder, const Feeds& feeds) const {
   const auto feed = feeds.find(placeholder.name);
@@ -89,6 +97,7 @@ const NDArray& GraphRunner::FeedFor(const Value& placeholder, const Feeds& feeds
 }
 
 std::vector<NDArray> GraphRunner::Run(const Feeds& feeds) const {
+  if (trace_) trace_->Run(feeds);
   for (const auto& [name, feed] : feeds) {
     const VariableKind kind = ir().value(ir().Find(name)).kind;
     if (kind != VariableKind::kPlaceholder) {
@@ -97,8 +106,11 @@ std::vector<NDArray> GraphRunner::Run(const Feeds& feeds) const {
     }
   }
 
-  // Reused, since a model has too many weights for a buffer on the stack.
-  thread_local std::vector<void*> inputs;
+  // Reused, since a model has too many weights for a buffer on the stack. It is taken out of its
+  // place meanwhile, because a user's kernel may run a graph too.
+  thread_local std::vector<void*> spare;
+  std::vector<void*> inputs = std::move(spare);
+  const absl::Cleanup put_back = [&] { spare = std::move(inputs); };
   inputs.clear();
   std::vector<NDArray> dense_copies;
   Sizes sizes(program_.size_symbols());

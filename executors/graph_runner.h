@@ -9,11 +9,16 @@
 
 namespace cotangent {
 
+class Trace;
+
 // Runs one request on a graph: checks the feeds, binds the sizes, and locks the weights.
 class GraphRunner {
  public:
   GraphRunner(const Backend& backend, std::shared_ptr<const Ir> ir, std::vector<ValueId> outputs,
               std::vector<StateUpdate> updates = {});
+  GraphRunner(const GraphRunner&) = delete;
+  GraphRunner& operator=(const GraphRunner&) = delete;
+  ~GraphRunner();
 
   // If it throws, no variable has changed.
   std::vector<NDArray> Run(const Feeds& feeds) const;
@@ -26,6 +31,7 @@ class GraphRunner {
 
   const Backend& backend_;
   Program program_;
+  std::unique_ptr<const Trace> trace_;
 };
 
 }  // namespace cotangent

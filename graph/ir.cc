@@ -11,6 +11,7 @@
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"
+#include "cotangent/graph/random_state.h"
 
 namespace cotangent {
 namespace {
@@ -312,6 +313,9 @@ void Ir::SetKind(ValueId id, VariableKind kind, bool trainable) {
 void Ir::Rename(ValueId id, std::string_view name) {
   std::string scoped = names_.Scoped(name);
   if (scoped == values_[id].name) return;
+  if (values_[id].name == kRandomState) {
+    Fail(ErrorCode::kInvalidArgument, Quoted(kRandomState), " cannot be renamed.");
+  }
   names_.CheckFree(scoped);
   names_.Erase(values_[id].name);
   names_.Insert(scoped, id);

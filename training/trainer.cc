@@ -6,8 +6,10 @@
 
 #include "cotangent/autodiff/reverse.h"
 #include "cotangent/core/message.h"
+#include "cotangent/core/workspace.h"
 #include "cotangent/executors/graph_runner.h"
 #include "cotangent/graph/passes/cloner.h"
+#include "cotangent/graph/random_state.h"
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/sources.h"
@@ -40,6 +42,10 @@ class StepBuilder {
            " depends on no trainable variable. Make the weights with Graph::Variable.");
     }
     Incremented(StateVariable(steps_taken_));
+    if (step_.Has(kRandomState) && step_.Get(kRandomState).kind() == VariableKind::kVariable) {
+      const SDVariable state = step_.Get(kRandomState);
+      ir().state_updates.push_back({state.id(), (state + Arange(step_, 2, state.dtype())).id()});
+    }
     for (size_t i = 0; i < weights.size(); ++i) {
       if (gradients[i].valid()) AddUpdate(weights[i], gradients[i]);
     }
@@ -110,26 +116,42 @@ class StepBuilder {
 }  // namespace
 
 struct Trainer::State {
+  // Builds the step for the weights that are trainable now.
+  void Prepare() {
+    const Workspace::Pause on_the_heap;
+    StepBuilder builder(graph, rule);
+    const SDVariable total = builder.Build(loss.name());
+    step = builder.ir().shared_from_this();
+    runner =
+        std::make_unique<GraphRunner>(*backend, step, std::vector{total.id()}, step->state_updates);
+    steps_taken = builder.steps_taken();
+    revision = graph.ir().revision();
+    builder.Publish(graph);
+  }
+
+  Graph graph;
+  SDVariable loss;
+  UpdateRule rule;
+  std::unique_ptr<Backend> backend;
+
+  std::mutex mutex;
+  int64_t revision = 0;
   std::shared_ptr<const Ir> step;
   NDArray steps_taken;
-  std::unique_ptr<Backend> backend;
   std::unique_ptr<GraphRunner> runner;
 };
 
 Trainer::Trainer(Graph& graph, const SDVariable& loss, const Updater& updater,
                  SessionOptions options) {
   graph.ir().RootIdOf(loss);
-  if (!IsFloat(loss.dtype()))
+  if (!IsFloat(loss.dtype())) {
     Fail(ErrorCode::kTypeMismatch, "a loss must be a float, but ", loss, ".");
-  const UpdateRule rule = RuleOf(updater);
-  StepBuilder builder(graph, rule);
-  const SDVariable total = builder.Build(loss.name());
-  state_ = std::make_unique<State>(
-      State{builder.ir().shared_from_this(), builder.steps_taken(), Backend::Create(options)});
-  state_->runner = std::make_unique<GraphRunner>(
-      *state_->backend, state_->step, std::vector{total.id()}, builder.ir().state_updates);
+  }
+  options.training = true;
+  state_ = std::make_unique<State>(Graph(graph.ir().shared_from_this()), loss, RuleOf(updater),
+                                   Backend::Create(options));
+  state_->Prepare();
   graph.SetLosses({loss});
-  builder.Publish(graph);
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;
@@ -137,10 +159,13 @@ Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;
 
 double Trainer::Step(const Feeds& batch) {
+  const std::scoped_lock lock(state_->mutex);
+  if (state_->revision != state_->graph.ir().revision()) state_->Prepare();
   return state_->runner->Run(batch).front().Item<double>();
 }
 
 int64_t Trainer::steps_taken() const {
+  const std::scoped_lock own(state_->mutex);
   const std::shared_lock lock(state_->step->weights_mutex());
   return state_->steps_taken.Item<int64_t>();
 }

@@ -11,7 +11,8 @@
 namespace cotangent {
 
 // Trains a graph's weights in place. Forward pass, backward pass and updater compile into one plan,
-// built from the graph as it stands now; none of their nodes are added to the graph itself.
+// built from the graph as it stands now and again if weights are frozen or unfrozen; none of their
+// nodes are added to the graph itself.
 //
 // The loss, the updater's settings and its state are kept in the graph and saved with it. A trainer
 // with the same kind of updater goes on from that state, and one of another kind starts afresh.

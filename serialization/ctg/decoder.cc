@@ -34,10 +34,15 @@ bool IsOneAtom(const Dim& dim) {
   return DimExpression::Constant(dim) == 0 && terms.size() == 1 && terms[0].factors.size() == 1;
 }
 
+const OpDescriptor& OpNamed(std::string_view name) try {
+  return FindOp(name);
+} catch (const Error& error) {
+  Fail(error.code(), error.what(), "\nIf it is a custom op, register it before loading the graph.");
+}
+
 class Decoder {
  public:
-  explicit Decoder(std::vector<NDArray> arrays)
-      : arrays_(std::make_move_iterator(arrays.begin()), std::make_move_iterator(arrays.end())) {}
+  explicit Decoder(std::vector<std::optional<NDArray>>& arrays) : arrays_(arrays) {}
 
   Graph Run(const proto::Graph& in) && {
     for (const proto::Atom& atom : in.atoms()) AddAtom(atom);
@@ -52,6 +57,7 @@ class Decoder {
       ir().training = {in.training().updater(), Get(in.training().settings()),
                        NDArray::Scalar(static_cast<double>(in.training().steps_taken()))};
     }
+    for (const proto::Function& function : in.functions()) AddFunction(function);
     return std::move(graph_);
   }
 
@@ -177,7 +183,7 @@ class Decoder {
   }
 
   void AddNode(const proto::Node& in, int depth) {
-    Node node = {&FindOp(in.op()), IdsOf(Values(in.operands())), Get(in.attributes())};
+    Node node = {&OpNamed(in.op()), IdsOf(Values(in.operands())), Get(in.attributes())};
     for (const proto::Region& region : in.regions()) {
       node.regions.push_back(AddRegion(region, depth + 1));
     }
@@ -187,6 +193,25 @@ class Decoder {
       Fail(ErrorCode::kCorruptData, "the outputs of a ", in.op(), " node have no names.");
     }
     Define(outputs);
+  }
+
+  void AddFunction(const proto::Function& in) {
+    const auto require = [&](bool holds) {
+      if (!holds)
+        Fail(ErrorCode::kCorruptData, "its function ", Quoted(in.name()), " is malformed.");
+    };
+    require(in.body().functions().empty() && !in.body().outputs().empty());
+    const Graph body = Decoder(arrays_).Run(in.body());
+    require(body.Variables(VariableKind::kPlaceholder).size() == body.ir().sources().size());
+    Subroutine function{body.ir().shared_from_this()};
+    for (const proto::Function::Bound& bound : in.bound()) {
+      const SDVariable placeholder = body.Get(bound.placeholder());
+      const SDVariable value = ValueAt(bound.value());
+      require(placeholder.kind() == VariableKind::kPlaceholder &&
+              placeholder.type() == value.type());
+      function.bound[placeholder.name()] = ir().RootIdOf(value);
+    }
+    require(ir().functions.emplace(in.name(), std::move(function)).second);
   }
 
   RegionId AddRegion(const proto::Region& in, int depth) {
@@ -206,7 +231,7 @@ class Decoder {
   }
 
   Graph graph_;
-  std::vector<std::optional<NDArray>> arrays_;
+  std::vector<std::optional<NDArray>>& arrays_;
   std::vector<ValueId> values_;  // By their numbers in the file.
   Dims atoms_;
   DimLimits limits_;
@@ -241,7 +266,9 @@ void DimLimits::Check(const proto::Dim& dim) const {
 }
 
 Graph Decode(Contents contents) {
-  return Decoder(std::move(contents.arrays)).Run(contents.message);
+  std::vector<std::optional<NDArray>> arrays(std::make_move_iterator(contents.arrays.begin()),
+                                             std::make_move_iterator(contents.arrays.end()));
+  return Decoder(arrays).Run(contents.message);
 }
 
 }  // namespace cotangent::ctg

@@ -16,12 +16,25 @@ namespace {
 using google::protobuf::RepeatedField;
 using google::protobuf::RepeatedPtrField;
 
+// Lists the distinct strings, and returns each element's position in that list.
+NDArray Tabulate(const NDArray& array, proto::Array& out) {
+  std::unordered_map<std::string, uint64_t> listed;
+  std::vector<uint64_t> positions;
+  for (const std::string& text : array.ToStrings()) {
+    const auto [entry, is_new] = listed.try_emplace(text, listed.size());
+    if (is_new) out.add_strings(text);
+    positions.push_back(entry->second);
+  }
+  return NDArray::From(array.shape(), positions);
+}
+
 class Encoder {
  public:
-  explicit Encoder(const Ir& ir) : ir_(ir), numbers_(ir.value_count()) {}
+  Encoder(const Ir& ir, Contents& contents, proto::Graph& graph)
+      : ir_(ir), contents_(contents), graph_(graph), numbers_(ir.value_count()) {}
 
-  Contents Run() && {
-    proto::Graph& out = contents_.message;
+  void Run() && {
+    proto::Graph& out = graph_;
     for (const ValueId id : ir_.sources()) PutSource(id, *out.add_sources());
     for (const NodeId id : ir_.region(kRootRegion).nodes) PutNode(id, 0, *out.add_nodes());
     PutValues(ir_.losses, *out.mutable_losses());
@@ -37,7 +50,8 @@ class Encoder {
       PutAttributes(ir_.training->settings, *training.mutable_settings());
       training.set_steps_taken(ir_.training->steps_taken.Item<uint64_t>());
     }
-    return std::move(contents_);
+    for (const auto& [name, function] : ir_.functions)
+      PutFunction(name, function, *out.add_functions());
   }
 
  private:
@@ -55,7 +69,7 @@ class Encoder {
     proto::Array& out = *contents_.message.add_arrays();
     out.set_dtype(NameOf(array.dtype()));
     for (const int64_t size : array.shape()) out.add_shape(size);
-    contents_.arrays.push_back(array);
+    contents_.arrays.push_back(array.dtype() == DataType::kString ? Tabulate(array, out) : array);
     return contents_.arrays.size() - 1;
   }
 
@@ -68,7 +82,7 @@ class Encoder {
     const auto [entry, is_new] = atom_like_.try_emplace(out.SerializeAsString(), atom_like_.size());
     if (is_new) {
       limits_.Add(out);
-      *contents_.message.add_atoms() = std::move(out);
+      *graph_.add_atoms() = std::move(out);
     }
     return atom_at_[&atom] = entry->second;
   }
@@ -136,6 +150,16 @@ class Encoder {
     for (const ValueId output : node.outputs) out.add_outputs(Define(output));
   }
 
+  void PutFunction(const std::string& name, const Subroutine& function, proto::Function& out) {
+    out.set_name(name);
+    Encoder(*function.body, contents_, *out.mutable_body()).Run();
+    for (const auto& [placeholder, id] : function.bound) {
+      proto::Function::Bound& bound = *out.add_bound();
+      bound.set_placeholder(placeholder);
+      bound.set_value(numbers_[id]);
+    }
+  }
+
   void PutRegion(const Region& region, int depth, proto::Region& out) {
     CheckRegionDepth(depth);
     for (const ValueId id : region.parameters) {
@@ -148,7 +172,8 @@ class Encoder {
   }
 
   const Ir& ir_;
-  Contents contents_;
+  Contents& contents_;
+  proto::Graph& graph_;
   std::vector<uint32_t> numbers_;  // In the file, by id.
   uint32_t defined_ = 0;
   // An atom's number by its address, which spares walking it again, and by its encoding.
@@ -159,6 +184,10 @@ class Encoder {
 
 }  // namespace
 
-Contents Encode(const Ir& ir) { return Encoder(ir).Run(); }
+Contents Encode(const Ir& ir) {
+  Contents contents;
+  Encoder(ir, contents, contents.message).Run();
+  return contents;
+}
 
 }  // namespace cotangent::ctg

@@ -2,12 +2,16 @@
 
 #include "cotangent/serialization/ctg/format.h"
 
+#include <algorithm>
 #include <limits>
 #include <shared_mutex>
+#include <span>
 #include <string>
 
 #include "absl/crc/crc32c.h"
 #include "cotangent/core/storage/allocator.h"
+#include "cotangent/core/storage/string_table.h"
+#include "cotangent/core/workspace.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/serialization/ctg/contents.h"
 #include "cotangent/serialization/file_format.h"
@@ -101,6 +105,25 @@ uint64_t ReadHeader(SectionReader& in) {
   return message_size;
 }
 
+NDArray ReadElements(SectionReader& in, const proto::Array& array) {
+  const Shape shape(array.shape().begin(), array.shape().end());
+  const DataType dtype = ParseDataType(array.dtype());
+  if (dtype != DataType::kString) return in.ReadArray(shape, dtype);
+
+  const NDArray positions = in.ReadArray(shape, DataType::kUInt64);
+  std::vector<StringId> listed(array.strings_size());
+  std::ranges::transform(array.strings(), listed.begin(), InternString);
+  NDArray strings = NDArray::Empty(shape, dtype);
+  auto* next = static_cast<StringId*>(strings.raw_data());
+  for (const uint64_t position : std::span(positions.data<uint64_t>(), positions.size())) {
+    if (position >= listed.size()) {
+      Fail(ErrorCode::kCorruptData, "it is damaged: an array refers to a string that it lacks.");
+    }
+    *next++ = listed[position];
+  }
+  return strings;
+}
+
 void ReadMessage(SectionReader& in, uint64_t size, proto::Graph& message) {
   const std::string bytes = in.ReadString(size, "the graph");
   in.EndSection("graph");
@@ -142,8 +165,7 @@ Contents ReadContents(ByteSource& source) {
   ReadMessage(in, ReadHeader(in), contents.message);
   for (const proto::Array& array : contents.message.arrays()) {
     in.Align();
-    contents.arrays.push_back(
-        in.ReadArray({array.shape().begin(), array.shape().end()}, ParseDataType(array.dtype())));
+    contents.arrays.push_back(ReadElements(in, array));
   }
   if (in.remaining() != kChecksumSize) {
     Fail(ErrorCode::kCorruptData, "the sizes of its arrays do not add up to the size of the file.");
@@ -157,6 +179,9 @@ void Write(const Graph& graph, ByteSink sink) {
   WriteContents(Encode(graph.ir()), sink);
 }
 
-Graph Read(ByteSource& source) { return Decode(ReadContents(source)); }
+Graph Read(ByteSource& source) {
+  const Workspace::Pause on_the_heap;
+  return Decode(ReadContents(source));
+}
 
 }  // namespace cotangent::ctg

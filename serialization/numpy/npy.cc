@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
@@ -17,6 +18,7 @@
 #include "cotangent/serialization/array_file.h"
 #include "cotangent/serialization/atomic_file.h"
 #include "cotangent/serialization/file_format.h"
+#include "cotangent/serialization/numpy/npy_strings.h"
 
 namespace cotangent {
 namespace {
@@ -33,7 +35,8 @@ DataType ParseDescr(std::string_view descr) {
     if (dtype != DataType::kBFloat16 && CodeOf(dtype) == code) return dtype;
   }
   Fail(ErrorCode::kUnsupported, "its elements have the NumPy type ", Quoted(descr),
-       ". Only bools, integers and floats of up to 64 bits can be read: convert it with astype.");
+       ". Only bools, strings, and integers and floats of up to 64 bits can be read: convert it "
+       "with astype.");
 }
 
 struct Header {
@@ -119,6 +122,28 @@ void SwapBytes(const NDArray& dense) {
   }
 }
 
+// Strings are "U5" or "S5": that many code points or bytes each.
+NDArray ReadElements(ByteSource& source, const Header& header) {
+  const auto read = [&](const Shape& shape, DataType dtype, Order order) {
+    NDArray array = source.ReadArray(shape, dtype, order);
+    if (header.descr.starts_with('>')) SwapBytes(array);
+    return array;
+  };
+  const std::string_view code =
+      header.descr.substr(header.descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  int64_t width = 0;
+  if ((!code.starts_with('U') && !code.starts_with('S')) ||
+      !absl::SimpleAtoi(code.substr(1), &width) || width < 1) {
+    return read(header.shape, ParseDescr(header.descr), header.order);
+  }
+  Shape shape = header.shape;
+  if (header.order == Order::kF) std::ranges::reverse(shape);
+  shape.push_back(width);
+  const NDArray strings =
+      FromCharacters(read(shape, code[0] == 'U' ? DataType::kUInt32 : DataType::kUInt8, Order::kC));
+  return header.order == Order::kF ? strings.Transpose() : strings;
+}
+
 // Version 1 gives the header's length in 2 bytes, and version 2 in 4. The elements start at a
 // multiple of 64.
 std::string Framed(const std::string& literal) {
@@ -135,11 +160,18 @@ std::string Framed(const std::string& literal) {
 }  // namespace
 
 NpyParts EncodeNpy(const NDArray& array) {
+  const auto header = [&](const std::string& descr, bool fortran) {
+    return Framed(Text("{'descr': '", descr, "', 'fortran_order': ", fortran ? "True" : "False",
+                       ", 'shape': (", absl::StrJoin(array.shape(), ", "),
+                       array.rank() == 1 ? "," : "", "), }"));
+  };
+  if (array.dtype() == DataType::kString) {
+    const NDArray characters = ToCodePoints(array);
+    return {header(Text("<U", characters.dim(-1)), false), characters};
+  }
   const bool fortran = array.IsContiguous(Order::kF) && !array.IsContiguous();
   const DataType dtype = array.dtype() == DataType::kBFloat16 ? DataType::kFloat32 : array.dtype();
-  return {Framed(Text("{'descr': '", SizeOf(dtype) == 1 ? '|' : '<', CodeOf(dtype),
-                      "', 'fortran_order': ", fortran ? "True" : "False", ", 'shape': (",
-                      absl::StrJoin(array.shape(), ", "), array.rank() == 1 ? "," : "", "), }")),
+  return {header(Text(SizeOf(dtype) == 1 ? '|' : '<', CodeOf(dtype)), fortran),
           array.Cast(dtype).Contiguous(fortran ? Order::kF : Order::kC)};
 }
 
@@ -155,11 +187,10 @@ NDArray ReadNpy(ByteSource& source) {
                                      : source.ReadInteger<uint32_t>("the header");
   const std::string text = source.ReadString(length, "the header");
   const Header header = HeaderParser(text).Parse();
-  NDArray array = source.ReadArray(header.shape, ParseDescr(header.descr), header.order);
+  NDArray array = ReadElements(source, header);
   if (source.remaining() > 0) {
     Fail(ErrorCode::kCorruptData, "it has ", source.remaining(), " bytes after the array.");
   }
-  if (header.descr.starts_with('>')) SwapBytes(array);
   return array;
 }
 

@@ -57,7 +57,7 @@ void AddSlicingCases(CaseTable& table) {
   table.Add(
       "pad", "pads that differ by side", {"[[1, 2]]"},
       [](In x) { return Pad(x[0], {1, 0}, {0, 2}, 7); }, {"[[7, 7, 7, 7], [1, 2, 7, 7]]"},
-      kAnyType);
+      kCastableTypes);
   table.Add("pad", "fed pads", {"[1, 2]", Setting("[2]"), Setting("[1]")}, fed_pad,
             {"[0, 0, 1, 2, 0]"});
   table.Add("pad", "nothing but pads", {Counting({0}), Setting("[1]"), Setting("[1]")}, fed_pad,

@@ -4,7 +4,10 @@
 
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/control/loops.h"
 #include "cotangent/ops/control_flow.h"
+#include "cotangent/ops/random/keys.h"
+#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/sources.h"
 
@@ -80,13 +83,14 @@ class BackwardScan {
         Joined(Part(op_.outputs(), history_), Part(op_.inputs(), states_, operands_ - states_));
     for (const int i : seeded_) sequences.push_back(op_.cotangent(i));
 
-    const ScanResult result = Scan(
+    const Variables result = ScanNode(
         initial, sequences,
         [this](const Variables& state, const Variables& elements) { return Step(state, elements); },
-        {.length = op_.Get<Dim>("length"), .reverse = !op_.Get<bool>("reverse")});
+        op_.Get<Dim>("length"), !op_.Get<bool>("reverse"));
     Variables cotangents(op_.input_count());
-    for (size_t k = 0; k < carried_.size(); ++k) cotangents[carried_[k]] = result.state[k];
-    for (size_t k = 0; k < emitted_.size(); ++k) cotangents[emitted_[k]] = result.outputs[k];
+    for (size_t k = 0; k < carried_.size(); ++k) cotangents[carried_[k]] = result[k];
+    for (size_t k = 0; k < emitted_.size(); ++k)
+      cotangents[emitted_[k]] = result[carried_.size() + k];
     return cotangents;
   }
 
@@ -128,6 +132,66 @@ class BackwardScan {
   std::vector<int> seeded_;   // Stacked outputs that have a cotangent.
 };
 
+// The same scan, with a tangent beside each float of the state, the sequences and the outputs.
+Variables ScanTangent(const ForwardNode& op) {
+  const size_t states = CarriedCount(op);
+  const size_t operands = op.node().operand_count;
+  const Variables initial = Part(op.inputs(), 0, states);
+  Variables sequences = Part(op.inputs(), states, operands - states);
+  for (size_t i = states; i < operands; ++i) {
+    if (op.tangents()[i].valid()) sequences.push_back(op.tangents()[i]);
+  }
+
+  const auto step = [&](const Variables& state, const Variables& elements) {
+    ForwardNode::Duals in = {
+        Joined(Joined(Part(state, 0, states), Part(elements, 0, operands - states)),
+               Part(op.inputs(), operands)),
+        Joined(SpreadOverFloats(Part(state, states), initial), Part(op.tangents(), states))};
+    for (size_t i = states, next = operands - states; i < operands; ++i) {
+      if (in.tangents[i].valid()) in.tangents[i] = elements[next++];
+    }
+    const auto [values, tangents] = op.Pushforward(RegionFunction(op, 0), in);
+    const Variables next = Part(values, 0, states);
+    return ScanResult{Joined(next, FloatTangents({next, tangents})),
+                      FloatTangents({Part(values, states), Part(tangents, states)})};
+  };
+  const Variables carried = FloatTangents({initial, op.tangents()});
+  Variables all = ScanNode(Joined(initial, carried), sequences, step, op.Get<Dim>("length"),
+                           op.Get<bool>("reverse"));
+
+  // What is left without the last values and their history is in the order of this node's outputs.
+  const auto history = all.end() - std::ssize(carried) - std::ssize(initial);
+  all.erase(history, history + std::ssize(initial));
+  return SpreadOverFloats(Part(all, states), op.outputs());
+}
+
+// The steps stay the first axis inside the scan, so the examples are the second there.
+Variables ScanOfEach(const BatchedNode& op) {
+  const int states = CarriedCount(op);
+  const int operands = op.node().operand_count;
+  const std::vector<bool> batched = BatchedInLoop(op, 0);
+  Variables inputs(op.input_count());
+  for (int i = 0; i < op.input_count(); ++i) {
+    inputs[i] = batched[i] ? op.Batched(i) : op.Current(i);
+    if (batched[i] && i >= states && i < operands) inputs[i] = SwapAxes(inputs[i], 0, 1);
+  }
+
+  const auto step = [&](const Variables& state, const Variables& elements) {
+    Variables results = op.Vectorize(
+        RegionFunction(op, 0), Joined(Joined(state, elements), Part(inputs, operands)), batched);
+    for (int i = 0; i < states; ++i) {
+      if (batched[i]) results[i] = WithExamples(results[i], op.input(i), op.size());
+    }
+    return ScanResult{Part(results, 0, states), Part(results, states)};
+  };
+  Variables all = ScanNode(Part(inputs, 0, states), Part(inputs, states, operands - states), step,
+                           op.Get<Dim>("length"), op.Get<bool>("reverse"));
+  for (int i = states; i < op.output_count(); ++i) {
+    if (all[i].rank() > op.output(i).rank()) all[i] = SwapAxes(all[i], 0, 1);
+  }
+  return all;
+}
+
 const OpDescriptor& kScan = RegisterOp({
     .name = "scan",
     .summary = "Runs a body over sequences, carrying a state and stacking its outputs.",
@@ -138,35 +202,63 @@ const OpDescriptor& kScan = RegisterOp({
     .regions = 1,
     .infer = ScanTypes,
     .gradient = [](const Backward& op) { return BackwardScan(op).Build(); },
+    .tangent = ScanTangent,
+    .batch = ScanOfEach,
     .saved_outputs = [](const NodeView& op) { return static_cast<int>(op.Get<int64_t>("states")); },
 });
 
-}  // namespace
-
-ScanResult Scan(const Variables& initial, const Variables& sequences, const ScanBody& body,
-                const ScanOptions& options, std::source_location location) {
-  const Types parameters = BeforeNode(kScan, location, [&] {
-    if (sequences.empty() && (initial.empty() || !options.length)) {
-      Fail(ErrorCode::kInvalidArgument, "without sequences, a scan needs a state and a length.");
-    }
-    return ParameterTypes(initial, sequences);
-  });
-  const Variables operands = Joined(initial, sequences);
-  const size_t states = initial.size();
-  const Ir::Transaction transaction(operands.front().ir());
-  const RegionId region = operands.front().ir().AddRegion(parameters, [&](const Variables& in) {
-    const ScanResult step = body(Part(in, 0, states), Part(in, states));
+RegionId AddBody(const Variables& initial, const Variables& sequences, const ScanBody& body,
+                 std::source_location location) {
+  const Types parameters =
+      BeforeNode(kScan, location, [&] { return ParameterTypes(initial, sequences); });
+  return Joined(initial, sequences).front().ir().AddRegion(parameters, [&](const Variables& in) {
+    const ScanResult step = body(Part(in, 0, initial.size()), Part(in, initial.size()));
     BeforeNode(kScan, location, [&] {
       RequireLike(step.state, TypesOf(initial), "the new state", "the initial state");
     });
     return Joined(step.state, step.outputs);
   });
-  const Variables all =
-      ApplyAll(kScan, AsInputs(operands, location),
-               {{"states", std::ssize(initial)},
-                {"length", options.length ? *options.length : sequences[0].dim(0)},
-                {"reverse", options.reverse}},
-               {region});
+}
+
+Variables AddNode(const Variables& initial, const Variables& sequences, RegionId body,
+                  const Dim& length, bool reverse, std::source_location location) {
+  return ApplyAll(kScan, AsInputs(Joined(initial, sequences), location),
+                  {{"states", std::ssize(initial)}, {"length", length}, {"reverse", reverse}},
+                  {body});
+}
+
+}  // namespace
+
+Variables ScanNode(const Variables& initial, const Variables& sequences, const ScanBody& body,
+                   const Dim& length, bool reverse) {
+  return AddNode(initial, sequences, AddBody(initial, sequences, body, {}), length, reverse, {});
+}
+
+ScanResult Scan(const Variables& initial, const Variables& sequences, const ScanBody& body,
+                const ScanOptions& options, std::source_location location) {
+  BeforeNode(kScan, location, [&] {
+    if (sequences.empty() && (initial.empty() || !options.length)) {
+      Fail(ErrorCode::kInvalidArgument, "without sequences, a scan needs a state and a length.");
+    }
+  });
+  Ir& ir = Joined(initial, sequences).front().ir();
+  const size_t states = initial.size();
+  const Ir::Transaction transaction(ir);
+  const RegionId region = AddBody(initial, sequences, body, location);
+
+  if (const std::optional<SDVariable> random = RandomStateIn(ir, {region})) {
+    const auto keyed = [&](const Variables& state, const Variables& elements) {
+      const Variables results =
+          RepeatWithKey(region, Joined(Part(state, 0, states), elements), state.back());
+      return ScanResult{Joined(Part(results, 0, states), {DerivedKey(state.back())}),
+                        Part(results, states)};
+    };
+    ScanResult result = Scan(Joined(initial, {*random}), sequences, keyed, options, location);
+    result.state.pop_back();
+    return result;
+  }
+  const Dim length = options.length ? *options.length : sequences[0].dim(0);
+  const Variables all = AddNode(initial, sequences, region, length, options.reverse, location);
   return {Part(all, 0, states), Part(all, states, all.size() - 2 * states)};
 }
 

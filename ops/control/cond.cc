@@ -1,4 +1,4 @@
-#include "cotangent/graph/passes/cloner.h"
+#include "cotangent/ops/control/loops.h"
 #include "cotangent/ops/control_flow.h"
 #include "cotangent/ops/rules/region_rules.h"
 
@@ -18,8 +18,7 @@ Types CondTypes(const NodeView& op) {
 // A cond on the same condition, whose branches run the originals again and pull back through them.
 Variables CondGradient(const Backward& op) {
   const auto backward = [&](int branch) {
-    const Variables cotangents = op.Through(
-        [&](const Variables& inputs) { return InlineRegion(op, branch, {}, Part(inputs, 1)); });
+    const Variables cotangents = op.Through(RegionFunction(op, branch));
     Variables wanted;
     for (int i = 0; i < op.input_count(); ++i) {
       if (op.Needs(i)) wanted.push_back(OrZeros(cotangents[i], op.input(i)));
@@ -35,12 +34,37 @@ Variables CondGradient(const Backward& op) {
   return cotangents;
 }
 
+Variables CondTangent(const ForwardNode& op) {
+  const auto forward = [&](int branch) {
+    return FloatTangents(op.Pushforward(RegionFunction(op, branch), {op.inputs(), op.tangents()}));
+  };
+  return SpreadOverFloats(
+      Cond(op.input(), [&] { return forward(0); }, [&] { return forward(1); }), op.outputs());
+}
+
+// Examples that may take different branches go one by one, since the other branch must not run.
+Variables CondOfEach(const BatchedNode& op) {
+  if (op.is_batched(0)) return {};
+  Variables current(op.input_count());
+  for (int i = 0; i < op.input_count(); ++i) current[i] = op.Current(i);
+  const auto each = [&](int branch) {
+    Variables results =
+        op.Vectorize(RegionFunction(op, branch), current, BatchedInLoop(op, branch));
+    for (int i = 0; i < op.output_count(); ++i)
+      results[i] = WithExamples(results[i], op.output(i), op.size());
+    return results;
+  };
+  return Cond(op.input(), [&] { return each(0); }, [&] { return each(1); });
+}
+
 const OpDescriptor& kCond = RegisterOp({
     .name = "cond",
     .summary = "The results of one of two branches.",
     .regions = 2,
     .infer = CondTypes,
     .gradient = CondGradient,
+    .tangent = CondTangent,
+    .batch = CondOfEach,
 });
 
 }  // namespace

@@ -1,0 +1,28 @@
+// Which nodes a derivative passes through, in either mode. Internal.
+
+#ifndef COTANGENT_AUTODIFF_ACTIVITY_H_
+#define COTANGENT_AUTODIFF_ACTIVITY_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "cotangent/graph/ir.h"
+
+namespace cotangent {
+
+enum class Direction : uint8_t { kForward, kReverse };
+
+struct Activity {
+  // The floats that depend on `wrt` and that the outputs depend on, both differentiably.
+  absl::flat_hash_set<ValueId> values;
+  // The nodes that compute them from one another, in order.
+  std::vector<NodeId> nodes;
+};
+
+// Throws if any of those nodes lacks a rule, and lists them all, those in loops and branches too.
+Activity FindActivity(const Variables& outputs, const Variables& wrt, Direction direction);
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_AUTODIFF_ACTIVITY_H_

@@ -1,0 +1,129 @@
+// The function is built once, in the graph itself, on stand-ins for one example. Nodes that do not
+// depend on those serve as they are. Each of the others gets a counterpart from its op's rule, and
+// is then dropped.
+
+#include "cotangent/autodiff/batching.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "cotangent/autodiff/reverse.h"
+#include "cotangent/core/message.h"
+#include "cotangent/graph/passes/dependencies.h"
+#include "cotangent/ops/control/loops.h"
+#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/rules/transform_rules.h"
+#include "cotangent/ops/sources.h"
+#include "cotangent/ops/unary.h"
+
+namespace cotangent {
+namespace {
+
+// By the value for one example.
+using Counterparts = absl::flat_hash_map<ValueId, SDVariable>;
+
+class NodeInBatch final : public BatchedNode {
+ public:
+  NodeInBatch(const Ir& ir, const Node& node, const Counterparts& counterparts, const Dim& size)
+      : BatchedNode(ir, node), size_(size), current_(inputs()), batched_(current_.size()) {
+    for (size_t i = 0; i < current_.size(); ++i) {
+      const auto entry = counterparts.find(node.inputs[i]);
+      batched_[i] = entry != counterparts.end();
+      if (batched_[i]) current_[i] = entry->second;
+    }
+  }
+
+  const Dim& size() const override { return size_; }
+  bool is_batched(int i) const override { return batched_[i]; }
+  SDVariable Current(int i) const override { return current_[i]; }
+  SDVariable Batched(int i) const override { return WithExamples(current_[i], input(i), size_); }
+
+  Variables Vectorize(const Backward::Function& function, const Variables& arguments,
+                      const std::vector<bool>& batched) const override {
+    return Batch(function, arguments, batched, size_);
+  }
+
+  bool is_affected() const { return std::ranges::find(batched_, true) != batched_.end(); }
+
+  Variables Outputs() const {
+    if (descriptor().batch) {
+      if (Variables outputs = descriptor().batch(*this); !outputs.empty()) return outputs;
+    } else if (descriptor().elementwise) {
+      return BatchByBroadcasting(*this);
+    } else if (descriptor().follows_decomposition()) {
+      return Vectorize([this](const Variables& in) { return Decompose(*this, in); }, current_,
+                       batched_);
+    }
+    return ForEachExample([this](const Variables& in) { return Reapply(*this, in); }, current_,
+                          batched_, size_);
+  }
+
+ private:
+  const Dim& size_;
+  Variables current_;
+  std::vector<bool> batched_;
+};
+
+// Nothing if sizes depend on the example, as the trip count of a loop does in its gradient.
+std::optional<Variables> NodeByNode(const Ir& ir, std::span<const NodeId> nodes,
+                                    Counterparts counterparts, Variables results, const Dim& size) {
+  for (const NodeId id : nodes) {
+    const NodeInBatch op(ir, ir.node(id), counterparts, size);
+    if (!op.is_affected()) continue;
+    if (op.descriptor().defines_symbols) return std::nullopt;
+    const Ir::ScopedOrigin origin(op.ir(), op.node().location);
+    const Variables outputs = op.Outputs();
+    for (int i = 0; i < op.output_count(); ++i) {
+      if (outputs[i].rank() > op.output(i).rank()) counterparts[op.output(i).id()] = outputs[i];
+    }
+  }
+  for (SDVariable& result : results) {
+    if (const auto entry = counterparts.find(result.id()); entry != counterparts.end()) {
+      result = entry->second;
+    }
+  }
+  return results;
+}
+
+}  // namespace
+
+Variables Batch(const Backward::Function& function, const Variables& arguments,
+                const std::vector<bool>& batched, const Dim& size) {
+  if (std::ranges::find(batched, true) == batched.end()) return function(arguments);
+  Ir& ir = arguments.front().ir();
+  const NodeId first = ir.node_count();
+  Variables example = arguments;
+  Counterparts counterparts;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!batched[i]) continue;
+    example[i] = Identity(Full(ir, {arguments[i].dtype(), Part(arguments[i].shape(), 1)}, 0));
+    counterparts[example[i].id()] = arguments[i];
+  }
+
+  const NodeId first_of_function = ir.node_count();
+  const size_t updates = ir.state_updates.size();
+  const Variables results = function(example);
+  for (const SDVariable& result : results) ir.CheckVisible(ir.IdOf(result));
+  if (ir.state_updates.size() != updates) {
+    Fail(ErrorCode::kUnsupported, "a vectorised function cannot update state on each step.");
+  }
+  const std::vector<NodeId>& listed = ir.region(ir.current_region()).nodes;
+  const std::vector<NodeId> nodes = NodesInUse(
+      ir, {std::ranges::lower_bound(listed, first_of_function), listed.end()}, IdsOf(results));
+
+  std::optional<Variables> outputs = NodeByNode(ir, nodes, counterparts, results, size);
+  if (!outputs) {
+    const auto repeat = [&](const Variables& in) {
+      Cloner cloner(ir, ir);
+      cloner.Map(IdsOf(example), in);
+      cloner.CloneNodes(nodes);
+      return cloner.Lookup(IdsOf(results));
+    };
+    outputs = ForEachExample(repeat, arguments, batched, size);
+  }
+  ir.DropUnused(first, IdsOf(*outputs));
+  return *std::move(outputs);
+}
+
+}  // namespace cotangent

@@ -1,0 +1,115 @@
+#include "cotangent/graph/rewrite.h"
+
+#include <optional>
+
+#include "cotangent/core/message.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/passes/cloner.h"
+
+namespace cotangent {
+namespace {
+
+bool Fits(const SDVariable& x, const OpPattern& pattern, Variables& leaves) {
+  if ((!pattern.op.empty() && x.op() != pattern.op) || (pattern.where && !pattern.where(x)))
+    return false;
+  const Variables inputs = pattern.op.empty() ? Variables{x} : x.inputs();
+  if (pattern.inputs.empty()) {
+    leaves.insert(leaves.end(), inputs.begin(), inputs.end());
+    return true;
+  }
+  const auto fits = [&](const SDVariable& input, const OpPattern& part) {
+    return Fits(input, part, leaves);
+  };
+  return std::ranges::equal(inputs, pattern.inputs, fits);
+}
+
+std::optional<Subgraph> Match(const SDVariable& x, const OpPattern& pattern) {
+  Subgraph found{x};
+  return Fits(x, pattern, found.inputs) ? std::optional(std::move(found)) : std::nullopt;
+}
+
+// A misspelt op would otherwise just fit nowhere.
+void CheckPattern(const OpPattern& pattern) {
+  if (pattern.op.empty() && !pattern.inputs.empty()) {
+    Fail(ErrorCode::kInvalidArgument, "a pattern that has inputs needs an op.");
+  }
+  if (!pattern.op.empty()) FindOp(pattern.op);
+  for (const OpPattern& part : pattern.inputs) CheckPattern(part);
+}
+
+// A name like `name` that neither graph has.
+std::string Unused(std::string name, const Ir& original, const Ir& copy) {
+  while (original.names().Find(name) || copy.names().Find(name)) name += '_';
+  return name;
+}
+
+SDVariable Replace(const Ir& original, const Subgraph& found,
+                   const std::function<SDVariable(Graph&, const Subgraph&)>& replace) {
+  Ir& ir = found.output.ir();
+  Graph copy(ir.shared_from_this());
+  const std::string name = found.output.name();
+  const ValueId first_new = ir.value_count();
+  SDVariable replacement = replace(copy, found);
+  if (ir.IdOf(replacement) == found.output.id()) return replacement;
+  if (replacement.id() < first_new || replacement.kind() != VariableKind::kComputed) {
+    replacement = Apply(FindOp("identity"), {{replacement, {}}});
+  }
+
+  // The nodes that are still to be copied keep their names.
+  for (ValueId id = first_new; id < ir.value_count(); ++id) {
+    const std::string& taken = ir.value(id).name;
+    if (ir.names().Find(taken) == id && original.names().Find(taken))
+      ir.Rename(id, Unused(taken, original, ir));
+  }
+  found.output.Rename(Unused(name + "/replaced", original, ir));
+  return replacement.Rename(name);
+}
+
+// The values of `copy` that stand for those of the original which no node reads, or that are
+// marked.
+std::vector<ValueId> Ends(const Ir& original, const Ir& copy) {
+  std::vector<bool> read(original.value_count());
+  const std::vector<NodeId>& nodes = original.region(kRootRegion).nodes;
+  for (const NodeId id : nodes) {
+    for (const ValueId input : original.node(id).inputs) read[input] = true;
+  }
+  std::vector<ValueId> ends = copy.losses;
+  ends.insert(ends.end(), copy.outputs.begin(), copy.outputs.end());
+  for (const StateUpdate& update : copy.state_updates) ends.push_back(update.value);
+  for (const NodeId id : nodes) {
+    const NodeView op(original, original.node(id));
+    const int saved = op.descriptor().saved_outputs ? op.descriptor().saved_outputs(op) : 0;
+    for (int i = 0; i < op.output_count() - saved; ++i) {
+      if (!read[op.output(i).id()]) ends.push_back(copy.Find(op.output(i).name()));
+    }
+  }
+  return ends;
+}
+
+}  // namespace
+
+std::vector<Subgraph> FindSubgraphs(const Graph& graph, const OpPattern& pattern) {
+  CheckPattern(pattern);
+  std::vector<Subgraph> all;
+  for (const SDVariable& x : graph.Variables(VariableKind::kComputed)) {
+    if (std::optional<Subgraph> found = Match(x, pattern)) all.push_back(*std::move(found));
+  }
+  return all;
+}
+
+Graph ReplaceSubgraphs(const Graph& graph, const OpPattern& pattern,
+                       const std::function<SDVariable(Graph&, const Subgraph&)>& replace) {
+  CheckPattern(pattern);
+  const auto after_node = [&](const Node&, Variables copies) {
+    for (SDVariable& x : copies) {
+      if (const std::optional<Subgraph> found = Match(x, pattern))
+        x = Replace(graph.ir(), *found, replace);
+    }
+    return copies;
+  };
+  const std::shared_ptr<Ir> copy = CloneGraph(graph.ir(), {.after_node = after_node});
+  copy->DropUnused(0, Ends(graph.ir(), *copy));
+  return Graph(copy);
+}
+
+}  // namespace cotangent

@@ -1,0 +1,57 @@
+// What the rules for loops share, and the loops that transforms build. Internal.
+
+#ifndef COTANGENT_OPS_CONTROL_LOOPS_H_
+#define COTANGENT_OPS_CONTROL_LOOPS_H_
+
+#include <optional>
+#include <vector>
+
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/ops/control_flow.h"
+
+namespace cotangent {
+
+// How many of a node's first operands are a state that its body renews; 0 unless it is a loop.
+int CarriedCount(const NodeView& op);
+
+// Every output of a new scan node: the last state, the stacked outputs, the history. Unlike `Scan`,
+// it leaves random ops with the keys that they have.
+Variables ScanNode(const Variables& initial, const Variables& sequences, const ScanBody& body,
+                   const Dim& length, bool reverse = false);
+
+// Runs `function` in a loop over the first axis of the arguments that are `batched`.
+Variables ForEachExample(const Backward::Function& function, const Variables& arguments,
+                         const std::vector<bool>& batched, const Dim& size);
+
+// `x` with a first axis of `size` examples like `example`: as it is if it has one, else broadcast.
+SDVariable WithExamples(const SDVariable& x, const SDVariable& example, const Dim& size);
+
+// Which inputs have the batch, or come to have it as the loop's state goes round region `body`.
+std::vector<bool> BatchedInLoop(const BatchedNode& op, int body);
+
+// Which of a region's results depend on the node's inputs that are `marked`.
+std::vector<bool> ResultsThatDependOn(const NodeView& op, int region,
+                                      const std::vector<bool>& marked);
+
+// One of a node's regions as a function of all the node's inputs.
+Backward::Function RegionFunction(const NodeView& op, int region);
+
+// The items of `values` at which `like` holds a float. And the way back, with invalid items
+// between.
+Variables AtFloats(const Variables& values, const Variables& like);
+Variables SpreadOverFloats(const Variables& values, const Variables& like);
+
+// The tangents of the floats among some duals, with zeros made real so that a region can carry
+// them.
+Variables FloatTangents(const ForwardNode::Duals& duals);
+
+// A loop whose body draws random numbers gets a key as further state, or each step would draw the
+// same ones. This is the graph's random state, if one of the regions uses it.
+std::optional<SDVariable> RandomStateIn(const Ir& ir, const std::vector<RegionId>& regions);
+
+// Repeats such a region, with `key` in the place of that state.
+Variables RepeatWithKey(RegionId region, const Variables& arguments, const SDVariable& key);
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_OPS_CONTROL_LOOPS_H_

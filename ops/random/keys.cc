@@ -1,0 +1,79 @@
+#include "cotangent/ops/random/keys.h"
+
+#include <algorithm>
+
+#include "cotangent/core/message.h"
+#include "cotangent/core/workspace.h"
+#include "cotangent/graph/random_state.h"
+#include "cotangent/ops/rules/type_rules.h"
+
+namespace cotangent {
+namespace {
+
+const TensorType kKeyType = {DataType::kUInt64, {2}};
+
+const OpDescriptor& kRandomKey = RegisterOp({
+    .name = "random_key",
+    .summary = "A key for random numbers, independent for each key and stream that it comes from.",
+    .attributes = {{"stream", AttributeType::kInt}},
+    .infer = [](const NodeView& op) -> Types {
+      RequireKey(op.input());
+      return {kKeyType};
+    },
+    .differentiable = false,
+});
+
+const OpDescriptor& kRandomBits = RegisterOp({
+    .name = "random_bits",
+    .summary = "The 32-bit words of Philox4x32-10 under a key, in C order.",
+    .attributes = {{"shape", AttributeType::kDims}},
+    .infer = [](const NodeView& op) -> Types {
+      RequireKey(op.input());
+      RequireAtLeast(op.Get<Dims>("shape"), 0, "the sizes");
+      return {{DataType::kUInt32, op.Get<Dims>("shape")}};
+    },
+    .differentiable = false,
+});
+
+int64_t FirstFreeStream(const Ir& ir) {
+  int64_t free = 0;
+  for (NodeId id = 0; id < ir.node_count(); ++id) {
+    if (ir.node(id).op != &kRandomKey) continue;
+    free =
+        std::max(free, NodeView(ir, ir.node(id)).Get<int64_t>("stream") % (int64_t{1} << 62) + 1);
+  }
+  return free;
+}
+
+}  // namespace
+
+void RequireKey(const SDVariable& key) {
+  if (key.type() != kKeyType) {
+    Fail(ErrorCode::kTypeMismatch, "a random key must be ", kKeyType, ", but ", key, ".");
+  }
+}
+
+SDVariable RandomState(Ir& ir) {
+  if (const std::optional<ValueId> id = ir.names().Find(kRandomState)) return ir.Handle(*id);
+  const Workspace::Pause on_the_heap;
+  return ir.AddSource({std::string(kRandomState), kKeyType, VariableKind::kVariable,
+                       NDArray::Zeros({2}, DataType::kUInt64)});
+}
+
+SDVariable DerivedKey(const SDVariable& key, int64_t stream) {
+  return Apply(kRandomKey, {key}, {{"stream", stream}});
+}
+
+SDVariable DerivedKey(const SDVariable& key) {
+  std::optional<int64_t>& next = key.ir().next_random_stream;
+  if (!next) next = FirstFreeStream(key.ir());
+  return DerivedKey(key, (*next)++);
+}
+
+SDVariable NewRandomKey(Ir& ir) { return DerivedKey(RandomState(ir)); }
+
+SDVariable RandomBits(const SDVariable& key, const Dims& shape) {
+  return Apply(kRandomBits, {key}, {{"shape", shape}});
+}
+
+}  // namespace cotangent
