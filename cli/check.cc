@@ -2,11 +2,13 @@
 
 #include "cotangent/cli/commands.h"
 #include "cotangent/cli/feeds.h"
+#include "cotangent/cli/output.h"
 #include "cotangent/cli/selection.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/serialization/model_file.h"
+#include "cotangent/validation/junit.h"
 #include "cotangent/validation/op_validation.h"
 
 namespace cotangent::cli {
@@ -31,6 +33,7 @@ Binding ChooseSizes(const std::vector<SDVariable>& placeholders, const Feeds& fe
 // a label or an index, and for a lone integer, which is often a count, one that makes a loop
 // repeat.
 NDArray RandomFeed(const Shape& shape, DataType dtype, uint64_t seed) {
+  if (dtype == DataType::kString) return NDArray::Zeros(shape, dtype);
   if (IsFloat(dtype)) return NDArray::RandomUniform(shape, seed, {0.1, 0.9}, dtype);
   if (IsInteger(dtype) && shape.empty()) return NDArray::Full(shape, 2, dtype);
   return NDArray::RandomUniform(shape, seed, {0, 2}, DataType::kInt64).Cast(dtype);
@@ -56,6 +59,10 @@ ExitStatus Check(const Arguments& arguments) {
   TestCase test(graph);
   for (const SDVariable& loss : ChooseLosses(graph, arguments.loss)) test.CheckGradientsOf(loss);
   if (!arguments.wrt.empty()) test.WithRespectTo(FindAll(graph, arguments.wrt));
+  test.UpToOrder(arguments.order);
+  if (arguments.elements) test.MaxElementsPerVariable(*arguments.elements);
+  if (arguments.directions) test.ByProjection(*arguments.directions);
+  if (arguments.session.training) test.InTraining();
   if (arguments.session.device == Device::kReference) test.Skip(TestCase::Stage::kTunedExecutor);
 
   Feeds feeds = ReadFeeds(graph, arguments.inputs);
@@ -69,8 +76,16 @@ ExitStatus Check(const Arguments& arguments) {
     Fail(error.code(), error.what(), "\nThe feeds for ", Bracketed(invented),
          " were random: give real ones with -i.");
   }
+  WriteText(ToJUnitXml(report, arguments.model), arguments.junit);
+  if (!report.reproducer.empty()) WriteText(report.reproducer, arguments.reproducer);
   if (!invented.empty()) std::cout << "random feeds for " << Bracketed(invented) << '\n';
   std::cout << report << '\n';
+  if (!report.reproducer.empty()) {
+    std::cout << (arguments.reproducer.empty()
+                      ? "--reproducer FILE writes a C++ program that shows this"
+                      : arguments.reproducer + " is a C++ program that shows this")
+              << '\n';
+  }
   return report.ok() ? ExitStatus::kDone : ExitStatus::kCheckFailed;
 }
 

@@ -4,11 +4,13 @@
 #ifndef COTANGENT_CLI_COMMANDS_H_
 #define COTANGENT_CLI_COMMANDS_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "cotangent/core/compare.h"
 #include "cotangent/executors/session.h"
 
 namespace cotangent::cli {
@@ -28,6 +30,21 @@ struct Arguments {
   uint64_t seed = 0;
   std::optional<int> runs;
   bool json = false;
+  bool markdown = false;
+  std::vector<std::string> libraries;
+  std::string intermediates;
+
+  // Of `check` and `validate`.
+  int order = 1;
+  std::optional<int64_t> elements;
+  std::optional<int> directions;
+  std::string junit;
+  std::string reproducer;
+  bool coverage = false;
+
+  // Of `compare`.
+  std::array<std::string, 2> sides;
+  Tolerance tolerance;
 };
 
 ExitStatus Run(const Arguments& arguments);
@@ -35,6 +52,7 @@ ExitStatus Grad(const Arguments& arguments);
 ExitStatus Check(const Arguments& arguments);
 ExitStatus Bench(const Arguments& arguments);
 ExitStatus Inspect(const Arguments& arguments);
+ExitStatus Compare(const Arguments& arguments);
 ExitStatus Validate(const Arguments& arguments);
 ExitStatus Ops(const Arguments& arguments);
 

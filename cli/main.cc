@@ -1,7 +1,10 @@
 // The `cotangent` command: its flags, and how errors become exit statuses.
 
+#include <dlfcn.h>
+
 #include <CLI/CLI.hpp>
 #include <exception>
+#include <filesystem>
 #include <iostream>
 #include <string>
 #include <string_view>
@@ -9,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "cotangent/cli/commands.h"
 #include "cotangent/core/message.h"
+#include "cotangent/validation/intermediates.h"
 
 namespace cotangent::cli {
 namespace {
@@ -22,6 +26,14 @@ Device ParseDevice(const std::string& name) {
   return name == "reference" ? Device::kReference : Device::kCpu;
 }
 
+// Its static `CustomOp`s register themselves, and it stays loaded.
+void LoadOpsLibrary(const std::string& path) {
+  if (!dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW)) {
+    Fail(ErrorCode::kIo,
+         "cannot load the library of ops: ", dlerror());  // NOLINT(concurrency-mt-unsafe)
+  }
+}
+
 // Declares one command, and the flags that it takes.
 class Command {
  public:
@@ -29,6 +41,78 @@ class Command {
 
   Command& Model() {
     app_.add_option("MODEL", arguments_.model, "A model file")->required()->type_name("");
+    return Libraries();
+  }
+
+  Command& Libraries() {
+    return List("--ops-library", arguments_.libraries, "FILE",
+                "A shared library that registers custom ops");
+  }
+
+  Command& Training() {
+    app_.add_flag("--training", arguments_.session.training,
+                  "Runs as a training step would: dropout drops");
+    return *this;
+  }
+
+  Command& Debugs() {
+    app_.add_flag("--check-finite", arguments_.session.check_finite,
+                  "If a result holds NaN or infinity, names the first node to give it");
+    app_.add_option("--save-intermediates", arguments_.intermediates,
+                    "Writes every computed variable there")
+        ->type_name("FOLDER");
+    return Training();
+  }
+
+  Command& Checks() {
+    const auto from_1 = CLI::Range(1, 1'000'000'000).description("");
+    app_.add_option("--order", arguments_.order, "2 also checks the gradients of the gradients")
+        ->check(CLI::Range(1, 8).description(""))
+        ->type_name("N");
+    auto* elements = app_.add_option("--elements", arguments_.elements,
+                                     "The sample of each variable; by default 24");
+    elements->check(from_1)->type_name("N");
+    app_.add_option("--project", arguments_.directions,
+                    "For large models: moves each variable along N random directions")
+        ->check(from_1)
+        ->type_name("N")
+        ->excludes(elements);
+    app_.add_option("--reproducer", arguments_.reproducer,
+                    "On a fault, writes a C++ program that shows it")
+        ->type_name("FILE");
+    return Training().JUnit();
+  }
+
+  Command& JUnit() {
+    app_.add_option("--junit", arguments_.junit, "Writes the results as JUnit XML")
+        ->type_name("FILE");
+    return *this;
+  }
+
+  Command& Coverage() {
+    app_.add_flag("--coverage", arguments_.coverage, "Lists how many checks each op has");
+    return *this;
+  }
+
+  Command& Markdown() {
+    app_.add_flag("--markdown", arguments_.markdown, "Prints the op reference")->excludes("--json");
+    return *this;
+  }
+
+  Command& Sides() {
+    app_.add_option("A", arguments_.sides[0], "An .npy, an .npz, or a folder of .npy files")
+        ->required()
+        ->type_name("");
+    app_.add_option("B", arguments_.sides[1], "What to hold it to")->required()->type_name("");
+    const auto not_negative = CLI::Range(0.0, 1e300).description("");
+    app_.add_option("--rtol", arguments_.tolerance.relative,
+                    "Allowed as a share of B; by default 1e-5")
+        ->check(not_negative)
+        ->type_name("X");
+    app_.add_option("--atol", arguments_.tolerance.absolute,
+                    "Allowed on top of that; by default 1e-8")
+        ->check(not_negative)
+        ->type_name("X");
     return *this;
   }
   Command& Inputs() {
@@ -101,20 +185,22 @@ ExitStatus Dispatch(int argc, char** argv) {
     return Command(*command, arguments);
   };
 
-  add("run", Run, "Computes variables").Model().Inputs().Outputs().Out().Computes();
+  add("run", Run, "Computes variables").Model().Inputs().Outputs().Out().Debugs().Computes();
   add("grad", Grad, "Computes the gradient of the sum of a loss")
       .Model()
       .Inputs()
       .Loss()
       .Wrt("A float variable; by default the trainable weights")
       .Out()
+      .Debugs()
       .Computes();
   add("check", Check, "Checks gradients against finite differences")
       .Model()
       .Inputs()
       .Loss()
-      .Wrt("A float input or weight; by default all that the loss needs")
+      .Wrt("A float variable; by default all inputs and weights that the loss needs")
       .Seed()
+      .Checks()
       .Computes();
   add("bench", Bench, "Times a forward run or a training step")
       .Model()
@@ -125,8 +211,15 @@ ExitStatus Dispatch(int argc, char** argv) {
       .Json()
       .Computes();
   add("inspect", Inspect, "Summarises a model").Model().Json();
-  add("validate", Validate, "Runs the op validation suite").Ops().Json().Computes();
-  add("ops", Ops, "Lists the ops").Json();
+  add("compare", Compare, "Compares two sets of arrays by name").Sides().Json();
+  add("validate", Validate, "Runs the op validation suite")
+      .Ops()
+      .Libraries()
+      .Coverage()
+      .JUnit()
+      .Json()
+      .Computes();
+  add("ops", Ops, "Lists the ops").Libraries().Json().Markdown();
 
   try {
     app.parse(argc, argv);
@@ -138,6 +231,9 @@ ExitStatus Dispatch(int argc, char** argv) {
     Fail(ErrorCode::kInvalidArgument, absl::StripPrefix(error.what(), kPrefix), ". See --help.");
   }
   if (!chosen) Fail(ErrorCode::kInvalidArgument, "a command is needed. See --help.");
+  for (const std::string& library : arguments.libraries) LoadOpsLibrary(library);
+  if (!arguments.intermediates.empty())
+    arguments.session.listener = SaveIntermediates(arguments.intermediates);
   const ExitStatus status = chosen(arguments);
   if (!std::cout.flush()) Fail(ErrorCode::kIo, "cannot write to standard output.");
   return status;

@@ -5,6 +5,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/array_file.h"
+#include "cotangent/serialization/atomic_file.h"
 
 namespace cotangent::cli {
 
@@ -26,6 +27,10 @@ void WriteResults(const NamedArrays& results, const std::string& path) {
     std::cout << '\n';
   }
   std::cout << "wrote " << path << '\n';
+}
+
+void WriteText(const std::string& text, const std::string& path) {
+  if (!path.empty()) WriteAtomically(path, [&](ByteSink sink) { sink(text); });
 }
 
 }  // namespace cotangent::cli

@@ -18,6 +18,9 @@ void PrintJson(const Json& json);
 // Writes an .npz, and lists what it holds.
 void WriteResults(const NamedArrays& results, const std::string& path);
 
+// Does nothing if `path` is empty.
+void WriteText(const std::string& text, const std::string& path);
+
 }  // namespace cotangent::cli
 
 #endif  // COTANGENT_CLI_OUTPUT_H_

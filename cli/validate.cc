@@ -4,6 +4,7 @@
 #include "cotangent/cli/commands.h"
 #include "cotangent/cli/output.h"
 #include "cotangent/core/parallel.h"
+#include "cotangent/validation/junit.h"
 #include "cotangent/validation/op_suite.h"
 
 namespace cotangent::cli {
@@ -11,9 +12,10 @@ namespace cotangent::cli {
 ExitStatus Validate(const Arguments& arguments) {
   const ScopedThreadCount threads(arguments.session.threads);
   const OpSuiteResult result = RunOpSuite(arguments.ops);
+  WriteText(ToJUnitXml(result), arguments.junit);
   if (arguments.json) {
     Json failures = Json::array();
-    for (const auto& [op, name, message] : result.failures) {
+    for (const auto& [op, name, message, seconds] : result.failures) {
       failures.push_back({{"op", op}, {"case", name}, {"message", message}});
     }
     PrintJson({{"cases", result.cases},
@@ -21,6 +23,7 @@ ExitStatus Validate(const Arguments& arguments) {
                {"failures", failures},
                {"uncovered", result.uncovered}});
   } else {
+    if (arguments.coverage) std::cout << result.coverage << '\n';
     std::cout << result << '\n';
   }
   return result.ok() ? ExitStatus::kDone : ExitStatus::kCheckFailed;

@@ -1,24 +1,42 @@
 #include "cotangent/validation/op_suite.h"
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <functional>
 #include <ostream>
 #include <set>
+#include <thread>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/parallel.h"
 #include "cotangent/graph/op_descriptor.h"
-#include "cotangent/validation/op_case.h"
+#include "cotangent/validation/case_runner.h"
+#include "cotangent/validation/op_validation.h"
 
 namespace cotangent {
 namespace {
 
-// A row that cannot be built covers nothing, and says why when it is run.
-std::set<std::string> OpsCoveredBy(const OpCase& row) {
-  try {
-    return OpsUsedBy(row);
-  } catch (const Error&) {
-    return {};
+struct Job {
+  OpSuiteResult::Case outcome;
+  // Returns what went wrong.
+  std::function<std::vector<std::string>(OpCoverage&)> run;
+  bool wants_threads = false;
+  OpCoverage coverage;
+
+  void Run() {
+    const auto start = std::chrono::steady_clock::now();
+    try {
+      for (const std::string& failure : run(coverage)) {
+        outcome.message += Text(outcome.message.empty() ? "" : "\n", failure);
+      }
+    } catch (const std::exception& error) {
+      outcome.message = Text("it threw: ", error.what());
+    }
+    outcome.seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
-}
+};
 
 std::set<std::string> Resolved(const std::vector<std::string>& ops) {
   std::set<std::string> names;
@@ -28,38 +46,93 @@ std::set<std::string> Resolved(const std::vector<std::string>& ops) {
   return names;
 }
 
+// A row that cannot be built contains nothing.
+bool ContainsAny(const OpCase& row, const std::set<std::string>& ops) try {
+  return !ops.empty() && std::ranges::any_of(OpsUsedBy(row), [&](const std::string& op) {
+    return ops.contains(op);
+  });
+} catch (const Error&) {
+  return false;
+}
+
+// The second order is checked too, unless the op's gradient has none of its own.
+std::vector<std::string> RunExample(const std::string& op, const OpExample& example,
+                                    OpCoverage& coverage) {
+  ValidationReport report;
+  try {
+    report = OpValidation::Validate(op, example, {}, 2);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kNotDifferentiable) throw;
+    report = OpValidation::Validate(op, example);
+  }
+  coverage.Add(report);
+  return report.ok() ? std::vector<std::string>() : std::vector{Text(report)};
+}
+
+std::vector<Job> JobsFor(const std::set<std::string>& wanted) {
+  std::vector<Job> jobs;
+  std::set<std::string> without_rows = wanted;
+  for (const std::string& op : wanted) {
+    int number = 0;
+    for (const OpExample& example : ExamplesOf(op)) {
+      jobs.push_back({{op, Text("example ", ++number)}, [op, example](OpCoverage& coverage) {
+                        return RunExample(op, example, coverage);
+                      }});
+      without_rows.erase(op);
+    }
+  }
+  for (const OpCase& row : AllOpCases()) without_rows.erase(row.op);
+  for (const OpCase& row : AllOpCases()) {
+    if (!wanted.contains(row.op) && !ContainsAny(row, without_rows)) continue;
+    jobs.push_back({{row.op, row.name},
+                    [&row](OpCoverage& coverage) { return RunCase(row, coverage); },
+                    row.outputs.empty() && !row.refusal});
+  }
+  return jobs;
+}
+
+// Small cases run side by side, each on one thread. Large ones are there to test threaded kernels.
+void RunAll(std::vector<Job>& jobs) {
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    const ScopedThreadCount alone(1);
+    for (size_t i = next++; i < jobs.size(); i = next++) {
+      if (!jobs[i].wants_threads) jobs[i].Run();
+    }
+  };
+  {
+    std::vector<std::jthread> workers(ThreadCount());
+    for (std::jthread& worker : workers) worker = std::jthread(work);
+  }
+  for (Job& job : jobs) {
+    if (job.wants_threads) job.Run();
+  }
+}
+
 }  // namespace
 
 OpSuiteResult RunOpSuite(const std::vector<std::string>& ops) {
   const std::set<std::string> wanted = Resolved(ops);
-  std::set<std::string> without_rows = wanted;
-  for (const OpCase& row : AllOpCases()) without_rows.erase(row.op);
+  std::vector<Job> jobs = JobsFor(wanted);
+  RunAll(jobs);
 
-  OpSuiteResult result;
-  std::set<std::string> uncovered = wanted;
-  for (const OpCase& row : AllOpCases()) {
-    const std::set<std::string> covered = OpsCoveredBy(row);
-    const auto stands_in = [&](const std::string& op) { return without_rows.contains(op); };
-    if (!ops.empty() && !wanted.contains(row.op) && std::ranges::none_of(covered, stands_in)) {
-      continue;
-    }
-    ++result.cases;
-    for (const std::string& op : covered) uncovered.erase(op);
-    std::string message;
-    for (const std::string& failure : RunCase(row)) {
-      message += Text(message.empty() ? "" : "\n", failure);
-    }
-    if (!message.empty()) result.failures.push_back({row.op, row.name, message});
+  OpSuiteResult result{.cases = std::ssize(jobs)};
+  for (const Job& job : jobs) {
+    result.all.push_back(job.outcome);
+    if (!job.outcome.message.empty()) result.failures.push_back(job.outcome);
+    result.coverage.Add(job.coverage);
   }
-  result.uncovered.assign(uncovered.begin(), uncovered.end());
+  result.uncovered = result.coverage.Uncovered();
+  std::erase_if(result.uncovered, [&](const std::string& op) { return !wanted.contains(op); });
   return result;
 }
 
 std::ostream& operator<<(std::ostream& out, const OpSuiteResult& result) {
-  for (const auto& [op, name, message] : result.failures) {
-    out << "FAILED " << op << ": " << name << '\n' << message << "\n\n";
+  for (const OpSuiteResult::Case& failure : result.failures) {
+    out << "FAILED " << failure.op << ": " << failure.name << '\n' << failure.message << "\n\n";
   }
-  if (!result.uncovered.empty()) out << "no case covers " << Bracketed(result.uncovered) << '\n';
+  if (!result.uncovered.empty())
+    out << "no passing case covers " << Bracketed(result.uncovered) << '\n';
   return out << result.cases << " cases, " << result.failures.size() << " failed, "
              << result.uncovered.size() << " ops uncovered";
 }

@@ -1,4 +1,4 @@
-// The library's check of its own ops, on this machine. `cotangent validate` runs it.
+// The check of every registered op, on this machine. `cotangent validate` runs it.
 
 #ifndef COTANGENT_VALIDATION_OP_SUITE_H_
 #define COTANGENT_VALIDATION_OP_SUITE_H_
@@ -8,18 +8,24 @@
 #include <string>
 #include <vector>
 
+#include "cotangent/validation/coverage.h"
+
 namespace cotangent {
 
 struct OpSuiteResult {
-  struct Failure {
+  struct Case {
     std::string op;
-    std::string name;  // Of the case.
-    std::string message;
+    std::string name;
+    std::string message;  // What went wrong. It is empty if the case passed.
+    double seconds = 0;
   };
+  using Failure = Case;
 
   int64_t cases = 0;
-  std::vector<Failure> failures;  // One for each case that failed.
-  // The ops, of those asked for, that are in no case's graph or gradient graph.
+  std::vector<Case> all;
+  std::vector<Case> failures;
+  OpCoverage coverage;
+  // Those of the ops asked for that `coverage` lacks.
   std::vector<std::string> uncovered;
 
   bool ok() const { return failures.empty() && uncovered.empty(); }
@@ -28,8 +34,9 @@ struct OpSuiteResult {
 // The failures, the uncovered ops, and a line of counts.
 std::ostream& operator<<(std::ostream& out, const OpSuiteResult& result);
 
-// Runs the cases of the named ops, or by default all. An op with no cases of its own, such as
-// `softmax_grad`, gets those that contain it. Throws if there is no such op.
+// Runs the cases of the named ops, or by default all. Those of a custom op are its examples. An op
+// with no cases of its own, such as `softmax_grad`, gets those that contain it. Throws if there is
+// no such op.
 OpSuiteResult RunOpSuite(const std::vector<std::string>& ops = {});
 
 }  // namespace cotangent

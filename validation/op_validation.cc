@@ -1,131 +1,195 @@
 #include "cotangent/validation/op_validation.h"
 
 #include <algorithm>
-#include <string>
-#include <utility>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/workspace.h"
+#include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"
-#include "cotangent/validation/gradient_checker.h"
-#include "cotangent/validation/value_checker.h"
+#include "cotangent/graph/passes/verifier.h"
+#include "cotangent/graph/rewrite.h"
+#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/reshaping.h"
+#include "cotangent/validation/checks/culprit.h"
+#include "cotangent/validation/checks/gradient_checker.h"
+#include "cotangent/validation/checks/value_checker.h"
+#include "cotangent/validation/source.h"
 
 namespace cotangent {
 namespace {
 
-std::vector<std::string> NamesOf(const Variables& variables) {
-  std::vector<std::string> names;
+using enum TestCase::Stage;
+
+Names NamesOf(const Variables& variables) {
+  Names names;
   for (const SDVariable& x : variables) {
     if (std::ranges::find(names, x.name()) == names.end()) names.push_back(x.name());
   }
   return names;
 }
 
-bool CanBeNudged(const SDVariable& x) {
-  return IsFloat(x.dtype()) &&
-         (x.kind() == VariableKind::kVariable || x.kind() == VariableKind::kPlaceholder);
+Variables FloatsAmong(Variables variables) {
+  std::erase_if(variables, [](const SDVariable& x) { return !IsFloat(x.dtype()); });
+  return variables;
 }
 
 Variables InputsBehind(const Ir& ir, const Variables& losses) {
   const std::vector<ValueId> ids = IdsOf(losses);
-  Variables inputs = ir.Handles(OuterValues(ir, NodesBehind(ir, ids), ids));
-  std::erase_if(inputs, std::not_fn(CanBeNudged));
+  Variables inputs = FloatsAmong(ir.Handles(OuterValues(ir, NodesBehind(ir, ids), ids)));
+  std::erase_if(inputs, [](const SDVariable& x) { return x.kind() == VariableKind::kConstant; });
   return inputs;
+}
+
+TestRequest Resolve(const TestPlan& plan) {
+  const Graph graph(plan.ir);
+  TestRequest request = {plan.method, plan.feeds};
+  Variables losses = plan.losses;
+  Variables results = losses;
+  for (const auto& [variable, expectation] : plan.expectations) {
+    results.push_back(variable);
+    request.expectations.emplace_back(expectation).variable = variable.name();
+  }
+  if (results.empty()) {
+    results = graph.Losses().empty() ? graph.Outputs() : graph.Losses();
+    losses = FloatsAmong(results);
+  }
+  if (results.empty()) Fail(ErrorCode::kInvalidArgument, "the graph computes nothing to check.");
+
+  Variables inputs = plan.inputs ? *plan.inputs : InputsBehind(graph.ir(), losses);
+  for (const SDVariable& x : plan.excepted) {
+    std::erase_if(inputs, [&](const SDVariable& input) { return input.Is(x); });
+  }
+  if (inputs.empty() && !plan.losses.empty()) {
+    Fail(ErrorCode::kInvalidArgument, "there is no gradient of ", Quoted(losses.front().name()),
+         " to check. Compute it from float variables or placeholders.");
+  }
+  request.results = NamesOf(results);
+  request.losses = NamesOf(losses);
+  request.inputs = NamesOf(inputs);
+  if (losses.empty() || inputs.empty()) request.order = 0;
+  for (const auto& [input, mask] : plan.masks) request.masks.insert_or_assign(input.name(), mask);
+  return request;
+}
+
+// A computed value cannot be moved, but a variable of zeros that is added to it can. Returns a
+// graph with such variables, and puts them in the request. `stands_for` maps their names back.
+Graph WithNudges(const Graph& original, TestRequest& request,
+                 std::map<std::string, std::string>& stands_for) {
+  Graph graph(original.ir().shared_from_this());
+  for (std::string& input : request.inputs) {
+    if (graph.Get(input).kind() != VariableKind::kComputed) continue;
+    const NDArray value =
+        Session(graph, request.On(Device::kReference)).Eval(request.feeds, graph.Get(input));
+    const NDArray zeros = NDArray::Zeros(value.shape(), value.dtype());
+    SDVariable nudge;
+    graph =
+        ReplaceSubgraphs(graph, {.where = [&](const SDVariable& y) { return y.name() == input; }},
+                         [&](Graph& copy, const Subgraph& found) {
+                           nudge = copy.Variable(copy.ir().names().Fresh(input + "/nudge"), zeros);
+                           return found.output + BroadcastTo(nudge, found.output.shape());
+                         });
+    if (request.masks.contains(input)) request.masks.emplace(nudge.name(), request.masks.at(input));
+    stands_for[nudge.name()] = input;
+    input = nudge.name();
+  }
+  return graph;
+}
+
+ValidationReport RunChecks(const Graph& graph, const TestRequest& request) {
+  ValidationReport report;
+  if (request.Runs(kTunedExecutor) || request.Runs(kRoundTrip) || !request.expectations.empty()) {
+    ValueChecker values(graph, request, report);
+    if (request.Runs(kTunedExecutor)) values.CheckTunedExecutor();
+    if (request.Runs(kRoundTrip)) values.CheckRoundTrip();
+    for (const Expectation& expectation : request.expectations) values.CheckExpected(expectation);
+  }
+  CheckGradients(graph, request, report);
+  return report;
+}
+
+// The one stage that gives a finding of this kind, if a single node can be to blame for it.
+std::optional<TestCase::Stage> StageBehind(Finding::Kind kind) {
+  if (kind == Finding::Kind::kWrongGradient) return kFiniteDifferences;
+  if (kind == Finding::Kind::kModesDiffer) return kForwardMode;
+  return kind == Finding::Kind::kExecutorsDiffer ? std::optional(kTunedExecutor) : std::nullopt;
+}
+
+// Checks the nodes behind a fault one by one, for the first that has a fault of that kind alone.
+std::optional<Culprit> FindCulpritOf(const Finding& fault, const Graph& graph,
+                                     const TestRequest& request) {
+  const std::optional<TestCase::Stage> stage = StageBehind(fault.kind);
+  if (!stage) return std::nullopt;
+  TestMethod method = request;
+  method.order = fault.order;
+  method.skipped = {kFiniteDifferences, kRoundTrip, kTunedExecutor, kForwardMode};
+  method.skipped.erase(*stage);
+  const auto fails = [&](const Graph& alone, const TestRequest& test) {
+    return std::ranges::count(RunChecks(alone, test).findings, fault.kind, &Finding::kind) > 0;
+  };
+  return FindCulprit(graph, request, fault, method, fails);
+}
+
+void Explain(const Graph& graph, const TestRequest& request, ValidationReport& report) {
+  const auto fault = std::ranges::find_if(report.findings, &Finding::is_fault);
+  if (const std::optional<Culprit> culprit = FindCulpritOf(*fault, graph, request)) {
+    report.node = culprit->name;
+    report.node_label = culprit->label;
+    report.reproducer = SourceOfTest(culprit->graph, culprit->request);
+    return;
+  }
+  const Ir& ir = graph.ir();
+  if (const NodeId producer = ir.value(ir.Find(fault->variable)).producer; producer != kNoNode) {
+    report.node = fault->variable;
+    report.node_label = ir.Label(ir.node(producer));
+  }
+  report.reproducer = SourceOfTest(graph, request);
 }
 
 }  // namespace
 
-TestCase::TestCase(const Graph& graph) : ir_(graph.ir().shared_from_this()) {}
-
-TestCase& TestCase::Feed(const Feeds& feeds) {
-  for (const auto& [name, array] : feeds) feeds_.insert_or_assign(name, array);
-  return *this;
-}
-
-TestCase& TestCase::Expect(const SDVariable& variable, NDArray value, Tolerance tolerance) {
-  ir_->RootIdOf(variable);
-  expectations_.push_back({variable, std::move(value), tolerance});
-  return *this;
-}
-
-TestCase& TestCase::CheckGradientsOf(const SDVariable& loss) {
-  ir_->RootIdOf(loss);
-  if (!IsFloat(loss.dtype())) {
-    Fail(ErrorCode::kNotDifferentiable, "only floats have gradients, but ", loss, ".");
-  }
-  losses_.push_back(loss);
-  return *this;
-}
-
-TestCase& TestCase::WithRespectTo(const Variables& inputs) {
-  for (const SDVariable& x : inputs) {
-    ir_->RootIdOf(x);
-    if (!CanBeNudged(x)) {
-      Fail(ErrorCode::kInvalidArgument, "gradients are checked for float variables and ",
-           "placeholders, but ", x, ", and its kind is ", NameOf(x.kind()), ".");
-    }
-  }
-  inputs_ = inputs;
-  return *this;
-}
-
-TestCase& TestCase::UpToOrder(int order) {
-  if (order < 0) Fail(ErrorCode::kInvalidArgument, "the order must be 0 or more, not ", order, ".");
-  order_ = order;
-  return *this;
-}
-
-TestCase& TestCase::MaxElementsPerVariable(int64_t count) {
-  if (count < 1) {
-    Fail(ErrorCode::kInvalidArgument, "a sample must have 1 element or more, not ", count, ".");
-  }
-  max_elements_ = count;
-  return *this;
-}
-
-TestCase& TestCase::Seed(uint64_t seed) {
-  seed_ = seed;
-  return *this;
-}
-
-TestCase& TestCase::Skip(Stage stage) {
-  skipped_.insert(stage);
-  return *this;
-}
-
 ValidationReport OpValidation::Validate(const TestCase& test) {
-  const Graph graph(test.ir_);
-  Variables losses = test.losses_;
-  Variables results = losses;
-  for (const auto& expectation : test.expectations_) results.push_back(expectation.variable);
-  if (results.empty()) {
-    losses = results = graph.Losses().empty() ? graph.Outputs() : graph.Losses();
-    std::erase_if(losses, [](const SDVariable& x) { return !IsFloat(x.dtype()); });
-  }
-  if (results.empty()) Fail(ErrorCode::kInvalidArgument, "the graph computes nothing to check.");
+  const Workspace::Pause on_the_heap;
+  Verify(*test.plan_->ir);
+  TestRequest request = Resolve(*test.plan_);
+  std::map<std::string, std::string> stands_for;
+  const Graph graph = WithNudges(Graph(test.plan_->ir), request, stands_for);
 
-  const Variables inputs = test.inputs_ ? *test.inputs_ : InputsBehind(graph.ir(), losses);
-  if (inputs.empty() && !test.losses_.empty()) {
-    Fail(ErrorCode::kInvalidArgument, "there is no gradient of ", Quoted(losses.front().name()),
-         " to check. Compute it from float variables or placeholders.");
-  }
-  const DerivativeRequest request = {.feeds = test.feeds_,
-                                     .losses = NamesOf(losses),
-                                     .inputs = NamesOf(inputs),
-                                     .order = losses.empty() || inputs.empty() ? 0 : test.order_,
-                                     .seed = test.seed_};
-
-  using enum TestCase::Stage;
-  ValidationReport report;
-  ValueChecker values(graph, NamesOf(results), request, report);
-  if (!test.skipped_.contains(kTunedExecutor)) values.CheckTunedExecutor();
-  if (!test.skipped_.contains(kRoundTrip)) values.CheckRoundTrip();
-  for (const auto& [variable, value, tolerance] : test.expectations_) {
-    values.CheckExpected(variable.name(), value, tolerance);
-  }
-  if (!test.skipped_.contains(kFiniteDifferences)) {
-    CheckGradients(graph, request, test.max_elements_, report);
+  ValidationReport report = RunChecks(graph, request);
+  if (!report.ok()) Explain(graph, request, report);
+  for (Finding& finding : report.findings) {
+    if (stands_for.contains(finding.variable)) finding.variable = stands_for[finding.variable];
   }
   return report;
+}
+
+ValidationReport OpValidation::Validate(std::string_view op, const OpExample& example,
+                                        Tolerance tolerance, int order) {
+  Graph graph;
+  Feeds feeds;
+  Variables inputs;
+  for (const NDArray& array : example.inputs) {
+    inputs.push_back(
+        graph.Placeholder(Text('x', inputs.size()), array.dtype(), ToDims(array.shape())));
+    feeds[inputs.back().name()] = array;
+  }
+  const Variables outputs = ApplyOp(graph, op, inputs, example.attributes, {});
+  if (outputs.size() != example.outputs.size()) {
+    const std::string detail = Text("is one of ", outputs.size(), " outputs, but ",
+                                    example.outputs.size(), " are expected.");
+    return {
+        .findings = {
+            {.kind = Finding::Kind::kWrongValue, .variable = std::string(op), .detail = detail}}};
+  }
+
+  TestCase test(graph);
+  test.Feed(feeds).UpToOrder(order);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    test.Expect(outputs[i], example.outputs[i], tolerance);
+    if (IsFloat(outputs[i].dtype()) && FindOp(op).differentiable && !FloatsAmong(inputs).empty()) {
+      test.CheckGradientsOf(outputs[i]);
+    }
+  }
+  return Validate(test);
 }
 
 }  // namespace cotangent

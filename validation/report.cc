@@ -10,11 +10,15 @@ namespace cotangent {
 
 bool ValidationReport::ok() const { return std::ranges::none_of(findings, &Finding::is_fault); }
 
-std::ostream& operator<<(std::ostream& out, const Finding& finding) {
+std::string_view NameOf(Finding::Kind kind) {
   constexpr std::array kTitles = {"wrong value",  "wrong gradient",      "outside the domain",
                                   "inconclusive", "changed by a reload", "executors differ",
-                                  "kink"};
-  out << kTitles[static_cast<size_t>(finding.kind)] << ": ";
+                                  "kink",         "modes differ",        "no forward mode"};
+  return kTitles[static_cast<size_t>(kind)];
+}
+
+std::ostream& operator<<(std::ostream& out, const Finding& finding) {
+  out << NameOf(finding.kind) << ": ";
   if (finding.order == 1) out << "the gradient for ";
   if (finding.order > 1) out << "the gradient of order " << finding.order << " for ";
   out << Quoted(finding.variable);
@@ -26,6 +30,7 @@ std::ostream& operator<<(std::ostream& out, const ValidationReport& report) {
   out << "validation " << (report.ok() ? "passed" : "failed") << ", with "
       << report.gradients_checked << " gradient elements checked";
   for (const Finding& finding : report.findings) out << "\n  " << finding;
+  if (!report.node_label.empty()) out << "\n  the first node at fault is " << report.node_label;
   return out;
 }
 

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <iosfwd>
 #include <limits>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cotangent/core/shape.h"
@@ -21,6 +23,8 @@ struct Finding {
     kChangedByReload,  // Saving and loading the graph changed a result.
     kExecutorsDiffer,  // The tuned executor disagrees with the reference one.
     kKink,             // The slopes on the two sides differ. This alone is not a fault.
+    kModesDiffer,      // Forward mode disagrees with reverse mode.
+    kNoForwardMode,    // A custom op has a gradient, but no forward mode. This is not a fault.
   };
 
   Kind kind;
@@ -34,17 +38,35 @@ struct Finding {
   double expected = std::numeric_limits<double>::quiet_NaN();
   std::string detail;
 
-  bool is_fault() const { return kind != Kind::kKink; }
+  bool is_fault() const { return kind != Kind::kKink && kind != Kind::kNoForwardMode; }
 };
 
 struct ValidationReport {
   std::vector<Finding> findings;
-  // How many elements of gradients were compared with finite differences.
+
+  // How many elements of gradients, or directions, were compared with finite differences.
   int64_t gradients_checked = 0;
+
+  // For the first fault: the node that has it when checked alone, or else the one whose result is
+  // wrong. It goes by the name of its output, and its label adds the op and the source line. Both
+  // are empty if no one node is to blame.
+  std::string node;
+  std::string node_label;
+
+  // A C++ program that shows the fault, with that node alone if it can. It is empty if the arrays
+  // have over 2^20 elements.
+  std::string reproducer;
+
+  // What `OpCoverage` counts.
+  std::set<std::string> ops_with_values_checked;
+  std::set<std::string> ops_with_gradients_checked;
 
   // Whether no finding is a fault.
   bool ok() const;
 };
+
+// "wrong gradient", "kink".
+std::string_view NameOf(Finding::Kind kind);
 
 // `wrong gradient: the gradient for "w" at [0, 2] is 0, but finite differences give 1.5.`
 std::ostream& operator<<(std::ostream& out, const Finding& finding);

@@ -3,11 +3,11 @@
 
 #include "cotangent/ops/random/random.h"
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 #include <mutex>
 #include <numbers>
-#include <cmath>
-#include <algorithm>
 
 #include "cotangent/core/message.h"
 #include "cotangent/ops/arithmetic.h"

@@ -1,11 +1,13 @@
 // Measuring the slope of a function along one coordinate, and judging a claimed one. Internal.
 
-#ifndef COTANGENT_VALIDATION_FINITE_DIFFERENCES_H_
-#define COTANGENT_VALIDATION_FINITE_DIFFERENCES_H_
+#ifndef COTANGENT_VALIDATION_CHECKS_FINITE_DIFFERENCES_H_
+#define COTANGENT_VALIDATION_CHECKS_FINITE_DIFFERENCES_H_
 
 #include <cmath>
 #include <cstdint>
 #include <functional>
+
+#include "cotangent/validation/op_validation.h"
 
 namespace cotangent {
 
@@ -35,8 +37,9 @@ struct Scales {
 
 // Whether f has the slope `claimed` at x. One step size settles most cases. Where it does not,
 // smaller ones tell a wrong claim from curvature and from kinks nearby, whose effects fade.
-Judgement JudgeSlope(double claimed, double x, const Change& change, Scales scales);
+Judgement JudgeSlope(double claimed, double x, const Change& change, Scales scales,
+                     const FiniteDifferenceOptions& options);
 
 }  // namespace cotangent
 
-#endif  // COTANGENT_VALIDATION_FINITE_DIFFERENCES_H_
+#endif  // COTANGENT_VALIDATION_CHECKS_FINITE_DIFFERENCES_H_

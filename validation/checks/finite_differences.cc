@@ -1,4 +1,4 @@
-#include "cotangent/validation/finite_differences.h"
+#include "cotangent/validation/checks/finite_differences.h"
 
 #include <algorithm>
 #include <array>
@@ -10,9 +10,9 @@ namespace {
 
 using enum Judgement::Verdict;
 
-// The first is near the cube root of epsilon, where truncation and rounding balance.
-constexpr std::array kSteps = {0x1p-17, 0x1p-21, 0x1p-25};
-constexpr double kRelativeError = 1e-5;
+// Times the step of the options.
+constexpr std::array kSteps = {1.0, 0x1p-4, 0x1p-8};
+
 // Of the whole gradient: an element may be a sum of far larger terms.
 constexpr double kCancellationError = 1e-9;
 constexpr double kRoundingError = 32 * std::numeric_limits<double>::epsilon();
@@ -35,10 +35,11 @@ Slopes Measure(double x, double step, const Change& change, Scales scales) {
 struct Trial {
   double claimed;
   Slopes slopes;
+  Tolerance tolerance;
 
   double size() const { return std::max(std::abs(claimed), std::abs(slopes.central())); }
   double error() const { return std::abs(claimed - slopes.central()); }
-  double allowed() const { return kRelativeError * size() + slopes.noise; }
+  double allowed() const { return tolerance.absolute + tolerance.relative * size() + slopes.noise; }
 
   bool Confirms(const std::optional<Trial>& coarser) const {
     const bool smooth = slopes.gap() <= kSmoothGap * size() + 2 * slopes.noise ||
@@ -51,23 +52,27 @@ struct Trial {
 };
 
 // For a function that varies on the scale of x itself, such as a logarithm near 0.
-bool AgreesAtOwnScale(double claimed, double x, const Change& change, Scales scales) {
-  const double step = kSteps.front() * std::abs(x);
-  if (x == 0 || step >= kSteps.back()) return false;
-  const Trial trial = {claimed, Measure(x, step, change, {scales.function, /*gradient=*/0})};
-  return trial.slopes.noise <= kRelativeError * trial.size() && trial.Confirms(std::nullopt);
+bool AgreesAtOwnScale(double claimed, double x, const Change& change, Scales scales,
+                      const FiniteDifferenceOptions& options) {
+  const double step = options.step * std::abs(x);
+  if (x == 0 || std::abs(x) >= kSteps.back()) return false;
+  const Trial trial = {claimed, Measure(x, step, change, {scales.function, /*gradient=*/0}),
+                       options.tolerance};
+  return trial.slopes.noise <= options.tolerance.relative * trial.size() &&
+         trial.Confirms(std::nullopt);
 }
 
 }  // namespace
 
-Judgement JudgeSlope(double claimed, double x, const Change& change, Scales scales) {
+Judgement JudgeSlope(double claimed, double x, const Change& change, Scales scales,
+                     const FiniteDifferenceOptions& options) {
   std::optional<Trial> last;
   Slopes slopes{};
   bool jumps = false;  // Across a jump, even one with equal sides, the slope grows without bound.
   for (const double step : kSteps) {
-    slopes = Measure(x, step * std::max(std::abs(x), 1.0), change, scales);
+    slopes = Measure(x, options.step * step * std::max(std::abs(x), 1.0), change, scales);
     if (!std::isfinite(slopes.gap())) continue;
-    const Trial trial = {claimed, slopes};
+    const Trial trial = {claimed, slopes, options.tolerance};
     if (trial.Confirms(last)) {
       constexpr double kMostNoise = 1e-2;
       const bool resolved = slopes.noise <= kMostNoise * std::max(scales.gradient, 1.0);
@@ -76,7 +81,7 @@ Judgement JudgeSlope(double claimed, double x, const Change& change, Scales scal
     jumps = last && std::abs(slopes.central()) > kFading * last->size() + slopes.noise;
     last = trial;
   }
-  if (AgreesAtOwnScale(claimed, x, change, scales)) return {kAgrees, slopes};
+  if (AgreesAtOwnScale(claimed, x, change, scales, options)) return {kAgrees, slopes};
   if (!last) return {kNotFinite, slopes};
   return {jumps || last->slopes.gap() > last->allowed() ? kKink : kDisagrees, last->slopes};
 }

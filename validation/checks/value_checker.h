@@ -1,7 +1,7 @@
 // The checks that run in a graph's own types. Internal.
 
-#ifndef COTANGENT_VALIDATION_VALUE_CHECKER_H_
-#define COTANGENT_VALIDATION_VALUE_CHECKER_H_
+#ifndef COTANGENT_VALIDATION_CHECKS_VALUE_CHECKER_H_
+#define COTANGENT_VALIDATION_CHECKS_VALUE_CHECKER_H_
 
 #include <optional>
 #include <string>
@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cotangent/core/compare.h"
-#include "cotangent/validation/derivatives.h"
+#include "cotangent/validation/checks/derivatives.h"
 #include "cotangent/validation/report.h"
 
 namespace cotangent {
@@ -18,14 +18,14 @@ namespace cotangent {
 // values with those. It refers to its arguments.
 class ValueChecker {
  public:
-  ValueChecker(const Graph& graph, std::vector<std::string> results,
-               const DerivativeRequest& request, ValidationReport& report);
+  ValueChecker(const Graph& graph, const TestRequest& request, ValidationReport& report);
 
   void CheckTunedExecutor();
-  // Both ways round: differentiating a loaded graph, and loading a differentiated one.
+  // The structure, and then the results both ways round: differentiating a loaded graph, and
+  // loading a differentiated one.
   void CheckRoundTrip();
   // On the reference executor, and on the tuned one if that has run.
-  void CheckExpected(const std::string& result, const NDArray& expected, Tolerance tolerance);
+  void CheckExpected(const Expectation& expectation);
 
  private:
   using Arrays = std::vector<NDArray>;
@@ -40,8 +40,8 @@ class ValueChecker {
                std::string_view where, std::string_view against);
 
   const Graph& original_;
-  std::vector<std::string> results_;
-  const DerivativeRequest& request_;
+  const Names& results_;
+  const TestRequest& request_;
   ValidationReport& report_;
   Graph extended_;
   Variables watched_;
@@ -51,4 +51,4 @@ class ValueChecker {
 
 }  // namespace cotangent
 
-#endif  // COTANGENT_VALIDATION_VALUE_CHECKER_H_
+#endif  // COTANGENT_VALIDATION_CHECKS_VALUE_CHECKER_H_

@@ -1,4 +1,4 @@
-#include "cotangent/validation/value_checker.h"
+#include "cotangent/validation/checks/value_checker.h"
 
 #include <algorithm>
 #include <iomanip>
@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
+#include "cotangent/graph/passes/verifier.h"
 #include "cotangent/serialization/model_file.h"
 
 namespace cotangent {
@@ -41,15 +42,16 @@ double LeewayOf(const Ir& ir) {
 
 }  // namespace
 
-ValueChecker::ValueChecker(const Graph& graph, std::vector<std::string> results,
-                           const DerivativeRequest& request, ValidationReport& report)
+ValueChecker::ValueChecker(const Graph& graph, const TestRequest& request, ValidationReport& report)
     : original_(graph),
-      results_(std::move(results)),
+      results_(request.results),
       request_(request),
       report_(report),
       extended_(graph.Clone()),
       watched_(Extend(extended_)),
-      reference_(Session(extended_, kOnReference).Eval(request.feeds, watched_)) {}
+      reference_(Session(extended_, request.On(Device::kReference)).Eval(request.feeds, watched_)) {
+  Verify(extended_.ir());
+}
 
 Variables ValueChecker::Extend(Graph& copy) const {
   Variables watched = Lookup(copy, results_);
@@ -75,8 +77,10 @@ bool ValueChecker::Compare(Finding finding, const NDArray& actual, const NDArray
     finding.element = difference->index;
     finding.actual = difference->actual;
     finding.expected = difference->expected;
+    // In their own type, since a double holds neither a string nor a large integer.
+    const std::vector<Index> at(finding.element.begin(), finding.element.end());
     finding.detail =
-        Text(std::setprecision(10), "is ", finding.actual, ' ', where, ", but ", finding.expected,
+        Text(std::setprecision(10), "is ", actual.View(at), ' ', where, ", but ", expected.View(at),
              ' ', against, ". ", difference->count, " of ", actual.size(), " elements differ.");
   } else {
     return true;
@@ -87,7 +91,7 @@ bool ValueChecker::Compare(Finding finding, const NDArray& actual, const NDArray
 
 void ValueChecker::CheckTunedExecutor() {
   try {
-    tuned_ = Session(extended_, {.device = Device::kCpu}).Eval(request_.feeds, watched_);
+    tuned_ = Session(extended_, request_.On(Device::kCpu)).Eval(request_.feeds, watched_);
   } catch (const Error& error) {
     report_.findings.push_back({.kind = kExecutorsDiffer,
                                 .variable = results_.front(),
@@ -125,14 +129,21 @@ void ValueChecker::CheckSameBits(const Arrays& reloaded) {
 
 void ValueChecker::CheckRoundTrip() {
   try {
-    Graph loaded = Deserialize(Serialize(original_));
-    CheckSameBits(Session(loaded, kOnReference).Eval(request_.feeds, Extend(loaded)));
+    const std::string saved = Serialize(original_);
+    Graph loaded = Deserialize(saved);
+    if (Serialize(loaded) != saved || loaded.Summary() != original_.Summary()) {
+      report_.findings.push_back({.kind = kChangedByReload,
+                                  .variable = results_.front(),
+                                  .detail = "is in a graph whose names, nodes or arrays change."});
+    }
+    CheckSameBits(
+        Session(loaded, request_.On(Device::kReference)).Eval(request_.feeds, Extend(loaded)));
     if (request_.order == 0) return;
 
     loaded = Deserialize(Serialize(extended_));
     Variables watched;
     for (const SDVariable& x : watched_) watched.push_back(loaded.Get(x.name()));
-    CheckSameBits(Session(loaded, kOnReference).Eval(request_.feeds, watched));
+    CheckSameBits(Session(loaded, request_.On(Device::kReference)).Eval(request_.feeds, watched));
   } catch (const Error& error) {
     report_.findings.push_back({.kind = kChangedByReload,
                                 .variable = results_.front(),
@@ -140,11 +151,20 @@ void ValueChecker::CheckRoundTrip() {
   }
 }
 
-void ValueChecker::CheckExpected(const std::string& result, const NDArray& expected,
-                                 Tolerance tolerance) {
-  const size_t i = std::ranges::find(results_, result) - results_.begin();
+void ValueChecker::CheckExpected(const Expectation& expectation) {
+  CollectOps({original_.Get(expectation.variable)}, std::nullopt, report_.ops_with_values_checked);
+  const size_t i = std::ranges::find(results_, expectation.variable) - results_.begin();
   const auto check = [&](const NDArray& actual, std::string_view where) {
-    return Compare(About(i, kWrongValue), actual, expected, tolerance, where, "is expected");
+    Finding finding = About(i, kWrongValue);
+    if (!expectation.judge) {
+      return Compare(finding, actual, expectation.value, expectation.tolerance, where,
+                     "is expected");
+    }
+    const std::optional<std::string> objection = expectation.judge(actual.Dup());
+    if (!objection) return true;
+    finding.detail = Text("is refused ", where, ": ", *objection);
+    report_.findings.push_back(std::move(finding));
+    return false;
   };
   if (check(reference_[i], "on the reference executor") && tuned_) {
     check((*tuned_)[i], "on the tuned executor");

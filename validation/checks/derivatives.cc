@@ -1,10 +1,13 @@
-#include "cotangent/validation/derivatives.h"
+#include "cotangent/validation/checks/derivatives.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "cotangent/autodiff/activity.h"
 #include "cotangent/autodiff/gradients.h"
 #include "cotangent/graph/dim_expression.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/sources.h"
@@ -12,9 +15,18 @@
 namespace cotangent {
 namespace {
 
-Shape ShapeInRun(const Graph& graph, const SDVariable& x, const Feeds& feeds) {
+void CollectOpsOf(const Ir& ir, std::span<const NodeId> nodes, std::set<std::string>& ops) {
+  for (const NodeId id : nodes) {
+    ops.insert(ir.node(id).op->name);
+    for (const RegionId inner : ir.node(id).regions) CollectOpsOf(ir, ir.region(inner).nodes, ops);
+  }
+}
+
+Shape ShapeInRun(const Graph& graph, const SDVariable& x, const TestRequest& request) {
   if (AllConstant(x.shape())) return ToShape(x.shape());
-  return Session(graph, kOnReference).Eval(feeds, ShapeOf(x)).ToVector<int64_t>();
+  return Session(graph, request.On(Device::kReference))
+      .Eval(request.feeds, ShapeOf(x))
+      .ToVector<int64_t>();
 }
 
 // A weight of 1 keeps the findings in the user's terms. The cotangent is another number, divided
@@ -27,16 +39,14 @@ Derivative OfScalar(const SDVariable& loss, const Variables& inputs) {
 }
 
 Derivative OfWeightedSum(Graph& graph, const Variables& outputs, const Variables& inputs,
-                         const Feeds& feeds, uint64_t& seed) {
+                         const TestRequest& request, uint64_t& seed) {
   Derivative derivative{outputs};
   Variables cotangents;
   for (const SDVariable& y : outputs) {
-    const NDArray weights = NDArray::RandomNormal(ShapeInRun(graph, y, feeds), ++seed);
+    const NDArray weights =
+        NDArray::RandomNormal(ShapeInRun(graph, y, request), ++seed, {0, 1}, DataType::kFloat32);
     derivative.weights.push_back(weights.Cast(y.dtype()));
-    const SDVariable held = graph.Variable(graph.ir().names().Fresh("cotangent"),
-                                           derivative.weights.back(), {.trainable = false});
-    // The rules must meet the symbolic shape, as they would in training.
-    cotangents.push_back(AllConstant(y.shape()) ? held : BroadcastTo(held, y.shape()));
+    cotangents.push_back(HeldLike(graph, y, derivative.weights.back()));
   }
   derivative.gradients = Vjp(outputs, cotangents, inputs);
   return derivative;
@@ -44,7 +54,7 @@ Derivative OfWeightedSum(Graph& graph, const Variables& outputs, const Variables
 
 }  // namespace
 
-std::vector<Derivative> AddDerivatives(Graph& graph, const DerivativeRequest& request) {
+std::vector<Derivative> AddDerivatives(Graph& graph, const TestRequest& request) {
   const Variables inputs = Lookup(graph, request.inputs);
   Variables outputs = Lookup(graph, request.losses);
   // Far from the small seeds that users give their own arrays.
@@ -53,10 +63,26 @@ std::vector<Derivative> AddDerivatives(Graph& graph, const DerivativeRequest& re
   for (int order = 1; order <= request.order; ++order) {
     derivatives.push_back(outputs.size() == 1 && outputs[0].rank() == 0
                               ? OfScalar(outputs[0], inputs)
-                              : OfWeightedSum(graph, outputs, inputs, request.feeds, seed));
+                              : OfWeightedSum(graph, outputs, inputs, request, seed));
     outputs = derivatives.back().gradients;
   }
   return derivatives;
+}
+
+SDVariable HeldLike(Graph& graph, const SDVariable& like, const NDArray& value) {
+  const SDVariable held =
+      graph.Variable(graph.ir().names().Fresh("seed"), value, {.trainable = false});
+  return AllConstant(like.shape()) ? held : BroadcastTo(held, like.shape());
+}
+
+void CollectOps(const Variables& values, const std::optional<Variables>& wrt,
+                std::set<std::string>& ops) {
+  if (values.empty()) return;
+  const Ir& ir = values.front().ir();
+  CollectOpsOf(ir,
+               wrt ? FindActivity(values, *wrt, Direction::kReverse).nodes
+                   : NodesInUse(ir, ir.region(kRootRegion).nodes, IdsOf(values)),
+               ops);
 }
 
 Variables Lookup(const Graph& graph, const std::vector<std::string>& names) {

@@ -1,4 +1,4 @@
-#include "cotangent/validation/gradient_checker.h"
+#include "cotangent/validation/checks/gradient_checker.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,12 +11,13 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
-#include "cotangent/core/philox.h"
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
-#include "cotangent/validation/finite_differences.h"
+#include "cotangent/validation/checks/finite_differences.h"
+#include "cotangent/validation/checks/forward_checker.h"
+#include "cotangent/validation/checks/sampling.h"
 
 namespace cotangent {
 namespace {
@@ -35,7 +36,7 @@ std::span<double> Elements(const NDArray& array) {
 bool IsFinite(double x) { return std::isfinite(x); }
 
 // Finite differences would see through `StopGradient`, so its results become constants.
-Graph WithStopsFrozen(Graph graph, const DerivativeRequest& request) {
+Graph WithStopsFrozen(Graph graph, const TestRequest& request) {
   const Ir& ir = graph.ir();
   std::vector<ValueId> stops;
   for (const NodeId id : NodesBehind(ir, IdsOf(Lookup(graph, request.losses)))) {
@@ -43,7 +44,8 @@ Graph WithStopsFrozen(Graph graph, const DerivativeRequest& request) {
   }
   if (stops.empty()) return graph;
 
-  const Arrays values = Session(graph, kOnReference).Eval(request.feeds, ir.Handles(stops));
+  const Arrays values =
+      Session(graph, request.On(Device::kReference)).Eval(request.feeds, ir.Handles(stops));
   Graph frozen;
   Cloner cloner(ir, frozen.ir());
   for (const ValueId id : ir.sources()) cloner.CloneSource(id);
@@ -59,31 +61,11 @@ Graph WithStopsFrozen(Graph graph, const DerivativeRequest& request) {
   return frozen;
 }
 
-// The positions to check. Half are drawn from where the gradient is not zero, which in an embedding
-// table is hardly anywhere.
-std::vector<int64_t> SamplePositions(const NDArray& gradient, int64_t count, uint64_t seed) {
-  std::vector<int64_t> positions(gradient.size());
-  std::iota(positions.begin(), positions.end(), 0);
-  if (gradient.size() <= count) return positions;
-  const auto draw = [&](int64_t i, int64_t end) {
-    const double share = UniformPair(seed, i)[0];
-    std::swap(positions[i], positions[i + static_cast<int64_t>(share * (end - i))]);
-  };
-  const std::span<double> slopes = Elements(gradient);
-  const int64_t live =
-      std::ranges::stable_partition(positions, [&](int64_t i) { return slopes[i] != 0; }).begin() -
-      positions.begin();
-  for (int64_t i = 0; i < count; ++i)
-    draw(i, i < std::min(live, count / 2) ? live : gradient.size());
-  positions.resize(count);
-  return positions;
-}
-
 // Checks one order of derivative. `inputs` are the arrays that `session` reads: it moves them in
 // place, and puts them back.
 class DerivativeChecker {
  public:
-  DerivativeChecker(const Session& session, const DerivativeRequest& request, const Arrays& inputs,
+  DerivativeChecker(const Session& session, const TestRequest& request, const Arrays& inputs,
                     const Derivative& derivative, int order, double lower_magnitude)
       : session_(session),
         request_(request),
@@ -96,17 +78,15 @@ class DerivativeChecker {
   // The size of the function's terms.
   double magnitude() const { return origin_.magnitude; }
 
-  void Run(int64_t max_elements, ValidationReport& report) {
+  void Run(ValidationReport& report) {
     if (const std::optional<Finding> finding = FindNonFinite()) {
       report.findings.push_back(*finding);
       return;
     }
     std::vector<Kink> kinks;
     for (size_t input = 0; input < inputs_.size(); ++input) {
-      for (const int64_t position :
-           SamplePositions(origin_.gradients[input], max_elements, request_.seed + input)) {
-        const Coordinate at = {input, position};
-        if (!std::isfinite(Value(at))) continue;  // Such as a mask's -infinity, which cannot move.
+      for (const Probe& at :
+           ChooseProbes(request_, input, inputs_[input], origin_.gradients[input])) {
         ++report.gradients_checked;
         const Judgement judgement = Judge(origin_, at);
         if (judgement.verdict == Verdict::kKink) {
@@ -131,13 +111,8 @@ class DerivativeChecker {
     double magnitude;
   };
 
-  struct Coordinate {
-    size_t input;
-    int64_t position;
-  };
-
   struct Kink {
-    Coordinate at;
+    Probe at;
     Slopes slopes;
     bool settled = false;
     double steepest_nearby = 0;
@@ -148,9 +123,10 @@ class DerivativeChecker {
     int64_t count = 0;
   };
 
-  double& Value(Coordinate at) const { return Elements(inputs_[at.input])[at.position]; }
-  static double Claim(const Point& point, Coordinate at) {
-    return Elements(point.gradients[at.input])[at.position];
+  static double Claim(const Point& point, const Probe& at) {
+    const std::span<double> gradient = Elements(point.gradients[at.input]);
+    if (!at.direction) return gradient[at.position];
+    return std::inner_product(gradient.begin(), gradient.end(), at.direction->data<double>(), 0.0);
   }
 
   Point Evaluate() const {
@@ -203,38 +179,53 @@ class DerivativeChecker {
     }
     return change;
   } catch (const Error& error) {
-    if (error.code() != ErrorCode::kOutOfRange) throw;
+    if (error.code() != ErrorCode::kOutOfRange && error.code() != ErrorCode::kNumerical) throw;
     return kNan;  // The graph's own checks mark the edge of its domain.
   }
 
-  Judgement Judge(const Point& point, Coordinate at) const {
-    const double x = Value(at);
-    const auto change = [&](double moved) {
-      Value(at) = moved;
+  Judgement Judge(const Point& point, const Probe& at) const {
+    const std::span<double> values = Elements(inputs_[at.input]);
+    const Scales scales = {point.magnitude, point.gradient_magnitudes[at.input]};
+    if (!at.direction) {
+      const double x = values[at.position];
+      const auto change = [&](double moved) {
+        values[at.position] = moved;
+        const double result = ChangeFrom(point);
+        values[at.position] = x;
+        return result;
+      };
+      return JudgeSlope(Claim(point, at), x, change, scales, request_.differences);
+    }
+
+    const std::vector<double> start(values.begin(), values.end());
+    const auto change = [&](double distance) {
+      std::ranges::transform(start, Elements(*at.direction), values.begin(),
+                             [&](double x, double towards) { return x + distance * towards; });
       const double result = ChangeFrom(point);
-      Value(at) = x;
+      std::ranges::copy(start, values.begin());
       return result;
     };
-    return JudgeSlope(Claim(point, at), x, change,
-                      {point.magnitude, point.gradient_magnitudes[at.input]});
+    return JudgeSlope(Claim(point, at), 0, change, scales, request_.differences);
   }
 
   // Keeps the worst finding of each kind for each input, and counts the others.
-  void Note(Kind kind, const Point& point, Coordinate at, const Slopes& slopes,
+  void Note(Kind kind, const Point& point, const Probe& at, const Slopes& slopes,
             const std::string& detail) {
-    const Finding finding = {kind,
-                             request_.inputs[at.input],
-                             order_,
-                             Unravel(at.position, inputs_[at.input].shape()),
-                             Claim(point, at),
-                             slopes.central(),
-                             Text(std::setprecision(8), "is ", Claim(point, at), detail)};
+    const Finding finding = {
+        kind,
+        request_.inputs[at.input],
+        order_,
+        at.direction ? Shape() : Unravel(at.position, inputs_[at.input].shape()),
+        Claim(point, at),
+        slopes.central(),
+        Text(std::setprecision(8), "is ", Claim(point, at),
+             at.direction ? " along a random direction" : "", detail)};
     const auto error = [](const Finding& f) { return std::abs(f.actual - f.expected); };
     Tally& tally = tallies_[{at.input, kind}];
     if (tally.count++ == 0 || error(finding) > error(tally.worst)) tally.worst = finding;
   }
 
-  void Record(const Point& point, Coordinate at, const Judgement& judgement,
+  void Record(const Point& point, const Probe& at, const Judgement& judgement,
               std::string_view where) {
     const auto& [verdict, slopes] = judgement;
     if (verdict == Verdict::kDisagrees) {
@@ -271,14 +262,14 @@ class DerivativeChecker {
     }
   }
 
-  void Displace(double direction) const {
-    constexpr double kDistance = 1e-4;
-    uint64_t draws = 0;
-    for (const NDArray& input : inputs_) {
-      for (double& x : Elements(input)) {
-        const auto [size, sign] = UniformPair(~request_.seed, draws++);
-        const double shift = direction * std::copysign(1 + size, sign - 0.5) * kDistance;
-        if (std::isfinite(x)) x += shift * std::max(std::abs(x), 1.0);
+  void Displace(double sign) const {
+    constexpr double kDistance = 1.5e-4;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const NDArray direction = RandomDirection(request_, i, inputs_[i], /*number=*/-1);
+      const double* towards = direction.data<double>();
+      for (double& x : Elements(inputs_[i])) {
+        if (*towards != 0) x += sign * kDistance * *towards * std::max(std::abs(x), 1.0);
+        ++towards;
       }
     }
   }
@@ -299,7 +290,7 @@ class DerivativeChecker {
   }
 
   const Session& session_;
-  const DerivativeRequest& request_;
+  const TestRequest& request_;
   const Arrays& inputs_;
   const Derivative& derivative_;
   int order_;
@@ -308,11 +299,25 @@ class DerivativeChecker {
   std::map<std::pair<size_t, Kind>, Tally> tallies_;
 };
 
+// The ops of a gradient are held to finite differences, but those of its function to nothing.
+void NoteCoverage(const Graph& graph, const TestRequest& request, const Derivative& derivative,
+                  ValidationReport& report) {
+  CollectOps(derivative.outputs, Lookup(graph, request.inputs), report.ops_with_gradients_checked);
+  std::set<std::string> of_function;
+  std::set<std::string> of_gradient;
+  CollectOps(Lookup(graph, request.losses), std::nullopt, of_function);
+  CollectOps(derivative.gradients, std::nullopt, of_gradient);
+  for (const std::string& op : of_gradient) {
+    if (!of_function.contains(op)) report.ops_with_values_checked.insert(op);
+  }
+}
+
 }  // namespace
 
-void CheckGradients(const Graph& graph, DerivativeRequest request, int64_t max_elements,
-                    ValidationReport& report) {
-  if (request.order == 0) return;
+void CheckGradients(const Graph& graph, TestRequest request, ValidationReport& report) {
+  using enum TestCase::Stage;
+  if (request.order == 0 || (!request.Runs(kFiniteDifferences) && !request.Runs(kForwardMode)))
+    return;
   for (auto& [name, feed] : request.feeds) {
     if (IsFloat(feed.dtype())) feed = feed.Cast(DataType::kFloat64).Dup();
   }
@@ -328,13 +333,20 @@ void CheckGradients(const Graph& graph, DerivativeRequest request, int64_t max_e
   }
 
   const std::vector<Derivative> derivatives = AddDerivatives(wide, request);
-  const Session session(wide, kOnReference);
+  const Session session(wide,
+                        request.On(request.directions > 0 ? Device::kCpu : Device::kReference));
   ValidationReport own;
   double magnitude = 0;
   for (int order = 1; order <= request.order && own.ok(); ++order) {
-    DerivativeChecker checker(session, request, inputs, derivatives[order - 1], order, magnitude);
-    checker.Run(max_elements, own);
-    magnitude = checker.magnitude();
+    const Derivative& derivative = derivatives[order - 1];
+    if (request.Runs(kFiniteDifferences)) {
+      DerivativeChecker checker(session, request, inputs, derivative, order, magnitude);
+      checker.Run(own);
+      magnitude = checker.magnitude();
+    }
+    if (request.Runs(kForwardMode) && own.ok())
+      CheckForwardMode(wide, request, inputs, derivative, order, own);
+    if (own.gradients_checked > 0) NoteCoverage(wide, request, derivative, report);
   }
   report.findings.insert(report.findings.end(), own.findings.begin(), own.findings.end());
   report.gradients_checked += own.gradients_checked;

@@ -1,0 +1,264 @@
+#include "cotangent/validation/case_runner.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "cotangent/autodiff/gradients.h"
+#include "cotangent/autodiff/vectorize.h"
+#include "cotangent/core/message.h"
+#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/validation/checks/derivatives.h"
+#include "cotangent/validation/layouts.h"
+#include "cotangent/validation/op_validation.h"
+
+namespace cotangent {
+namespace {
+
+using Failure = std::optional<std::string>;
+
+// One way to run a row.
+struct Variant {
+  DataType dtype;
+  bool symbolic;  // Whether the first axis of each input is.
+  // They run in float64 whatever the type, so more than one of each kind of shape would be waste.
+  bool checks_rules;
+};
+
+std::ostream& operator<<(std::ostream& out, const Variant& variant) {
+  return out << variant.dtype << ", " << (variant.symbolic ? "symbolic" : "fixed") << " sizes";
+}
+
+std::vector<Variant> VariantsOf(const OpCase& row) {
+  std::vector<Variant> variants;
+  for (const DataType dtype : row.types) {
+    variants.push_back({dtype, false, dtype == DataType::kFloat64});
+    if (dtype == DataType::kFloat32 || dtype == DataType::kInt32 || row.types.size() == 1) {
+      variants.push_back({dtype, true, true});
+    }
+  }
+  return variants;
+}
+
+bool IsLarge(const OpCase& row) { return row.outputs.empty() && !row.refusal; }
+
+Variables FloatsOf(Variables variables) {
+  std::erase_if(variables, [](const SDVariable& x) { return !IsFloat(x.dtype()); });
+  return variables;
+}
+
+std::vector<NDArray> InputsOf(const OpCase& row, DataType dtype) {
+  std::vector<NDArray> arrays(row.inputs.size());
+  for (size_t i = 0; i < arrays.size(); ++i) arrays[i] = row.inputs[i].Make(dtype, /*seed=*/i);
+  return arrays;
+}
+
+// A graph with a placeholder and a feed for each array.
+struct Instance {
+  Instance(const OpCase& row, const std::vector<NDArray>& arrays, bool symbolic) {
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      Dims shape = ToDims(arrays[i].shape());
+      if (symbolic && !shape.empty() && !row.inputs[i].is_setting()) shape[0] = -1;
+      inputs.push_back(graph.Placeholder(Text('x', i), arrays[i].dtype(), shape));
+      feeds[inputs.back().name()] = arrays[i];
+    }
+  }
+
+  std::vector<NDArray> Eval(const Variables& outputs, Device device) const {
+    return Session(graph, {.device = device}).Eval(feeds, outputs);
+  }
+
+  Graph graph;
+  Feeds feeds;
+  Variables inputs;
+};
+
+// Over the rows and their types, every layout has its turn.
+NDArray InSomeLayout(const NDArray& array, const OpCase& row, size_t salt) {
+  if (IsLarge(row)) return array.Dup(salt % 2 == 0 ? Order::kC : Order::kF);
+  const std::vector<LaidOutArray> layouts = AllLayouts(array);
+  return layouts[(std::hash<std::string>()(row.op + row.name) + salt) % layouts.size()].array;
+}
+
+// A few roundings of the type, and no finer than the 7 digits that rows give.
+Tolerance ToleranceFor(const NDArray& expected) {
+  const DataType dtype = expected.dtype();
+  const double share = dtype == DataType::kBFloat16  ? 0x1p-6
+                       : dtype == DataType::kFloat16 ? 0x1p-9
+                                                     : 0x1p-20;
+  return {share, dtype == DataType::kFloat64 ? 1e-14 : share * Magnitude(expected)};
+}
+
+Failure Validate(const OpCase& row, const Variant& variant, OpCoverage& coverage) {
+  std::vector<NDArray> arrays = InputsOf(row, variant.dtype);
+  size_t salt = static_cast<size_t>(variant.dtype) + variant.symbolic;
+  for (NDArray& array : arrays) array = InSomeLayout(array, row, salt += 7);
+  Instance instance(row, arrays, variant.symbolic);
+  const Variables outputs = row.build(instance.inputs);
+  instance.graph.SetOutputs(outputs);
+  if (!IsLarge(row) && row.outputs.size() != outputs.size()) {
+    return Text("there are ", outputs.size(), " outputs, not ", row.outputs.size(), ".");
+  }
+
+  TestCase test(instance.graph);
+  test.Feed(instance.feeds).UpToOrder(row.order);
+  for (size_t i = 0; i < row.outputs.size(); ++i) {
+    const NDArray expected = row.outputs[i].Make(variant.dtype, /*seed=*/0);
+    test.Expect(outputs[i], expected, ToleranceFor(expected));
+  }
+  if (!FloatsOf(instance.inputs).empty() && !FloatsOf(outputs).empty()) {
+    test.WithRespectTo(FloatsOf(instance.inputs));
+    for (const SDVariable& y : IsLarge(row) ? Variables() : FloatsOf(outputs))
+      test.CheckGradientsOf(y);
+  }
+  constexpr int64_t kSampleOfLargeRow = 4;
+  if (IsLarge(row)) test.MaxElementsPerVariable(kSampleOfLargeRow);
+  if (!variant.checks_rules)
+    test.Skip(TestCase::Stage::kFiniteDifferences).Skip(TestCase::Stage::kForwardMode);
+
+  const ValidationReport report = OpValidation::Validate(test);
+  coverage.Add(report);
+  const bool whole =
+      std::ranges::count(report.findings, Finding::Kind::kNoForwardMode, &Finding::kind) == 0;
+  return report.ok() && whole ? Failure() : Text(report);
+}
+
+Failure CheckRefusal(const OpCase& row, const Variant& variant) {
+  for (const Device device : {Device::kReference, Device::kCpu}) {
+    try {
+      const Instance instance(row, InputsOf(row, variant.dtype), variant.symbolic);
+      instance.Eval(row.build(instance.inputs), device);
+      return Text("it ran on the ", device == Device::kCpu ? "tuned" : "reference", " executor.");
+    } catch (const Error& error) {
+      const std::string_view message = error.what();
+      if (error.code() != row.refusal->code || message.find(row.refusal->text) == message.npos) {
+        return Text("it was refused with another code or message: ", message);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+// The row's outputs, and then gradients of them up to that order.
+Variables WithGradients(const OpCase& row, const Variables& inputs, int order) {
+  Variables all = row.build(inputs);
+  Variables last = FloatsOf(all);
+  for (int i = 0; i < order && !last.empty() && !FloatsOf(inputs).empty(); ++i) {
+    last = Vjp(last, last, FloatsOf(inputs));
+    all = Joined(all, last);
+  }
+  return all;
+}
+
+// Another input that most ops take as well: floats shrink, and others are reversed.
+NDArray Varied(const NDArray& array) {
+  if (!IsFloat(array.dtype())) return array.rank() == 0 ? array : array.Slice(0, {.step = -1});
+  std::vector<double> values = array.ToVector<double>();
+  for (double& x : values) x *= 0.875;
+  return NDArray::From(array.shape(), values).Cast(array.dtype());
+}
+
+// Holds the row and its gradient, vectorised over two examples of some inputs, to each example
+// alone.
+Failure CheckVectorized(const OpCase& row, DataType dtype, const std::vector<size_t>& batched) {
+  const int order = std::min(row.order, 1);
+  const auto alone = [&](const std::vector<NDArray>& arrays) {
+    const Instance instance(row, arrays, false);
+    return instance.Eval(WithGradients(row, instance.inputs, order), Device::kReference);
+  };
+  const std::vector<NDArray> first = InputsOf(row, dtype);
+  std::vector<NDArray> second = first;
+  for (const size_t i : batched) second[i] = Varied(first[i]);
+  std::array<std::vector<NDArray>, 2> expected = {alone(first)};
+  try {
+    expected[1] = alone(second);
+  } catch (const Error&) {  // The op does not take them, so the first example serves twice.
+    second = first;
+    expected[1] = expected[0];
+  }
+
+  std::vector<NDArray> piled = first;
+  for (const size_t i : batched) piled[i] = Pile({first[i], second[i]});
+  const Instance instance(row, piled, false);
+  Variables examples;
+  for (const size_t i : batched) examples.push_back(instance.inputs[i]);
+  Variables outputs;
+  try {
+    outputs = Vectorize(examples, [&](const Variables& example) {
+      Variables inputs = instance.inputs;
+      for (size_t k = 0; k < batched.size(); ++k) inputs[batched[k]] = example[k];
+      return WithGradients(row, inputs, order);
+    });
+  } catch (const Error& error) {
+    // Results whose shapes depend on the example cannot be stacked.
+    if (std::string_view(error.what()).find("a shape that depends on") != std::string_view::npos)
+      return std::nullopt;
+    throw;
+  }
+
+  const std::vector<NDArray> results = instance.Eval(outputs, Device::kReference);
+  for (size_t i = 0; i < 2 * results.size(); ++i) {
+    const NDArray& wanted = expected[i % 2][i / 2];
+    const double allowed = dtype == DataType::kFloat64 ? 1e-9 : 1e-4;
+    const Failure difference =
+        DescribeDifference(results[i / 2].At(static_cast<int64_t>(i % 2)), wanted,
+                           {allowed, allowed * (1 + Magnitude(wanted))});
+    if (difference)
+      return Text("result ", i / 2, " of example ", i % 2,
+                  " is not what it is alone: ", *difference);
+  }
+  return std::nullopt;
+}
+
+// All inputs but the settings, and then each of those alone.
+std::vector<std::vector<size_t>> WaysToBatch(const OpCase& row) {
+  std::vector<std::vector<size_t>> ways(1);
+  for (size_t i = 0; i < row.inputs.size(); ++i) {
+    if (row.inputs[i].is_setting()) continue;
+    ways.front().push_back(i);
+    ways.push_back({i});
+  }
+  if (ways.size() <= 2) ways.pop_back();
+  return ways;
+}
+
+}  // namespace
+
+std::vector<std::string> RunCase(const OpCase& row, OpCoverage& coverage) {
+  std::vector<std::string> failures;
+  const auto attempt = [&](const std::string& how, const std::function<Failure()>& check) {
+    try {
+      if (const Failure failure = check()) failures.push_back(Text(how, ": ", *failure));
+    } catch (const Error& error) {
+      failures.push_back(Text(how, ": ", error.what()));
+    }
+  };
+  OpCoverage own;
+  for (const Variant& variant : VariantsOf(row)) {
+    attempt(Text(variant),
+            [&] { return row.refusal ? CheckRefusal(row, variant) : Validate(row, variant, own); });
+  }
+  coverage.Add(own);
+  if (!failures.empty() || row.refusal) return failures;
+
+  if (own.Of(row.op).values == 0 && !OpsUsedBy(row).contains(row.op)) {
+    failures.push_back(Text("the row's graph has no ", row.op, " node."));
+  }
+  const bool has_doubles = std::ranges::count(row.types, DataType::kFloat64) > 0;
+  for (const std::vector<size_t>& batched :
+       IsLarge(row) ? std::vector<std::vector<size_t>>() : WaysToBatch(row)) {
+    attempt(Text("vectorised over the inputs ", Bracketed(batched)), [&] {
+      return CheckVectorized(row, has_doubles ? DataType::kFloat64 : row.types.back(), batched);
+    });
+  }
+  return failures;
+}
+
+std::set<std::string> OpsUsedBy(const OpCase& row) {
+  std::set<std::string> ops;
+  if (row.refusal) return ops;
+  const Instance instance(row, InputsOf(row, row.types.back()), false);
+  CollectOps(WithGradients(row, instance.inputs, row.order), std::nullopt, ops);
+  return ops;
+}
+
+}  // namespace cotangent

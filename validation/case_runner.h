@@ -1,0 +1,21 @@
+// The checks that one row of the case table drives. Internal.
+
+#ifndef COTANGENT_VALIDATION_CASE_RUNNER_H_
+#define COTANGENT_VALIDATION_CASE_RUNNER_H_
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cotangent/validation/coverage.h"
+#include "cotangent/validation/op_case.h"
+
+namespace cotangent {
+
+// Validates the row in each of its types, with fixed and symbolic sizes and in several layouts, and
+// checks that it vectorises. Returns what went wrong.
+std::vector<std::string> RunCase(const OpCase& row, OpCoverage& coverage);
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_VALIDATION_CASE_RUNNER_H_

@@ -1,0 +1,65 @@
+// What a `TestCase` asks for. It goes by names, and so applies to any copy of the graph. Internal.
+
+#ifndef COTANGENT_VALIDATION_CHECKS_TEST_PLAN_H_
+#define COTANGENT_VALIDATION_CHECKS_TEST_PLAN_H_
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cotangent/validation/op_validation.h"
+
+namespace cotangent {
+
+using Names = std::vector<std::string>;
+
+struct Expectation {
+  std::string variable;
+  NDArray value;
+  Tolerance tolerance;
+  TestCase::Judge judge;  // If set, it takes the place of the two before.
+};
+
+// How a check is made, whatever it is made of.
+struct TestMethod {
+  bool training = false;
+  int order = 1;
+  int64_t max_elements = 24;
+  TestCase::Sampling sampling = TestCase::Sampling::kRandom;
+  int directions = 0;  // For each variable. With none, elements move one by one.
+  FiniteDifferenceOptions differences;
+  uint64_t seed = 0;
+  std::set<TestCase::Stage> skipped;
+
+  bool Runs(TestCase::Stage stage) const { return !skipped.contains(stage); }
+  SessionOptions On(Device device) const { return {.device = device, .training = training}; }
+};
+
+// A test with every default worked out.
+struct TestRequest : TestMethod {
+  Feeds feeds;
+  std::vector<Expectation> expectations;
+  Names results;  // The losses, and what has an expectation.
+  Names losses;
+  Names inputs;  // Variables and placeholders.
+  NamedArrays masks;
+};
+
+// A test as it was given. It holds handles, since names may change until it is run.
+struct TestPlan {
+  std::shared_ptr<Ir> ir;
+  TestMethod method;
+  Feeds feeds;
+  std::vector<std::pair<SDVariable, Expectation>> expectations;
+  std::vector<SDVariable> losses;
+  std::optional<std::vector<SDVariable>> inputs;
+  std::vector<SDVariable> excepted;
+  std::vector<std::pair<SDVariable, NDArray>> masks;
+};
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_VALIDATION_CHECKS_TEST_PLAN_H_
