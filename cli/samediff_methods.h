@@ -10,10 +10,11 @@ namespace cotangent::cli {
 
 struct SameDiffMethod {
   std::string_view name;  // Its class and its method: "SDMath abs".
-  std::string_view op;
+  std::string_view op;    // Where the call adds several nodes, the main one.
+  std::string_view call;  // What to write instead.
 };
 
-// Ordered by name. A method that takes several of our ops, or another formula, is not listed.
+// All op methods of SameDiff 1.0.0-M2.1, ordered by name.
 std::span<const SameDiffMethod> SameDiffMethods();
 
 }  // namespace cotangent::cli

@@ -50,6 +50,7 @@ class Backend {
 
   const SessionOptions& options() const { return options_; }
   int64_t plans_compiled() const { return plans_compiled_; }
+  virtual int64_t arena_bytes() const { return 0; }
 
   std::unique_ptr<Executable> Compile(const Function& function, const Binding& binding) const;
 

@@ -56,4 +56,6 @@ NamedArrays Session::Run(const Feeds& feeds) const {
 
 int64_t Session::plans_compiled() const { return state_->backend->plans_compiled(); }
 
+int64_t Session::arena_bytes() const { return state_->backend->arena_bytes(); }
+
 }  // namespace cotangent

@@ -71,6 +71,9 @@ class Session {
   // How many plans have been compiled so far, those of loop bodies and branches included.
   int64_t plans_compiled() const;
 
+  // The working memory that it holds between runs, which is what the largest has needed.
+  int64_t arena_bytes() const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;

@@ -290,11 +290,6 @@ void Ir::DropUnused(NodeId first, std::span<const ValueId> keep) {
   listed.insert(listed.end(), needed.begin(), needed.end());
 }
 
-void Ir::Drop(NodeId id) {
-  Forget(id);
-  std::erase(regions_[values_[nodes_[id].outputs.front()].region].nodes, id);
-}
-
 void Ir::SetKind(ValueId id, VariableKind kind, bool trainable) {
   const std::unique_lock lock(weights_mutex());
   Value& value = values_[id];

@@ -162,9 +162,6 @@ class Ir : public std::enable_shared_from_this<Ir> {
   // Drops the current region's nodes from `first` on, except those that `keep` depends on.
   void DropUnused(NodeId first, std::span<const ValueId> keep);
 
-  // Takes a node out of its region, and frees its names and symbols. Nothing may use it.
-  void Drop(NodeId id);
-
   // Changes what a variable or a constant is.
   void SetKind(ValueId id, VariableKind kind, bool trainable);
 
@@ -233,6 +230,7 @@ class Ir : public std::enable_shared_from_this<Ir> {
   void CheckSymbols(const Dims& dims) const;
   std::vector<TensorType> CheckAndInfer(Node& node) const;
   void DefineValueSymbols(const Node& node);
+  // Frees the names and symbols of a node that is dropped.
   void Forget(NodeId id);
   void CloseRegion(Region& region, const Variables& results);
 

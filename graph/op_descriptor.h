@@ -116,6 +116,7 @@ class BatchedNode : public NodeView {
   virtual SDVariable Batched(int input) const = 0;
 
   // Builds `function` for one example, and vectorises it over the arguments that are `batched`.
+  // Results that do not depend on those come back without the axis.
   virtual Variables Vectorize(const Backward::Function& function, const Variables& arguments,
                               const std::vector<bool>& batched) const = 0;
 };
@@ -131,7 +132,8 @@ using GradientRule = std::function<Variables(const Backward&)>;
 // The tangent of each output. A short list leaves the rest zero.
 using TangentRule = std::function<Variables(const ForwardNode&)>;
 
-// Each output, with the axis of examples first. An empty list declines, and a loop does the work.
+// Each output, with the axis of examples first unless it is the same for all. An empty list
+// declines, and a loop does the work.
 using BatchRule = std::function<Variables(const BatchedNode&)>;
 
 // Computes the outputs of a node whose sizes are known, on the host.

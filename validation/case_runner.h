@@ -16,6 +16,10 @@ namespace cotangent {
 // checks that it vectorises. Returns what went wrong.
 std::vector<std::string> RunCase(const OpCase& row, OpCoverage& coverage);
 
+// The ops in the row's graph and in that of its gradients, inside regions too. A row that is
+// refused has none.
+std::set<std::string> OpsUsedBy(const OpCase& row);
+
 }  // namespace cotangent
 
 #endif  // COTANGENT_VALIDATION_CASE_RUNNER_H_

@@ -1,4 +1,4 @@
-// One row of the case table, and the checks that it drives. Internal.
+// The table of op cases, and how its rows are written. Internal.
 
 #ifndef COTANGENT_VALIDATION_OP_CASE_H_
 #define COTANGENT_VALIDATION_OP_CASE_H_
@@ -7,7 +7,6 @@
 #include <array>
 #include <initializer_list>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <variant>
@@ -101,14 +100,6 @@ struct CaseFamily {
 
 // Ordered by op, then by name.
 const std::vector<OpCase>& AllOpCases();
-
-// Validates the row in each of its types, with fixed and symbolic sizes and in several layouts.
-// Returns what went wrong.
-std::vector<std::string> RunCase(const OpCase& row);
-
-// The ops in the row's graph and in that of its gradients, inside regions too. A row that is
-// refused has none.
-std::set<std::string> OpsUsedBy(const OpCase& row);
 
 }  // namespace cotangent
 

@@ -23,7 +23,7 @@ struct OpSuiteResult {
 
   int64_t cases = 0;
   std::vector<Case> all;
-  std::vector<Case> failures;
+  std::vector<Failure> failures;
   OpCoverage coverage;
   // Those of the ops asked for that `coverage` lacks.
   std::vector<std::string> uncovered;

@@ -24,4 +24,12 @@ ArenaPool::Lease::~Lease() {
   pool_.idle_ = std::move(arena_);
 }
 
+int64_t ArenaPool::IdleBytes() {
+  const std::scoped_lock lock(mutex_);
+  int64_t bytes = 0;
+  for (const Lease::Arena* arena = idle_.get(); arena; arena = arena->next_idle.get())
+    bytes += arena->bytes;
+  return bytes;
+}
+
 }  // namespace cotangent

@@ -36,6 +36,8 @@ class ArenaPool {
     std::unique_ptr<Arena> arena_;
   };
 
+  int64_t IdleBytes();
+
  private:
   std::mutex mutex_;
   // A stack, so that a loop body nested in a plan gets the same arena on every step.

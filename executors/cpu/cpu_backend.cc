@@ -106,6 +106,8 @@ class CpuBackend final : public Backend {
  public:
   using Backend::Backend;
 
+  int64_t arena_bytes() const override { return arenas_.IdleBytes(); }
+
  private:
   SpecializeOptions specialize_options() const override {
     return {.keep = [](const NodeView& op) { return FindLowering(op) != nullptr; },

@@ -4,6 +4,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
+#include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/random_state.h"
 #include "cotangent/ops/rules/type_rules.h"
 
@@ -48,7 +49,7 @@ int64_t FirstFreeStream(const Ir& ir) {
 }  // namespace
 
 void RequireKey(const SDVariable& key) {
-  if (key.type() != kKeyType) {
+  if (key.dtype() != kKeyType.dtype || !MayBeEqual(key.shape(), kKeyType.shape)) {
     Fail(ErrorCode::kTypeMismatch, "a random key must be ", kKeyType, ", but ", key, ".");
   }
 }

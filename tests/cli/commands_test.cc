@@ -201,12 +201,18 @@ TEST_F(CommandsTest, OpsListsEverySameDiffMethodUnderAnOpThatExists) {
   EXPECT_THAT(Printed("ops"), HasSubstr("\nconv2d "));
 
   std::set<std::string_view> seen;
-  for (const auto& [name, op] : cli::SameDiffMethods()) {
+  for (const auto& [name, op, call] : cli::SameDiffMethods()) {
     ASSERT_TRUE(ops.contains(op)) << op;
     EXPECT_THAT(ops.find(op)->second.at("samediff").get<std::vector<std::string>>(),
                 testing::Contains(name));
     EXPECT_TRUE(seen.insert(name).second) << name;
   }
+  EXPECT_EQ(seen.size(), 344);
+}
+
+TEST_F(CommandsTest, TheOpReferenceIsUpToDate) {
+  EXPECT_TRUE(Printed("ops --markdown") == Read("docs/ops.md"))
+      << "Run: cotangent ops --markdown > docs/ops.md";
 }
 
 TEST_F(CommandsTest, HelpIsNoError) {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/core/error.h"
 #include "cotangent/validation/op_case.h"
 #include "cotangent/validation/op_suite.h"
 
@@ -13,10 +13,18 @@ namespace {
 
 using ::testing::IsEmpty;
 
+// The rows run once, side by side. To run those of one op alone, use `cotangent validate --op`.
+const OpSuiteResult& WholeSuite() {
+  static const OpSuiteResult kResult = RunOpSuite();
+  return kResult;
+}
+
 class CaseTableTest : public testing::TestWithParam<size_t> {};
 
 TEST_P(CaseTableTest, Passes) {
-  for (const std::string& failure : RunCase(AllOpCases()[GetParam()])) ADD_FAILURE() << failure;
+  const OpSuiteResult::Case& outcome = WholeSuite().all.at(GetParam());
+  EXPECT_EQ(outcome.name, AllOpCases()[GetParam()].name);
+  EXPECT_TRUE(outcome.message.empty()) << outcome.message;
 }
 
 std::string NameOfRow(const testing::TestParamInfo<size_t>& info) {
@@ -29,13 +37,8 @@ std::string NameOfRow(const testing::TestParamInfo<size_t>& info) {
 INSTANTIATE_TEST_SUITE_P(Rows, CaseTableTest, testing::Range<size_t>(0, AllOpCases().size()),
                          NameOfRow);
 
-TEST(CoverageTest, EveryOpIsInSomeRow) {
-  std::set<std::string> uncovered;
-  for (const OpDescriptor* op : AllOps()) uncovered.insert(op->name);
-  for (const OpCase& row : AllOpCases()) {
-    for (const std::string& op : OpsUsedBy(row)) uncovered.erase(op);
-  }
-  EXPECT_THAT(uncovered, IsEmpty());
+TEST(CoverageTest, EveryOpHasItsValuesAndItsGradientChecked) {
+  EXPECT_THAT(WholeSuite().uncovered, IsEmpty());
 }
 
 TEST(OpSuiteTest, RunsTheRowsOfNamedOps) {

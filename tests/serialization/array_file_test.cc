@@ -32,9 +32,9 @@ TEST_F(ArrayFileTest, ReadsEveryTypeAndLayoutThatNumPyWrites) {
 }
 
 TEST_F(ArrayFileTest, SkipsArraysThatAreNotSelected) {
-  EXPECT_THAT(Refusal([] { LoadNpz(kMixed); }), HasSubstr("mixed.npz: \"words\": its elements"));
+  EXPECT_THAT(Refusal([] { LoadNpz(kMixed); }), HasSubstr("mixed.npz: \"waves\": its elements"));
   const NamedArrays arrays =
-      LoadNpz(kMixed, {.select = [](std::string_view name) { return name != "words"; }});
+      LoadNpz(kMixed, {.select = [](std::string_view name) { return name != "waves"; }});
   EXPECT_TRUE(Identical(arrays.at("scalar"), NDArray::Scalar(2.5)));
   EXPECT_TRUE(Identical(arrays.at("empty"), NDArray::Zeros({0, 3})));
   EXPECT_TRUE(Identical(arrays.at("version 2"), Sample(DataType::kInt64)));

@@ -7,6 +7,7 @@
 
 #include "cotangent/cotangent.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/validation/case_runner.h"
 
 namespace cotangent {
 namespace {
@@ -17,7 +18,8 @@ using ::testing::HasSubstr;
 
 void ExpectEachRowFails(const CaseTable& table) {
   for (const OpCase& row : table.rows()) {
-    const std::vector<std::string> failures = RunCase(row);
+    OpCoverage coverage;
+    const std::vector<std::string> failures = RunCase(row, coverage);
     EXPECT_FALSE(failures.empty()) << row.name;
     EXPECT_THAT(failures, Each(HasSubstr(row.name)));
   }
@@ -33,6 +35,19 @@ TEST(OpCaseTest, AWrongRowFails) {
   table.Refuse("neg", "it ran", {"1"}, negate, ErrorCode::kTypeMismatch, "");
   table.Refuse("neg", "another code", {Bools("1")}, negate, ErrorCode::kOutOfRange, "");
   table.Refuse("neg", "or message", {Bools("1")}, negate, ErrorCode::kTypeMismatch, "floats");
+  ExpectEachRowFails(table);
+}
+
+const OpDescriptor& kMixesExamples = RegisterOp({
+    .name = "mixes_examples",
+    .decompose = [](const NodeView&, const Variables& x) { return Variables{-x[0]}; },
+    .batch = [](const BatchedNode& op) { return Variables{-Reverse(op.Current(0), 0)}; },
+});
+
+TEST(OpCaseTest, AWrongVectorisationRuleFails) {
+  CaseTable table;
+  table.Add("mixes_examples", "vectorised", {"1"},
+            [](In x) { return Apply(kMixesExamples, {x[0]}); }, {"-1"});
   ExpectEachRowFails(table);
 }
 

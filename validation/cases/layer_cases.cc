@@ -6,6 +6,7 @@
 #include "cotangent/ops/nn/convolution.h"
 #include "cotangent/ops/nn/normalization.h"
 #include "cotangent/ops/nn/pooling.h"
+#include "cotangent/ops/rules/window_rules.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {
@@ -17,6 +18,13 @@ void AddLayerCases(CaseTable& table) {
     return Conv2d(x[0], x[1], x[2],
                   {.strides = {2, 1}, .dilations = {2, 1}, .pads = {0, 1}, .groups = 2});
   });
+  table.Add("convolution", "the primitive itself", {"[[[1, 2, 3, 4]]]", "[[[1, 10]]]"},
+            [](In x) {
+              const Window window = Window::For({4}, {2}, {.padding = Padding::kSameUpper});
+              return Apply(FindOp("convolution"), {x[0], x[1]},
+                           window.ToAttributes({{"groups", 1}}));
+            },
+            {"[[[21, 32, 43, 4]]]"});
   table.AddGolden("max_pool", "every setting differs by axis", [](In x) {
     return MaxPool(x[0], {2, 3},
                    {.strides = {2, 1}, .dilations = {2, 1}, .pads = {0, 1}, .ceil_mode = true});

@@ -1,3 +1,4 @@
+#include "cotangent/graph/op_descriptor.h"
 #include "cotangent/ops/math/fft.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/validation/op_case.h"
@@ -10,6 +11,9 @@ void AddFftCases(CaseTable& table) {
   using enum FftScaling;
 
   const auto plain = [](In x) { return Fft(x[0]); };
+  table.Add("dft", "the primitive itself", {"[[1, 0], [0, 2], [3, 0], [0, 0]]"},
+            [](In x) { return Apply(FindOp("dft"), {x[0]}, {{"inverse", false}}); },
+            {"[[4, 2], [0, 0], [4, -2], [-4, 0]]"});
   table.AddGolden("fft", "a power of two", plain);
   table.AddGolden("fft", "padded to a prime, along the first axis",
                   [](In x) { return Fft(x[0], {.axis = 0, .length = 5, .scaling = kForward}); });
