@@ -48,12 +48,12 @@ Activity Between(const Ir& ir, std::span<const NodeId> nodes, ValueSet varied,
 }
 
 // A line for each node without a rule.
-std::string Lacking(const Ir& ir, const Activity& activity, Direction direction) {
+std::string Lacking(const Ir& ir, const Activity& activity, Sweep sweep) {
   std::string lines;
   for (const NodeId id : activity.nodes) {
     const Node& node = ir.node(id);
     const bool has_rule = node.op->gradient || node.op->is_composite() ||
-                          (direction == Direction::kForward && node.op->tangent);
+                          (sweep == Sweep::kForward && node.op->tangent);
     if (!has_rule) lines += "\n  " + ir.Label(node);
     if (node.regions.empty()) continue;
 
@@ -70,7 +70,7 @@ std::string Lacking(const Ir& ir, const Activity& activity, Direction direction)
         if (is_state || activity.values.contains(node.inputs[i]))
           varied.insert(region.parameters[i]);
       }
-      lines += Lacking(ir, Between(ir, region.nodes, std::move(varied), region.results), direction);
+      lines += Lacking(ir, Between(ir, region.nodes, std::move(varied), region.results), sweep);
     }
   }
   return lines;
@@ -78,7 +78,7 @@ std::string Lacking(const Ir& ir, const Activity& activity, Direction direction)
 
 }  // namespace
 
-Activity FindActivity(const Variables& outputs, const Variables& wrt, Direction direction) {
+Activity FindActivity(const Variables& outputs, const Variables& wrt, Sweep sweep) {
   if (outputs.empty()) return {};
   const Ir& ir = outputs.front().ir();
   const std::vector<ValueId> ends = IdsOf(outputs);
@@ -89,7 +89,7 @@ Activity FindActivity(const Variables& outputs, const Variables& wrt, Direction 
     first = std::min(first, ir.value(x.id()).producer + 1);
   }
   Activity activity = Between(ir, NodesBehind(ir, ends, first), std::move(starts), ends);
-  if (const std::string lines = Lacking(ir, activity, direction); !lines.empty()) {
+  if (const std::string lines = Lacking(ir, activity, sweep); !lines.empty()) {
     Fail(ErrorCode::kNotDifferentiable, "these nodes have no gradient rule:", lines,
          "\nPut StopGradient after those that should count as constants.");
   }

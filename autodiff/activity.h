@@ -11,7 +11,7 @@
 
 namespace cotangent {
 
-enum class Direction : uint8_t { kForward, kReverse };
+enum class Sweep : uint8_t { kForward, kReverse };
 
 struct Activity {
   // The floats that depend on `wrt` and that the outputs depend on, both differentiably.
@@ -21,7 +21,7 @@ struct Activity {
 };
 
 // Throws if any of those nodes lacks a rule, and lists them all, those in loops and branches too.
-Activity FindActivity(const Variables& outputs, const Variables& wrt, Direction direction);
+Activity FindActivity(const Variables& outputs, const Variables& wrt, Sweep sweep);
 
 }  // namespace cotangent
 

@@ -87,7 +87,7 @@ Variables TangentsOf(const ForwardNode& op, const Activity& activity) {
 Variables Propagate(const Variables& outputs, const Variables& wrt, const Variables& tangents) {
   if (outputs.empty()) return {};
   Ir& ir = outputs.front().ir();
-  const Activity activity = FindActivity(outputs, wrt, Direction::kForward);
+  const Activity activity = FindActivity(outputs, wrt, Sweep::kForward);
   absl::flat_hash_map<ValueId, SDVariable> known;
   const auto add = [&](const SDVariable& value, const SDVariable& tangent) {
     if (!tangent.valid() || !activity.values.contains(value.id())) return;

@@ -78,7 +78,7 @@ Variables Backpropagate(const Variables& outputs, const Variables& cotangents,
   for (size_t i = 0; i < outputs.size() && i < cotangents.size(); ++i) {
     if (cotangents[i].valid()) seeded.push_back(outputs[i]);
   }
-  const Activity activity = FindActivity(seeded, wrt, Direction::kReverse);
+  const Activity activity = FindActivity(seeded, wrt, Sweep::kReverse);
   absl::flat_hash_map<ValueId, SDVariable> known;
   const auto add = [&](const Variables& values, const Variables& terms) {
     for (size_t i = 0; i < values.size() && i < terms.size(); ++i) {

@@ -70,7 +70,7 @@ void Trace::Run(const Feeds& feeds) const {
   const SessionOptions& options = backend_.options();
   for (size_t i = 0; i < values_.size() && options.listener; ++i) {
     const SDVariable x = function_.ir->Handle(values_[i]);
-    if (x.kind() == VariableKind::kComputed) options.listener(x, arrays[i]);
+    if (x.kind() == VariableKind::kComputed && x.op() != "literal") options.listener(x, arrays[i]);
   }
   if (!options.check_finite) return;
   for (const ValueId result : function_.Results()) {

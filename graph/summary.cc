@@ -85,9 +85,15 @@ std::string Graph::Summary() const {
   const auto line = [&](std::string_view title, const std::vector<SDVariable>& variables) {
     return variables.empty() ? "" : Text(title, ": ", table.Names(IdsOf(variables)), '\n');
   };
+  std::string functions;
+  for (const auto& [name, function] : ir().functions) {
+    functions += Text("function: ", name, ", of ", function.body->region(kRootRegion).nodes.size(),
+                      " ops\n");
+  }
   return Text("ops: ", ir().region(kRootRegion).nodes.size(), "\ntrainable parameters: ", weights,
               '\n', line("inputs", Variables(VariableKind::kPlaceholder)),
-              line("outputs", Outputs()), line("losses", Losses()), '\n', table.Render());
+              line("outputs", Outputs()), line("losses", Losses()), functions, '\n',
+              table.Render());
 }
 
 }  // namespace cotangent

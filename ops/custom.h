@@ -62,8 +62,8 @@ struct CustomOpSpec {
   Attributes attributes;
 
   // The types of the outputs. It throws an `Error` for inputs that do not fit. It runs when a node
-  // is added, and again once all sizes are known. By default a kernel has one output, and it and
-  // all inputs must have one type and shape.
+  // is added, where it must let pass a size that is not `is_constant`, and again once all sizes are
+  // known. By default a kernel has one output, and it and all inputs must have one type and shape.
   std::function<std::vector<TensorType>(const OpNode& node)> types;
 
   // One of these two computes the op. A kernel must be a pure function, and safe on several

@@ -3,10 +3,7 @@
 #ifndef COTANGENT_OPS_ARRAYS_INDEX_RULES_H_
 #define COTANGENT_OPS_ARRAYS_INDEX_RULES_H_
 
-#include <algorithm>
-#include <array>
 #include <source_location>
-#include <string>
 #include <string_view>
 
 #include "cotangent/ops/rules/type_rules.h"
@@ -60,25 +57,6 @@ SDVariable FlatPositions(const SDVariable& x, const SDVariable& indices, int axi
 int TupleLength(const SDVariable& x, const SDVariable& tuples, int64_t batch_axes);
 // Each tuple as a position in the axes that it and the batch span, once these are merged.
 SDVariable TuplePositions(const SDVariable& x, const SDVariable& tuples, int batch_axes);
-
-// An enum is stored by name. `names` lists them in the order of its values.
-template <typename Enum, size_t Count>
-std::string ChoiceName(const std::array<std::string_view, Count>& names, Enum choice) {
-  const auto index = static_cast<size_t>(choice);
-  return index < Count ? std::string(names[index]) : std::to_string(index);
-}
-
-template <typename Enum, size_t Count>
-Enum ChoiceOf(const NodeView& op, std::string_view attribute,
-              const std::array<std::string_view, Count>& names) {
-  const std::string& name = op.Get<std::string>(attribute);
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) {
-    Fail(ErrorCode::kInvalidArgument, "the ", attribute, " must be one of ", Bracketed(names),
-         ", not ", Quoted(name), ".");
-  }
-  return static_cast<Enum>(found - names.begin());
-}
 
 }  // namespace cotangent
 

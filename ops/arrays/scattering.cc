@@ -8,6 +8,7 @@
 #include "cotangent/ops/arrays/segments.h"
 #include "cotangent/ops/indexing.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/choices.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/unary.h"

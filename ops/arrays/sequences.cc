@@ -9,6 +9,7 @@
 #include "cotangent/ops/indexing.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/choices.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/unary.h"
 

@@ -19,6 +19,10 @@ int CarriedCount(const NodeView& op);
 Variables ScanNode(const Variables& initial, const Variables& sequences, const ScanBody& body,
                    const Dim& length, bool reverse = false);
 
+// Likewise for a while node: the last state, and the trip count.
+Variables WhileNode(const Variables& initial, const Backward::Function& condition,
+                    const Backward::Function& body);
+
 // Runs `function` in a loop over the first axis of the arguments that are `batched`.
 Variables ForEachExample(const Backward::Function& function, const Variables& arguments,
                          const std::vector<bool>& batched, const Dim& size);

@@ -38,15 +38,6 @@ Variables WhileGradient(const Backward& op) {
   });
 }
 
-// Every output of a new node like `op`.
-Variables Loop(const OpDescriptor& op, const Variables& initial,
-               const Backward::Function& condition, const Backward::Function& body) {
-  Ir& ir = initial.front().ir();
-  const Types types = TypesOf(initial);
-  return ApplyAll(op, AsInputs(initial), {},
-                  {ir.AddRegion(types, condition), ir.AddRegion(types, body)});
-}
-
 // The same loop, which also carries a tangent for each float of the state.
 Variables WhileTangent(const ForwardNode& op) {
   const size_t states = op.node().operand_count;
@@ -64,8 +55,8 @@ Variables WhileTangent(const ForwardNode& op) {
         op.Pushforward(RegionFunction(op, kBody), {inputs(state), tangents});
     return Joined(next.values, FloatTangents(next));
   };
-  const Variables last = Loop(
-      op.descriptor(), Joined(initial, FloatTangents({initial, op.tangents()})), condition, body);
+  const Variables last =
+      WhileNode(Joined(initial, FloatTangents({initial, op.tangents()})), condition, body);
   return SpreadOverFloats(Part(last, states), initial);
 }
 
@@ -87,9 +78,9 @@ Variables WhileOfEach(const BatchedNode& op) {
     }
     return next;
   };
-  return Loop(
-      op.descriptor(), Part(inputs, 0, states),
-      [&](const Variables& state) { return each(kCondition, state); }, body);
+  return WhileNode(
+      Part(inputs, 0, states), [&](const Variables& state) { return each(kCondition, state); },
+      body);
 }
 
 const OpDescriptor& kWhile = RegisterOp({
@@ -105,6 +96,14 @@ const OpDescriptor& kWhile = RegisterOp({
 });
 
 }  // namespace
+
+Variables WhileNode(const Variables& initial, const Backward::Function& condition,
+                    const Backward::Function& body) {
+  Ir& ir = initial.front().ir();
+  const Types types = TypesOf(initial);
+  return ApplyAll(kWhile, AsInputs(initial), {},
+                  {ir.AddRegion(types, condition), ir.AddRegion(types, body)});
+}
 
 Variables While(const Variables& initial,
                 const std::function<SDVariable(const Variables&)>& condition,

@@ -11,6 +11,7 @@
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/choices.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"

@@ -14,6 +14,7 @@
 #include "cotangent/ops/indexing.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/choices.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/sources.h"

@@ -51,20 +51,6 @@ double BoundAttribute(const NodeView& op, std::string_view name) {
   return AttributeThat(op, name, "positive", [](double x) { return x > 0; });
 }
 
-size_t EnumAttribute(const NodeView& op, std::string_view name, EnumNames names) {
-  const auto& given = op.Get<std::string>(name);
-  const auto match = std::ranges::find(names, given);
-  if (match == names.end()) {
-    Fail(ErrorCode::kInvalidArgument, name, " must be one of ", Bracketed(names), ", not ",
-         Quoted(given), ".");
-  }
-  return match - names.begin();
-}
-
-std::string EnumName(size_t value, EnumNames names) {
-  return value < names.size() ? std::string(names[value]) : Text(value);
-}
-
 void RequireDivisible(const SDVariable& x, int axis, const Dim& count, std::string_view parts) {
   if (!MayBeEqual(x.dim(axis) / count * count, x.dim(axis))) {
     Fail(ErrorCode::kShapeMismatch, x, ", and its axis ", axis, " does not divide into ", count,

@@ -20,13 +20,6 @@ double NonNegativeAttribute(const NodeView& op, std::string_view name);
 double PositiveAttribute(const NodeView& op, std::string_view name);
 double BoundAttribute(const NodeView& op, std::string_view name);  // Positive, or infinite.
 
-// The strings that stand for an enum's values in an attribute, in their order.
-using EnumNames = std::span<const std::string_view>;
-// The position among `names` of the string attribute.
-size_t EnumAttribute(const NodeView& op, std::string_view name, EnumNames names);
-// `names[value]`, and a string that `EnumAttribute` refuses if there is none.
-std::string EnumName(size_t value, EnumNames names);
-
 // Refuses an axis that does not divide into that many `parts`, such as "groups".
 void RequireDivisible(const SDVariable& x, int axis, const Dim& count, std::string_view parts);
 

@@ -2,9 +2,20 @@
 
 #include <utility>
 
-#include "cotangent/ops/nn/spatial/spatial_rules.h"
+#include "cotangent/core/message.h"
+#include "cotangent/graph/dim_expression.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
+Dims ForEachAxis(const Dims& list, size_t rank, const Dim& fallback, std::string_view what) {
+  if (list.size() <= 1) return Dims(rank, list.empty() ? fallback : list[0]);
+  if (list.size() != rank) {
+    Fail(ErrorCode::kInvalidArgument, what, " ", Bracketed(list), " do not suit ", rank,
+         " spatial axes. Give one entry for each, or one for all.");
+  }
+  return list;
+}
+
 Window Window::For(const Dims& input, const Dims& size, const WindowOptions& options) {
   const size_t rank = input.size();
   if (size.empty()) Fail(ErrorCode::kInvalidArgument, "the window needs a size.");

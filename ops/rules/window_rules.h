@@ -3,6 +3,7 @@
 #ifndef COTANGENT_OPS_RULES_WINDOW_RULES_H_
 #define COTANGENT_OPS_RULES_WINDOW_RULES_H_
 
+#include <string_view>
 #include <vector>
 
 #include "cotangent/ops/nn/window.h"
@@ -33,6 +34,9 @@ struct Window {
   // The number of positions along each axis. Throws if the window does not fit.
   Dims Positions(const Dims& input) const;
 };
+
+// A user's list, which has an entry for each of `rank` axes, or one for all, or none.
+Dims ForEachAxis(const Dims& list, size_t rank, const Dim& fallback, std::string_view what);
 
 // The sizes after [batch, channels]. Throws unless `x` has from one to three of them.
 Dims SpatialShape(const SDVariable& x);

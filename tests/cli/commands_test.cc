@@ -239,7 +239,7 @@ TEST_F(CommandsTest, BadInputGetsOneMessageAndStatusTwo) {
       {"run model.ctg -i batch.npz --out out.npz --threads 0", "--threads"},
       {"grad model.ctg -i batch.npz --wrt v --out out.npz", "no variable named \"v\""},
       {"bench model.ctg -i batch.npz -o y --loss loss", "only one"},
-      {"validate --op tanj", "Did you mean \"tanh\"?"},
+      {"validate --op tanhh", "Did you mean \"tanh\"?"},
       {"ops >&-", "cannot write to standard output"},
   };
   for (const auto& [arguments, cause] : cases) ExpectRefused(arguments, cause);

@@ -43,7 +43,7 @@ const CustomOp kButterfly({
     .types =
         [](const OpNode& node) {
           const SDVariable& x = node.inputs[0];
-          if (x.rank() == 0 || x.dim(-1) != 2)
+          if (x.rank() == 0 || (x.dim(-1).is_constant() && x.dim(-1) != 2))
             throw Error(ErrorCode::kShapeMismatch, "it needs pairs.");
           return std::vector(2,
                              TensorType{x.dtype(), Dims(x.shape().begin(), x.shape().end() - 1)});

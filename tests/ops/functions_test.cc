@@ -69,10 +69,10 @@ TEST_P(FunctionsTest, RefusesBadDefinitionsAndCalls) {
                  "the function's placeholders");
 }
 
-// A deep net of elementwise layers that do not fuse, in parts of eight.
+// A deep net of residual layers, in parts of eight.
 SDVariable DeepLoss(const SDVariable& input, bool recompute) {
   const auto part = [](State h) {
-    for (int layer = 0; layer < 8; ++layer) h[0] = Softmax(Dropout(h[0], 0.1) * 3);
+    for (int layer = 0; layer < 8; ++layer) h[0] += Softmax(Dropout(h[0], 0.1)) / 4;
     return h;
   };
   State h = {input};

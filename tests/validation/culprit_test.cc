@@ -94,6 +94,29 @@ TEST_F(CulpritTest, AFaultInsideABranchInsideALoop) {
               HasFinding(kWrongGradient, "inner"));
 }
 
+TEST_F(CulpritTest, StopGradientIsHonouredInEveryKindOfRegion) {
+  const auto nested = [&](const CustomOp& op) {
+    const auto layer = [&](const Values& h) {
+      return Values{Tanh(op(h[0]) * StopGradient(h[0]) + StopGradient(x))};
+    };
+    const auto branch = [&](const Values& h) {
+      return Cond(Sum(Abs(h[0])) > 0, [&] { return Recompute(h, layer); }, [&] { return h; });
+    };
+    const auto step = [&](const Values& state, const Values& row) {
+      return ScanResult{branch({state[0] + row[0]}), layer(state)};
+    };
+    const auto body = [&](const Values& s) {
+      return Values{s[0] + 1, Sum(Scan({s[1]}, {w}, step).outputs[0], 0)};
+    };
+    const SDVariable last = While(
+        {Full(graph, {}, 0, DataType::kInt64), x}, [](const Values& s) { return s[0] < 2; },
+        body)[1];
+    return TestCase(graph).Feed(feeds).CheckGradientsOf(last);
+  };
+  EXPECT_THAT(nested(kSound), Validates());
+  EXPECT_THAT(nested(kDeaf), HasFinding(kWrongGradient));
+}
+
 TEST_F(CulpritTest, OfTwoFaultsTheOneNearerTheLossIsFirst) {
   const ValidationReport report =
       OpValidation::Validate(Around([](X h) { return kDeaf(kBackwards(h)); }));

@@ -213,8 +213,9 @@ TEST_F(OpValidationTest, RefusesATestThatCannotRun) {
   EXPECT_REFUSED(GradientsOf(x * fed), kInvalidArgument, "a feed for \"fed\"");
   EXPECT_REFUSED(GradientsOf(Exp(graph.Constant(Array("1")))), kInvalidArgument, "no gradient");
   EXPECT_REFUSED(GradientsOf(x > 0), kNotDifferentiable, "only floats");
-  EXPECT_REFUSED(TestCase(graph).WithRespectTo({2 * x}), kInvalidArgument, "its kind is computed");
-  EXPECT_REFUSED(TestCase(graph).MaxElementsPerVariable(0), kInvalidArgument, "1 element or more");
+  EXPECT_REFUSED(TestCase(graph).WithRespectTo({graph.Constant(Array("1"))}), kInvalidArgument,
+                 "its kind is constant");
+  EXPECT_REFUSED(TestCase(graph).MaxElementsPerVariable(0), kInvalidArgument, "1 or more");
 }
 
 // An op that is not in the catalogue can be built and run, but not loaded.

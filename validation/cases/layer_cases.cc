@@ -13,7 +13,7 @@ namespace cotangent {
 namespace {
 
 void AddLayerCases(CaseTable& table) {
-  table.AddGolden("matmul", "batches that broadcast", [](In x) { return MatMul(x[0], x[1]); });
+  table.AddGolden("matmul", "leading axes of other ranks", [](In x) { return MatMul(x[0], x[1]); });
   table.AddGolden("conv2d", "every setting differs by axis", [](In x) {
     return Conv2d(x[0], x[1], x[2],
                   {.strides = {2, 1}, .dilations = {2, 1}, .pads = {0, 1}, .groups = 2});

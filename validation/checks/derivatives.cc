@@ -80,7 +80,7 @@ void CollectOps(const Variables& values, const std::optional<Variables>& wrt,
   if (values.empty()) return;
   const Ir& ir = values.front().ir();
   CollectOpsOf(ir,
-               wrt ? FindActivity(values, *wrt, Direction::kReverse).nodes
+               wrt ? FindActivity(values, *wrt, Sweep::kReverse).nodes
                    : NodesInUse(ir, ir.region(kRootRegion).nodes, IdsOf(values)),
                ops);
 }

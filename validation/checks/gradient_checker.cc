@@ -14,9 +14,9 @@
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/cloner.h"
-#include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/validation/checks/finite_differences.h"
 #include "cotangent/validation/checks/forward_checker.h"
+#include "cotangent/validation/checks/frozen_stops.h"
 #include "cotangent/validation/checks/sampling.h"
 
 namespace cotangent {
@@ -34,32 +34,6 @@ std::span<double> Elements(const NDArray& array) {
 }
 
 bool IsFinite(double x) { return std::isfinite(x); }
-
-// Finite differences would see through `StopGradient`, so its results become constants.
-Graph WithStopsFrozen(Graph graph, const TestRequest& request) {
-  const Ir& ir = graph.ir();
-  std::vector<ValueId> stops;
-  for (const NodeId id : NodesBehind(ir, IdsOf(Lookup(graph, request.losses)))) {
-    if (ir.node(id).op->name == "stop_gradient") stops.push_back(ir.node(id).outputs[0]);
-  }
-  if (stops.empty()) return graph;
-
-  const Arrays values =
-      Session(graph, request.On(Device::kReference)).Eval(request.feeds, ir.Handles(stops));
-  Graph frozen;
-  Cloner cloner(ir, frozen.ir());
-  for (const ValueId id : ir.sources()) cloner.CloneSource(id);
-  for (size_t i = 0; i < stops.size(); ++i) {
-    cloner.Map(stops[i], frozen.Constant(ir.value(stops[i]).name, values[i]).id());
-  }
-  for (const NodeId id : ir.region(kRootRegion).nodes) {
-    const Node& node = ir.node(id);
-    if (!node.outputs.empty() && std::ranges::binary_search(stops, node.outputs[0])) continue;
-    cloner.Map(node.outputs,
-               frozen.ir().AddNode(cloner.Translate(node), cloner.NamesOf(node.outputs)));
-  }
-  return frozen;
-}
 
 // Checks one order of derivative. `inputs` are the arrays that `session` reads: it moves them in
 // place, and puts them back.

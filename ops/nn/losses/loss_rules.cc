@@ -6,6 +6,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reductions.h"
+#include "cotangent/ops/rules/choices.h"
 
 namespace cotangent {
 namespace {
@@ -25,7 +26,7 @@ const OpDescriptor& LossOp(std::string name, std::string summary, int inputs,
   attributes.push_back({"reduction", AttributeType::kString, std::string(kReductions[0])});
   const auto decompose = [inputs, losses = std::move(losses)](const NodeView& op,
                                                               const Variables& narrow) {
-    const auto reduction = static_cast<Reduction>(EnumAttribute(op, "reduction", kReductions));
+    const auto reduction = ChoiceOf<Reduction>(op, "reduction", kReductions);
     const bool weighted = std::ssize(narrow) > inputs;
     RequireType(narrow[0], TypeClass::kFloat);
     for (const SDVariable& x : narrow) {
@@ -59,7 +60,7 @@ const OpDescriptor& PairedLossOp(std::string name, std::string summary,
 SDVariable ApplyLoss(const OpDescriptor& op, std::vector<Input> inputs, const LossOptions& options,
                      Attributes attributes) {
   if (options.weights.valid()) inputs.emplace_back(options.weights);
-  attributes.emplace("reduction", EnumName(static_cast<size_t>(options.reduction), kReductions));
+  attributes.emplace("reduction", ChoiceName(kReductions, options.reduction));
   return ApplyAll(op, inputs, std::move(attributes)).front();
 }
 

@@ -5,6 +5,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/layer_rules.h"
+#include "cotangent/ops/rules/choices.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {
@@ -42,7 +43,7 @@ std::vector<AttributeSpec> WithActivationSpecs(std::vector<AttributeSpec> others
 void StoreActivation(const std::string& role, const GateActivation& activation,
                      Attributes& attributes) {
   const GateFunction function = activation.function;
-  attributes[role + "_function"] = EnumName(static_cast<size_t>(function), kFunctions);
+  attributes[role + "_function"] = ChoiceName(kFunctions, function);
   attributes[role + "_alpha"] = activation.alpha.value_or(DefaultAlpha(function));
   attributes[role + "_beta"] = activation.beta.value_or(DefaultBeta(function));
   attributes[role + "_clip"] = activation.clip.value_or(kInfinity);
@@ -52,7 +53,7 @@ SDVariable Activate(const NodeView& op, const std::string& role, const SDVariabl
   const double alpha = FiniteAttribute(op, role + "_alpha");
   const double beta = FiniteAttribute(op, role + "_beta");
   const SDVariable z = Bounded(op, role + "_clip", x);
-  switch (static_cast<GateFunction>(EnumAttribute(op, role + "_function", kFunctions))) {
+  switch (ChoiceOf<GateFunction>(op, role + "_function", kFunctions)) {
     case kSigmoid:
       return Sigmoid(z);
     case kTanh:

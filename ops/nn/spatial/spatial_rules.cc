@@ -21,15 +21,6 @@ SDVariable WithWindowLast(const SDVariable& weights, WeightLayout layout) {
 
 }  // namespace
 
-Dims ForEachAxis(const Dims& list, size_t rank, const Dim& fallback, std::string_view what) {
-  if (list.size() <= 1) return Dims(rank, list.empty() ? fallback : list[0]);
-  if (list.size() != rank) {
-    Fail(ErrorCode::kInvalidArgument, what, " ", Bracketed(list), " do not suit ", rank,
-         " spatial axes. Give one entry for each, or one for all.");
-  }
-  return list;
-}
-
 Input ChannelsFirst(const OpDescriptor& op, const Input& x, bool channels_last) {
   if (!channels_last) return x;
   BeforeNode(op, x.location(), [&] { RequireRank(x, 2, Arity::kAny, "[batch, ..., channels]"); });

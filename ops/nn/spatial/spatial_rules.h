@@ -13,9 +13,6 @@
 
 namespace cotangent {
 
-// A user's list, which has an entry for each of `rank` axes, or one for all, or none.
-Dims ForEachAxis(const Dims& list, size_t rank, const Dim& fallback, std::string_view what);
-
 // `x` with its channels on axis 1, for `op`; and such an array with them last.
 Input ChannelsFirst(const OpDescriptor& op, const Input& x, bool channels_last);
 SDVariable ChannelsLast(const SDVariable& x);

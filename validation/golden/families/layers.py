@@ -10,7 +10,10 @@ from validation.golden.cases import Cases, Floats
 def add(cases: Cases) -> None:
     """Adds the family's cases."""
     cases.numpy(
-        "matmul", "batches that broadcast", [Floats((2, 1, 2, 3)), Floats((3, 3, 2))], np.matmul
+        "matmul",
+        "leading axes of other ranks",
+        [Floats((2, 1, 2, 3)), Floats((3, 3, 2))],
+        np.matmul,
     )
     cases.torch(
         "conv2d",
