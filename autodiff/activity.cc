@@ -8,6 +8,7 @@
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/control/loops.h"
+#include "cotangent/ops/custom.h"
 
 namespace cotangent {
 namespace {
@@ -47,31 +48,56 @@ Activity Between(const Ir& ir, std::span<const NodeId> nodes, ValueSet varied,
   return activity;
 }
 
-// A line for each node without a rule.
+std::string Lacking(const Ir& ir, const Activity& activity, Sweep sweep);
+
+// In both of these, `active` has an entry for each input of the node.
+std::string LackingInRegions(const NodeView& op, std::vector<bool> active, Sweep sweep) {
+  active = SpreadThroughLoop(op, op.descriptor().regions - 1, std::move(active));
+  // Forward mode carries a tangent for every float of a loop's state.
+  if (sweep == Sweep::kForward) std::fill_n(active.begin(), CarriedCount(op), true);
+  std::string lines;
+  for (int index = 0; index < op.descriptor().regions; ++index) {
+    const Region& region = op.region(index);
+    ValueSet varied;
+    for (int i = 0; i < op.input_count(); ++i) {
+      if (!active[i] || !IsFloat(op.input(i).dtype())) continue;
+      varied.insert(i < std::ssize(region.parameters) ? region.parameters[i] : op.node().inputs[i]);
+    }
+    lines +=
+        Lacking(op.ir(), Between(op.ir(), region.nodes, std::move(varied), region.results), sweep);
+  }
+  return lines;
+}
+
+std::string LackingInDecomposition(const NodeView& op, const std::vector<bool>& active,
+                                   Sweep sweep) {
+  const auto [ir, inputs, outputs] = Expand(op, op.descriptor().decompose);
+  ValueSet varied;
+  for (int i = 0; i < op.input_count(); ++i) {
+    if (active[i]) varied.insert(inputs[i].id());
+  }
+  const std::string lines = Lacking(
+      *ir, Between(*ir, ir->region(kRootRegion).nodes, std::move(varied), IdsOf(outputs)), sweep);
+  return lines.empty() ? "" : Text(lines, ", within ", op.ir().Label(op.node()));
+}
+
+// A line for each node without a rule. Only a custom op can lack one, or be made of ops that do.
 std::string Lacking(const Ir& ir, const Activity& activity, Sweep sweep) {
   std::string lines;
   for (const NodeId id : activity.nodes) {
-    const Node& node = ir.node(id);
-    const bool has_rule = node.op->gradient || node.op->is_composite() ||
-                          (sweep == Sweep::kForward && node.op->tangent);
-    if (!has_rule) lines += "\n  " + ir.Label(node);
-    if (node.regions.empty()) continue;
+    const NodeView op(ir, ir.node(id));
+    const OpDescriptor& rules = op.descriptor();
+    const bool has_rule = rules.gradient || (sweep == Sweep::kForward && rules.tangent);
+    const bool look_inside =
+        rules.regions > 0 || (!has_rule && rules.decompose && FindCustomOp(rules.name));
+    if (!has_rule && !rules.is_composite()) lines += "\n  " + ir.Label(op.node());
+    if (!look_inside) continue;
 
-    // The rules for loops differentiate every float of the state.
-    const int carried = CarriedCount({ir, node});
-    for (const RegionId inner : node.regions) {
-      const Region& region = ir.region(inner);
-      ValueSet varied;
-      for (const ValueId capture : region.captures) {
-        if (activity.values.contains(capture)) varied.insert(capture);
-      }
-      for (int i = 0; i < std::ssize(region.parameters); ++i) {
-        const bool is_state = i < carried && IsFloat(ir.value(node.inputs[i]).type.dtype);
-        if (is_state || activity.values.contains(node.inputs[i]))
-          varied.insert(region.parameters[i]);
-      }
-      lines += Lacking(ir, Between(ir, region.nodes, std::move(varied), region.results), sweep);
-    }
+    std::vector<bool> active(op.input_count());
+    for (int i = 0; i < op.input_count(); ++i)
+      active[i] = activity.values.contains(op.node().inputs[i]);
+    lines += rules.regions > 0 ? LackingInRegions(op, active, sweep)
+                               : LackingInDecomposition(op, active, sweep);
   }
   return lines;
 }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <tuple>
 
 #include "absl/container/flat_hash_map.h"
 #include "cotangent/autodiff/reverse.h"
@@ -102,11 +103,14 @@ Variables Batch(const Backward::Function& function, const Variables& arguments,
   }
 
   const NodeId first_of_function = ir.node_count();
-  const size_t updates = ir.state_updates.size();
+  const auto marks = std::tuple(ir.losses, ir.outputs, ir.state_updates.size());
   const Variables results = function(example);
   for (const SDVariable& result : results) ir.CheckVisible(ir.IdOf(result));
-  if (ir.state_updates.size() != updates) {
-    Fail(ErrorCode::kUnsupported, "a vectorised function cannot update state on each step.");
+  if (marks != std::tuple(ir.losses, ir.outputs, ir.state_updates.size())) {
+    std::tie(ir.losses, ir.outputs, std::ignore) = marks;
+    Fail(ErrorCode::kUnsupported,
+         "a vectorised function cannot set losses or outputs, or update state ",
+         "on each step. Return the value, and do that outside.");
   }
   const std::vector<NodeId>& listed = ir.region(ir.current_region()).nodes;
   const std::vector<NodeId> nodes = NodesInUse(

@@ -14,7 +14,9 @@ Variables Vjp(const Variables& outputs, const Variables& cotangents, const Varia
   Ir& ir = outputs.front().ir();
   RequireLike(cotangents, TypesOf(outputs), "the cotangents", "the outputs");
   RequireDifferentiable(ir, Joined(Joined(outputs, cotangents), wrt));
-  return Derive(ir, "grad/", [&] { return OrZeros(Backpropagate(outputs, cotangents, wrt), wrt); });
+  return Derive(ir, "grad/", [&] {
+    return OrZeros(Backpropagate(outputs, ShapedLike(cotangents, TypesOf(outputs)), wrt), wrt);
+  });
 }
 
 Variables Jvp(const Variables& outputs, const Variables& wrt, const Variables& tangents) {
@@ -22,7 +24,9 @@ Variables Jvp(const Variables& outputs, const Variables& wrt, const Variables& t
   Ir& ir = outputs.front().ir();
   RequireLike(tangents, TypesOf(wrt), "the tangents", "the variables that they are for");
   RequireDifferentiable(ir, Joined(Joined(outputs, tangents), wrt));
-  return Derive(ir, "jvp/", [&] { return OrZeros(Propagate(outputs, wrt, tangents), outputs); });
+  return Derive(ir, "jvp/", [&] {
+    return OrZeros(Propagate(outputs, wrt, ShapedLike(tangents, TypesOf(wrt))), outputs);
+  });
 }
 
 Variables Gradients(const SDVariable& loss, const Variables& wrt) {

@@ -7,8 +7,6 @@
 #include "cotangent/autodiff/gradients.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/layout.h"
-#include "cotangent/graph/passes/cloner.h"
-#include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/control/loops.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
@@ -32,26 +30,6 @@ bool GoesForward(const SDVariable& y, const SDVariable& x, JacobianOptions::Mode
   return IsNegative(Product(x.shape()) - Product(y.shape())) == 1;
 }
 
-// The placeholders behind `nodes` that have the size `batch`, and the axis where they do.
-std::vector<std::pair<SDVariable, int>> BatchedInputs(const SDVariable& loss,
-                                                      std::span<const NodeId> nodes,
-                                                      const Dim& batch) {
-  std::vector<std::pair<SDVariable, int>> inputs;
-  for (const SDVariable& x : loss.ir().Handles(OuterValues(loss.ir(), nodes, IdsOf({&loss, 1})))) {
-    const auto axis = std::ranges::find(x.shape(), batch);
-    if (axis == x.shape().end()) continue;
-    if (std::ranges::count(x.shape(), batch) > 1) {
-      Fail(ErrorCode::kShapeMismatch, x, ", which has no one axis of examples.");
-    }
-    inputs.emplace_back(x, axis - x.shape().begin());
-  }
-  if (inputs.empty()) {
-    Fail(ErrorCode::kInvalidArgument, Quoted(loss.name()),
-         " is not computed from any placeholder that has the size ", batch, ".");
-  }
-  return inputs;
-}
-
 }  // namespace
 
 Variables Vectorize(const Variables& examples, const Backward::Function& function) {
@@ -66,11 +44,8 @@ Variables Vectorize(const Variables& examples, const Backward::Function& functio
   }
   return Derive(ir, "", [&] {
     const Dim size = examples[0].dim(0);
-    // Sizes that only a run can compare must not be left to broadcast.
     Variables arguments = examples;
-    for (SDVariable& x : arguments) {
-      if (x.dim(0) != size) x = Reshape(x, Joined({size}, Part(x.shape(), 1)));
-    }
+    for (SDVariable& x : arguments) x = EnsureShape({x, {}}, Joined({size}, Part(x.shape(), 1)));
     Variables each;
     Variables results = Batch([&](const Variables& in) { return each = function(in); }, arguments,
                               std::vector(examples.size(), true), size);
@@ -101,35 +76,6 @@ SDVariable Hessian(const SDVariable& loss, const SDVariable& x) {
     return {Jacobian(Gradient(loss, x), x, {JacobianOptions::Mode::kForward})};
   };
   return Derive(loss.ir(), "hessian/", build).front();
-}
-
-Variables PerExampleGradients(const SDVariable& loss, const Variables& wrt, const Dim& batch) {
-  Ir& ir = loss.ir();
-  RequireDifferentiable(ir, Joined({loss}, wrt));
-  const std::optional<std::string_view> symbol = SymbolName(batch);
-  if (!symbol) {
-    Fail(ErrorCode::kInvalidArgument, "the batch must be a named size, such as \"batch\", not ",
-         batch, ". For a fixed size, use Vectorize and Gradients.");
-  }
-  const ValueId root = ir.RootIdOf(loss);
-  const std::vector<NodeId> nodes = NodesInUse(ir, ir.region(kRootRegion).nodes, {&root, 1});
-  const auto inputs = BatchedInputs(loss, nodes, batch);
-
-  // The loss is built again for a batch of one.
-  const auto of_one = [&](const Variables& example) {
-    Cloner cloner(ir, ir, {{std::string(*symbol), 1}});
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const auto& [input, axis] = inputs[i];
-      cloner.Map(input.id(), SwapAxes(ExpandDims(example[i], {0}), 0, axis).id());
-    }
-    cloner.CloneNodes(nodes);
-    return Gradients(ir.Handle(cloner.Lookup(root)), cloner.Lookup(IdsOf(wrt)));
-  };
-  return Derive(ir, "per_example/", [&] {
-    Variables examples;
-    for (const auto& [input, axis] : inputs) examples.push_back(SwapAxes(input, 0, axis));
-    return Vectorize(examples, of_one);
-  });
 }
 
 }  // namespace cotangent

@@ -15,7 +15,8 @@ namespace cotangent {
 
 // What `function` gives for each position along the first axis of `examples`, stacked. It is called
 // once, with one example, and may use any variable from around it. Random ops inside it draw the
-// same numbers for every example. Only what it returns remains in the graph.
+// same numbers for every example. Only what it returns remains in the graph. To a derivative taken
+// inside it, the example is an input of its own, whatever `examples` were computed from.
 std::vector<SDVariable> Vectorize(
     const std::vector<SDVariable>& examples,
     const std::function<std::vector<SDVariable>(const std::vector<SDVariable>& example)>& function);
@@ -36,7 +37,8 @@ SDVariable Jacobian(const SDVariable& y, const SDVariable& x, JacobianOptions op
 SDVariable Hessian(const SDVariable& loss, const SDVariable& x);
 
 // For each example, the gradients that `loss` would have if the batch held that example alone,
-// stacked along a new first axis. `batch` is the named size that the placeholders have for it.
+// stacked along a new first axis. `batch` is the named size that all the placeholders with examples
+// have for it. Each example sees the random numbers that it has in the batch.
 std::vector<SDVariable> PerExampleGradients(const SDVariable& loss,
                                             const std::vector<SDVariable>& wrt, const Dim& batch);
 

@@ -14,16 +14,24 @@
 namespace cotangent::cli {
 namespace {
 
-// The sizes that the feeds give to symbols. The others are 3: small, and too large to broadcast.
+// The sizes that the feeds give to symbols. Another first axis is taken for the same batch as that
+// of a feed, and the rest are 3: small, and too large to broadcast.
 Binding ChooseSizes(const std::vector<SDVariable>& placeholders, const Feeds& feeds) {
   Binding sizes;
+  std::optional<int64_t> batch;
   for (const SDVariable& x : placeholders) {
     const auto feed = feeds.find(x.name());
+    if (feed == feeds.end() || feed->second.rank() != x.rank()) continue;
     for (int axis = 0; axis < x.rank(); ++axis) {
       const auto symbol = SymbolName(x.dim(axis));
-      if (!symbol) continue;
-      Dim& size = sizes.emplace(*symbol, 3).first->second;
-      if (feed != feeds.end() && feed->second.rank() == x.rank()) size = feed->second.dim(axis);
+      if (symbol) sizes.emplace(*symbol, feed->second.dim(axis));
+      if (symbol && axis == 0 && !batch) batch = feed->second.dim(0);
+    }
+  }
+  for (const SDVariable& x : placeholders) {
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if (const auto symbol = SymbolName(x.dim(axis)))
+        sizes.emplace(*symbol, axis == 0 ? batch.value_or(3) : 3);
     }
   }
   return sizes;

@@ -56,6 +56,7 @@ std::optional<SDVariable> PassedThrough(const NodeView& op) {
     return same_type(0);
   }
   if (name == "transpose" && op.Ints("axes") == AxesInOrder(op.input().rank())) return op.input();
+  if (name == "check" && IsAll(op.input(1), 1)) return op.input();
   if (name == "select" && IsAll(op.input(0), 1)) return same_type(1);
   if (name == "select" && IsAll(op.input(0), 0)) return same_type(2);
   if ((name == "mul" || name == "chain_mul") && IsAll(op.input(0), 1)) return same_type(1);

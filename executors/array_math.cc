@@ -75,8 +75,7 @@ NDArray OfOperands(Array a, Array b, SDVariable (*op)(const Operand&, const Oper
       {}, a, b, [op](const Variables&, const Operand& x, const Operand& y) { return op(x, y); });
 }
 
-const NDArray& InPlace(const NDArray& a, Array b,
-                       SDVariable (*op)(const Operand&, const Operand&)) {
+NDArray InPlace(const NDArray& a, Array b, SDVariable (*op)(const Operand&, const Operand&)) {
   StoreResult(OfOperands({a, b.number().location()}, b, op), a);
   return a;
 }
@@ -89,10 +88,10 @@ NDArray operator*(Array a, Array b) { return OfOperands(a, b, operator*); }
 NDArray operator/(Array a, Array b) { return OfOperands(a, b, operator/); }
 NDArray operator-(Array x) { return OfArray(x, operator-); }
 
-const NDArray& operator+=(const NDArray& a, Array b) { return InPlace(a, b, operator+); }
-const NDArray& operator-=(const NDArray& a, Array b) { return InPlace(a, b, operator-); }
-const NDArray& operator*=(const NDArray& a, Array b) { return InPlace(a, b, operator*); }
-const NDArray& operator/=(const NDArray& a, Array b) { return InPlace(a, b, operator/); }
+NDArray operator+=(const NDArray& a, Array b) { return InPlace(a, b, operator+); }
+NDArray operator-=(const NDArray& a, Array b) { return InPlace(a, b, operator-); }
+NDArray operator*=(const NDArray& a, Array b) { return InPlace(a, b, operator*); }
+NDArray operator/=(const NDArray& a, Array b) { return InPlace(a, b, operator/); }
 
 NDArray Pow(Array base, Array exponent) { return OfOperands(base, exponent, Pow); }
 NDArray Maximum(Array a, Array b) { return OfOperands(a, b, Maximum); }

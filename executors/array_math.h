@@ -46,11 +46,12 @@ NDArray operator*(const ArrayOperand& a, const ArrayOperand& b);
 NDArray operator/(const ArrayOperand& a, const ArrayOperand& b);
 NDArray operator-(const ArrayOperand& x);
 
-// These write into the elements of `a`, which may be a view and may overlap `b`. Its shape stays.
-const NDArray& operator+=(const NDArray& a, const ArrayOperand& b);
-const NDArray& operator-=(const NDArray& a, const ArrayOperand& b);
-const NDArray& operator*=(const NDArray& a, const ArrayOperand& b);
-const NDArray& operator/=(const NDArray& a, const ArrayOperand& b);
+// These write into the elements of `a`, which may be a view and may overlap `b`. Its shape stays,
+// and they return a view of it.
+NDArray operator+=(const NDArray& a, const ArrayOperand& b);
+NDArray operator-=(const NDArray& a, const ArrayOperand& b);
+NDArray operator*=(const NDArray& a, const ArrayOperand& b);
+NDArray operator/=(const NDArray& a, const ArrayOperand& b);
 
 NDArray Pow(const ArrayOperand& base, const ArrayOperand& exponent);
 NDArray Maximum(const ArrayOperand& a, const ArrayOperand& b);

@@ -6,7 +6,9 @@
 //   EagerInto(y.Transpose(), [](SDVariable a) { return Tanh(a) * 2; }, x);
 //
 // A function of several ops is fused as a graph would be. Plans are cached, so only the first call
-// with given shapes compiles. array_math.h has the operators and the common functions ready-made.
+// with given shapes compiles. Each call has a new graph, so random ops draw the same every time:
+// use `NDArray::RandomNormal` and its kin. array_math.h has the operators and the common functions
+// ready-made.
 
 #ifndef COTANGENT_EXECUTORS_EAGER_H_
 #define COTANGENT_EXECUTORS_EAGER_H_

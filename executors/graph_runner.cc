@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -73,7 +74,7 @@ GraphRunner::GraphRunner(const Backend& backend, std::shared_ptr<const Ir> ir,
     : backend_(backend),
       program_(backend, {std::move(ir), {}, std::move(outputs), std::move(updates)}) {
   if (backend.options().listener || backend.options().check_finite) {
-    trace_ = std::make_unique<Trace>(backend, program_.function());
+    trace_ = std::make_unique<Trace>(backend.options(), program_.function());
   }
 }
 
@@ -131,7 +132,11 @@ std::vector<NDArray> GraphRunner::Run(const Feeds& feeds) const {
   std::unique_lock writing(ir().weights_mutex(), std::defer_lock);
   program_.function().updates.empty() ? reading.lock() : writing.lock();
   const ScopedThreadCount threads(backend_.options().threads);
-  return program_.Prepare(sizes.Complete(ir()), inputs)->Run(inputs);
+  try {
+    return program_.Prepare(sizes.Complete(ir()), inputs)->Run(inputs);
+  } catch (const std::bad_alloc&) {
+    Fail(ErrorCode::kOutOfMemory, "there is not enough memory for this run.");
+  }
 }
 
 }  // namespace cotangent

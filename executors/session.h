@@ -36,7 +36,8 @@ struct SessionOptions {
 
   // Two aids to debugging. With either, each run first computes and keeps every intermediate.
 
-  // Is shown every variable that the run computes outside loops and branches, in order.
+  // Is shown every variable that the run computes outside loops, branches and other bodies, in
+  // order.
   Listener listener;
 
   // If a result or a new weight would hold NaN or infinity, throws `kNumerical` and names the node

@@ -34,14 +34,23 @@ SessionOptions WithoutAids(SessionOptions options) {
   return options;
 }
 
-// The position of the first NaN, or else of the first infinity.
-std::optional<int64_t> FindNonFinite(const NDArray& array) {
+// The index of the first NaN, or else of the first infinity.
+std::optional<Shape> FindNonFinite(const NDArray& array) {
   if (!IsFloat(array.dtype())) return std::nullopt;
   const std::vector<double> values = array.ToVector<double>();
   auto found = std::ranges::find_if(values, [](double x) { return std::isnan(x); });
   if (found == values.end())
     found = std::ranges::find_if(values, [](double x) { return std::isinf(x); });
-  return found == values.end() ? std::nullopt : std::optional(found - values.begin());
+  if (found == values.end()) return std::nullopt;
+  return Unravel(found - values.begin(), array.shape());
+}
+
+// The element of `array` that broadcasts to that index.
+Shape SourceOf(const Shape& index, const NDArray& array) {
+  Shape source(index.end() - array.rank(), index.end());
+  for (int axis = 0; axis < array.rank(); ++axis)
+    source[axis] = std::min(source[axis], array.dim(axis) - 1);
+  return source;
 }
 
 // Such as the -infinity that masks a score.
@@ -58,60 +67,75 @@ bool IsWithin(const Ir& ir, RegionId region, const Node& node) {
 
 }  // namespace
 
-Trace::Trace(const Backend& backend, const Function& function)
-    : backend_(backend),
+Trace::Trace(const SessionOptions& options, const Function& function)
+    : options_(options),
       function_(function),
       values_(ValuesOf(function)),
-      plain_(Backend::Create(WithoutAids(backend.options()))),
+      plain_(Backend::Create(WithoutAids(options))),
       runner_(*plain_, function.ir, values_) {}
 
 void Trace::Run(const Feeds& feeds) const {
-  const std::vector<NDArray> arrays = runner_.Run(feeds);
-  const SessionOptions& options = backend_.options();
-  for (size_t i = 0; i < values_.size() && options.listener; ++i) {
-    const SDVariable x = function_.ir->Handle(values_[i]);
-    if (x.kind() == VariableKind::kComputed && x.op() != "literal") options.listener(x, arrays[i]);
+  const Ir& ir = *function_.ir;
+  const Arrays arrays = runner_.Run(feeds);
+  for (size_t i = 0; i < values_.size() && options_.listener; ++i) {
+    const SDVariable x = ir.Handle(values_[i]);
+    if (x.kind() == VariableKind::kComputed && x.op() != "literal") options_.listener(x, arrays[i]);
   }
-  if (!options.check_finite) return;
-  for (const ValueId result : function_.Results()) {
-    if (FindNonFinite(arrays[std::ranges::lower_bound(values_, result) - values_.begin()])) {
-      Blame(result, arrays, feeds);
-    }
+  const std::optional<Origin> origin = options_.check_finite ? FindOrigin(arrays) : std::nullopt;
+  if (!origin) return;
+
+  const auto& [x, index, result] = *origin;
+  const std::string what =
+      Text(NDArray::Scalar(ArrayOf(x, arrays).Get(index)), " at ", Bracketed(index),
+           ", which reaches ", Quoted(ir.value(result).name), ".");
+  if (x.kind() != VariableKind::kComputed) {
+    Fail(ErrorCode::kNumerical, "the ", NameOf(x.kind()), " ", Quoted(x.name()), " holds ", what);
   }
+  const Node& node = ir.node(ir.value(x.id()).producer);
+  Fail(ErrorCode::kNumerical, LabelOf(node, x.name()), " is the first to give ", what,
+       LookInside(node, feeds));
 }
 
-// Walks back from the result for as long as an input is to blame, and follows NaN before infinity.
-void Trace::Blame(ValueId result, const std::vector<NDArray>& arrays, const Feeds& feeds) const {
-  const Ir& ir = *function_.ir;
-  const auto array_of = [&](const SDVariable& x) -> const NDArray& {
-    return arrays[std::ranges::lower_bound(values_, x.id()) - values_.begin()];
-  };
-  const auto bad_element = [&](const SDVariable& x) {
-    const std::optional<int64_t> position = FindNonFinite(array_of(x));
-    return position ? array_of(x).Get(Unravel(*position, array_of(x).shape())) : 0.0;
-  };
-  const auto guilt = [&](const SDVariable& x) {
-    return std::isnan(bad_element(x)) ? 2 : std::isinf(bad_element(x)) && !IsDeliberate(x);
-  };
+std::optional<ValueId> Trace::FirstNonFinite(const Feeds& feeds) const {
+  const std::optional<Origin> origin = FindOrigin(runner_.Run(feeds));
+  return origin ? std::optional(origin->variable.id()) : std::nullopt;
+}
 
-  SDVariable culprit = ir.Handle(result);
-  for (Variables inputs = culprit.inputs(); !inputs.empty(); inputs = culprit.inputs()) {
-    const SDVariable worst = std::ranges::max(inputs, {}, guilt);
-    if (guilt(worst) == 0) break;
-    culprit = worst;
-  }
+const NDArray& Trace::ArrayOf(const SDVariable& x, const Arrays& arrays) const {
+  return arrays[std::ranges::lower_bound(values_, x.id()) - values_.begin()];
+}
 
-  const NDArray& array = array_of(culprit);
-  const std::string what = Text(NDArray::Scalar(bad_element(culprit)), " at ",
-                                Bracketed(Unravel(FindNonFinite(array).value_or(0), array.shape())),
-                                ", which reaches ", Quoted(ir.value(result).name), ".");
-  if (culprit.kind() != VariableKind::kComputed) {
-    Fail(ErrorCode::kNumerical, "the ", NameOf(culprit.kind()), " ", Quoted(culprit.name()),
-         " holds ", what);
+std::optional<Trace::Origin> Trace::FindOrigin(const Arrays& arrays) const {
+  for (const SDVariable& result : function_.ir->Handles(function_.Results())) {
+    const std::optional<Shape> index = FindNonFinite(ArrayOf(result, arrays));
+    if (!index) continue;
+    Origin origin = {result, *index, result.id()};
+    while (const std::optional<Origin> cause = CauseOf(origin, arrays)) origin = *cause;
+    return origin;
   }
-  const Node& node = ir.node(ir.value(culprit.id()).producer);
-  Fail(ErrorCode::kNumerical, LabelOf(node, culprit.name()), " is the first to give ", what,
-       LookInside(node, feeds));
+  return std::nullopt;
+}
+
+// NaN goes before infinity. An elementwise op has only the elements at its own index to blame.
+std::optional<Trace::Origin> Trace::CauseOf(const Origin& bad, const Arrays& arrays) const {
+  Variables inputs = bad.variable.inputs();
+  if (bad.variable.op() == "select") {
+    const NDArray& condition = ArrayOf(inputs[0], arrays);
+    inputs = {inputs[condition.Get<bool>(SourceOf(bad.index, condition)) ? 1 : 2]};
+  }
+  std::optional<Origin> cause;
+  for (const SDVariable& x : inputs) {
+    if (!IsFloat(x.dtype())) continue;
+    const NDArray& array = ArrayOf(x, arrays);
+    const std::optional<Shape> index =
+        function_.ir->node(function_.ir->value(bad.variable.id()).producer).op->elementwise
+            ? SourceOf(bad.index, array)
+            : FindNonFinite(array);
+    const double value = index ? array.Get(*index) : 0;
+    if (std::isnan(value)) return Origin{x, *index, bad.result};
+    if (std::isinf(value) && !IsDeliberate(x) && !cause) cause = {x, *index, bad.result};
+  }
+  return cause;
 }
 
 std::string Trace::LookInside(const Node& node, const Feeds& feeds) const {

@@ -176,7 +176,8 @@ void Graph::AddLoss(const SDVariable& loss) {
 }
 
 void Graph::UpdateOnStep(const SDVariable& variable, const SDVariable& value) {
-  const StateUpdate update{ir().RootIdOf(variable), ir().RootIdOf(value)};
+  const StateUpdate update{ir().RootIdOf(variable), ir().IdOf(value)};
+  ir().CheckVisible(update.value);
   if (variable.kind() != VariableKind::kVariable || variable.trainable()) {
     Fail(ErrorCode::kInvalidArgument, Quoted(variable.name()), " cannot be updated on each step. ",
          "Make it with Graph::Variable and {.trainable = false}.");

@@ -34,7 +34,9 @@ class Graph {
   // An independent copy, with the same names and its own weights.
   Graph Clone() const;
 
-  // A copy in which every float, stored or computed, has that type.
+  // A copy in which every float, stored or computed, has that type. Throws if a value would
+  // overflow. Narrow a graph before differentiating it: long sums in the derivatives of a 16-bit
+  // graph are taken in float32, but those of a converted one are not.
   Graph WithFloatType(DataType dtype) const;
 
   // A copy in which the named placeholders, variables and constants are fed or stored in other
@@ -74,7 +76,8 @@ class Graph {
   void AddLoss(const SDVariable& loss);
 
   // Has each training step end by giving a variable that is not trainable a new value, computed
-  // from the state before the step. This is how running statistics move.
+  // from the state before the step. This is how running statistics move. It may be called inside
+  // `Recompute`, and inside a branch, where it counts only if that is taken; but not inside a loop.
   void UpdateOnStep(const SDVariable& variable, const SDVariable& value);
 
   // While it lives, new names start with "name/". Scopes nest.

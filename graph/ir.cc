@@ -78,6 +78,11 @@ ValueId Ir::IdOf(const SDVariable& variable) const {
     Fail(ErrorCode::kInvalidArgument, Quoted(variable.name()),
          " belongs to another graph. Look it up in this one by name.");
   }
+  if (values_[variable.id()].region == kDropped) {
+    Fail(ErrorCode::kInvalidArgument, Quoted(variable.name()),
+         " is no longer in the graph. Of what a vectorised function builds, only its results "
+         "remain.");
+  }
   return variable.id();
 }
 
@@ -127,7 +132,7 @@ SDVariable Ir::AddSource(Value source) {
 
 bool Ir::IsOpen(RegionId region) const {
   RegionId open = current_;
-  while (open > region) open = regions_[open].parent;
+  while (open > std::max(region, kRootRegion)) open = regions_[open].parent;
   return open == region;
 }
 
@@ -245,6 +250,12 @@ void Ir::CloseRegion(Region& region, const Variables& results) {
       }
     }
   }
+  for (const StateUpdate& update : state_updates) {
+    if (values_[update.value].region != current_) continue;
+    Fail(ErrorCode::kUnsupported, Quoted(values_[update.variable].name),
+         " cannot be updated from inside a loop. ",
+         "Carry its new value out as part of the state, and call UpdateOnStep there.");
+  }
   region.results = IdsOf(results);
   region.captures = region.results;
   for (const NodeId id : region.nodes) {
@@ -265,14 +276,15 @@ Dim Ir::NewValueSymbol() {
 
 void Ir::Forget(NodeId id) {
   const Node& node = nodes_[id];
-  const auto forget_names = [this](const std::vector<ValueId>& ids) {
+  const auto forget = [this](const std::vector<ValueId>& ids) {
     for (const ValueId value : ids) {
       if (names_.Find(values_[value].name) == value) names_.Erase(values_[value].name);
+      values_[value].region = kDropped;
     }
   };
-  forget_names(node.outputs);
+  forget(node.outputs);
   for (const RegionId inner : node.regions) {
-    forget_names(regions_[inner].parameters);
+    forget(regions_[inner].parameters);
     for (const NodeId part : regions_[inner].nodes) Forget(part);
   }
   if (!node.op->defines_symbols) return;

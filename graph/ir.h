@@ -35,6 +35,7 @@ using RegionId = int32_t;
 
 inline constexpr NodeId kNoNode = -1;
 inline constexpr RegionId kRootRegion = 0;
+inline constexpr RegionId kDropped = -1;  // In the place of the region of a value that is gone.
 
 using Variables = std::vector<SDVariable>;
 
@@ -219,7 +220,7 @@ class Ir : public std::enable_shared_from_this<Ir> {
   std::optional<TrainingConfig> training;
   std::map<std::string, Subroutine, std::less<>> functions;
 
-  // Kept by ops/random.cc, which works it out anew for a copy.
+  // What `FirstFreeStream` gives, once that is known.
   std::optional<int64_t> next_random_stream;
 
  private:

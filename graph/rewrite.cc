@@ -1,10 +1,12 @@
 #include "cotangent/graph/rewrite.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/cloner.h"
+#include "cotangent/graph/random_state.h"
 
 namespace cotangent {
 namespace {
@@ -49,7 +51,13 @@ SDVariable Replace(const Ir& original, const Subgraph& found,
   Graph copy(ir.shared_from_this());
   const std::string name = found.output.name();
   const ValueId first_new = ir.value_count();
+  const int64_t streams = FirstFreeStream(ir);
   SDVariable replacement = replace(copy, found);
+  if (FirstFreeStream(ir) != streams && ir.current_region() != kRootRegion) {
+    Fail(ErrorCode::kUnsupported, "the replacement for ", Quoted(name),
+         " draws random numbers inside a loop or a ",
+         "branch, where each step would draw the same. Build that body anew.");
+  }
   if (ir.IdOf(replacement) == found.output.id()) return replacement;
   if (replacement.id() < first_new || replacement.kind() != VariableKind::kComputed) {
     replacement = Apply(FindOp("identity"), {{replacement, {}}});
@@ -76,6 +84,9 @@ std::vector<ValueId> Ends(const Ir& original, const Ir& copy) {
   std::vector<ValueId> ends = copy.losses;
   ends.insert(ends.end(), copy.outputs.begin(), copy.outputs.end());
   for (const StateUpdate& update : copy.state_updates) ends.push_back(update.value);
+  for (const auto& [name, function] : copy.functions) {
+    for (const auto& [placeholder, id] : function.bound) ends.push_back(id);
+  }
   for (const NodeId id : nodes) {
     const NodeView op(original, original.node(id));
     const int saved = op.descriptor().saved_outputs ? op.descriptor().saved_outputs(op) : 0;

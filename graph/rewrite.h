@@ -39,6 +39,9 @@ std::vector<Subgraph> FindSubgraphs(const Graph& graph, const OpPattern& pattern
 // `replace` builds takes the output's name and its place in every use. It may build on the output
 // itself. It is handed the copy, as far as that has got, and may add variables to it. Nodes that
 // only the old output needed are left out.
+//
+// Derivatives that the graph already has stay those of the old nodes, so differentiate afterwards.
+// Calls are rewritten, but not the definitions of their functions.
 Graph ReplaceSubgraphs(
     const Graph& graph, const OpPattern& pattern,
     const std::function<SDVariable(Graph& copy, const Subgraph& found)>& replace);

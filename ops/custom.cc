@@ -39,6 +39,18 @@ void CheckSpec(const CustomOpSpec& spec) {
           "floats as its kernel_types");
 }
 
+// So that 6 will do for 6.0.
+Attributes WithIntegersConverted(const OpDescriptor& op, Attributes attributes) {
+  for (const AttributeSpec& spec : op.attributes) {
+    const auto given = attributes.find(spec.name);
+    if (given == attributes.end() || TypeOf(given->second) != AttributeType::kInt) continue;
+    const int64_t integer = std::get<int64_t>(given->second);
+    if (spec.type == AttributeType::kFloat) given->second = static_cast<double>(integer);
+    if (spec.type == AttributeType::kDim) given->second = Dim(integer);
+  }
+  return attributes;
+}
+
 OpNode NodeOf(const NodeView& op) { return {op.inputs(), op.outputs(), op.attributes()}; }
 
 Types TypesOf(const CustomOpSpec& spec, const NodeView& op) {
@@ -134,7 +146,9 @@ OpDescriptor DescriptorOf(const Spec& spec) {
 
 Variables ApplyOp(Graph& graph, std::string_view op, const Variables& inputs, Attributes attributes,
                   std::source_location location) {
-  Node node{&FindOp(op), {}, std::move(attributes), {}, location};
+  const OpDescriptor& descriptor = FindOp(op);
+  Node node{
+      &descriptor, {}, WithIntegersConverted(descriptor, std::move(attributes)), {}, location};
   BeforeNode(*node.op, location, [&] {
     for (const SDVariable& x : inputs) node.inputs.push_back(graph.ir().IdOf(x));
   });
@@ -151,13 +165,14 @@ CustomOp::CustomOp(CustomOpSpec spec) : name_(spec.name) {
 
 Variables CustomOp::Apply(const Variables& inputs, Attributes attributes,
                           std::source_location location) const {
-  return ApplyAll(FindOp(name_), AsInputs(inputs, location), std::move(attributes));
+  const OpDescriptor& op = FindOp(name_);
+  return ApplyAll(op, AsInputs(inputs, location), WithIntegersConverted(op, std::move(attributes)));
 }
 
-std::vector<OpExample> ExamplesOf(std::string_view op) {
+const CustomOpSpec* FindCustomOp(std::string_view name) {
   const std::scoped_lock lock(TheRegistry().mutex);
-  const auto entry = TheRegistry().specs.find(op);
-  return entry == TheRegistry().specs.end() ? std::vector<OpExample>() : entry->second->examples;
+  const auto entry = TheRegistry().specs.find(name);
+  return entry == TheRegistry().specs.end() ? nullptr : entry->second.get();
 }
 
 }  // namespace cotangent

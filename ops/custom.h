@@ -24,6 +24,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cotangent/core/error.h"
 #include "cotangent/graph/attributes.h"
 #include "cotangent/graph/graph.h"
 
@@ -39,7 +40,11 @@ struct OpUse {
   // `T` is the type of the attribute's default.
   template <typename T>
   const T& Get(const std::string& name) const {
-    return std::get<T>(attributes.at(name));
+    const auto entry = attributes.find(name);
+    if (entry == attributes.end() || !std::holds_alternative<T>(entry->second)) {
+      throw Error(ErrorCode::kNotFound, "the op has no attribute \"" + name + "\" of that type.");
+    }
+    return std::get<T>(entry->second);
   }
 };
 
@@ -72,7 +77,8 @@ struct CustomOpSpec {
   std::function<Values(const OpNode& node)> decompose;
 
   // The cotangent of each input from that of each output; an empty `SDVariable` stands for zero.
-  // A decomposition needs none. Asking for the gradient of a kernel that has none is an error.
+  // It must be linear in the cotangents, unless there is a `tangent` too. A decomposition needs
+  // none. Asking for the gradient of a kernel that has none is an error.
   std::function<Values(const OpNode& node, const Values& cotangents)> gradient;
 
   // The tangent of each output from that of each input. Forward mode needs this only if `gradient`
@@ -120,8 +126,8 @@ class CustomOp {
   std::string name_;
 };
 
-// For the library's own use: those that the op was registered with.
-std::vector<OpExample> ExamplesOf(std::string_view op);
+// What a custom op was registered with, or null for any other name.
+const CustomOpSpec* FindCustomOp(std::string_view name);
 
 }  // namespace cotangent
 

@@ -3,6 +3,7 @@
 
 #include "cotangent/ops/functions.h"
 
+#include <ranges>
 #include <shared_mutex>
 
 #include "cotangent/core/message.h"
@@ -97,7 +98,7 @@ Variables ParametersOf(const Subroutine& function) {
   return parameters;
 }
 
-// The values that the arguments give to the parameters' named sizes. Throws if they do not fit.
+// The values that the arguments give to the parameters' named sizes.
 Binding BindSizes(const Variables& parameters, const Variables& arguments) {
   Binding sizes;
   for (size_t i = 0; i < std::min(parameters.size(), arguments.size()); ++i) {
@@ -107,9 +108,6 @@ Binding BindSizes(const Variables& parameters, const Variables& arguments) {
       }
     }
   }
-  Types expected = TypesOf(parameters);
-  for (TensorType& type : expected) type.shape = Substitute(type.shape, sizes);
-  RequireLike(arguments, expected, "the arguments", "the function's placeholders");
   return sizes;
 }
 
@@ -166,9 +164,14 @@ Variables Call(Graph& graph, std::string_view name, const Variables& arguments,
       *BeforeNode(kCall, location, [&] { return &FindFunction(ir, name); });
   const Ir& body = *function.body;
   const Variables parameters = ParametersOf(function);
-  const Binding sizes =
-      BeforeNode(kCall, location, [&] { return BindSizes(parameters, arguments); });
+  const Binding sizes = BindSizes(parameters, arguments);
+  Types expected = TypesOf(parameters);
+  for (TensorType& type : expected) type.shape = Substitute(type.shape, sizes);
+  BeforeNode(kCall, location, [&] {
+    RequireLike(arguments, expected, "the arguments", "the function's placeholders");
+  });
 
+  const Ir::Transaction transaction(ir);
   const Ir::ScopedOrigin origin(ir, location);
   const auto instantiate = [&](const Variables& in) {
     const Graph::NameScope scope(graph, name);
@@ -180,7 +183,8 @@ Variables Call(Graph& graph, std::string_view name, const Variables& arguments,
     cloner.CloneNodes(body.region(kRootRegion));
     return cloner.Lookup(body.outputs);
   };
-  return Block(ir, {&kCall, {}, {{"function", std::string(name)}}}, arguments, instantiate);
+  return Block(ir, {&kCall, {}, {{"function", std::string(name)}}}, ShapedLike(arguments, expected),
+               instantiate);
 }
 
 Variables Recompute(const Variables& inputs, const Backward::Function& body,
@@ -188,7 +192,23 @@ Variables Recompute(const Variables& inputs, const Backward::Function& body,
   BeforeNode(kRecompute, location, [&] {
     if (inputs.empty()) Fail(ErrorCode::kInvalidArgument, "it needs at least one input.");
   });
-  return Block(inputs.front().ir(), {.op = &kRecompute, .location = location}, inputs, body);
+  Ir& ir = inputs.front().ir();
+  const Ir::Transaction transaction(ir);
+  std::vector<StateUpdate> updates;
+  // The body captures its inputs, so that it is in every way what it would be without the region.
+  Variables outputs =
+      Block(ir, {.op = &kRecompute, .location = location}, {}, [&](const Variables&) {
+        const size_t first = ir.state_updates.size();
+        Variables results = body(inputs);
+        updates = TakeUpdates(ir, first);
+        for (const StateUpdate& update : updates) results.push_back(ir.Handle(update.value));
+        return results;
+      });
+  for (const StateUpdate& update : std::views::reverse(updates)) {
+    ir.state_updates.push_back({update.variable, outputs.back().id()});
+    outputs.pop_back();
+  }
+  return outputs;
 }
 
 }  // namespace cotangent

@@ -126,9 +126,11 @@ const OpDescriptor& kLogSumExp = RegisterOp({
       const Dims& axes = ReducedAxes(op);
       const SDVariable x = WithoutEmptyAxes(in[0], axes, -std::numeric_limits<double>::infinity());
       // The result is the same for any finite shift, so the shift needs no gradient.
-      const SDVariable peak = StopGradient(Max(x, axes, kKeepDims));
-      const SDVariable shift = Select(IsFinite(peak), peak, 0);
-      return AsResult(op, Log(Sum(Exp(x - shift), axes, kKeepDims)) + shift);
+      const SDVariable peak = Max(x, axes, kKeepDims);
+      const SDVariable finite = IsFinite(peak);
+      const SDVariable shift = Select(finite, StopGradient(peak), 0);
+      const SDVariable y = Log(Sum(Exp(x - shift), axes, kKeepDims)) + shift;
+      return AsResult(op, Select(finite, y, Select(peak < 0, StopGradient(peak), peak)));
     }),
 });
 

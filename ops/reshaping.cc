@@ -70,6 +70,24 @@ const OpDescriptor& kReshape = RegisterOp({
     .batch = ReshapeEach,
 });
 
+const OpDescriptor& kEnsureShape = RegisterOp({
+    .name = "ensure_shape",
+    .summary = "x, after checking that it has a shape.",
+    .attributes = {{"shape", AttributeType::kDims}},
+    .infer = [](const NodeView& op) -> Types {
+      RequireShape(op.input(), op.Get<Dims>("shape"), "its input");
+      return {{op.input().dtype(), op.Get<Dims>("shape")}};
+    },
+    .decompose = AsReshape,
+    .gradient = [](const Backward& op) -> Variables {
+      return {EnsureShape(op.cotangent(), op.input().shape())};
+    },
+    .tangent = LinearTangent,
+    .batch = [](const BatchedNode& op) -> Variables {
+      return {EnsureShape(op.Current(0), Joined({op.size()}, op.output().shape()))};
+    },
+});
+
 const OpDescriptor& kFlatten = RegisterOp({
     .name = "flatten",
     .summary = "A matrix whose rows are the axes before `axis`.",
@@ -220,6 +238,11 @@ const OpDescriptor& kSumTo = RegisterOp({
 SDVariable Reshape(const Input& x, Dims shape) {
   shape = BeforeNode(kReshape, x.location(), [&] { return WithOpenSizeSettled(x, shape); });
   return Apply(kReshape, {x}, {{"shape", std::move(shape)}});
+}
+
+SDVariable EnsureShape(const Input& x, Dims shape) {
+  return shape == x.shape() ? SDVariable(x)
+                            : Apply(kEnsureShape, {x}, {{"shape", std::move(shape)}});
 }
 
 SDVariable Flatten(const Input& x, int64_t axis) { return Apply(kFlatten, {x}, {{"axis", axis}}); }

@@ -11,6 +11,9 @@ namespace cotangent {
 
 // The same elements, in C order, under another shape. One size may be -1.
 SDVariable Reshape(const Input& x, Dims shape);
+
+// `x`, which must have that shape. Sizes that cannot be compared yet are compared in each run.
+SDVariable EnsureShape(const Input& x, Dims shape);
 // A matrix: the axes before `axis` make its rows, and the rest its columns.
 SDVariable Flatten(const Input& x, int64_t axis = 1);
 // Inserts axes of size 1, which have those positions in the result.

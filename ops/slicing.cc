@@ -267,7 +267,12 @@ SDVariable Stack(const Variables& parts, int64_t axis, std::source_location loca
 }
 
 Variables Split(const Input& x, int64_t count, int64_t axis) {
-  BeforeNode(kSplit, x.location(), [&] { RequireAtLeast({count}, 1, "the number of parts"); });
+  BeforeNode(kSplit, x.location(), [&] {
+    constexpr int64_t kMostParts = int64_t{1} << 24;
+    RequireAtLeast({count}, 1, "the number of parts");
+    if (count > kMostParts)
+      Fail(ErrorCode::kUnsupported, count, " parts are more than the limit of ", kMostParts, ".");
+  });
   return SplitSizes(x, Dims(count, x.dim(AxisOf(x, axis, kSplit)) / count), axis);
 }
 

@@ -1,5 +1,6 @@
 #include "cotangent/ops/sources.h"
 
+#include <cmath>
 #include <utility>
 
 #include "cotangent/ops/reshaping.h"
@@ -31,7 +32,14 @@ const OpDescriptor& kDimValues = RegisterOp({
     .decompose = [](const NodeView& op, const Variables&) -> Variables {
       const Shape values = op.Ints("dims");
       const NDArray array = NDArray::From<int64_t>({std::ssize(values)}, values);
-      return {Literal(op.ir(), array.Cast(op.Get<DataType>("dtype")))};
+      const DataType dtype = op.Get<DataType>("dtype");
+      const NDArray cast = array.Cast(dtype);
+      for (int64_t i = 0; i < cast.size() && dtype != DataType::kBool; ++i) {
+        if (IsFloat(dtype) ? std::isinf(cast.Get({i})) : cast.Get({i}) != array.Get({i})) {
+          Fail(ErrorCode::kOutOfRange, "the size ", values[i], " does not fit ", dtype, ".");
+        }
+      }
+      return {Literal(op.ir(), cast)};
     },
     .differentiable = false,
 });

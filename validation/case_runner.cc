@@ -4,9 +4,9 @@
 #include <functional>
 
 #include "cotangent/autodiff/gradients.h"
-#include "cotangent/autodiff/vectorize.h"
 #include "cotangent/core/message.h"
 #include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/validation/checks/batch_checker.h"
 #include "cotangent/validation/checks/derivatives.h"
 #include "cotangent/validation/layouts.h"
 #include "cotangent/validation/op_validation.h"
@@ -149,66 +149,6 @@ Variables WithGradients(const OpCase& row, const Variables& inputs, int order) {
   return all;
 }
 
-// Another input that most ops take as well: floats shrink, and others are reversed.
-NDArray Varied(const NDArray& array) {
-  if (!IsFloat(array.dtype())) return array.rank() == 0 ? array : array.Slice(0, {.step = -1});
-  std::vector<double> values = array.ToVector<double>();
-  for (double& x : values) x *= 0.875;
-  return NDArray::From(array.shape(), values).Cast(array.dtype());
-}
-
-// Holds the row and its gradient, vectorised over two examples of some inputs, to each example
-// alone.
-Failure CheckVectorized(const OpCase& row, DataType dtype, const std::vector<size_t>& batched) {
-  const int order = std::min(row.order, 1);
-  const auto alone = [&](const std::vector<NDArray>& arrays) {
-    const Instance instance(row, arrays, false);
-    return instance.Eval(WithGradients(row, instance.inputs, order), Device::kReference);
-  };
-  const std::vector<NDArray> first = InputsOf(row, dtype);
-  std::vector<NDArray> second = first;
-  for (const size_t i : batched) second[i] = Varied(first[i]);
-  std::array<std::vector<NDArray>, 2> expected = {alone(first)};
-  try {
-    expected[1] = alone(second);
-  } catch (const Error&) {  // The op does not take them, so the first example serves twice.
-    second = first;
-    expected[1] = expected[0];
-  }
-
-  std::vector<NDArray> piled = first;
-  for (const size_t i : batched) piled[i] = Pile({first[i], second[i]});
-  const Instance instance(row, piled, false);
-  Variables examples;
-  for (const size_t i : batched) examples.push_back(instance.inputs[i]);
-  Variables outputs;
-  try {
-    outputs = Vectorize(examples, [&](const Variables& example) {
-      Variables inputs = instance.inputs;
-      for (size_t k = 0; k < batched.size(); ++k) inputs[batched[k]] = example[k];
-      return WithGradients(row, inputs, order);
-    });
-  } catch (const Error& error) {
-    // Results whose shapes depend on the example cannot be stacked.
-    if (std::string_view(error.what()).find("a shape that depends on") != std::string_view::npos)
-      return std::nullopt;
-    throw;
-  }
-
-  const std::vector<NDArray> results = instance.Eval(outputs, Device::kReference);
-  for (size_t i = 0; i < 2 * results.size(); ++i) {
-    const NDArray& wanted = expected[i % 2][i / 2];
-    const double allowed = dtype == DataType::kFloat64 ? 1e-9 : 1e-4;
-    const Failure difference =
-        DescribeDifference(results[i / 2].At(static_cast<int64_t>(i % 2)), wanted,
-                           {allowed, allowed * (1 + Magnitude(wanted))});
-    if (difference)
-      return Text("result ", i / 2, " of example ", i % 2,
-                  " is not what it is alone: ", *difference);
-  }
-  return std::nullopt;
-}
-
 // All inputs but the settings, and then each of those alone.
 std::vector<std::vector<size_t>> WaysToBatch(const OpCase& row) {
   std::vector<std::vector<size_t>> ways(1);
@@ -243,12 +183,16 @@ std::vector<std::string> RunCase(const OpCase& row, OpCoverage& coverage) {
   if (own.Of(row.op).values == 0 && !OpsUsedBy(row).contains(row.op)) {
     failures.push_back(Text("the row's graph has no ", row.op, " node."));
   }
+  if (IsLarge(row)) return failures;
   const bool has_doubles = std::ranges::count(row.types, DataType::kFloat64) > 0;
-  for (const std::vector<size_t>& batched :
-       IsLarge(row) ? std::vector<std::vector<size_t>>() : WaysToBatch(row)) {
-    attempt(Text("vectorised over the inputs ", Bracketed(batched)), [&] {
-      return CheckVectorized(row, has_doubles ? DataType::kFloat64 : row.types.back(), batched);
-    });
+  const std::vector<NDArray> inputs =
+      InputsOf(row, has_doubles ? DataType::kFloat64 : row.types.back());
+  const auto build = [&](const Variables& in) {
+    return WithGradients(row, in, std::min(row.order, 1));
+  };
+  for (const std::vector<size_t>& batched : WaysToBatch(row)) {
+    attempt(Text("vectorised over the inputs ", Bracketed(batched)),
+            [&] { return CheckVectorized(build, inputs, batched); });
   }
   return failures;
 }

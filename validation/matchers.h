@@ -43,7 +43,7 @@ class ObjectionMatcher {
 };
 
 // So that a matcher can take either.
-inline const ValidationReport& ReportOf(const ValidationReport& report) { return report; }
+inline ValidationReport ReportOf(const ValidationReport& report) { return report; }
 inline ValidationReport ReportOf(const TestCase& test) { return OpValidation::Validate(test); }
 
 inline void PrintTo(const TestCase& /*test*/, std::ostream* out) { *out << "a TestCase"; }
@@ -52,7 +52,7 @@ inline void PrintTo(const TestCase& /*test*/, std::ostream* out) { *out << "a Te
 inline auto Validates() {
   return ObjectionMatcher(
       "passes validation", [](const auto& subject) -> std::optional<std::string> {
-        const ValidationReport& report = ReportOf(subject);
+        const ValidationReport report = ReportOf(subject);
         if (report.ok()) return std::nullopt;
         return (std::ostringstream() << report << "\n\n" << report.reproducer).str();
       });
@@ -61,7 +61,7 @@ inline auto Validates() {
 // Likewise: there is a finding of that kind and, if `node` is given, that node is to blame.
 inline auto HasFinding(Finding::Kind kind, const std::string& node = "") {
   const auto objection = [=](const auto& subject) -> std::optional<std::string> {
-    const ValidationReport& report = ReportOf(subject);
+    const ValidationReport report = ReportOf(subject);
     for (const Finding& finding : report.findings) {
       if (finding.kind == kind && (node.empty() || node == report.node)) return std::nullopt;
     }

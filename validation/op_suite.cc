@@ -73,8 +73,9 @@ std::vector<Job> JobsFor(const std::set<std::string>& wanted) {
   std::vector<Job> jobs;
   std::set<std::string> without_rows = wanted;
   for (const std::string& op : wanted) {
+    if (!FindCustomOp(op)) continue;
     int number = 0;
-    for (const OpExample& example : ExamplesOf(op)) {
+    for (const OpExample& example : FindCustomOp(op)->examples) {
       jobs.push_back({{op, Text("example ", ++number)}, [op, example](OpCoverage& coverage) {
                         return RunExample(op, example, coverage);
                       }});

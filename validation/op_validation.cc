@@ -1,15 +1,18 @@
 #include "cotangent/validation/op_validation.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
+#include "cotangent/executors/trace.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/graph/passes/verifier.h"
 #include "cotangent/graph/rewrite.h"
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/validation/checks/batch_checker.h"
 #include "cotangent/validation/checks/culprit.h"
 #include "cotangent/validation/checks/gradient_checker.h"
 #include "cotangent/validation/checks/value_checker.h"
@@ -109,7 +112,8 @@ ValidationReport RunChecks(const Graph& graph, const TestRequest& request) {
 
 // The one stage that gives a finding of this kind, if a single node can be to blame for it.
 std::optional<TestCase::Stage> StageBehind(Finding::Kind kind) {
-  if (kind == Finding::Kind::kWrongGradient) return kFiniteDifferences;
+  if (kind == Finding::Kind::kWrongGradient || kind == Finding::Kind::kOutsideDomain)
+    return kFiniteDifferences;
   if (kind == Finding::Kind::kModesDiffer) return kForwardMode;
   return kind == Finding::Kind::kExecutorsDiffer ? std::optional(kTunedExecutor) : std::nullopt;
 }
@@ -118,7 +122,7 @@ std::optional<TestCase::Stage> StageBehind(Finding::Kind kind) {
 std::optional<Culprit> FindCulpritOf(const Finding& fault, const Graph& graph,
                                      const TestRequest& request) {
   const std::optional<TestCase::Stage> stage = StageBehind(fault.kind);
-  if (!stage) return std::nullopt;
+  if (!stage || (fault.order == 0 && stage == kFiniteDifferences)) return std::nullopt;
   TestMethod method = request;
   method.order = fault.order;
   method.skipped = {kFiniteDifferences, kRoundTrip, kTunedExecutor, kForwardMode};
@@ -138,11 +142,34 @@ void Explain(const Graph& graph, const TestRequest& request, ValidationReport& r
     return;
   }
   const Ir& ir = graph.ir();
-  if (const NodeId producer = ir.value(ir.Find(fault->variable)).producer; producer != kNoNode) {
-    report.node = fault->variable;
+  ValueId blamed = ir.Find(fault->variable);
+  if (fault->kind == Finding::Kind::kOutsideDomain && fault->order == 0) {
+    const Function function = {ir.shared_from_this(), {}, {blamed}};
+    blamed = Trace(request.On(Device::kReference), function)
+                 .FirstNonFinite(request.feeds)
+                 .value_or(blamed);
+  }
+  if (const NodeId producer = ir.value(blamed).producer; producer != kNoNode) {
+    report.node = ir.value(blamed).name;
     report.node_label = ir.Label(ir.node(producer));
   }
   report.reproducer = SourceOfTest(graph, request);
+}
+
+void CheckTakesBatches(std::string_view op, const OpExample& example, ValidationReport& report) {
+  const CustomOpSpec* spec = FindCustomOp(op);
+  if (!spec || !spec->takes_batches) return;
+  const auto apply = [&](const Variables& inputs) {
+    Graph graph(inputs[0].ir().shared_from_this());
+    return ApplyOp(graph, op, inputs, example.attributes, {});
+  };
+  std::vector<size_t> all(example.inputs.size());
+  std::iota(all.begin(), all.end(), 0);
+  if (const std::optional<std::string> difference = CheckVectorized(apply, example.inputs, all)) {
+    report.findings.push_back({.kind = Finding::Kind::kWrongValue,
+                               .variable = spec->name,
+                               .detail = "says that it takes batches, but " + *difference});
+  }
 }
 
 }  // namespace
@@ -189,7 +216,9 @@ ValidationReport OpValidation::Validate(std::string_view op, const OpExample& ex
       test.CheckGradientsOf(outputs[i]);
     }
   }
-  return Validate(test);
+  ValidationReport report = Validate(test);
+  if (report.ok() && !inputs.empty()) CheckTakesBatches(op, example, report);
+  return report;
 }
 
 }  // namespace cotangent

@@ -75,7 +75,7 @@ class TestCase {
   TestCase& MaxElementsPerVariable(int64_t count, Sampling sampling = Sampling::kRandom);
 
   // For large graphs: moves all elements of a variable at once, along that many random directions,
-  // on the tuned executor. Each costs two runs, and shows a fault in any element.
+  // on the tuned executor. Each costs two runs, and every element takes part.
   TestCase& ByProjection(int directions = 1);
 
   TestCase& FiniteDifferences(const FiniteDifferenceOptions& options);

@@ -87,6 +87,12 @@ class Setup {
         if (const auto symbol = SymbolName(shape[axis])) sizes_.emplace(*symbol, feed.dim(axis));
       }
     }
+    std::set<std::string> ops;
+    CollectOps(outputs, std::nullopt, ops);
+    for (const std::string& op : ops) {
+      if (FindCustomOp(op))
+        note_ += Text("// Link this with the source that registers \"", absl::CEscape(op), "\".\n");
+    }
     if (std::ranges::all_of(nodes, is_plain)) {
       Build(nodes, ends, feeds);
     } else {
@@ -98,7 +104,8 @@ class Setup {
   }
 
   std::string Program(const std::string& ending) const {
-    return Text("#include <cotangent/cotangent.h>\n\n#include <cmath>\n#include <iostream>\n\n",
+    return Text(note_,
+                "#include <cotangent/cotangent.h>\n\n#include <cmath>\n#include <iostream>\n\n",
                 "int main() {\n  using namespace cotangent;\n", out_.str(), ending, "}\n");
   }
 
@@ -160,6 +167,7 @@ class Setup {
   const Ir& ir_;
   Binding sizes_;
   std::map<ValueId, std::string> expressions_;
+  std::string note_;
   std::ostringstream out_;
 };
 

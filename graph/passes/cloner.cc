@@ -1,11 +1,32 @@
 #include "cotangent/graph/passes/cloner.h"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
+#include "cotangent/graph/random_state.h"
 
 namespace cotangent {
+namespace {
+
+// `what` names the array for the error.
+NDArray CastWithoutOverflow(const NDArray& array, DataType dtype, const std::string& what) {
+  NDArray cast = array.Cast(dtype);
+  if (dtype == array.dtype() || !IsFloat(dtype) || dtype == DataType::kFloat64) return cast;
+  const std::vector<double> before = array.ToVector<double>();
+  const std::vector<double> after = cast.ToVector<double>();
+  const auto lost = std::ranges::mismatch(
+      before, after, [](double a, double b) { return std::isinf(a) == std::isinf(b); });
+  if (lost.in1 != before.end()) {
+    Fail(ErrorCode::kOutOfRange, what, " holds ", *lost.in1, ", which overflows ", dtype,
+         ". If it is part of a derivative, convert the graph first and then differentiate it.");
+  }
+  return cast;
+}
+
+}  // namespace
 
 Cloner::Cloner(const Ir& from, Ir& to, Binding binding, CloneOptions options)
     : from_(from), to_(to), binding_(std::move(binding)), options_(std::move(options)) {}
@@ -49,14 +70,18 @@ NDArray Cloner::CopyOfState(const NDArray& array) const {
 SDVariable Cloner::CloneSource(ValueId id) {
   Value source = from_.value(id);
   source.type = Translate(source.type);
-  if (source.kind == VariableKind::kConstant) source.array = source.array->Cast(source.type.dtype);
-  if (source.kind == VariableKind::kVariable) source.array = CopyOfState(*source.array);
+  if (source.array && source.array->dtype() != source.type.dtype) {
+    source.array = CastWithoutOverflow(*source.array, source.type.dtype, Quoted(source.name));
+  } else if (source.kind == VariableKind::kVariable) {
+    source.array = CopyOfState(*source.array);
+  }
   for (auto& [name, state] : source.updater_state) state = CopyOfState(state);
 
   const DataType used_as = source.type.dtype;
   if (const auto stored = options_.source_types.find(id); stored != options_.source_types.end()) {
     source.type.dtype = stored->second;
-    if (source.array) source.array = source.array->Cast(stored->second);
+    if (source.array)
+      source.array = CastWithoutOverflow(*source.array, stored->second, Quoted(source.name));
   }
   SDVariable copy = to_.AddSource(std::move(source));
   Map(id, Converted(copy, used_as).id());
@@ -82,8 +107,8 @@ Node Cloner::Translate(const Node& node) {
     }
     if (auto* dim = std::get_if<Dim>(&attribute)) *dim = Substitute(*dim, binding_);
     if (auto* dtype = std::get_if<DataType>(&attribute)) *dtype = Translate(*dtype);
-    if (auto* array = std::get_if<NDArray>(&attribute)) {
-      *array = array->Cast(Translate(array->dtype()));
+    if (auto* array = std::get_if<NDArray>(&attribute); array && options_.float_type) {
+      *array = CastWithoutOverflow(*array, Translate(array->dtype()), from_.Label(node));
     }
   }
   for (const RegionId id : node.regions) copy.regions.push_back(CloneRegion(from_.region(id)));
@@ -93,8 +118,8 @@ Node Cloner::Translate(const Node& node) {
 void Cloner::CloneNodes(std::span<const NodeId> nodes) {
   for (const NodeId id : nodes) {
     const Node& node = from_.node(id);
-    Variables copies = to_.AddNode(Translate(node), NamesOf(node.outputs));
-    Map(node.outputs, options_.after_node ? options_.after_node(node, std::move(copies)) : copies);
+    const Variables copies = to_.AddNode(Translate(node), NamesOf(node.outputs));
+    Map(node.outputs, options_.after_node ? options_.after_node(node, copies) : copies);
   }
 }
 
@@ -115,6 +140,7 @@ std::shared_ptr<Ir> CloneGraph(const Ir& ir, const CloneOptions& options) {
   std::shared_ptr<Ir> copy = Ir::Create();
   Cloner cloner(ir, *copy, {}, options);
   if (options.share_variables) copy->ShareWeightsMutexOf(ir);
+  copy->next_random_stream = FirstFreeStream(ir);
   std::unordered_map<ValueId, SDVariable> sources;
   {
     const std::shared_lock lock(ir.weights_mutex());

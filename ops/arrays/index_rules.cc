@@ -93,7 +93,7 @@ int TupleLength(const SDVariable& x, const SDVariable& tuples, int64_t batch_axe
     Fail(ErrorCode::kShapeMismatch, "the data and the indices do not share ", batch_axes,
          " batch axes: ", x, ", ", tuples, ".");
   }
-  const Dim length = tuples.dim(-1);
+  const Dim& length = tuples.dim(-1);
   if (!length.is_constant() || length.value() > x.rank() - batch_axes) {
     Fail(ErrorCode::kShapeMismatch, "the last axis of the indices must have a fixed size of up to ",
          x.rank() - batch_axes, ", with an entry for each axis that they index: ", x, ", ", tuples,
@@ -109,7 +109,7 @@ SDVariable TuplePositions(const SDVariable& x, const SDVariable& tuples, int bat
       Reshape(Iota(x.ir(), Product(batch)), Joined(batch, Dims(places.size() - batch_axes, 1)));
   SDVariable positions = BroadcastTo(examples, places);
   for (int i = 0; i < tuples.dim(-1).value(); ++i) {
-    const Dim size = x.dim(batch_axes + i);
+    const Dim& size = x.dim(batch_axes + i);
     positions = positions * size + AbsolutePositions(At(tuples, i, -1), size);
   }
   return positions;

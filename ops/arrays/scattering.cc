@@ -26,7 +26,7 @@ ScatterMode ModeOf(const NodeView& op) { return ChoiceOf<ScatterMode>(op, "mode"
 // The updates are put after x, and each position reads the last sub-array that belongs there.
 SDVariable Overwritten(const SDVariable& x, const SDVariable& positions, const SDVariable& updates,
                        int axis) {
-  const Dim size = x.dim(axis);
+  const Dim& size = x.dim(axis);
   const SDVariable last = SegmentMax(Iota(x.ir(), positions.dim(0)) + size, positions, size);
   return Gather(Concat({x, updates}, axis), Maximum(last, Iota(x.ir(), size)), axis);
 }
@@ -35,7 +35,7 @@ SDVariable Overwritten(const SDVariable& x, const SDVariable& positions, const S
 SDVariable Combined(const SDVariable& x, const SDVariable& positions, const SDVariable& updates,
                     ScatterMode mode) {
   using enum ScatterMode;
-  const Dim size = x.dim(0);
+  const Dim& size = x.dim(0);
   if (mode == kAdd) return x + ScatterAdd(updates, positions, size);
   if (mode == kSub) return x - ScatterAdd(updates, positions, size);
   if (mode == kMul) return x * SegmentProd(updates, positions, size);

@@ -34,7 +34,7 @@ const OpDescriptor& MatchOp(std::string name, std::string summary, bool last) {
       .decompose = [last](const NodeView& op, const Variables& in) -> Variables {
         RequireType(in[0], TypeClass::kBool);
         const SDVariable rows = AsRows(in[0], ReducedAxes(op));
-        const Dim count = rows.dim(-1);
+        const Dim& count = rows.dim(-1);
         const SDVariable positions = Iota(op.ir(), count);
         const SDVariable scores = Select(rows, last ? positions + 1 : count - positions, 0);
         const SDVariable best = Max(WithoutEmptyAxes(scores, {-1}, 0), -1);
@@ -109,7 +109,7 @@ SDVariable LexicographicOrder(const SDVariable& rows) {
 Variables GroupEqualRows(const NodeView& op, const Variables& in) {
   const SDVariable& rows = in[0];
   RequireRank(rows, 2, 2, "[items, elements]");
-  const Dim size = rows.dim(0);
+  const Dim& size = rows.dim(0);
   const SDVariable here = Iota(op.ir(), size);
   const SDVariable order = LexicographicOrder(rows);
   const SDVariable row = Gather(rows, order);

@@ -155,10 +155,10 @@ Variables TimesTheOthers(const Backward& op) {
   const SDVariable ids = MergeAxes(CheckedIds(op.input(1), op.output().dim(0)), 0, axes);
   const SDVariable order = ArgSort(ids);
   const SDVariable sorted_ids = Gather(ids, order);
-  const SDVariable sorted = InWideFloat(op.cotangent(), [&](const SDVariable& g) {
-    const SDVariable rows = Gather(MergeAxes(CastLike(op.input(), g), 0, axes), order);
-    return ChainMul(Gather(g, sorted_ids), ProductOfOthers(rows, sorted_ids));
-  });
+  // The products on either side may leave the range of a narrow type where the slope does not.
+  const SDVariable rows = Gather(MergeAxes(Cast(op.input(), DataType::kFloat64), 0, axes), order);
+  const SDVariable g = CastLike(Gather(op.cotangent(), sorted_ids), rows);
+  const SDVariable sorted = CastLike(ChainMul(g, ProductOfOthers(rows, sorted_ids)), op.input());
   return {Reshape(ScatterAdd(sorted, order, ids.dim(0)), op.input().shape())};
 }
 

@@ -42,8 +42,8 @@ Variables ReversePrefixes(const NodeView& op, const Variables& in) {
     Fail(ErrorCode::kInvalidArgument, "the batch and the sequence cannot both be axis ", batch_axis,
          ".");
   }
-  const Dim batch = x.dim(batch_axis);
-  const Dim steps = x.dim(sequence_axis);
+  const Dim& batch = x.dim(batch_axis);
+  const Dim& steps = x.dim(sequence_axis);
   RequireType(in[1], TypeClass::kInteger);
   RequireShape(in[1], {batch}, "with one for each sequence, the lengths");
   SDVariable lengths = Reshape(Cast(in[1], DataType::kInt64), {batch, 1});
@@ -136,7 +136,7 @@ SDVariable SequenceMask(const Input& lengths, const std::optional<Dim>& steps, D
 }
 
 Variables Unstack(const Input& x, int64_t axis, std::optional<int64_t> count) {
-  const Dim size = x.dim(AxisOf(x, axis, kUnstack));
+  const Dim& size = x.dim(AxisOf(x, axis, kUnstack));
   BeforeNode(kUnstack, x.location(), [&] {
     if (count || size.is_constant()) return;
     Fail(ErrorCode::kShapeMismatch, "the size of axis ", axis, " is not fixed: ", x,

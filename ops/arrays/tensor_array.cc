@@ -29,7 +29,7 @@ const OpDescriptor& kInsert = RegisterOp({
       RequireIndex(in[1]);
       RequireSameType(x, in[2]);
       RequireShape(in[2], Part(x.shape(), 1), "like the other elements, the value");
-      const Dim size = x.dim(0);
+      const Dim& size = x.dim(0);
       const SDVariable index = Cast(in[1], DataType::kInt64);
       const SDVariable from_end = Cast(in[1] < 0, DataType::kInt64);
       SDVariable place = index + from_end * size;

@@ -18,6 +18,9 @@ namespace cotangent {
 //     return std::vector{state[0] + 1, TensorArray(state[1]).Write(state[0], value).Stack()};
 //   });
 //
+// A loop's gradient keeps the state of every step, here the whole list each time. To collect one
+// element for each step, the outputs of `Scan` are far cheaper.
+//
 // An index is a number, a `Dim` or an integer scalar, whose values all share one plan. A negative
 // one counts from the end, and one that is out of range throws when the graph runs.
 class TensorArray {

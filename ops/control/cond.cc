@@ -1,3 +1,9 @@
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <set>
+
+#include "cotangent/graph/passes/cloner.h"
 #include "cotangent/ops/control/loops.h"
 #include "cotangent/ops/control_flow.h"
 #include "cotangent/ops/rules/region_rules.h"
@@ -67,15 +73,54 @@ const OpDescriptor& kCond = RegisterOp({
     .batch = CondOfEach,
 });
 
+// A branch as the user built it.
+struct Built {
+  RegionId region;
+  std::vector<StateUpdate> updates;
+};
+
+// A copy of the branch that also returns a value for each of `variables`: its new one, or its old.
+RegionId WithNewState(Ir& ir, const Built& branch, const std::set<ValueId>& variables) {
+  return ir.AddRegion({}, [&](const Variables&) {
+    Cloner cloner(ir, ir);
+    cloner.CloneNodes(ir.region(branch.region));
+    std::vector<ValueId> results = ir.region(branch.region).results;
+    for (const ValueId variable : variables) {
+      const auto update = std::ranges::find(branch.updates, variable, &StateUpdate::variable);
+      results.push_back(update == branch.updates.end() ? variable : update->value);
+    }
+    return cloner.Lookup(results);
+  });
+}
+
 }  // namespace
 
 Variables Cond(const Input& condition, const Branch& if_true, const Branch& if_false) {
-  const Ir::Transaction transaction(condition.ir());
-  std::vector<RegionId> branches;
-  for (const Branch* branch : {&if_true, &if_false}) {
-    branches.push_back(condition.ir().AddRegion({}, [&](const Variables&) { return (*branch)(); }));
+  Ir& ir = condition.ir();
+  const Ir::Transaction transaction(ir);
+  std::set<ValueId> updated;
+  const auto build = [&](const Branch& branch) {
+    Built built;
+    built.region = ir.AddRegion({}, [&, first = ir.state_updates.size()](const Variables&) {
+      Variables results = branch();
+      built.updates = TakeUpdates(ir, first);
+      return results;
+    });
+    for (const StateUpdate& update : built.updates) updated.insert(update.variable);
+    return built;
+  };
+  const std::array branches = {build(if_true), build(if_false)};
+  if (updated.empty())
+    return ApplyAll(kCond, {&condition, 1}, {}, {branches[0].region, branches[1].region});
+
+  Variables outputs =
+      ApplyAll(kCond, {&condition, 1}, {},
+               {WithNewState(ir, branches[0], updated), WithNewState(ir, branches[1], updated)});
+  for (const ValueId variable : std::views::reverse(updated)) {
+    ir.state_updates.push_back({variable, outputs.back().id()});
+    outputs.pop_back();
   }
-  return ApplyAll(kCond, {&condition, 1}, {}, branches);
+  return outputs;
 }
 
 }  // namespace cotangent

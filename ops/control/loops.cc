@@ -55,15 +55,19 @@ std::vector<bool> ResultsThatDependOn(const NodeView& op, int region,
   return results;
 }
 
+std::vector<bool> SpreadThroughLoop(const NodeView& op, int body, std::vector<bool> marked) {
+  for (std::vector<bool> before; before != marked;) {
+    before = marked;
+    const std::vector<bool> results = ResultsThatDependOn(op, body, marked);
+    for (int i = 0; i < CarriedCount(op); ++i) marked[i] = marked[i] || results[i];
+  }
+  return marked;
+}
+
 std::vector<bool> BatchedInLoop(const BatchedNode& op, int body) {
   std::vector<bool> batched(op.input_count());
   for (int i = 0; i < op.input_count(); ++i) batched[i] = op.is_batched(i);
-  for (std::vector<bool> before; before != batched;) {
-    before = batched;
-    const std::vector<bool> results = ResultsThatDependOn(op, body, batched);
-    for (int i = 0; i < CarriedCount(op); ++i) batched[i] = batched[i] || results[i];
-  }
-  return batched;
+  return SpreadThroughLoop(op, body, std::move(batched));
 }
 
 Backward::Function RegionFunction(const NodeView& op, int region) {

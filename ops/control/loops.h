@@ -30,7 +30,10 @@ Variables ForEachExample(const Backward::Function& function, const Variables& ar
 // `x` with a first axis of `size` examples like `example`: as it is if it has one, else broadcast.
 SDVariable WithExamples(const SDVariable& x, const SDVariable& example, const Dim& size);
 
-// Which inputs have the batch, or come to have it as the loop's state goes round region `body`.
+// The inputs that are `marked`, and the state that comes to depend on them as it goes round `body`.
+std::vector<bool> SpreadThroughLoop(const NodeView& op, int body, std::vector<bool> marked);
+
+// The same, from the inputs that have the batch.
 std::vector<bool> BatchedInLoop(const BatchedNode& op, int body);
 
 // Which of a region's results depend on the node's inputs that are `marked`.

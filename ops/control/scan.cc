@@ -8,6 +8,7 @@
 #include "cotangent/ops/control_flow.h"
 #include "cotangent/ops/random/keys.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/sources.h"
 
@@ -54,6 +55,11 @@ Types ScanTypes(const NodeView& op) {
   return types;
 }
 
+// A running sum would stall in 16 bits.
+TensorType SumType(const SDVariable& x) {
+  return {SizeOf(x.dtype()) > 2 ? x.dtype() : DataType::kFloat32, x.shape()};
+}
+
 // The gradient is a scan in the other direction. Each of its steps runs the body again from the
 // recorded state, and pulls back through it. It carries the cotangents of the float states and the
 // running sums for the captures, and it emits the cotangents of the sequences' elements.
@@ -64,8 +70,10 @@ class BackwardScan {
         states_(static_cast<int>(op.Get<int64_t>("states"))),
         operands_(op.node().operand_count),
         history_(op.output_count() - states_) {
+    for (int i = 0; i < op.input_count(); ++i) wanted_.push_back(op.Needs(i));
+    wanted_ = SpreadThroughLoop(op, 0, std::move(wanted_));
     for (int i = 0; i < op.input_count(); ++i) {
-      wanted_.push_back(i < states_ ? IsFloat(op.input(i).dtype()) : op.Needs(i));
+      wanted_[i] = wanted_[i] && IsFloat(op.input(i).dtype());
       if (wanted_[i]) (i >= states_ && i < operands_ ? emitted_ : carried_).push_back(i);
     }
     for (int i = states_; i < op.output_count(); ++i) {
@@ -77,7 +85,7 @@ class BackwardScan {
     Variables initial;
     for (const int i : carried_) {
       initial.push_back(i < states_ ? OrZeros(op_.cotangent(i), op_.input(i))
-                                    : ZerosLike(op_.input(i)));
+                                    : Full(op_.ir(), SumType(op_.input(i)), 0));
     }
     Variables sequences =
         Joined(Part(op_.outputs(), history_), Part(op_.inputs(), states_, operands_ - states_));
@@ -88,7 +96,8 @@ class BackwardScan {
         [this](const Variables& state, const Variables& elements) { return Step(state, elements); },
         op_.Get<Dim>("length"), !op_.Get<bool>("reverse"));
     Variables cotangents(op_.input_count());
-    for (size_t k = 0; k < carried_.size(); ++k) cotangents[carried_[k]] = result[k];
+    for (size_t k = 0; k < carried_.size(); ++k)
+      cotangents[carried_[k]] = CastLike(result[k], op_.input(carried_[k]));
     for (size_t k = 0; k < emitted_.size(); ++k)
       cotangents[emitted_[k]] = result[carried_.size() + k];
     return cotangents;
@@ -115,7 +124,8 @@ class BackwardScan {
       if (i < states_) {
         step.state.push_back(OrZeros(pulled[i], arguments[i]));
       } else {
-        step.state.push_back(pulled[i].valid() ? carried[k] + pulled[i] : carried[k]);
+        step.state.push_back(pulled[i].valid() ? carried[k] + CastLike(pulled[i], carried[k])
+                                               : carried[k]);
       }
     }
     for (const int i : emitted_) step.outputs.push_back(OrZeros(pulled[i], arguments[i]));

@@ -49,15 +49,15 @@ SDVariable Interpolated(const SDVariable& coordinates, const Dim& pixels, Resize
   if (method == ResizeMethod::kNearest) return read(floor(coordinates + 0.5));
   const SDVariable low = Minimum(floor(coordinates), MaxDim(pixels - 2, 0));
   const SDVariable share = ExpandDims(coordinates - CastLike(low, coordinates), {-1});
-  return (1 - share) * read(low) + share * read(Minimum(low + 1, pixels - 1));
+  return ChainMul(1 - share, read(low)) + ChainMul(share, read(Minimum(low + 1, pixels - 1)));
 }
 
 SDVariable SampleBoxes(const NodeView& op, const SDVariable& images, const SDVariable& boxes,
                        const SDVariable& image_indices) {
   const auto method = ChoiceOf<ResizeMethod>(op, "method", kCropMethods);
   const Dims& size = op.Get<Dims>("size");
-  const Dim height = images.dim(1);
-  const Dim width = images.dim(2);
+  const Dim& height = images.dim(1);
+  const Dim& width = images.dim(2);
   const Variables corners = Split(boxes, 4, 1);
   const Samples rows = SamplesBetween(corners[0], corners[2], size[0], height);
   const Samples columns = SamplesBetween(corners[1], corners[3], size[1], width);

@@ -2,11 +2,15 @@
 
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/arrays/diagonals.h"
+#include "cotangent/ops/linalg/factorizations.h"
 #include "cotangent/ops/linalg/matrix_rules.h"
 #include "cotangent/ops/linalg/solvers.h"
 #include "cotangent/ops/logic.h"
+#include "cotangent/ops/math/predicates.h"
 #include "cotangent/ops/matmul.h"
 #include "cotangent/ops/reductions.h"
+#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/slicing.h"
@@ -24,8 +28,10 @@ Variables SymmetricEigGradient(const Backward& op) {
   const SDVariable v = op.output(1);
   const SDVariable g_w = OrZeros(op.cotangent(0), w);
   if (!op.cotangent(1).valid()) return {MatMul(v * AsRow(g_w), Transposed(v))};
-  const SDVariable slopes = Select(OnDiagonal(op.ir(), w.dim(-1)), 0, 1 / (AsRow(w) - AsColumn(w)));
-  const SDVariable g_p = Diag(g_w) + ChainMul(MatMul(Transposed(v), op.cotangent(1)), slopes);
+  const SDVariable gap = AsRow(w) - AsColumn(w);
+  const SDVariable beside =
+      GapSlope(Abs(gap), Abs(w)).Times(MatMul(Transposed(v), op.cotangent(1)), 1 / gap);
+  const SDVariable g_p = Diag(g_w) + beside;
   return {MatMul(MatMul(v, SymmetricPart(g_p)), Transposed(v))};
 }
 
@@ -56,10 +62,15 @@ Complex Times(const Complex& a, const Complex& b) {
   return {MatMul(a.re, b.re) - MatMul(a.im, b.im), MatMul(a.re, b.im) + MatMul(a.im, b.re)};
 }
 
-// The real part of a^-1 b, from a real system of twice the size.
+// The real part of a^-1 b, from a real system of twice the size. It is NaN if a is singular within
+// rounding, as the eigenvectors of a defective matrix are.
 SDVariable RealPartOfSolution(const Complex& a, const Complex& b) {
   const SDVariable blocks = Concat({Concat({a.re, -a.im}, -1), Concat({a.im, a.re}, -1)}, -2);
-  return Split(Solve(blocks, Concat({b.re, b.im}, -2)), 2, -2).front();
+  const SDVariable s = SingularValues(StopGradient(blocks));
+  const SDVariable singular = ExpandDims(Any(s <= 16 * EpsilonOf(s.dtype()), -1), {-2, -1});
+  const SDVariable regular = Select(singular, CastLike(OnDiagonal(s.ir(), s.dim(-1)), s), blocks);
+  const SDVariable x = Split(Solve(regular, Concat({b.re, b.im}, -2)), 2, -2).front();
+  return x + NanWhere(singular, x);
 }
 
 // Each column of v moves along itself so as to keep its length, and to keep its anchor element
@@ -74,12 +85,13 @@ Complex WithoutNormalization(const Complex& g, const Complex& v, V anchors) {
 
 // z[i, j] / conj(w_j - w_i), and 0 on the diagonal.
 Complex OverConjugateGaps(const Complex& z, const Complex& w) {
-  const SDVariable diagonal = OnDiagonal(w.re.ir(), w.re.dim(-1));
   const Complex gap = {AsRow(w.re) - AsColumn(w.re), AsRow(w.im) - AsColumn(w.im)};
-  const SDVariable square = Select(diagonal, 1, Square(gap.re) + Square(gap.im));
-  const Complex slope = {gap.re / square, gap.im / square};
-  return {ChainMul(z.re, slope.re) - ChainMul(z.im, slope.im),
-          ChainMul(z.re, slope.im) + ChainMul(z.im, slope.re)};
+  const SDVariable square = Square(gap.re) + Square(gap.im);
+  const GapSlope over(Abs(gap.re) + Abs(gap.im), Abs(w.re) + Abs(w.im));
+  const SDVariable divisor = Select(over.diagonal(), 1, square);
+  const Complex slope = {gap.re / divisor, gap.im / divisor};
+  return {over.Times(z.re, slope.re) - over.Times(z.im, slope.im),
+          over.Times(z.re, slope.im) + over.Times(z.im, slope.re)};
 }
 
 // With p = v^-1 da v, dw is the diagonal of p, and beside it v^-1 dv = p / (w_j - w_i).

@@ -2,8 +2,8 @@
 // that holds NaN or infinity gives NaN throughout.
 //
 // Each vector has length 1, and its first element within 1% of the largest size is real and
-// positive. The vectors of a repeated eigenvalue have no derivative: a gradient that depends on
-// them is not finite.
+// positive. The vectors of a repeated eigenvalue have no derivative, so a gradient through a
+// matrix's vectors is then NaN. So is any gradient for a matrix that cannot be diagonalised.
 
 #ifndef COTANGENT_OPS_LINALG_EIGEN_H_
 #define COTANGENT_OPS_LINALG_EIGEN_H_

@@ -14,6 +14,7 @@
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"
+#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
@@ -117,13 +118,14 @@ const OpDescriptor& kQr = RegisterOp({
 // is 0, and rounding must not be divided by a small s.
 SDVariable OutOfSpan(V w, V g, V s) {
   const SDVariable has_room = ScalarOf(w.ir(), w.dim(-2) - w.dim(-1), DataType::kBool);
-  return ChainMul(Select(has_room, g - MatMul(w, MatMul(Transposed(w), g)), 0), 1 / AsRow(s));
+  const SDVariable outside = Select(has_room, g - MatMul(w, MatMul(Transposed(w), g)), 0);
+  return ChainMul(outside, 1 / AsRow(s)) + NanWhere(And(has_room, Equal(AsRow(s), 0)), outside);
 }
 
 // With p = u^T da v, ds is the diagonal of p, and beside it
 //   u^T du + v^T dv = (p + p^T) / (s_j - s_i),  u^T du - v^T dv = (p - p^T) / (s_j + s_i).
-// Each term is divided before it meets its transpose, so that a repeated value does no harm if its
-// vectors have no cotangent, and is never passed over in silence if they do.
+// Each term is divided before it meets its transpose, so that a repeated value is never passed over
+// in silence.
 Variables SvdGradient(const Backward& op) {
   const auto [u, s, v] = op.output_count() == 1
                              ? Svd(op.input())
@@ -136,9 +138,10 @@ Variables SvdGradient(const Backward& op) {
   const SDVariable g_v = OrZeros(op.cotangent(2), v);
   const SDVariable x = MatMul(Transposed(u), g_u);
   const SDVariable y = MatMul(Transposed(v), g_v);
-  const SDVariable diagonal = OnDiagonal(op.ir(), s.dim(-1));
-  const SDVariable even = ChainMul(x + y, Select(diagonal, 0, 0.5 / (AsRow(s) - AsColumn(s))));
-  const SDVariable odd = ChainMul(x - y, Select(diagonal, 0, 0.5 / (AsRow(s) + AsColumn(s))));
+  const SDVariable gap = AsRow(s) - AsColumn(s);
+  const SDVariable sum = AsRow(s) + AsColumn(s);
+  const SDVariable even = GapSlope(Abs(gap), s).Times(x + y, 0.5 / gap);
+  const SDVariable odd = GapSlope(sum, s).Times(x - y, 0.5 / sum);
   const SDVariable g_p = Diag(g_s) + even + odd + Transposed(even - odd);
   return {MatMul(MatMul(u, g_p) + OutOfSpan(u, g_u, s), Transposed(v)) +
           MatMul(u, Transposed(OutOfSpan(v, g_v, s)))};

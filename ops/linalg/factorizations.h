@@ -43,8 +43,8 @@ struct SvdResult {
 };
 
 // a = u diag(s) v^T. In each column of v, the first element within 1% of the largest size is
-// positive. The vectors of a repeated singular value have no derivative: a gradient that depends on
-// them is not finite.
+// positive. The vectors of a repeated singular value have no derivative, nor have those of a zero
+// one unless the matrix is square. A gradient through a matrix's vectors is then NaN.
 SvdResult Svd(const Input& a, FactorOptions options = {});
 // s alone, which is faster.
 SDVariable SingularValues(const Input& a);

@@ -1,10 +1,13 @@
 #include "cotangent/ops/linalg/matrix_rules.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/arrays/diagonals.h"
 #include "cotangent/ops/arrays/gathering.h"
+#include "cotangent/ops/logic.h"
+#include "cotangent/ops/math/norms.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/region_rules.h"
 
@@ -74,6 +77,32 @@ Variables BuildInWideFloat(const OpDescriptor& op, std::initializer_list<Input> 
 Variables ApplyInWideFloat(const OpDescriptor& op, const Input& a, const Attributes& attributes) {
   return BuildInWideFloat(
       op, {a}, [&](const Variables& in) { return ApplyAll(op, AsInputs(in), attributes); });
+}
+
+double EpsilonOf(DataType dtype) {
+  if (SizeOf(dtype) > 2) return dtype == DataType::kFloat64 ? 0x1p-52 : 0x1p-23;
+  return dtype == DataType::kFloat16 ? 0x1p-10 : 0x1p-7;
+}
+
+// LAPACK's error is a share of the largest value, and then each is rounded to its own type.
+GapSlope::GapSlope(const SDVariable& distance, const SDVariable& sizes)
+    : diagonal_(OnDiagonal(sizes.ir(), sizes.dim(-1))),
+      zero_(And(Equal(distance, 0), Not(diagonal_))) {
+  const SDVariable largest =
+      Norm(sizes, -1, {.p = std::numeric_limits<double>::infinity(), .keep_dims = true});
+  const SDVariable error =
+      32 * EpsilonOf(DataType::kFloat64) * largest + EpsilonOf(sizes.dtype()) * sizes;
+  within_rounding_ = distance <= AsRow(error) + AsColumn(error);
+}
+
+SDVariable GapSlope::Times(const SDVariable& g, const SDVariable& slope) const {
+  constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+  return ChainMul(g, Select(diagonal_, 0, Select(within_rounding_, kNan, slope))) +
+         NanWhere(zero_, g);
+}
+
+SDVariable NanWhere(const SDVariable& condition, const SDVariable& g) {
+  return Select(condition, g * std::numeric_limits<double>::quiet_NaN(), 0);
 }
 
 }  // namespace cotangent

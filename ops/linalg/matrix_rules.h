@@ -37,6 +37,33 @@ SDVariable OnDiagonal(Ir& ir, const Dim& size);
 // Columns that are orthonormal, with more of them to make the matrix square.
 SDVariable CompleteBasis(const SDVariable& q);
 
+// For the gradients of eigenvectors and singular vectors: slopes that divide by the distance
+// between values i and j, at [i, j].
+class GapSlope {
+ public:
+  // `distance` is [..., n, n], and `sizes` are the absolute values.
+  GapSlope(const SDVariable& distance, const SDVariable& sizes);
+
+  // g * slope, and 0 on the diagonal. A distance within rounding gives NaN unless g is 0. One that
+  // is exactly 0 gives NaN even then, since g may be 0 only for having been scaled by f(value) = 0.
+  SDVariable Times(const SDVariable& g, const SDVariable& slope) const;
+
+  // Bools: where a slope must not be computed.
+  const SDVariable& diagonal() const { return diagonal_; }
+
+ private:
+  SDVariable diagonal_;
+  SDVariable within_rounding_;
+  SDVariable zero_;
+};
+
+// Zeros like the cotangent `g`, but NaN where `condition` holds. It is linear in `g`, so forward
+// mode sees the NaN too.
+SDVariable NanWhere(const SDVariable& condition, const SDVariable& g);
+
+// The distance from 1 to the next float of that type.
+double EpsilonOf(DataType dtype);
+
 // For the function that users call: adds the nodes of `build` as if they were one `op`. It sees
 // 16-bit floats as float32, so that the gradient rules do too.
 Variables BuildInWideFloat(const OpDescriptor& op, std::initializer_list<Input> inputs,

@@ -14,8 +14,8 @@ const OpDescriptor& kClip = RegisterOp({
     .summary = "min(max(x, low), high).",
     .operands = {3},
     .decompose = [](const NodeView&, const Variables& in) -> Variables {
-      const SDVariable raised = Select(in[0] < in[1], in[1], in[0]);
-      return {Select(raised > in[2], in[2], raised)};
+      const SDVariable raised = Select(Or(in[0] < in[1], NotEqual(in[1], in[1])), in[1], in[0]);
+      return {Select(Or(raised > in[2], NotEqual(in[2], in[2])), in[2], raised)};
     },
 });
 

@@ -2,9 +2,11 @@
 
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/rules/composite_rules.h"
+#include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/slicing.h"
+#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
@@ -62,14 +64,16 @@ SDVariable ChainScanBack(const NodeView& op, const SDVariable& terms, const SDVa
                {{"axis", AxisOf(op)}, {"reverse", !op.Get<bool>("reverse")}});
 }
 
-// The slope of a product by one factor is the product of those before it and those after it.
+// The slope of a product by one factor is the product of those before it and those after it. Either
+// may leave the range of a narrow type where the slope does not.
 Variables CumProdGradient(const Backward& op) {
-  const SDVariable x = op.input();
-  const SDVariable& g = op.cotangent();
-  if (op.Get<bool>("exclusive")) return {ChainMul(ChainScanBack(op, g, x), op.output())};
+  const SDVariable x = Cast(op.input(), DataType::kFloat64);
+  const SDVariable g = Cast(op.cotangent(), DataType::kFloat64);
   const SDVariable before =
       CumProd(x, AxisOf(op), {.exclusive = true, .reverse = op.Get<bool>("reverse")});
-  return {ChainMul(g + ChainScanBack(op, ChainMul(g, x), x), before)};
+  const SDVariable after = op.Get<bool>("exclusive") ? ChainScanBack(op, g, x)
+                                                     : g + ChainScanBack(op, ChainMul(g, x), x);
+  return {CastLike(ChainMul(after, before), op.input())};
 }
 
 const OpDescriptor& kCumProd = RegisterOp({

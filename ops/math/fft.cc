@@ -8,6 +8,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/choices.h"
 #include "cotangent/ops/rules/composite_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/slicing.h"
@@ -126,7 +127,7 @@ SDVariable ApplyFourier(const OpDescriptor& op, const Input& x, const FftOptions
   return Apply(op, {x},
                {{"axis", options.axis},
                 {"length", options.length ? Dims{*options.length} : Dims{}},
-                {"scaling", std::string(kScalings.at(static_cast<size_t>(options.scaling)))}});
+                {"scaling", ChoiceName(kScalings, options.scaling)}});
 }
 
 }  // namespace

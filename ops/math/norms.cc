@@ -36,7 +36,8 @@ SDVariable PNorm(const SDVariable& x, const Dims& axes, double p) {
   const SDVariable dominant = StopGradient(Dominant(x, axes, p));
   const SDVariable exponent = Abs(p * Log(dominant));
   const SDVariable scale = Select(And(exponent > 20, IsFinite(exponent)), dominant, 1);
-  return Select(Equal(dominant, 0), 0, scale * RootOfPowers(x / scale, axes, p));
+  const SDVariable norm = Select(Equal(dominant, 0), 0, scale * RootOfPowers(x / scale, axes, p));
+  return p < 0 ? norm : Select(IsFinite(dominant), norm, Dominant(x, axes, p));
 }
 
 const OpDescriptor& kNorm = RegisterOp({

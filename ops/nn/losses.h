@@ -103,7 +103,8 @@ struct CrossEntropyOptions {
   SDVariable weights;
   // If given, [classes]: multiplies each example's weight by that of its integer label.
   SDVariable class_weights;
-  // Mixes this fraction of the uniform distribution into each label.
+  // Mixes this fraction of the uniform distribution into each label. Unlike in PyTorch, that part
+  // too has the class weight of the example's own label.
   double label_smoothing = 0;
   // The axis of the classes, which the losses lack.
   int64_t axis = -1;

@@ -21,27 +21,33 @@ const OpDescriptor& kIsTraining = RegisterOp({
     .differentiable = false,
 });
 
-const OpDescriptor& kDropout = RegisterOp({
-    .name = "dropout",
-    .summary = "In training, x with a random share of its elements zeroed and the rest scaled.",
-    .operands = {3},
-    .attributes = {{"rate", AttributeType::kFloat},
-                   {"mask_shape", AttributeType::kDims},
-                   {"rescale", AttributeType::kBool}},
-    .decompose = [](const NodeView& op, const Variables& in) -> Variables {
-      const SDVariable& x = in[0];
+// An op of its own, so that the forward pass and all derivatives read the one node.
+const OpDescriptor& kDropoutMask = RegisterOp({
+    .name = "dropout_mask",
+    .summary = "Bools that are false with the probability `rate`.",
+    .attributes = {{"rate", AttributeType::kFloat}, {"shape", AttributeType::kDims}},
+    .decompose = [](const NodeView& op, const Variables& key) -> Variables {
       const double rate = op.Get<double>("rate");
-      RequireFloats({x});
-      RequireBoolScalar(in[2]);
       if (!(rate >= 0 && rate <= 1)) {
         Fail(ErrorCode::kInvalidArgument, "the rate must be from 0 to 1, not ", rate, ".");
       }
-      if (rate == 1) return {Select(in[2], 0, x)};
-      const SDVariable words =
-          BroadcastTo(RandomBits(in[1], op.Get<Dims>("mask_shape")), x.shape());
-      const SDVariable kept = Cast(words, DataType::kFloat32) >= rate * 0x1p32;
-      const SDVariable scaled = op.Get<bool>("rescale") ? x * (1 / (1 - rate)) : x;
-      return {Select(in[2], Select(kept, scaled, 0), x)};
+      const SDVariable words = Cast(RandomBits(key[0], op.Get<Dims>("shape")), DataType::kFloat32);
+      return {rate == 1 ? words < 0 : words >= rate * 0x1p32};
+    },
+    .differentiable = false,
+});
+
+const OpDescriptor& kDropout = RegisterOp({
+    .name = "dropout",
+    .summary = "In training, scale * x where a mask holds and 0 elsewhere; otherwise x.",
+    .operands = {3},
+    .attributes = {{"scale", AttributeType::kFloat}},
+    .decompose = [](const NodeView& op, const Variables& in) -> Variables {
+      const SDVariable& x = in[0];
+      RequireFloats({x});
+      RequireBoolScalar(in[2]);
+      const SDVariable kept = BroadcastTo(in[1], x.shape());
+      return {Select(in[2], Select(kept, x * op.Get<double>("scale"), 0), x)};
     },
 });
 
@@ -55,10 +61,11 @@ SDVariable Dropout(const Input& x, double rate, const DropoutOptions& options) {
   const Ir::ScopedOrigin origin(ir, x.location());
   const SDVariable training =
       options.training.valid() ? options.training : ir.AddNode({&kIsTraining}).front();
-  return Apply(kDropout, {x, NewRandomKey(ir), training},
-               {{"rate", rate},
-                {"mask_shape", options.mask_shape.value_or(x.shape())},
-                {"rescale", options.rescale}});
+  const SDVariable mask =
+      Apply(kDropoutMask, {NewRandomKey(ir)},
+            {{"rate", rate}, {"shape", options.mask_shape.value_or(x.shape())}});
+  return Apply(kDropout, {x, mask, training},
+               {{"scale", options.rescale && rate < 1 ? 1 / (1 - rate) : 1.0}});
 }
 
 }  // namespace cotangent

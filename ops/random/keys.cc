@@ -1,6 +1,6 @@
 #include "cotangent/ops/random/keys.h"
 
-#include <algorithm>
+#include <optional>
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
@@ -36,16 +36,6 @@ const OpDescriptor& kRandomBits = RegisterOp({
     .differentiable = false,
 });
 
-int64_t FirstFreeStream(const Ir& ir) {
-  int64_t free = 0;
-  for (NodeId id = 0; id < ir.node_count(); ++id) {
-    if (ir.node(id).op != &kRandomKey) continue;
-    free =
-        std::max(free, NodeView(ir, ir.node(id)).Get<int64_t>("stream") % (int64_t{1} << 62) + 1);
-  }
-  return free;
-}
-
 }  // namespace
 
 void RequireKey(const SDVariable& key) {
@@ -66,9 +56,9 @@ SDVariable DerivedKey(const SDVariable& key, int64_t stream) {
 }
 
 SDVariable DerivedKey(const SDVariable& key) {
-  std::optional<int64_t>& next = key.ir().next_random_stream;
-  if (!next) next = FirstFreeStream(key.ir());
-  return DerivedKey(key, (*next)++);
+  const int64_t stream = FirstFreeStream(key.ir());
+  key.ir().next_random_stream = stream + 1;
+  return DerivedKey(key, stream);
 }
 
 SDVariable NewRandomKey(Ir& ir) { return DerivedKey(RandomState(ir)); }

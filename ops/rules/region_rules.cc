@@ -1,5 +1,6 @@
 #include "cotangent/ops/rules/region_rules.h"
 
+#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/sources.h"
 
 namespace cotangent {
@@ -34,6 +35,17 @@ void RequireBoolScalar(const SDVariable& condition) {
 
 SDVariable OrZeros(const SDVariable& cotangent, const SDVariable& primal) {
   return cotangent.valid() ? cotangent : ZerosLike(primal);
+}
+
+Variables ShapedLike(Variables given, const Types& types) {
+  for (size_t i = 0; i < given.size(); ++i) given[i] = EnsureShape({given[i], {}}, types[i].shape);
+  return given;
+}
+
+std::vector<StateUpdate> TakeUpdates(Ir& ir, size_t first) {
+  std::vector<StateUpdate> taken = Part(ir.state_updates, first);
+  ir.state_updates.resize(first);
+  return taken;
 }
 
 }  // namespace cotangent

@@ -33,6 +33,12 @@ void RequireBoolScalar(const SDVariable& condition);
 // A cotangent with its symbolic zero made real, since a region has to return something.
 SDVariable OrZeros(const SDVariable& cotangent, const SDVariable& primal);
 
+// `given`, each held to the shape of its type in every run. `RequireLike` has passed them.
+Variables ShapedLike(Variables given, const Types& types);
+
+// Takes out of the graph the updates of state from number `first` on, which a body has made.
+std::vector<StateUpdate> TakeUpdates(Ir& ir, size_t first);
+
 }  // namespace cotangent
 
 #endif  // COTANGENT_OPS_RULES_REGION_RULES_H_

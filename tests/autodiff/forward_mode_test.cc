@@ -80,6 +80,22 @@ TEST_P(ForwardModeTest, RefusesTangentsThatDoNotFitAndLeavesTheGraphAsItWas) {
   EXPECT_EQ(graph.Variables().size(), count);
 }
 
+TEST_P(ForwardModeTest, SeedsOfAnotherSizeAreRefusedWhenTheGraphRuns) {
+  const SDVariable x = Fed("[1, 2, 3]");
+  const SDVariable one = Fed("[1]");
+  EXPECT_REFUSED(Eval(Jvp({Sum(x)}, {x}, {one})[0]), kShapeMismatch, "must have the shape [3]");
+  EXPECT_REFUSED(Eval(Vjp({Square(x)}, {one}, {x})[0]), kShapeMismatch, "must have the shape [3]");
+}
+
+TEST_P(ForwardModeTest, ALoopsGradientDoesNotStallIn16Bits) {
+  const SDVariable w = Fed("1", DataType::kBFloat16);
+  const auto step = [&](const State&, const State& row) {
+    return ScanResult{.outputs = {row[0] * w}};
+  };
+  EXPECT_TRUE(Gives(Gradient(Scan({}, {Fed(NDArray::Ones({4096}, w.dtype()))}, step).outputs[0], w),
+                    "4096"));
+}
+
 }  // namespace
 
 }  // namespace cotangent

@@ -117,6 +117,41 @@ TEST_P(VectorizeTest, PerExampleGradientsAreThoseOfEachExampleAlone) {
   EXPECT_REFUSED(PerExampleGradients(loss, weights, "rows"), kInvalidArgument, "the size rows");
 }
 
+TEST_P(VectorizeTest, PerExampleGradientsRefuseExamplesUnderAnotherSize) {
+  const SDVariable x = graph.Placeholder("x", DataType::kFloat32, {-1, 2});
+  const SDVariable w = graph.Variable("w", NDArray::Ones({2, 1}));
+  for (const SDVariable& y : {graph.Placeholder("y", DataType::kFloat32, {-1, 1}),
+                              graph.Constant("z", NDArray::Ones({3, 1}))}) {
+    EXPECT_REFUSED(PerExampleGradients(Mean(Square(MatMul(x, w) - y)), {w}, x.dim(0)),
+                   kShapeMismatch, "one name");
+  }
+}
+
+TEST_P(VectorizeTest, PerExampleGradientsSeeTheRandomNumbersOfTheBatch) {
+  const SDVariable x = graph.Placeholder("x", DataType::kFloat32, {"batch", 8});
+  const SDVariable w = graph.Variable("w", NDArray::Ones({8}));
+  const SDVariable loss = Sum(Square(Dropout(x * w, 0.5) + RandomNormal(graph, x.shape())));
+  const std::vector<NDArray> run =
+      Session(graph, {.device = GetParam(), .training = true})
+          .Eval({{"x", NDArray::Ones({5, 8})}},
+                {PerExampleGradients(loss, {w}, "batch")[0], Gradient(loss, w)});
+  EXPECT_THAT(Sum(run[0], 0), IsCloseTo(run[1], {1e-5, 1e-5}));
+}
+
+TEST_P(VectorizeTest, NothingButTheResultsLeavesTheFunction) {
+  const SDVariable x = Fed("[1, 2]");
+  SDVariable escaped;
+  Vectorize({x}, [&](const State& in) { return State{escaped = Square(in[0])}; });
+  EXPECT_REFUSED(Eval(escaped), kInvalidArgument, "no longer in the graph");
+  EXPECT_REFUSED(escaped + 1, kInvalidArgument, "no longer in the graph");
+  const auto marks_a_loss = [&](const State& in) {
+    graph.AddLoss(Square(in[0]));
+    return in;
+  };
+  EXPECT_REFUSED(Vectorize({x}, marks_a_loss), kUnsupported, "cannot set losses");
+  EXPECT_TRUE(graph.Losses().empty());
+}
+
 }  // namespace
 
 }  // namespace cotangent

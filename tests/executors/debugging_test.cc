@@ -66,6 +66,11 @@ TEST_P(DebuggingTest, AStepThatWouldSpoilAWeightChangesNothing) {
   EXPECT_EQ(trainer.steps_taken(), 0);
 }
 
+TEST_P(DebuggingTest, FollowsTheSideThatWasSelected) {
+  EXPECT_REFUSED(Checked(Select(x > 0, Sqrt(x), Log(x + 1).Rename("taken"))), kNumerical,
+                 "\"taken\" is the first to give -inf at [2]");
+}
+
 }  // namespace
 
 }  // namespace cotangent

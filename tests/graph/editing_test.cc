@@ -167,6 +167,34 @@ TEST_F(EditingTest, ReplacesInsideALoopAndRefusesWhatDoesNotFit) {
                  kInvalidArgument, "another graph");
 }
 
+TEST_F(EditingTest, ARandomReplacementHasDrawsOfItsOwn) {
+  Relu(Full(graph, {16}, 0)).Rename("first");
+  RandomUniform(graph, {16}).Rename("second");
+  const auto noise = [](Graph& copy, const Subgraph&) { return RandomUniform(copy, {16}); };
+  const NamedArrays draws =
+      Session(ReplaceSubgraphs(Deserialize(Serialize(graph)), {"relu"}, noise))
+          .Run({}, {"first", "second"});
+  EXPECT_FALSE(AllClose(draws.at("first"), draws.at("second")));
+
+  Scan({y}, {}, [](const State& s, const State&) { return ScanResult{{Tanh(s[0])}}; },
+       {.length = 2});
+  EXPECT_REFUSED(ReplaceSubgraphs(graph, {"tanh"}, noise), kUnsupported,
+                 "each step would draw the same");
+}
+
+TEST_F(EditingTest, NarrowingKeepsDropoutsMaskAndRefusesWhatOverflows) {
+  const SDVariable ones = graph.Variable("ones", NDArray::Ones({64}));
+  Gradient(Dropout(ones, 0.5).Rename("dropped"), ones).Rename("slope");
+  const NamedArrays run = Session(graph.WithFloatType(DataType::kFloat16), {.training = true})
+                              .Run({}, {"dropped", "slope"});
+  EXPECT_TRUE(Identical(run.at("dropped"), run.at("slope")));
+
+  const SDVariable many = graph.Variable("many", NDArray::Ones({70000}));
+  Gradient(Mean(many), many);
+  EXPECT_REFUSED(graph.WithFloatType(DataType::kFloat16), kOutOfRange,
+                 "70000, which overflows float16");
+}
+
 }  // namespace
 
 }  // namespace cotangent

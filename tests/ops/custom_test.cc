@@ -83,7 +83,7 @@ TEST_P(CustomOpTest, AKernelRunsOnEveryFloatTypeWithItsAttributes) {
        {DataType::kFloat16, DataType::kBFloat16, DataType::kFloat32, DataType::kFloat64}) {
     const SDVariable x = Fed("[[1, 2], [3, 4]]", dtype);
     EXPECT_TRUE(Gives(kRaise(Transpose(x)), "[[1, 27], [8, 64]]"));
-    EXPECT_TRUE(Gives(kRaise.Apply({x}, {{"power", 2.0}})[0], "[[1, 4], [9, 16]]"));
+    EXPECT_TRUE(Gives(kRaise.Apply({x}, {{"power", 2}})[0], "[[1, 4], [9, 16]]"));
     EXPECT_EQ(kRaise(x).dtype(), dtype);
   }
   EXPECT_TRUE(IsClose(Eager(kRaise, Array("[2]")), "[8]"));
@@ -140,6 +140,30 @@ TEST(CustomOpSuiteTest, RefusesASpecThatIsIncompleteOrANameThatIsTaken) {
   EXPECT_REFUSED(CustomOp({.name = "neither"}), kInvalidArgument,
                  "either a kernel or a decomposition");
   EXPECT_REFUSED(CustomOp({.name = "tanh", .kernel = Raise}), kAlreadyExists, "tanh");
+}
+
+TEST_P(CustomOpTest, TheListLooksIntoDecompositionsAndSparesUnrelatedState) {
+  static const CustomOp kWrapper({.name = "wrapper", .decompose = [](const OpNode& node) {
+                                    return Values{kOpaque(node.inputs[0])};
+                                  }});
+  const SDVariable x = Fed("2");
+  EXPECT_THAT(
+      [&] { Gradient(kWrapper(x).Rename("outer") + kOpaque(x).Rename("beside"), x); },
+      testing::ThrowsMessage<Error>(AllOf(HasSubstr("\"outer\""), HasSubstr("\"beside\""))));
+  const auto step = [](const Values& s, const Values&) {
+    return ScanResult{{s[0] * s[1], kOpaque(s[1])}};
+  };
+  EXPECT_TRUE(Gives(Gradient(Scan({x, Fed("2")}, {}, step, {.length = 2}).state[0], x), "16"));
+}
+
+TEST(CustomOpSuiteTest, AnUntrueClaimToTakeBatchesFails) {
+  const CustomOp centre(
+      {.name = "centre",
+       .decompose =
+           [](const OpNode& node) { return Values{node.inputs[0] - Mean(node.inputs[0])}; },
+       .takes_batches = true});
+  EXPECT_THAT(OpValidation::Validate("centre", {{Array("[1, 3]")}, {Array("[-1, 1]")}}),
+              HasFinding(Finding::Kind::kWrongValue));
 }
 
 }  // namespace

@@ -96,6 +96,48 @@ TEST(RecomputeTest, GivesTheSameGradientInAFractionOfTheMemory) {
   EXPECT_LT(recomputed_bytes, plain_bytes / 2);
 }
 
+TEST_P(FunctionsTest, ArgumentsOfAnotherSizeAreRefusedWhenTheGraphRuns) {
+  Graph body;
+  body.SetOutputs({body.Placeholder("p", DataType::kFloat32, {"n"}) +
+                   body.Placeholder("q", DataType::kFloat32, {"n"})});
+  DefineFunction(graph, "sum", body);
+  EXPECT_REFUSED(Eval(Call(graph, "sum", {Fed("[1, 2]"), Fed("[1]")})[0]), kShapeMismatch,
+                 "must have the shape [2]");
+}
+
+TEST_P(FunctionsTest, AGradientInsideRecomputeReachesOuterVariables) {
+  const SDVariable x = Fed("3");
+  EXPECT_TRUE(Gives(
+      Recompute({2 * x}, [&](const State& in) { return State{Gradient(Square(in[0]), x)}; })[0],
+      "24"));
+}
+
+TEST_P(FunctionsTest, StateIsUpdatedFromRecomputeAndFromTheBranchThatIsTaken) {
+  const SDVariable w = graph.Variable("w", Array("1"));
+  const SDVariable which = graph.Placeholder("which", DataType::kBool, {});
+  const State counts = {graph.Variable("a", Array("0"), {.trainable = false}),
+                        graph.Variable("b", Array("0"), {.trainable = false})};
+  const auto count = [&](int i) {
+    graph.UpdateOnStep(counts[i], counts[i] + 1);
+    return State{Square(w)};
+  };
+  const auto choose = [&](const State&) {
+    return Cond(which, [&] { return count(0); }, [&] { return count(1); });
+  };
+  Trainer trainer(graph, Recompute({w}, choose)[0], Sgd{}, options());
+  for (const bool first : {true, false, true}) trainer.Step({{"which", NDArray::Scalar(first)}});
+  EXPECT_EQ(counts[0].value().Item(), 2);
+  EXPECT_EQ(counts[1].value().Item(), 1);
+
+  const SDVariable other = graph.Variable("c", Array("0"), {.trainable = false});
+  const auto in_a_loop = [&](const State& state, const State&) {
+    graph.UpdateOnStep(other, -state[0]);
+    return ScanResult{state};
+  };
+  EXPECT_REFUSED(Scan({w}, {}, in_a_loop, {.length = 2}), kUnsupported,
+                 "cannot be updated from inside a loop");
+}
+
 }  // namespace
 
 }  // namespace cotangent

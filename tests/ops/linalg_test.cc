@@ -12,6 +12,7 @@
 #include "cotangent/ops/linalg/products.h"
 #include "cotangent/ops/linalg/solvers.h"
 #include "cotangent/ops/matmul.h"
+#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/tests/support/everywhere.h"
@@ -79,23 +80,35 @@ TEST_P(LinalgTest, OneSingularMatrixLeavesTheLogDeterminantsOfItsBatchAlone) {
   EXPECT_TRUE(Gives(Pullback(y, "[1, 0]", a), "[[[nan, nan], [nan, nan]], [[0, 0], [0, 0]]]"));
 }
 
-TEST_P(LinalgTest, RepeatedValuesSpoilOnlyTheGradientsOfTheirOwnVectors) {
-  const SDVariable a = Fed("[[3, 0, 0], [0, 1, 0], [0, 0, 1]]");
-  const char* const turned = "[[0, 0.25, 0.25], [0.25, 0, 0], [0.25, 0, 0]]";
-  const EigResult symmetric = SymmetricEig(a);
-  EXPECT_TRUE(Gives(Gradient(Square(symmetric.values), a), "[[6, 0, 0], [0, 2, 0], [0, 0, 2]]"));
-  EXPECT_TRUE(Gives(Gradient(At(symmetric.vectors, 2, 1), a), turned));
-  EXPECT_FALSE(AllFinite(Gradient(symmetric.vectors, a)));
+TEST_P(LinalgTest, RepeatedValuesKeepTheirOwnGradientsButSpoilThoseOfTheVectors) {
+  // They repeat exactly in the first, and within rounding in the second.
+  for (const char* matrix :
+       {"[[3, 0, 0], [0, 1, 0], [0, 0, 1]]", "[[2, 1, 1], [1, 2, 1], [1, 1, 2]]"}) {
+    const SDVariable a = Fed(matrix, DataType::kFloat64);
+    const EigResult symmetric = SymmetricEig(a);
+    const SvdResult svd = Svd(a);
+    EXPECT_TRUE(Gives(Gradient(Square(symmetric.values) / 2, a), matrix));
+    EXPECT_TRUE(Gives(Gradient(Square(svd.s) / 2, a), matrix));
+    for (const SDVariable& vectors : {symmetric.vectors, svd.u, Eig(a).vectors})
+      EXPECT_FALSE(AllFinite(Gradient(vectors, a)));
+  }
+}
 
-  const SvdResult svd = Svd(a);
-  EXPECT_TRUE(Gives(Gradient(svd.s, a), "[[1, 0, 0], [0, 1, 0], [0, 0, 1]]"));
-  EXPECT_TRUE(Gives(Gradient(At(svd.u + svd.v, 0, 1) / 2, a), turned));
-  EXPECT_FALSE(AllFinite(Gradient(svd.u, a)));
+TEST_P(LinalgTest, ACotangentThatAValueScaledToZeroGivesNoWrongGradient) {
+  const SDVariable tall = Fed("[[1, 0], [2, 0], [3, 0]]");
+  const SvdResult svd = Svd(tall);
+  EXPECT_FALSE(AllFinite(Gradient(MatMul(svd.u * svd.s, Transpose(svd.v)), tall)));
+  const SDVariable identity = Fed("[[1, 0], [0, 1]]");
+  const EigResult eig = SymmetricEig(identity);
+  EXPECT_FALSE(
+      AllFinite(Gradient(MatMul(eig.vectors * Log(eig.values), Transpose(eig.vectors)), identity)));
+}
 
-  const EigResult general = Eig(a);
-  EXPECT_TRUE(Gives(Gradient(At(At(general.vectors, 0, -1), 2, 1), a),
-                    "[[0, 0, 0], [0.5, 0, 0], [0.5, 0, 0]]"));
-  EXPECT_FALSE(AllFinite(Gradient(general.vectors, a)));
+TEST_P(LinalgTest, ADefectiveMatrixHasNoGradient) {
+  for (const char* matrix : {"[[1, 1], [0, 1]]", "[[0, 1, 0], [0, 0, 1], [0, 0, 0]]"}) {
+    const SDVariable a = Fed(matrix, DataType::kFloat64);
+    EXPECT_FALSE(AllFinite(Gradient(Square(Eig(a).values), a)));
+  }
 }
 
 TEST_P(LinalgTest, LargeFactorsMultiplyBack) {

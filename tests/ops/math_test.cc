@@ -5,7 +5,10 @@
 #include <limits>
 #include <numbers>
 
+#include "cotangent/autodiff/vectorize.h"
 #include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/segments.h"
+#include "cotangent/ops/arrays/tiling.h"
 #include "cotangent/ops/math/clipping.h"
 #include "cotangent/ops/math/cumulative.h"
 #include "cotangent/ops/math/distances.h"
@@ -17,6 +20,9 @@
 #include "cotangent/ops/math/statistics.h"
 #include "cotangent/ops/math/trigonometry.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/slicing.h"
+#include "cotangent/ops/sources.h"
+#include "cotangent/ops/unary.h"
 #include "cotangent/tests/support/everywhere.h"
 
 namespace cotangent {
@@ -151,6 +157,27 @@ TEST_P(MathTest, LongTransformsAreFastAndAccurate) {
     }
     EXPECT_TRUE(AllClose(Eval(Fft(Fed(impulse))), NDArray::From({n, 2}, wave), {0, 1e-13})) << n;
   }
+}
+
+TEST_P(MathTest, ProductsKeepTheirSlopesWherePartialOnesLeaveTheRange) {
+  const SDVariable x = Fed("[0.1, 10]");
+  const SDVariable factors = Repeat(x, Dim(50), 0);
+  for (const SDVariable& y :
+       {Prod(factors), Sum(SegmentProd(factors, Cast(ZerosLike(factors), DataType::kInt64), 1))}) {
+    EXPECT_TRUE(Gives(Gradient(y, x), "[500, 5]"));
+    EXPECT_TRUE(Gives(Jacobian(y, x, {JacobianOptions::Mode::kForward}), "[500, 5]"));
+  }
+}
+
+TEST_P(MathTest, AnInfiniteElementTakesTheGradientOfAnInfiniteResult) {
+  const SDVariable x = Fed("[[-inf, -inf], [inf, 1]]");
+  EXPECT_TRUE(Gives(Gradient(LogSumExp(x, 1), x), "[[0, 0], [1, 0]]"));
+  EXPECT_TRUE(Gives(Jvp({LogSumExp(x, 1)}, {x}, {OnesLike(x)})[0], "[0, 1]"));
+  EXPECT_TRUE(Gives(Gradient(Norm(At(x, 1)), x), "[[0, 0], [1, 0]]"));
+}
+
+TEST_P(MathTest, ClipPassesANanBoundOn) {
+  EXPECT_TRUE(Gives(Clip(Fed("[1, 5]"), Fed("[nan, 0]"), Fed("[3, nan]")), "[nan, nan]"));
 }
 
 }  // namespace

@@ -147,6 +147,53 @@ TEST_F(CulpritTest, TheGradientOfAnActivationIsCheckedToo) {
   EXPECT_EQ(report.findings[0].variable, "tanh");
 }
 
+TEST_F(CulpritTest, AZeroGradientIsCaughtHoweverFaintTheTrueOne) {
+  const auto behind_sigmoids = [&](const CustomOp& op, int depth) {
+    SDVariable h = op(w).Rename(Text(op.name(), depth));
+    for (int i = 0; i < depth; ++i) h = Sigmoid(h);
+    return TestCase(graph).CheckGradientsOf(Mean(h));
+  };
+  for (const int depth : {10, 11, 12, 13}) {
+    EXPECT_THAT(behind_sigmoids(kAllZeros, depth),
+                HasFinding(kWrongGradient, Text("all_zeros", depth)));
+    EXPECT_THAT(behind_sigmoids(kSound, depth), Validates());
+  }
+  EXPECT_THAT(TestCase(graph).CheckGradientsOf(1e6 + 1e-4 * Sum(kAllZeros(w))),
+              HasFinding(kWrongGradient));
+}
+
+TEST_F(CulpritTest, ANodeIsNotBlamedForAnInputThatTheFaultDoesNotPass) {
+  static const CustomOp kMasked(
+      {.name = "masked",
+       .inputs = 2,
+       .decompose = [](const OpNode& node) { return Values{node.inputs[0] * node.inputs[1]}; },
+       .gradient = [](const OpNode& node,
+                      const Values& g) { return Values{g[0] * node.inputs[1], {}}; }});
+  const SDVariable loss =
+      kMasked(kDeaf(w).Rename("suspect"), graph.Constant(NDArray::Full({3, 3}, 2)));
+  EXPECT_THAT(TestCase(graph).CheckGradientsOf(loss), HasFinding(kWrongGradient, "suspect"));
+}
+
+TEST_F(CulpritTest, NanIsTracedToItsNodeOrToItsRule) {
+  EXPECT_THAT(TestCase(graph).CheckGradientsOf(Sum(Tanh(Log(-Square(w)).Rename("suspect")))),
+              HasFinding(kOutsideDomain, "suspect"));
+  static const CustomOp kNanRule(
+      Squaring("nan_rule", [](X g, X in) { return g * Sqrt(-1 - Square(in)); }));
+  EXPECT_THAT(TestCase(graph).CheckGradientsOf(Sin(kNanRule(w).Rename("rule"))),
+              HasFinding(kWrongGradient, "rule"));
+}
+
+TEST_F(CulpritTest, AKernelThatHasOnlyFloat32IsJudgedAtItsOwnPrecision) {
+  const auto narrow = [](CustomOpSpec spec) {
+    spec.kernel_types = {DataType::kFloat32};
+    return CustomOp(std::move(spec));
+  };
+  EXPECT_THAT(TestCase(graph).CheckGradientsOf(narrow(Squaring("narrow_sound", Right))(w)),
+              Validates());
+  const CustomOp wrong = narrow(Squaring("narrow_wrong", [](X g, X in) { return 2.2 * g * in; }));
+  EXPECT_THAT(TestCase(graph).CheckGradientsOf(wrong(w)), HasFinding(kWrongGradient));
+}
+
 }  // namespace
 
 }  // namespace cotangent

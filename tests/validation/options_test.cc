@@ -74,6 +74,23 @@ TEST_F(OptionsTest, AReshapeIsCheckedThroughAStandardDeviation) {
               Validates());
 }
 
+TEST(OrdinaryModelTest, ABiasBeforeANormRaisesNoFalseAlarm) {
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    Graph graph;
+    const auto random = [&](const char* name, Shape shape) {
+      return graph.Variable(
+          name, NDArray::RandomUniform(std::move(shape), 100 * seed + graph.Variables().size(),
+                                       {-0.3, 0.9}));
+    };
+    const SDVariable maps =
+        Conv2d(random("x", {3, 4, 8, 8}), random("filters", {4, 4, 3, 3}), random("bias", {4}));
+    const SDVariable normed =
+        BatchNormTraining(maps, random("scale", {4}), random("shift", {4})).output;
+    EXPECT_THAT(TestCase(graph).CheckGradientsOf(Tanh(normed)).Seed(seed).ByProjection(),
+                Validates());
+  }
+}
+
 TEST(OneOpTest, ChecksTheNumberTypesShapesAndValuesOfItsOutputs) {
   const auto sum = [](std::vector<NDArray> outputs) {
     return OpValidation::Validate(

@@ -89,6 +89,15 @@ void AddReshapingCases(CaseTable& table) {
                sum_to, kShapeMismatch, "no broadcast of");
 }
 
+void AddEnsureShapeCases(CaseTable& table) {
+  const auto like_second = [](In x) { return EnsureShape(x[0], {AsDims(x[1])[0]}); };
+  table.Add("ensure_shape", "a size that fits", {"[0, 1]", Setting("2")}, like_second, {"[0, 1]"},
+            kAnyType);
+  table.Refuse("ensure_shape", "a size of 1", {"[1]", Setting("2")}, like_second,
+               ErrorCode::kShapeMismatch, "must have the shape [2]");
+}
+
+const CaseFamily kEnsureShapeCases(AddEnsureShapeCases);
 const CaseFamily kCases(AddReshapingCases);
 
 }  // namespace

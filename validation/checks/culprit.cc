@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "cotangent/core/error.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
+#include "cotangent/ops/control/loops.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/validation/checks/derivatives.h"
 
@@ -52,16 +54,18 @@ Snapshot TakeSnapshot(const Graph& original, const TestRequest& request,
   return snapshot;
 }
 
-// Some nodes in a graph of their own, whose placeholders are fed `given`.
+// Some nodes in a graph of their own, whose placeholders are fed `given`. The gradients of those
+// that are `varied` are checked.
 Culprit Isolate(const Ir& ir, std::span<const NodeId> nodes, std::span<const ValueId> results,
-                const ArraysById& given, const Binding& sizes, const TestMethod& method) {
+                const ArraysById& given, const std::set<ValueId>& varied, const Binding& sizes,
+                const TestMethod& method) {
   Culprit alone{.request = {method}};
   Cloner cloner(ir, alone.graph.ir(), sizes);
   for (const auto& [id, array] : given) {
     const std::string& name = ir.value(id).name;
     cloner.Map(id, alone.graph.Placeholder(name, array.dtype(), ToDims(array.shape())).id());
     alone.request.feeds.emplace(name, array);
-    if (IsFloat(array.dtype())) alone.request.inputs.push_back(name);
+    if (IsFloat(array.dtype()) && varied.contains(id)) alone.request.inputs.push_back(name);
   }
   cloner.CloneNodes(nodes);
   for (const SDVariable& y : cloner.Lookup(results)) {
@@ -79,7 +83,9 @@ class Search {
   std::optional<Culprit> Among(const Graph& graph, const TestRequest& request, const Names& from,
                                const Names& to) const {
     const Ir& ir = graph.ir();
-    const std::vector<NodeId> nodes = Suspects(graph, from, to);
+    const std::vector<ValueId> starts = IdsOf(Lookup(graph, from));
+    std::set<ValueId> varied(starts.begin(), starts.end());
+    const std::vector<NodeId> nodes = Suspects(graph, to, varied);
     const Snapshot snapshot = TakeSnapshot(graph, request, nodes);
     for (const NodeId id : nodes) {
       const NodeView op(ir, ir.node(id));
@@ -88,9 +94,9 @@ class Search {
       for (const ValueId input : op.node().inputs) given.emplace(input, snapshot.arrays.at(input));
       Culprit alone =
           Isolate(ir, {&id, 1}, std::span(op.node().outputs).first(op.output_count() - saved),
-                  given, snapshot.sizes, method_);
+                  given, varied, snapshot.sizes, method_);
       if (!Fails(alone)) continue;
-      if (std::optional<Culprit> inner = InBody(op, snapshot)) return inner;
+      if (std::optional<Culprit> inner = InBody(op, snapshot, varied)) return inner;
       alone.name = op.output().name();
       alone.label = ir.Label(op.node());
       return alone;
@@ -99,13 +105,13 @@ class Search {
   }
 
  private:
-  // The nodes behind `to`; for a gradient, those that also depend on `from`, and backwards.
-  std::vector<NodeId> Suspects(const Graph& graph, const Names& from, const Names& to) const {
+  // The nodes behind `to`; for a gradient, those that also depend on the values in `reached`, which
+  // their outputs join, and backwards.
+  std::vector<NodeId> Suspects(const Graph& graph, const Names& to,
+                               std::set<ValueId>& reached) const {
     const Ir& ir = graph.ir();
     std::vector<NodeId> nodes = NodesBehind(ir, IdsOf(Lookup(graph, to)));
     if (method_.order == 0) return nodes;
-    const std::vector<ValueId> starts = IdsOf(Lookup(graph, from));
-    std::set<ValueId> reached(starts.begin(), starts.end());
     std::vector<NodeId> suspects;
     for (const NodeId id : nodes) {
       const Node& node = ir.node(id);
@@ -127,7 +133,8 @@ class Search {
   }
 
   // At the values of the branch that is taken, or of a loop's first step.
-  std::optional<Culprit> InBody(const NodeView& op, const Snapshot& snapshot) const {
+  std::optional<Culprit> InBody(const NodeView& op, const Snapshot& snapshot,
+                                std::set<ValueId> varied) const {
     if (op.node().regions.empty()) return std::nullopt;
     const auto input = [&](size_t i) { return snapshot.arrays.at(op.node().inputs[i]); };
     const bool first_branch = op.descriptor().name == "cond" && input(0).Item<bool>();
@@ -135,12 +142,15 @@ class Search {
     ArraysById given;
     for (const ValueId capture : body.captures) given.emplace(capture, snapshot.arrays.at(capture));
     for (size_t i = 0; i < body.parameters.size(); ++i) {
+      if (std::cmp_less(i, CarriedCount(op)) || varied.contains(op.node().inputs[i]))
+        varied.insert(body.parameters[i]);
       const bool is_sequence = input(i).rank() > op.ir().value(body.parameters[i]).type.rank();
       if (is_sequence && input(i).dim(0) == 0) return std::nullopt;
       given.emplace(body.parameters[i],
                     is_sequence ? input(i).At(op.Get<bool>("reverse") ? -1 : 0) : input(i));
     }
-    const Culprit step = Isolate(op.ir(), body.nodes, body.results, given, snapshot.sizes, method_);
+    const Culprit step =
+        Isolate(op.ir(), body.nodes, body.results, given, varied, snapshot.sizes, method_);
     return Among(step.graph, step.request, step.request.inputs, step.request.results);
   }
 

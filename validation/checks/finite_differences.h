@@ -33,6 +33,7 @@ using Change = std::function<double(double moved)>;
 struct Scales {
   double function;  // The magnitude of f, which sets its rounding error.
   double gradient;  // That of the whole gradient which the claim is part of.
+  double epsilon;   // Of the type that f is computed in.
 };
 
 // Whether f has the slope `claimed` at x. One step size settles most cases. Where it does not,

@@ -1,5 +1,6 @@
 #include "cotangent/validation/checks/forward_checker.h"
 
+#include <algorithm>
 #include <cmath>
 #include <iomanip>
 #include <numeric>
@@ -68,7 +69,8 @@ void CheckForwardMode(Graph& graph, const TestRequest& request, const std::vecto
   const auto mismatch = [&](const std::vector<size_t>& moving) -> std::optional<Finding> {
     const auto [forward, reverse] = Project(graph, request, inputs, derivative, moving);
     const double allowed =
-        1e-9 * (forward.magnitude + reverse.magnitude) + 1e-12 * function.magnitude;
+        std::max(1e-9, 32 * request.epsilon) * (forward.magnitude + reverse.magnitude) +
+        1e-12 * function.magnitude;
     if (!std::isfinite(reverse.sum) ||
         (std::isfinite(forward.sum) && std::abs(forward.sum - reverse.sum) <= allowed)) {
       return std::nullopt;

@@ -14,6 +14,7 @@
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/cloner.h"
+#include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/validation/checks/finite_differences.h"
 #include "cotangent/validation/checks/forward_checker.h"
 #include "cotangent/validation/checks/frozen_stops.h"
@@ -62,7 +63,7 @@ class DerivativeChecker {
       for (const Probe& at :
            ChooseProbes(request_, input, inputs_[input], origin_.gradients[input])) {
         ++report.gradients_checked;
-        const Judgement judgement = Judge(origin_, at);
+        const Judgement judgement = Judge(origin_, at, Claim(origin_, at));
         if (judgement.verdict == Verdict::kKink) {
           kinks.push_back({at, judgement.slopes});
         } else {
@@ -137,8 +138,25 @@ class DerivativeChecker {
       }
       return std::nullopt;
     };
-    const auto in_loss = order_ == 1 ? search(origin_.outputs, request_.losses, 0) : std::nullopt;
-    return in_loss ? in_loss : search(origin_.gradients, request_.inputs, order_);
+    auto in_loss = order_ == 1 ? search(origin_.outputs, request_.losses, 0) : std::nullopt;
+    if (in_loss) return in_loss;
+    std::optional<Finding> finding = search(origin_.gradients, request_.inputs, order_);
+    if (finding) BlameTheRuleIfSmooth(*finding);
+    return finding;
+  }
+
+  // Where the function has a slope, a gradient that is not finite is simply wrong.
+  void BlameTheRuleIfSmooth(Finding& finding) const {
+    const size_t input =
+        std::ranges::find(request_.inputs, finding.variable) - request_.inputs.begin();
+    const std::span<double> gradient = Elements(origin_.gradients[input]);
+    const Probe at = {input, std::ranges::find_if_not(gradient, IsFinite) - gradient.begin()};
+    const auto [verdict, slopes] = Judge(origin_, at, /*claimed=*/0);
+    if (verdict != Verdict::kAgrees && verdict != Verdict::kDisagrees) return;
+    finding.kind = Kind::kWrongGradient;
+    finding.expected = slopes.central();
+    finding.detail = Text("is ", NDArray::Scalar(finding.actual), ", but finite differences give ",
+                          slopes.central(), '.');
   }
 
   // Differences are taken before the sum, so that elements which do not move add no error.
@@ -157,9 +175,9 @@ class DerivativeChecker {
     return kNan;  // The graph's own checks mark the edge of its domain.
   }
 
-  Judgement Judge(const Point& point, const Probe& at) const {
+  Judgement Judge(const Point& point, const Probe& at, double claimed) const {
     const std::span<double> values = Elements(inputs_[at.input]);
-    const Scales scales = {point.magnitude, point.gradient_magnitudes[at.input]};
+    const Scales scales = {point.magnitude, point.gradient_magnitudes[at.input], request_.epsilon};
     if (!at.direction) {
       const double x = values[at.position];
       const auto change = [&](double moved) {
@@ -168,7 +186,7 @@ class DerivativeChecker {
         values[at.position] = x;
         return result;
       };
-      return JudgeSlope(Claim(point, at), x, change, scales, request_.differences);
+      return JudgeSlope(claimed, x, change, scales, request_.differences);
     }
 
     const std::vector<double> start(values.begin(), values.end());
@@ -179,7 +197,7 @@ class DerivativeChecker {
       std::ranges::copy(start, values.begin());
       return result;
     };
-    return JudgeSlope(Claim(point, at), 0, change, scales, request_.differences);
+    return JudgeSlope(claimed, 0, change, scales, request_.differences);
   }
 
   // Keeps the worst finding of each kind for each input, and counts the others.
@@ -254,7 +272,7 @@ class DerivativeChecker {
     for (Kink& kink : kinks) {
       kink.steepest_nearby =
           std::max(kink.steepest_nearby, nearby.gradient_magnitudes[kink.at.input]);
-      const Judgement judgement = Judge(nearby, kink.at);
+      const Judgement judgement = Judge(nearby, kink.at, Claim(nearby, kink.at));
       if (judgement.verdict != Verdict::kAgrees && judgement.verdict != Verdict::kDisagrees) {
         continue;
       }
@@ -272,6 +290,21 @@ class DerivativeChecker {
   Point origin_;
   std::map<std::pair<size_t, Kind>, Tally> tallies_;
 };
+
+// A custom kernel without float64 rounds as its own type does, even in the float64 copy.
+void AllowForNarrowKernels(const Variables& values, TestRequest& request) {
+  std::set<std::string> ops;
+  CollectOps(values, std::nullopt, ops);
+  for (const std::string& op : ops) {
+    const CustomOpSpec* spec = FindCustomOp(op);
+    if (!spec || !spec->kernel || std::ranges::count(spec->kernel_types, DataType::kFloat64) > 0)
+      continue;
+    const double epsilon = spec->kernel_types.back() == DataType::kFloat32 ? 0x1p-23 : 0x1p-7;
+    // One kernel rounds a few times, where the usual allowance is for a whole graph.
+    request.epsilon = std::max(request.epsilon, epsilon / 8);
+    request.differences.step = std::max(request.differences.step, std::cbrt(epsilon));
+  }
+}
 
 // The ops of a gradient are held to finite differences, but those of its function to nothing.
 void NoteCoverage(const Graph& graph, const TestRequest& request, const Derivative& derivative,
@@ -307,6 +340,8 @@ void CheckGradients(const Graph& graph, TestRequest request, ValidationReport& r
   }
 
   const std::vector<Derivative> derivatives = AddDerivatives(wide, request);
+  AllowForNarrowKernels(Joined(Lookup(wide, request.losses), derivatives.back().gradients),
+                        request);
   const Session session(wide,
                         request.On(request.directions > 0 ? Device::kCpu : Device::kReference));
   ValidationReport own;

@@ -3,6 +3,7 @@
 #ifndef COTANGENT_VALIDATION_CHECKS_TEST_PLAN_H_
 #define COTANGENT_VALIDATION_CHECKS_TEST_PLAN_H_
 
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -46,6 +47,8 @@ struct TestRequest : TestMethod {
   Names losses;
   Names inputs;  // Variables and placeholders.
   NamedArrays masks;
+  // Of the narrowest float that finite differences cannot avoid.
+  double epsilon = std::numeric_limits<double>::epsilon();
 };
 
 // A test as it was given. It holds handles, since names may change until it is run.

@@ -99,8 +99,9 @@ void ValueChecker::CheckTunedExecutor() {
     return;
   }
 
-  // A gradient whose terms cancel, like that of a bias before a norm, is nothing but rounding
-  // error. So none is held to a scale far below that of the largest.
+  // A gradient whose terms cancel is in part rounding error, so none is held to a scale far below
+  // that of the largest. One that is nothing else, like that of a bias before a norm, need only
+  // stay small.
   constexpr double kLeastShare = 1e-2;
   double largest_gradient = 0;
   for (size_t i = results_.size(); i < reference_.size(); ++i) {
@@ -108,7 +109,8 @@ void ValueChecker::CheckTunedExecutor() {
   }
   const double leeway = LeewayOf(extended_.ir());
   for (size_t i = 0; i < reference_.size(); ++i) {
-    const double least = i < results_.size() ? 0 : kLeastShare * largest_gradient;
+    const bool is_noise = Magnitude(reference_[i]) < std::min(leeway / 10, 1e-5) * largest_gradient;
+    const double least = i < results_.size() ? 0 : (is_noise ? 1 : kLeastShare) * largest_gradient;
     const double flushed = std::numeric_limits<float>::min();  // Subnormals may become zero.
     const double allowed = leeway * std::max(Magnitude(reference_[i]), least) + flushed;
     Compare(About(i, kExecutorsDiffer), (*tuned_)[i], reference_[i], {0, allowed},

@@ -185,7 +185,12 @@ Variables BuildLayer(const RecurrentOps& ops, const Input& x, const Variables& w
   const auto checked = [&](const auto& prepare) {
     return BeforeNode(ops.layer, x.location(), prepare);
   };
-  const LayoutAxes& layout = kLayouts.at(static_cast<size_t>(options.layout));
+  const auto number = static_cast<size_t>(options.layout);
+  checked([&] {
+    if (number >= kLayouts.size())
+      Fail(ErrorCode::kInvalidArgument, "there is no layout ", number, ".");
+  });
+  const LayoutAxes& layout = kLayouts[number];
   checked([&] { RequireRank(x, 3, 3, layout.names); });
   const Ir::Transaction transaction(x.ir());
   const Ir::ScopedOrigin origin(x.ir(), x.location());
