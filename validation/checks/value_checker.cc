@@ -40,6 +40,13 @@ double LeewayOf(const Ir& ir) {
   return leeway;
 }
 
+NDArray InFloat64(const Graph& graph, const SDVariable& x, const TestRequest& request) {
+  const Graph wide = graph.WithFloatType(DataType::kFloat64);
+  Feeds feeds = request.feeds;
+  for (auto& [name, feed] : feeds) feed = feed.Cast(wide.Get(name).dtype());
+  return Session(wide, request.On(Device::kReference)).Eval(feeds, wide.Get(x.name()));
+}
+
 }  // namespace
 
 ValueChecker::ValueChecker(const Graph& graph, const TestRequest& request, ValidationReport& report)
@@ -103,16 +110,22 @@ void ValueChecker::CheckTunedExecutor() {
   // that of the largest. One that is nothing else, like that of a bias before a norm, need only
   // stay small.
   constexpr double kLeastShare = 1e-2;
+  constexpr double kSpreadOfNoise = 64;
   double largest_gradient = 0;
   for (size_t i = results_.size(); i < reference_.size(); ++i) {
     largest_gradient = std::max(largest_gradient, Magnitude(reference_[i]));
   }
   const double leeway = LeewayOf(extended_.ir());
   for (size_t i = 0; i < reference_.size(); ++i) {
-    const bool is_noise = Magnitude(reference_[i]) < std::min(leeway / 10, 1e-5) * largest_gradient;
-    const double least = i < results_.size() ? 0 : (is_noise ? 1 : kLeastShare) * largest_gradient;
+    const bool is_gradient = i >= results_.size();
+    const double magnitude = Magnitude(reference_[i]);
     const double flushed = std::numeric_limits<float>::min();  // Subnormals may become zero.
-    const double allowed = leeway * std::max(Magnitude(reference_[i]), least) + flushed;
+    double allowed =
+        leeway * std::max(magnitude, is_gradient ? kLeastShare * largest_gradient : 0) + flushed;
+    if (is_gradient && !AllClose((*tuned_)[i], reference_[i], {0, allowed}) &&
+        Magnitude(InFloat64(extended_, watched_[i], request_)) <= kLeastShare * magnitude) {
+      allowed = std::max(leeway * largest_gradient, kSpreadOfNoise * magnitude);
+    }
     Compare(About(i, kExecutorsDiffer), (*tuned_)[i], reference_[i], {0, allowed},
             "on the tuned executor", "on the reference one");
   }
