@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
+#include "cotangent/executors/array_math.h"
 #include "cotangent/graph/passes/verifier.h"
 #include "cotangent/serialization/model_file.h"
 
@@ -40,11 +41,15 @@ double LeewayOf(const Ir& ir) {
   return leeway;
 }
 
-NDArray InFloat64(const Graph& graph, const SDVariable& x, const TestRequest& request) {
+// How far `value`, which is that of `x`, lies from what a float64 copy of the graph gives.
+double RoundingErrorOf(const NDArray& value, const Graph& graph, const SDVariable& x,
+                       const TestRequest& request) {
   const Graph wide = graph.WithFloatType(DataType::kFloat64);
   Feeds feeds = request.feeds;
   for (auto& [name, feed] : feeds) feed = feed.Cast(wide.Get(name).dtype());
-  return Session(wide, request.On(Device::kReference)).Eval(feeds, wide.Get(x.name()));
+  const NDArray exact =
+      Session(wide, request.On(Device::kReference)).Eval(feeds, wide.Get(x.name()));
+  return exact.shape() == value.shape() ? Magnitude(exact - value.Cast(exact.dtype())) : 0;
 }
 
 }  // namespace
@@ -106,11 +111,10 @@ void ValueChecker::CheckTunedExecutor() {
     return;
   }
 
-  // A gradient whose terms cancel is in part rounding error, so none is held to a scale far below
-  // that of the largest. One that is nothing else, like that of a bias before a norm, need only
-  // stay small.
+  // A gradient whose terms cancel, like that of a bias before a norm, is largely rounding error. So
+  // none is held to a scale far below that of the largest. In float32, the reference's own error
+  // also tells how large the terms were.
   constexpr double kLeastShare = 1e-2;
-  constexpr double kSpreadOfNoise = 64;
   double largest_gradient = 0;
   for (size_t i = results_.size(); i < reference_.size(); ++i) {
     largest_gradient = std::max(largest_gradient, Magnitude(reference_[i]));
@@ -118,13 +122,14 @@ void ValueChecker::CheckTunedExecutor() {
   const double leeway = LeewayOf(extended_.ir());
   for (size_t i = 0; i < reference_.size(); ++i) {
     const bool is_gradient = i >= results_.size();
-    const double magnitude = Magnitude(reference_[i]);
+    const double least = is_gradient ? kLeastShare * largest_gradient : 0;
     const double flushed = std::numeric_limits<float>::min();  // Subnormals may become zero.
-    double allowed =
-        leeway * std::max(magnitude, is_gradient ? kLeastShare * largest_gradient : 0) + flushed;
-    if (is_gradient && !AllClose((*tuned_)[i], reference_[i], {0, allowed}) &&
-        Magnitude(InFloat64(extended_, watched_[i], request_)) <= kLeastShare * magnitude) {
-      allowed = std::max(leeway * largest_gradient, kSpreadOfNoise * magnitude);
+    double allowed = leeway * std::max(Magnitude(reference_[i]), least) + flushed;
+    if (is_gradient && leeway == Leeway(DataType::kFloat32) &&
+        !AllClose((*tuned_)[i], reference_[i], {0, allowed})) {
+      const double terms = RoundingErrorOf(reference_[i], extended_, watched_[i], request_) /
+                           std::numeric_limits<float>::epsilon();
+      allowed = std::max(allowed, leeway * std::min(terms, largest_gradient));
     }
     Compare(About(i, kExecutorsDiffer), (*tuned_)[i], reference_[i], {0, allowed},
             "on the tuned executor", "on the reference one");
