@@ -11,7 +11,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
 #include "cotangent/graph/op_descriptor.h"
-#include "cotangent/validation/case_runner.h"
+#include "cotangent/validation/checks/case_runner.h"
 #include "cotangent/validation/op_validation.h"
 
 namespace cotangent {

@@ -7,7 +7,7 @@
 
 #include "cotangent/cotangent.h"
 #include "cotangent/graph/op_descriptor.h"
-#include "cotangent/validation/case_runner.h"
+#include "cotangent/validation/checks/case_runner.h"
 
 namespace cotangent {
 namespace {

@@ -1,4 +1,4 @@
-#include "cotangent/validation/case_runner.h"
+#include "cotangent/validation/checks/case_runner.h"
 
 #include <algorithm>
 #include <functional>

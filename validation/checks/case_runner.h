@@ -1,7 +1,7 @@
 // The checks that one row of the case table drives. Internal.
 
-#ifndef COTANGENT_VALIDATION_CASE_RUNNER_H_
-#define COTANGENT_VALIDATION_CASE_RUNNER_H_
+#ifndef COTANGENT_VALIDATION_CHECKS_CASE_RUNNER_H_
+#define COTANGENT_VALIDATION_CHECKS_CASE_RUNNER_H_
 
 #include <set>
 #include <string>
@@ -22,4 +22,4 @@ std::set<std::string> OpsUsedBy(const OpCase& row);
 
 }  // namespace cotangent
 
-#endif  // COTANGENT_VALIDATION_CASE_RUNNER_H_
+#endif  // COTANGENT_VALIDATION_CHECKS_CASE_RUNNER_H_
