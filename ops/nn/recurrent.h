@@ -53,10 +53,10 @@ enum class GateFunction : uint8_t {
 
 struct GateActivation {
   GateFunction function = GateFunction::kSigmoid;
-  std::optional<double> alpha;
-  std::optional<double> beta;
+  std::optional<double> alpha = std::nullopt;
+  std::optional<double> beta = std::nullopt;
   // If given, the argument is first held within [-clip, clip].
-  std::optional<double> clip;
+  std::optional<double> clip = std::nullopt;
 };
 
 // The last axis of the first three holds four gates side by side.
