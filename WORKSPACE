@@ -1,8 +1,11 @@
 workspace(name = "cotangent")
 
+load("//third_party/cuda:repository.bzl", "cuda_toolkit")
 load("//third_party/libs:repository.bzl", "libraries_environment")
 
 libraries_environment(name = "libs")
+
+cuda_toolkit(name = "cuda")
 
 register_toolchains("@libs//:toolchain")
 
