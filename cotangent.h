@@ -7,6 +7,7 @@
 #include "cotangent/autodiff/gradients.h"
 #include "cotangent/autodiff/vectorize.h"
 #include "cotangent/core/compare.h"
+#include "cotangent/core/device.h"
 #include "cotangent/core/error.h"
 #include "cotangent/core/ndarray.h"
 #include "cotangent/core/workspace.h"

@@ -26,6 +26,10 @@ struct Options {
   double seconds = 2;
   int threads = 2;
   int64_t batch_size = 0;
+  std::string device = "cpu";
+  CudaSettings cuda;
+
+  SessionOptions session() const { return {.device = ParseDevice(device), .threads = threads}; }
 };
 
 double SecondsSince(Clock::time_point start) {
@@ -35,9 +39,10 @@ double SecondsSince(Clock::time_point start) {
 // Times steps in the same way as peers.py.
 Json Time(const Options& options) {
   Workload workload = MakeWorkload(options.workload, options.batch_size);
+  for (auto& [name, feed] : workload.batch) feed = feed.To(options.session().device);
   const Clock::time_point built = Clock::now();
   Trainer trainer(workload.graph, workload.loss, Adam{.learning_rate = 1e-4},
-                  {.threads = options.threads});
+                  options.session());
   const auto step = [&] {
     const Clock::time_point start = Clock::now();
     const double loss = trainer.Step(workload.batch);
@@ -77,7 +82,7 @@ double RelativeError(const NDArray& actual, const NDArray& expected) {
 }
 
 // The errors of the loss and of the worst gradient, at the weights that `peers.py --dump` saved.
-Json Errors(const Graph& graph, const NamedArrays& reference, int threads) {
+Json Errors(const Graph& graph, const NamedArrays& reference, const SessionOptions& options) {
   const SDVariable loss = graph.Get("loss");
   const std::vector<SDVariable> weights = graph.TrainableVariables();
   for (size_t i = 0; i < weights.size(); ++i) {
@@ -88,7 +93,7 @@ Json Errors(const Graph& graph, const NamedArrays& reference, int threads) {
     batch[name] = reference.at(name).Cast(graph.Get(name).dtype());
   std::vector<SDVariable> outputs = Gradients(loss, weights);
   outputs.push_back(loss);
-  const std::vector<NDArray> results = Session(graph, {.threads = threads}).Eval(batch, outputs);
+  const std::vector<NDArray> results = Session(graph, options).Eval(batch, outputs);
 
   double worst = 0;
   for (size_t i = 0; i < weights.size(); ++i) {
@@ -105,8 +110,8 @@ Json Match(const Options& options) {
     throw Error(ErrorCode::kInvalidArgument, "the reference has another number of weights.");
   }
   const Graph wide(CloneGraph(single.ir(), {.float_type = DataType::kFloat64}));
-  return {{"float64", Errors(wide, reference, options.threads)},
-          {"float32", Errors(single, reference, options.threads)},
+  return {{"float64", Errors(wide, reference, options.session())},
+          {"float32", Errors(single, reference, options.session())},
           {"pytorch_float32_gradient", reference.at("float32_gradient_error").Item()}};
 }
 
@@ -115,6 +120,13 @@ int Main(int argc, char** argv) {
   CLI::App app("Cotangent's side of the training benchmark.");
   app.require_subcommand(1)->fallthrough();
   app.add_option("--threads", options.threads)->check(CLI::PositiveNumber);
+  app.add_option("--device", options.device)->check(CLI::IsMember({"cpu", "cuda"}));
+  app.add_flag("--tf32", options.cuda.allow_tf32);
+  app.add_flag("--deterministic", options.cuda.deterministic);
+  app.add_flag("!--no-graphs", options.cuda.replay_graphs);
+  app.add_flag("--cuda-verbose", options.cuda.verbose);
+  app.add_flag("--cuda-debug", options.cuda.debug);
+  CLI::App* device = app.add_subcommand("device", "Name the device.");
   CLI::App* time = app.add_subcommand("time", "Time a training step.");
   CLI::App* match = app.add_subcommand("match", "Compare the loss and gradients with PyTorch's.");
   app.add_subcommand("peak", "Measure the machine's FMA peak.");
@@ -128,8 +140,10 @@ int Main(int argc, char** argv) {
   match->add_option("reference", options.reference)->required();
   CLI11_PARSE(app, argc, argv);
 
+  SetCudaSettings(options.cuda);
   std::cout << (*time    ? Time(options)
                 : *match ? Match(options)
+                : *device ? Json{{"name", options.device == "cuda" ? CudaDeviceName() : "cpu"}}
                          : Json{{"gflops", MeasureFmaPeak(options.threads)}})
             << '\n';
   return 0;

@@ -72,6 +72,7 @@ ExitStatus Check(const Arguments& arguments) {
   if (arguments.directions) test.ByProjection(*arguments.directions);
   if (arguments.session.training) test.InTraining();
   if (arguments.session.device == Device::kReference) test.Skip(TestCase::Stage::kTunedExecutor);
+  if (arguments.session.device == Device::kCuda) test.On(Device::kCuda);
 
   Feeds feeds = ReadFeeds(graph, arguments.inputs);
   const std::vector<std::string> invented = AddRandomFeeds(graph, arguments.seed, feeds);

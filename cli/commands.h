@@ -27,6 +27,7 @@ struct Arguments {
   std::string out;
   std::vector<std::string> ops;
   SessionOptions session;
+  CudaSettings cuda;
   uint64_t seed = 0;
   std::optional<int> runs;
   bool json = false;

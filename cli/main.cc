@@ -19,13 +19,6 @@ namespace {
 
 constexpr std::string_view kPrefix = "cotangent: ";
 
-Device ParseDevice(const std::string& name) {
-  if (name == "cuda") {
-    Fail(ErrorCode::kUnsupported, "this build has no CUDA back end. Use --device cpu.");
-  }
-  return name == "reference" ? Device::kReference : Device::kCpu;
-}
-
 // Its static `CustomOp`s register themselves, and it stays loaded.
 void LoadOpsLibrary(const std::string& path) {
   if (!dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW)) {
@@ -158,10 +151,28 @@ class Command {
     app_.add_option("--threads", arguments_.session.threads, "By default one for each core")
         ->check(CLI::Range(1, 4096).description(""))
         ->type_name("N");
-    return *this;
+    return Cuda();
   }
 
  private:
+  Command& Cuda() {
+    CudaSettings& cuda = arguments_.cuda;
+    const char* group = "With --device cuda";
+    app_.add_option("--gpu", cuda.device, "Which GPU; by default 0")
+        ->check(CLI::Range(0, 1 << 16).description(""))
+        ->type_name("N")
+        ->group(group);
+    app_.add_flag("--tf32", cuda.allow_tf32, "Lets float32 products round their operands to TF32")
+        ->group(group);
+    app_.add_flag("--deterministic", cuda.deterministic, "Gives the same bits on every run")
+        ->group(group);
+    app_.add_flag("--cuda-verbose", cuda.verbose, "Logs compilations, allocations and algorithms")
+        ->group(group);
+    app_.add_flag("--cuda-debug", cuda.debug, "Waits for each step, and logs its node and time")
+        ->group(group);
+    return *this;
+  }
+
   // One value each time that the flag is given, so that it cannot swallow MODEL.
   Command& List(const char* flag, std::vector<std::string>& values, const char* type,
                 const char* help) {
@@ -231,6 +242,7 @@ ExitStatus Dispatch(int argc, char** argv) {
     Fail(ErrorCode::kInvalidArgument, absl::StripPrefix(error.what(), kPrefix), ". See --help.");
   }
   if (!chosen) Fail(ErrorCode::kInvalidArgument, "a command is needed. See --help.");
+  SetCudaSettings(arguments.cuda);
   for (const std::string& library : arguments.libraries) LoadOpsLibrary(library);
   if (!arguments.intermediates.empty())
     arguments.session.listener = SaveIntermediates(arguments.intermediates);

@@ -11,7 +11,8 @@ namespace cotangent::cli {
 
 ExitStatus Validate(const Arguments& arguments) {
   const ScopedThreadCount threads(arguments.session.threads);
-  const OpSuiteResult result = RunOpSuite(arguments.ops);
+  const bool on_gpu = arguments.session.device == Device::kCuda;
+  const OpSuiteResult result = RunOpSuite(arguments.ops, on_gpu ? Device::kCuda : Device::kCpu);
   WriteText(ToJUnitXml(result), arguments.junit);
   if (arguments.json) {
     Json failures = Json::array();

@@ -4,6 +4,8 @@
 #include <map>
 #include <string_view>
 
+#include "cotangent/ops/rules/window_rules.h"
+
 namespace cotangent {
 namespace {
 
@@ -72,6 +74,33 @@ Tensor Concat(PlanBuilder& plan, const NodeView& op) {
   return whole;
 }
 
+// Once the padding is in place, the taps are one strided view of the image.
+Tensor UnfoldTaps(PlanBuilder& plan, const NodeView& op) {
+  Tensor result = plan.New(op.output().dtype(), OutputShape(op));
+  if (result.size() == 0) return result;
+  const Window window = Window::Of(op);
+  const Tensor x = plan.Of(op.input());
+  Shape sizes = x.shape();
+  for (int i = 0; i < window.rank(); ++i)
+    sizes[2 + i] += (window.before[i] + window.after[i]).value();
+  const Tensor padded = plan.New(x.dtype, sizes);
+  const Tensor fill = plan.Constant(NDArray::Full({}, op.Get<double>("fill"), x.dtype));
+  plan.Copy(fill.View(fill.layout.BroadcastTo(sizes)), padded);
+
+  Layout inside = padded.layout;
+  Layout taps = padded.layout;
+  for (int i = 0; i < window.rank(); ++i) {
+    inside = inside.Sliced(2 + i, window.before[i].value(), x.shape()[2 + i]);
+    taps.shape[2 + i] = window.size[i].value();
+    taps.strides[2 + i] *= window.dilations[i].value();
+    taps.shape.push_back(op.output().dim(3 + i).value());
+    taps.strides.push_back(padded.layout.strides[2 + i] * window.strides[i].value());
+  }
+  plan.Copy(x, padded.View(inside));
+  plan.Copy(padded.View(taps), result.View(Layout::Dense(taps.shape)));
+  return result;
+}
+
 }  // namespace
 
 bool LowerMovement(PlanBuilder& plan, const NodeView& op) {
@@ -84,6 +113,7 @@ bool LowerMovement(PlanBuilder& plan, const NodeView& op) {
       {"slice", Slice},
       {"pad", Pad},
       {"concat", Concat},
+      {"unfold", UnfoldTaps},
   };
   const auto lowering = kLowerings.find(op.descriptor().name);
   if (lowering == kLowerings.end()) return false;

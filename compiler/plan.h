@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cotangent/core/ndarray.h"
+#include "cotangent/graph/ir.h"
 
 namespace cotangent {
 
@@ -26,6 +27,10 @@ struct Address {
 struct Step {
   Kernel kernel;
   std::vector<Address> operands;  // Those that it reads, then those that it writes.
+  NodeId node = kNoNode;          // The one that it was added for; none if it places a result.
+  bool writes_input = false;
+  // In a concurrent plan, the earlier steps that it has to wait for.
+  std::vector<int> after;
 };
 
 // Immutable, so threads share it; each run brings its own arena. The steps that write to inputs

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cotangent/compiler/memory_planner.h"
+#include "cotangent/compiler/step_order.h"
 #include "cotangent/core/storage/strided_copy.h"
 #include "cotangent/graph/op_descriptor.h"
 
@@ -15,8 +16,8 @@ Tensor Tensor::View(Layout view) const {
   return {buffer, dtype, std::move(view), offset + shift};
 }
 
-PlanBuilder::PlanBuilder(const Function& function)
-    : function_(function), tensors_(function.ir->value_count()), roles_(tensors_.size()) {
+PlanBuilder::PlanBuilder(const Function& function, PlanOptions options)
+    : function_(function), options_(std::move(options)), tensors_(function.ir->value_count()), roles_(tensors_.size()) {
   for (const ValueId id : function.outputs) roles_[id] = Role::kOutput;
   for (const StateUpdate& update : function.updates) roles_[update.value] = Role::kUpdate;
   for (int i = 0; i < std::ssize(function.inputs); ++i) {
@@ -62,6 +63,7 @@ Tensor PlanBuilder::Dense(const Tensor& tensor, std::optional<AxisOrder> order) 
 
 void PlanBuilder::Copy(const Tensor& from, const Tensor& to) {
   if (to.size() == 0) return;
+  if (options_.make_copy) return AddStep({from}, {to}, options_.make_copy(from, to));
   Call({from}, {to},
        [copy = StridedCopy(from.layout, to.layout, SizeOf(to.dtype))](const void* a, void* b) {
          copy(a, b);
@@ -69,7 +71,7 @@ void PlanBuilder::Copy(const Tensor& from, const Tensor& to) {
 }
 
 void PlanBuilder::AddStep(Tensors reads, Tensors writes, Kernel kernel) {
-  steps_.push_back({std::move(reads), std::move(writes), std::move(kernel)});
+  steps_.push_back({std::move(reads), std::move(writes), std::move(kernel), node_});
 }
 
 void PlanBuilder::AddElementwiseStep(Tensors reads, Tensors writes, const Tensor& scratch,
@@ -164,23 +166,36 @@ void PlanBuilder::PlaceTemporaries() {
       }
     }
   }
+  constexpr int64_t kSmall = 8 << 20;
+  constexpr int kStepsOfRest = 24;
+  for (LiveRange& range : ranges) {
+    range.bytes = RoundUp(range.bytes, options_.alignment);
+    if (options_.concurrent && range.bytes <= kSmall) range.last += kStepsOfRest;
+  }
   const ArenaLayout arena = PlanArena(ranges);
   plan_.arena_bytes = arena.bytes;
   for (size_t i = 0; i < buffers_.size(); ++i) buffers_[i].address.offset = arena.offsets[i];
 }
 
 Plan PlanBuilder::Finish() && {
+  Begin(kNoNode);
   PlaceOutputs();
   PlaceUpdates();
   PlaceTemporaries();
+  StepOrder order;
   for (PendingStep& pending : steps_) {
-    Step& step = plan_.steps.emplace_back(Step{std::move(pending.kernel)});
+    Step& step = plan_.steps.emplace_back(Step{std::move(pending.kernel), {}, pending.node});
+    std::vector<StepOrder::Access> accesses;
     for (const Tensors* side : {&pending.reads, &pending.writes}) {
       for (const Tensor& tensor : *side) {
-        Address& address = step.operands.emplace_back(buffers_[tensor.buffer].address);
-        address.offset += tensor.offset * SizeOf(tensor.dtype);
+        const Buffer& buffer = buffers_[tensor.buffer];
+        const bool writes = side == &pending.writes;
+        step.operands.emplace_back(buffer.address).offset += tensor.offset * SizeOf(tensor.dtype);
+        step.writes_input |= writes && buffer.address.space == Space::kInput;
+        accesses.push_back({buffer.address, buffer.bytes, writes});
       }
     }
+    if (options_.concurrent) step.after = order.Add(accesses);
   }
   return std::move(plan_);
 }

@@ -16,6 +16,7 @@
 
 #include "cotangent/compiler/function.h"
 #include "cotangent/compiler/plan.h"
+#include "cotangent/core/storage/allocator.h"
 #include "cotangent/core/storage/layout.h"
 
 namespace cotangent {
@@ -38,9 +39,23 @@ struct Tensor {
 
 using Tensors = std::vector<Tensor>;
 
+// What a plan has to know of its device. The defaults are the CPU's.
+struct PlanOptions {
+  // Makes the kernel that copies between two views of one shape and type.
+  std::function<Kernel(const Tensor& from, const Tensor& to)> make_copy;
+  // Of each buffer in the arena.
+  int64_t alignment = kAlignment;
+  // Whether steps may run side by side. Small buffers are then slow to be reused, since a step that
+  // takes one over has to wait for those that used it.
+  bool concurrent = false;
+};
+
 class PlanBuilder {
  public:
-  explicit PlanBuilder(const Function& function);
+  explicit PlanBuilder(const Function& function, PlanOptions options = {});
+
+  // The steps that follow are this node's.
+  void Begin(NodeId node) { node_ = node; }
 
   // Where a value lies, once its node has been lowered.
   const Tensor& Of(const SDVariable& value) const { return *tensors_[value.id()]; }
@@ -86,6 +101,7 @@ class PlanBuilder {
     Tensors reads;
     Tensors writes;
     Kernel kernel;
+    NodeId node;
     bool elementwise = false;
   };
 
@@ -106,6 +122,8 @@ class PlanBuilder {
   void PlaceTemporaries();
 
   const Function& function_;
+  PlanOptions options_;
+  NodeId node_ = kNoNode;
   std::vector<std::optional<Tensor>> tensors_;  // By value.
   std::vector<Role> roles_;                     // By value.
   std::vector<Buffer> buffers_;

@@ -22,6 +22,7 @@ enum class ErrorCode : uint8_t {
   kOutOfMemory,
   kInternal,   // A fault in Cotangent itself.
   kNumerical,  // Values that admit no result, such as a singular matrix.
+  kDevice,     // A GPU, its driver or one of its libraries is missing, or has failed.
 };
 
 // The one exception type that the library throws.

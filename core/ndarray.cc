@@ -7,6 +7,7 @@
 #include <span>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/accelerator.h"
 #include "cotangent/core/storage/allocator.h"
 #include "cotangent/core/storage/convert.h"
 #include "cotangent/core/storage/layout.h"
@@ -59,6 +60,16 @@ NDArray NDArray::Empty(Shape shape, DataType dtype, Order order) {
   return Wrap(data, std::move(shape), dtype, order, std::move(memory));
 }
 
+NDArray NDArray::EmptyOn(Device device, Shape shape, DataType dtype, Order order) {
+  if (device != Device::kCuda) return Empty(std::move(shape), dtype, order);
+  const std::shared_ptr<std::byte> memory =
+      Accelerator::Get().Allocate(ElementCount(shape) * SizeOf(dtype));
+  NDArray array = Wrap(memory.get(), std::move(shape), dtype, order, memory);
+  array.device_ = device;
+  if (dtype == DataType::kString) array.Fill(0);
+  return array;
+}
+
 NDArray NDArray::Wrap(void* data, Shape shape, DataType dtype, Order order,
                       std::shared_ptr<void> owner) {
   return {std::move(owner), data, dtype, Layout::Dense(std::move(shape), order)};
@@ -106,7 +117,7 @@ std::vector<std::string> NDArray::ToStrings() const {
   if (dtype_ != DataType::kString) {
     Fail(ErrorCode::kTypeMismatch, "the array holds ", dtype_, ", not strings.");
   }
-  const NDArray dense = Contiguous();
+  const NDArray dense = To(Device::kCpu).Contiguous();
   const std::span ids(static_cast<const StringId*>(dense.raw_data()), size());
   std::vector<std::string> strings(ids.size());
   std::ranges::transform(ids, strings.begin(), StringWithId);
@@ -120,7 +131,10 @@ void NDArray::CheckCount(const Shape& shape, int64_t count) {
   }
 }
 
-void NDArray::CheckType(DataType expected) const {
+void NDArray::CheckAccess(DataType expected) const {
+  if (device_ != Device::kCpu) {
+    Fail(ErrorCode::kInvalidArgument, "the array is on the GPU. Copy it with To(Device::kCpu).");
+  }
   if (dtype_ != expected) {
     Fail(ErrorCode::kTypeMismatch, "the array holds ", dtype_, ", not ", expected,
          ". Convert it with Cast.");
@@ -132,6 +146,7 @@ void NDArray::ReadItem(void* item, DataType dtype) const {
     Fail(ErrorCode::kShapeMismatch, "Item needs an array of one element, but the shape is ",
          Bracketed(shape_), ". Use Get with an index.");
   }
+  if (device_ != Device::kCpu) return To(Device::kCpu).ReadItem(item, dtype);
   Convert(data_, dtype_, item, dtype, 1);
 }
 
@@ -147,8 +162,15 @@ bool NDArray::IsContiguous(Order order) const {
   return true;
 }
 
+NDArray NDArray::To(Device device) const {
+  if ((device == Device::kCuda) == (device_ == Device::kCuda)) return *this;
+  NDArray copy = EmptyOn(device, shape_, dtype_);
+  copy.Assign(*this);
+  return copy;
+}
+
 NDArray NDArray::Dup(Order order) const {
-  NDArray copy = Empty(shape_, dtype_, order);
+  NDArray copy = EmptyOn(device_, shape_, dtype_, order);
   copy.Assign(*this);
   return copy;
 }
@@ -158,8 +180,13 @@ NDArray NDArray::Contiguous(Order order) const { return IsContiguous(order) ? *t
 NDArray NDArray::Cast(DataType dtype) const {
   if (dtype == dtype_) return *this;
   const Order order = IsContiguous(Order::kF) && !IsContiguous() ? Order::kF : Order::kC;
-  NDArray result = Empty(shape_, dtype, order);
-  Convert(Contiguous(order).data_, dtype_, result.data_, dtype, size());
+  NDArray result = EmptyOn(device_, shape_, dtype, order);
+  if (device_ == Device::kCpu) {
+    Convert(Contiguous(order).data_, dtype_, result.data_, dtype, size());
+  } else {
+    CheckConvertible(dtype_, dtype);
+    Accelerator::Get().Copy(*this, result);
+  }
   return result;
 }
 
@@ -174,8 +201,17 @@ void NDArray::Assign(const NDArray& source) const {
     Fail(ErrorCode::kInvalidArgument,
          "cannot assign to a broadcast view, whose elements share memory. Dup it first.");
   }
+  if (source.device_ != device_) return Transfer(source);
   if (MayOverlap(from, *this)) from = source.Dup().BroadcastTo(shape_);
+  if (device_ == Device::kCuda) return Accelerator::Get().Copy(from, *this);
   StridedCopy(from.layout(), layout(), SizeOf(dtype_))(from.data_, data_);
+}
+
+void NDArray::Transfer(const NDArray& source) const {
+  if (!IsContiguous() || source.size() != size()) return Assign(source.To(device_));
+  const NDArray dense = source.Contiguous();
+  device_ == Device::kCuda ? Accelerator::Get().Upload(data_, dense.data_, bytes())
+                           : Accelerator::Get().Download(data_, dense.data_, bytes());
 }
 
 void NDArray::Put(const std::vector<Index>& indices, const NDArray& source) const {

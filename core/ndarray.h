@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "cotangent/core/data_type.h"
+#include "cotangent/core/device.h"
 #include "cotangent/core/shape.h"
 
 namespace cotangent {
@@ -38,6 +39,9 @@ inline constexpr NewAxis kNewAxis;
 
 // A typed, strided view of shared memory. Copying an `NDArray` copies the view and not the
 // elements; `Dup` copies the elements. As with `std::span`, `const` applies to the view alone.
+//
+// New arrays are on the host by default, and `To` copies one to the GPU. Its views, copies and casts stay
+// there, and whatever reads or writes elements transfers them.
 class NDArray {
  public:
   // A float32 array of shape [0].
@@ -45,6 +49,8 @@ class NDArray {
 
   // The elements are left uninitialised.
   static NDArray Empty(Shape shape, DataType dtype = DefaultFloatType(), Order order = Order::kC);
+  static NDArray EmptyOn(Device device, Shape shape, DataType dtype = DefaultFloatType(),
+                         Order order = Order::kC);
   static NDArray Zeros(Shape shape, DataType dtype = DefaultFloatType(), Order order = Order::kC);
   static NDArray Ones(Shape shape, DataType dtype = DefaultFloatType(), Order order = Order::kC);
   static NDArray Full(Shape shape, double value, DataType dtype = DefaultFloatType(),
@@ -104,12 +110,18 @@ class NDArray {
   int64_t bytes() const { return size() * SizeOf(dtype_); }
   bool IsContiguous(Order order = Order::kC) const;
 
-  // The address of element (0, 0, ...). `T` must be the array's type.
+  // `kCpu` or `kCuda`.
+  Device device() const { return device_; }
+  // This array if it is on that device, and otherwise a copy there, dense in C order.
+  NDArray To(Device device) const;
+
+  // The address of element (0, 0, ...). `T` must be the array's type, and the array on the host.
   template <Element T>
   T* data() const {
-    CheckType(DataTypeOf<T>());
+    CheckAccess(DataTypeOf<T>());
     return static_cast<T*>(raw_data());
   }
+  // On the GPU, an address in its primary context.
   void* raw_data() const { return data_; }
 
   // One element, converted to or from `T` as by `Cast`. Negative indices count from the end.
@@ -131,7 +143,7 @@ class NDArray {
   // All elements in C order, converted to `T`.
   template <Element T>
   std::vector<T> ToVector() const {
-    const NDArray dense = Cast(DataTypeOf<T>()).Contiguous();
+    const NDArray dense = To(Device::kCpu).Cast(DataTypeOf<T>()).Contiguous();
     return std::vector<T>(dense.data<T>(), dense.data<T>() + size());
   }
 
@@ -173,7 +185,7 @@ class NDArray {
   NDArray Cast(DataType dtype) const;
 
   // Overwrites the elements with those of `source`, which has the same type and broadcasts to
-  // this shape. The two may overlap.
+  // this shape. The two may overlap, or be on different devices.
   void Assign(const NDArray& source) const;
 
   // `Assign` to a `View`.
@@ -189,7 +201,9 @@ class NDArray {
   NDArray(std::shared_ptr<void> owner, void* base, DataType dtype, Layout layout);
 
   static void CheckCount(const Shape& shape, int64_t count);
-  void CheckType(DataType expected) const;
+  void CheckAccess(DataType expected) const;
+  // `Assign` from the other device.
+  void Transfer(const NDArray& source) const;
   void ReadItem(void* item, DataType dtype) const;
   NDArray AtIndex(const std::vector<int64_t>& index) const;
   Layout layout() const;
@@ -198,11 +212,12 @@ class NDArray {
   std::shared_ptr<void> owner_;
   std::byte* data_;
   DataType dtype_;
+  Device device_ = Device::kCpu;
   Shape shape_;
   Strides strides_;
 };
 
-// Copies arrays of one type and shape into one, along a new first axis.
+// Copies arrays of one type and shape into one, along a new first axis. It is on the host.
 NDArray Pile(const std::vector<NDArray>& arrays);
 
 // Every `TensorAlong` those axes, as views. `Tear(Pile(matrices), {1, 2})` gives the matrices back.

@@ -85,7 +85,8 @@ class Printer {
 
 std::ostream& operator<<(std::ostream& out, const NDArray& array) {
   if (array.size() == 0) return out << "[]";
-  Printer(array, out.precision()).Print(out, array);
+  const NDArray on_host = array.To(Device::kCpu);
+  Printer(on_host, out.precision()).Print(out, on_host);
   return out;
 }
 

@@ -23,7 +23,9 @@ AxisOrder Distinct(const std::vector<int64_t>& axes, int64_t rank) {
 }  // namespace
 
 NDArray NDArray::WithLayout(Layout layout) const {
-  return {owner_, data_, dtype_, std::move(layout)};
+  NDArray view(owner_, data_, dtype_, std::move(layout));
+  view.device_ = device_;
+  return view;
 }
 
 NDArray NDArray::Slice(int64_t axis, Interval interval) const {

@@ -70,8 +70,9 @@ ct::Feeds FeedsOf(const Examples& batch) {
 }
 
 // Compares the gradients with finite differences, at a few elements of each variable.
-ct::ValidationReport CheckGradients(const ct::Graph& graph, const Examples& examples) {
+ct::ValidationReport CheckGradients(const ct::Graph& graph, const Examples& examples, ct::Device device) {
   return ct::OpValidation::Validate(ct::TestCase(graph)
+                                        .On(device)
                                         .Feed(FeedsOf(examples.Slice(0, 2)))
                                         .CheckGradientsOf(graph.Get("loss"))
                                         .WithRespectTo(graph.TrainableVariables())
@@ -79,8 +80,8 @@ ct::ValidationReport CheckGradients(const ct::Graph& graph, const Examples& exam
 }
 
 // The forward pass, the backward pass and Adam compile into one plan, which each step replays.
-void Train(ct::Graph& graph, const Examples& examples, int epochs) {
-  ct::Trainer trainer(graph, graph.Get("loss"), ct::Adam{.learning_rate = 0.001});
+void Train(ct::Graph& graph, const Examples& examples, int epochs, ct::Device device) {
+  ct::Trainer trainer(graph, graph.Get("loss"), ct::Adam{.learning_rate = 0.001}, {.device = device});
   ProgressBar bar(epochs, examples.size());
   for (int epoch = 0; epoch < epochs; ++epoch) {
     const Examples shuffled = examples.Shuffled(/*seed=*/epoch);
@@ -92,8 +93,8 @@ void Train(ct::Graph& graph, const Examples& examples, int epochs) {
 }
 
 // A session runs only what the requested outputs need, so the labels are not fed.
-double Accuracy(const ct::Graph& graph, const Examples& examples) {
-  const ct::Session session(graph);
+double Accuracy(const ct::Graph& graph, const Examples& examples, ct::Device device) {
+  const ct::Session session(graph, {.device = device});
   int64_t right = 0;
   for (int64_t first = 0; first < examples.size(); first += kBatchSize) {
     const Examples batch = examples.Slice(first, kBatchSize);
@@ -112,18 +113,19 @@ int Classify(const Options& options) {
             << " test images of " << height << 'x' << width << ", in " << data.classes
             << " classes\n";
 
+  const ct::Device device = ct::ParseDevice(options.device);
   ct::Graph graph = BuildModel(height, width, data.classes);
 
-  const ct::ValidationReport report = CheckGradients(graph, data.train);
+  const ct::ValidationReport report = CheckGradients(graph, data.train, device);
   std::cout << "gradient check: " << report << '\n';
   if (!report.ok()) return 1;
 
-  Train(graph, data.train, options.epochs);
+  Train(graph, data.train, options.epochs, device);
 
   ct::Save(graph, options.model);
   std::cout << "saved the model to " << absolute(options.model).string() << '\n';
 
-  const double accuracy = Accuracy(ct::Load(options.model), data.test);
+  const double accuracy = Accuracy(ct::Load(options.model), data.test, device);
   std::cout << "test accuracy: " << std::fixed << std::setprecision(4) << accuracy << '\n';
   return 0;
 }

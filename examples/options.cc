@@ -35,6 +35,9 @@ Options ParseOptionsOrExit(int argc, char** argv) {
   app.add_option("--model", options.model, "Where to save the model: by default classify.ctg")
       ->check(CheckModelPath)
       ->type_name("FILE");
+  app.add_option("--device", options.device, "Where to train and test: by default cpu")
+      ->check(CLI::IsMember({"cpu", "cuda"}).description(""))
+      ->type_name("cpu|cuda");
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help) {

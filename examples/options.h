@@ -4,6 +4,7 @@
 #define COTANGENT_EXAMPLES_OPTIONS_H_
 
 #include <filesystem>
+#include <string>
 
 namespace examples {
 
@@ -12,6 +13,7 @@ struct Options {
   std::filesystem::path data;  // If given, it takes the place of `digits`.
   std::filesystem::path model = "classify.ctg";
   int epochs = 0;
+  std::string device = "cpu";
 };
 
 // Exits with status 0 after `--help`, and with 2 after bad usage.

@@ -1,12 +1,22 @@
 #include "cotangent/executors/backend.h"
 
+#include <atomic>
+#include <cstring>
+
 #include "absl/container/inlined_vector.h"
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/accelerator.h"
 #include "cotangent/core/workspace.h"
 #include "cotangent/executors/cpu/cpu_backend.h"
+#include "cotangent/executors/program.h"
 #include "cotangent/executors/reference/reference_backend.h"
 
 namespace cotangent {
+namespace {
+
+constinit std::atomic<Backend::Factory> make_cuda_backend = nullptr;
+
+}  // namespace
 
 std::vector<NDArray> Executable::Run(Buffers inputs) const {
   std::vector<NDArray> results;
@@ -22,6 +32,8 @@ std::vector<NDArray> Executable::Run(Buffers inputs) const {
   return results;
 }
 
+void Backend::RegisterCuda(Factory factory) { make_cuda_backend = factory; }
+
 std::unique_ptr<Backend> Backend::Create(const SessionOptions& options) {
   constexpr int kMostThreads = 4096;
   if (options.threads < 0 || options.threads > kMostThreads) {
@@ -31,6 +43,10 @@ std::unique_ptr<Backend> Backend::Create(const SessionOptions& options) {
   if (options.cached_plans < 1) {
     Fail(ErrorCode::kInvalidArgument, "cached_plans must be 1 or more, not ", options.cached_plans,
          ".");
+  }
+  if (options.device == Device::kCuda) {
+    Accelerator::Get();  // Loads the plug-in.
+    return make_cuda_backend.load()(options);
   }
   return options.device == Device::kReference ? MakeReferenceBackend(options)
                                               : MakeCpuBackend(options);
@@ -44,6 +60,24 @@ std::unique_ptr<Executable> Backend::Compile(const Function& function,
   std::unique_ptr<Executable> executable = Lower(Specialize(function, binding, options));
   ++plans_compiled_;
   return executable;
+}
+
+std::vector<NDArray> Backend::Run(const Program& program, std::span<const int64_t> sizes,
+                                  std::span<void*> inputs,
+                                  std::span<const NDArray* const> feeds) const {
+  std::vector<NDArray> copies;
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    const NDArray* feed = feeds[i];
+    if (feed->device() != Device::kCpu || !feed->IsContiguous()) {
+      feed = &copies.emplace_back(feed->To(Device::kCpu).Contiguous());
+    }
+    inputs[program.fed_inputs()[i]] = feed->raw_data();
+  }
+  return program.Prepare(sizes, inputs)->Run(inputs);
+}
+
+void Backend::Copy(void* to, const void* from, int64_t bytes) const {
+  std::memcpy(to, from, bytes);
 }
 
 }  // namespace cotangent

@@ -14,7 +14,9 @@
 
 namespace cotangent {
 
-// Addresses of dense arrays in C order.
+class Program;
+
+// Addresses of dense arrays in C order, in the memory of the back end's device.
 using Buffers = std::span<void* const>;
 
 // A function compiled for one set of sizes. Any number of threads may run it at once.
@@ -30,8 +32,8 @@ class Executable {
   // The outputs overlap nothing else. Only the inputs that the function updates are written, and
   // none of them is if this throws.
   virtual void Run(Buffers inputs, Buffers outputs) const = 0;
-  // Runs into new arrays.
-  std::vector<NDArray> Run(Buffers inputs) const;
+  // Runs into new arrays on the host.
+  virtual std::vector<NDArray> Run(Buffers inputs) const;
 
  private:
   Function function_;
@@ -40,7 +42,11 @@ class Executable {
 // One device, as one session uses it. It outlives what it compiles.
 class Backend {
  public:
-  // Throws if the options make no sense.
+  using Factory = std::unique_ptr<Backend> (*)(const SessionOptions&);
+
+  // For the plug-in to call when it is loaded.
+  static void RegisterCuda(Factory factory);
+  // Throws if the options make no sense, or the device is not usable.
   static std::unique_ptr<Backend> Create(const SessionOptions& options);
 
   explicit Backend(SessionOptions options) : options_(std::move(options)) {}
@@ -53,6 +59,17 @@ class Backend {
   virtual int64_t arena_bytes() const { return 0; }
 
   std::unique_ptr<Executable> Compile(const Function& function, const Binding& binding) const;
+
+  // One whole run. `inputs` has the addresses of the program's weights and room for those of its
+  // placeholders, whose arrays `feeds` lists. Those may have any layout, and be on any device.
+  virtual std::vector<NDArray> Run(const Program& program, std::span<const int64_t> sizes,
+                                   std::span<void*> inputs,
+                                   std::span<const NDArray* const> feeds) const;
+
+  // For control flow, during a run: a copy on the device, one from it and one to it.
+  virtual void Copy(void* to, const void* from, int64_t bytes) const;
+  virtual void Read(void* host, const void* from, int64_t bytes) const { Copy(host, from, bytes); }
+  virtual void Write(void* to, const void* host, int64_t bytes) const { Copy(to, host, bytes); }
 
  private:
   virtual SpecializeOptions specialize_options() const = 0;

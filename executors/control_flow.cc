@@ -2,8 +2,8 @@
 
 #include "cotangent/executors/control_flow.h"
 
+#include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "absl/container/inlined_vector.h"
 #include "cotangent/core/storage/allocator.h"
@@ -42,6 +42,12 @@ class RegionProgram {
   Program program_;
 };
 
+bool IsTrue(const Backend& backend, const void* flag) {
+  bool value = false;
+  backend.Read(&value, flag, sizeof value);
+  return value;
+}
+
 Pointers Wanted(Buffers outputs, const std::vector<bool>& wanted) {
   Pointers results;
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -53,16 +59,17 @@ Pointers Wanted(Buffers outputs, const std::vector<bool>& wanted) {
 class CondFlow final : public ControlFlow {
  public:
   CondFlow(const Backend& backend, const NodeView& op, const std::vector<bool>& wanted)
-      : wanted_(wanted), if_true_(backend, op, 0, wanted), if_false_(backend, op, 1, wanted) {}
+      : backend_(backend), wanted_(wanted), if_true_(backend, op, 0, wanted), if_false_(backend, op, 1, wanted) {}
 
   int64_t scratch_bytes() const override { return 0; }
 
   void Run(Buffers inputs, Buffers outputs, std::byte*) const override {
-    const RegionProgram& branch = *static_cast<const bool*>(inputs[0]) ? if_true_ : if_false_;
+    const RegionProgram& branch = IsTrue(backend_, inputs[0]) ? if_true_ : if_false_;
     branch.Run(inputs.subspan(1), Wanted(outputs, wanted_));
   }
 
  private:
+  const Backend& backend_;
   std::vector<bool> wanted_;
   RegionProgram if_true_;
   RegionProgram if_false_;
@@ -85,11 +92,12 @@ class BlockFlow final : public ControlFlow {
 };
 
 // A loop's state is the first of its node's inputs and outputs. It alternates between two halves
-// of the scratch memory, so that no step overwrites what it reads.
+// of the scratch memory, so that no step overwrites what it reads. The verdict of a condition
+// follows them.
 class LoopFlow : public ControlFlow {
  public:
-  LoopFlow(const NodeView& op, size_t states, std::vector<bool> wanted)
-      : wanted_(std::move(wanted)) {
+  LoopFlow(const Backend& backend, const NodeView& op, size_t states, std::vector<bool> wanted)
+      : backend_(backend), wanted_(std::move(wanted)) {
     for (size_t i = 0; i < states; ++i) {
       bytes_.push_back(BytesOf(op.input(static_cast<int>(i)).type()));
       offsets_.push_back(half_);
@@ -97,9 +105,10 @@ class LoopFlow : public ControlFlow {
     }
   }
 
-  int64_t scratch_bytes() const final { return 2 * half_; }
+  int64_t scratch_bytes() const final { return 2 * half_ + 1; }
 
  protected:
+  const Backend& backend() const { return backend_; }
   size_t states() const { return bytes_.size(); }
   bool wanted(size_t output) const { return wanted_[output]; }
 
@@ -115,12 +124,13 @@ class LoopFlow : public ControlFlow {
   void Store(const Pointers& state, Buffers outputs, size_t first, int64_t row) const {
     for (size_t i = 0; i < states(); ++i) {
       if (!wanted(first + i)) continue;
-      std::memcpy(static_cast<std::byte*>(outputs[first + i]) + row * bytes_[i], state[i],
+      backend_.Copy(static_cast<std::byte*>(outputs[first + i]) + row * bytes_[i], state[i],
                   bytes_[i]);
     }
   }
 
  private:
+  const Backend& backend_;
   std::vector<bool> wanted_;
   std::vector<int64_t> bytes_;
   std::vector<int64_t> offsets_;
@@ -130,7 +140,7 @@ class LoopFlow : public ControlFlow {
 class WhileFlow final : public LoopFlow {
  public:
   WhileFlow(const Backend& backend, const NodeView& op, const std::vector<bool>& wanted)
-      : LoopFlow(op, op.node().operand_count, wanted),
+      : LoopFlow(backend, op, op.node().operand_count, wanted),
         condition_(backend, op, 0),
         body_(backend, op, 1) {}
 
@@ -138,14 +148,14 @@ class WhileFlow final : public LoopFlow {
     Pointers arguments(inputs.begin(), inputs.end());
     Pointers results(states());
     const auto holds = [&] {
-      bool verdict = false;
-      condition_.Run(arguments, std::array<void*, 1>{&verdict});
-      return verdict;
+      void* verdict = scratch + scratch_bytes() - 1;
+      condition_.Run(arguments, std::array{verdict});
+      return IsTrue(backend(), verdict);
     };
     int64_t trips = 0;
     for (; holds(); ++trips) Advance(body_, trips, arguments, results, scratch);
     Store(arguments, outputs, 0, 0);
-    if (wanted(states())) *static_cast<int64_t*>(outputs[states()]) = trips;
+    if (wanted(states())) backend().Write(outputs[states()], &trips, sizeof trips);
   }
 
  private:
@@ -156,7 +166,7 @@ class WhileFlow final : public LoopFlow {
 class ScanFlow final : public LoopFlow {
  public:
   ScanFlow(const Backend& backend, const NodeView& op, const std::vector<bool>& wanted)
-      : LoopFlow(op, op.Get<int64_t>("states"), wanted),
+      : LoopFlow(backend, op, op.Get<int64_t>("states"), wanted),
         length_(op.Get<Dim>("length").value()),
         reverse_(op.Get<bool>("reverse")),
         body_(backend, op, 0, ResultsToCompute(wanted)) {
@@ -213,6 +223,25 @@ std::unique_ptr<ControlFlow> ControlFlow::Create(const Backend& backend, const N
   if (op.descriptor().name == "while") return std::make_unique<WhileFlow>(backend, op, wanted);
   if (op.descriptor().name == "scan") return std::make_unique<ScanFlow>(backend, op, wanted);
   return std::make_unique<BlockFlow>(backend, op, wanted);
+}
+
+void LowerControlFlow(const Backend& backend, PlanBuilder& plan, const NodeView& op,
+                      const Group& group) {
+  Tensors reads;
+  for (const SDVariable& input : op.inputs()) reads.push_back(plan.Dense(plan.Of(input)));
+  std::vector<bool> wanted;
+  Tensors writes;
+  for (const SDVariable& output : op.outputs()) {
+    wanted.push_back(std::ranges::find(group.outputs, output.id()) != group.outputs.end());
+    writes.push_back(wanted.back() ? plan.Define(output) : plan.Scratch(0));
+  }
+  const std::shared_ptr<const ControlFlow> flow = ControlFlow::Create(backend, op, wanted);
+  writes.push_back(plan.Scratch(flow->scratch_bytes()));
+  plan.AddStep(reads, writes,
+               [flow, inputs = reads.size(), outputs = wanted.size()](Buffers operands) {
+                 flow->Run(operands.first(inputs), operands.subspan(inputs, outputs),
+                           static_cast<std::byte*>(operands.back()));
+               });
 }
 
 }  // namespace cotangent

@@ -1,4 +1,4 @@
-// Running cond, while and scan, for every executor whose buffers are in host memory. Internal.
+// Running cond, while and scan, for every executor. Internal.
 
 #ifndef COTANGENT_EXECUTORS_CONTROL_FLOW_H_
 #define COTANGENT_EXECUTORS_CONTROL_FLOW_H_
@@ -8,6 +8,8 @@
 #include <memory>
 #include <vector>
 
+#include "cotangent/compiler/fusion.h"
+#include "cotangent/compiler/plan_builder.h"
 #include "cotangent/executors/backend.h"
 
 namespace cotangent {
@@ -28,6 +30,10 @@ class ControlFlow {
   // There is a buffer for each input and output of the node; those of unwanted outputs are ignored.
   virtual void Run(Buffers inputs, Buffers outputs, std::byte* scratch) const = 0;
 };
+
+// Adds the step that runs such a node, which is all of `group`.
+void LowerControlFlow(const Backend& backend, PlanBuilder& plan, const NodeView& op,
+                      const Group& group);
 
 }  // namespace cotangent
 

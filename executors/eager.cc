@@ -3,11 +3,14 @@
 
 #include "cotangent/executors/eager.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
+#include <mutex>
 #include <optional>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/accelerator.h"
 #include "cotangent/core/workspace.h"
 #include "cotangent/executors/graph_runner.h"
 #include "cotangent/executors/lru_cache.h"
@@ -89,13 +92,43 @@ class Description {
   bool complete_ = true;
 };
 
-std::shared_ptr<const GraphRunner> RunnerFor(const std::shared_ptr<const Ir>& ir) {
-  static const Backend* const kBackend = Backend::Create({}).release();
-  static auto* const cache = new LruCache<int64_t, GraphRunner>(kCachedPlans);
-  const auto make = [&] { return std::make_shared<GraphRunner>(*kBackend, ir, ir->outputs); };
-  const Description description(*ir);
-  const auto key = description.words();
-  return key ? cache->Get(*key, make) : make();
+// One device, and the plans of its latest calls.
+class Engine {
+ public:
+  explicit Engine(Device device)
+      : backend_(Backend::Create({.device = device, .results_on_device = true})) {}
+
+  std::vector<NDArray> Run(const std::shared_ptr<const Ir>& ir, const Feeds& feeds) {
+    const auto make = [&] { return std::make_shared<GraphRunner>(*backend_, ir, ir->outputs); };
+    const Description description(*ir);
+    const auto key = description.words();
+    return (key ? runners_.Get(*key, make) : make())->Run(feeds);
+  }
+
+ private:
+  std::unique_ptr<Backend> backend_;
+  LruCache<int64_t, GraphRunner> runners_{kCachedPlans};
+};
+
+Engine& CpuEngine() {
+  static auto* const engine = new Engine(Device::kCpu);
+  return *engine;
+}
+
+// Plans depend on the settings, so new ones get a new engine.
+std::shared_ptr<Engine> CudaEngine() {
+  struct Latest {
+    std::mutex mutex;
+    std::shared_ptr<const CudaSettings> settings;
+    std::shared_ptr<Engine> engine;
+  };
+  static auto* const latest = new Latest;
+  const std::scoped_lock lock(latest->mutex);
+  if (auto settings = CurrentCudaSettings(); settings != latest->settings) {
+    latest->engine = std::make_shared<Engine>(Device::kCuda);
+    latest->settings = std::move(settings);
+  }
+  return latest->engine;
 }
 
 }  // namespace
@@ -114,7 +147,9 @@ std::vector<NDArray> EagerAll(const Backward::Function& function,
     const Workspace::Pause for_literals;
     graph.SetOutputs(function(placeholders));
   }
-  return RunnerFor(graph.ir().shared_from_this())->Run(feeds);
+  const std::shared_ptr<const Ir> ir = graph.ir().shared_from_this();
+  const bool on_gpu = std::ranges::find(arrays, Device::kCuda, &NDArray::device) != arrays.end();
+  return on_gpu ? CudaEngine()->Run(ir, feeds) : CpuEngine().Run(ir, feeds);
 }
 
 void StoreResult(const NDArray& result, const NDArray& out) {

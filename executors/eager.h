@@ -1,6 +1,7 @@
 // Ops on arrays, computed at once. They go through the descriptors and kernels that a graph uses,
 // so they have the same rules for types and shapes, and give the same values and errors. The arrays
-// may have any layout, and may overlap.
+// may have any layout, and may overlap. If one is on the GPU, the op runs there and leaves its
+// results there.
 //
 //   NDArray y = Eager([](SDVariable a, SDVariable b) { return Conv2d(a, b); }, image, filters);
 //   EagerInto(y.Transpose(), [](SDVariable a) { return Tanh(a) * 2; }, x);

@@ -97,6 +97,30 @@ const NDArray& GraphRunner::FeedFor(const Value& placeholder, const Feeds& feeds
   return feed->second;
 }
 
+std::vector<NDArray> GraphRunner::RunOnWeights(std::span<const int64_t> sizes,
+                                               std::span<const NDArray* const> feeds) const {
+  // Reused, since a model has too many weights for a buffer on the stack. It is taken out of its
+  // place meanwhile, because a user's kernel may run a graph too.
+  thread_local std::vector<void*> spare;
+  std::vector<void*> inputs = std::move(spare);
+  const absl::Cleanup put_back = [&] { spare = std::move(inputs); };
+  inputs.clear();
+
+  DeviceCopies& copies = ir().device_copies();
+  const bool on_gpu = backend_.options().device == Device::kCuda;
+  for (const ValueId id : program_.function().inputs) {
+    void*& address = inputs.emplace_back();
+    const std::optional<NDArray>& weight = ir().value(id).array;
+    if (weight) address = on_gpu ? copies.OnDevice(*weight) : copies.OnHost(*weight).raw_data();
+  }
+  std::vector<NDArray> results = backend_.Run(program_, sizes, inputs, feeds);
+  for (const StateUpdate& update : program_.function().updates) {
+    const NDArray& weight = *ir().value(update.variable).array;
+    on_gpu ? copies.WrittenOnDevice(weight) : copies.WrittenOnHost(weight);
+  }
+  return results;
+}
+
 std::vector<NDArray> GraphRunner::Run(const Feeds& feeds) const {
   if (trace_) trace_->Run(feeds);
   for (const auto& [name, feed] : feeds) {
@@ -107,20 +131,11 @@ std::vector<NDArray> GraphRunner::Run(const Feeds& feeds) const {
     }
   }
 
-  // Reused, since a model has too many weights for a buffer on the stack. It is taken out of its
-  // place meanwhile, because a user's kernel may run a graph too.
-  thread_local std::vector<void*> spare;
-  std::vector<void*> inputs = std::move(spare);
-  const absl::Cleanup put_back = [&] { spare = std::move(inputs); };
-  inputs.clear();
-  std::vector<NDArray> dense_copies;
+  absl::InlinedVector<const NDArray*, 16> fed;
   Sizes sizes(program_.size_symbols());
   for (const ValueId id : program_.function().inputs) {
     const Value& input = ir().value(id);
-    const NDArray* array = input.array ? &*input.array : &FeedFor(input, feeds);
-    if (!input.array) sizes.Bind(input, *array);
-    if (!array->IsContiguous()) array = &dense_copies.emplace_back(array->Dup());
-    inputs.push_back(array->raw_data());
+    if (!input.array) sizes.Bind(input, *fed.emplace_back(&FeedFor(input, feeds)));
   }
   // A feed whose elements are not needed may still be the only one to give a size.
   for (const auto& [name, feed] : feeds) {
@@ -133,7 +148,7 @@ std::vector<NDArray> GraphRunner::Run(const Feeds& feeds) const {
   program_.function().updates.empty() ? reading.lock() : writing.lock();
   const ScopedThreadCount threads(backend_.options().threads);
   try {
-    return program_.Prepare(sizes.Complete(ir()), inputs)->Run(inputs);
+    return RunOnWeights(sizes.Complete(ir()), fed);
   } catch (const std::bad_alloc&) {
     Fail(ErrorCode::kOutOfMemory, "there is not enough memory for this run.");
   }

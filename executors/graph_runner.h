@@ -28,6 +28,9 @@ class GraphRunner {
 
   const Ir& ir() const { return *program_.function().ir; }
   const NDArray& FeedFor(const Value& placeholder, const Feeds& feeds) const;
+  // With the weights locked.
+  std::vector<NDArray> RunOnWeights(std::span<const int64_t> sizes,
+                                    std::span<const NDArray* const> feeds) const;
 
   const Backend& backend_;
   Program program_;

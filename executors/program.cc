@@ -53,6 +53,9 @@ Program::Program(const Backend& backend, Function function) : backend_(backend) 
   Needs needs = FindNeeds(function);
   for (const ValueId id : function.inputs) needs.sources.erase(id);
   function.inputs.insert(function.inputs.end(), needs.sources.begin(), needs.sources.end());
+  for (size_t i = 0; i < function.inputs.size(); ++i) {
+    if (!function.ir->value(function.inputs[i]).array) fed_inputs_.push_back(i);
+  }
   symbols_.assign(needs.sizes.begin(), needs.sizes.end());
   size_count_ = symbols_.size();
 

@@ -27,6 +27,8 @@ class Program {
   Program(const Backend& backend, Function function);
 
   const Function& function() const { return stages_.back().function; }
+  // The positions of the placeholders among its inputs.
+  const std::vector<size_t>& fed_inputs() const { return fed_inputs_; }
   // The symbols that the caller binds: sizes of placeholders.
   std::span<const std::string> size_symbols() const {
     return std::span(symbols_).first(size_count_);
@@ -51,6 +53,7 @@ class Program {
   const Backend& backend_;
   std::vector<std::string> symbols_;  // The sizes, then the value symbols stage by stage.
   size_t size_count_;
+  std::vector<size_t> fed_inputs_;
   std::deque<Stage> stages_;
 };
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "cotangent/core/device.h"
 #include "cotangent/graph/graph.h"
 
 namespace cotangent {
@@ -15,11 +16,6 @@ namespace cotangent {
 // Arrays by the names of their variables.
 using NamedArrays = std::map<std::string, NDArray, std::less<>>;
 using Feeds = NamedArrays;
-
-enum class Device : uint8_t {
-  kCpu,        // Fused, vectorised and threaded. Treats subnormal floats as zero while it runs.
-  kReference,  // The graph as written, in plain loops. It defines what each op means.
-};
 
 using Listener = std::function<void(const SDVariable& variable, const NDArray& value)>;
 
@@ -43,6 +39,9 @@ struct SessionOptions {
   // If a result or a new weight would hold NaN or infinity, throws `kNumerical` and names the node
   // where that began. Those that never reach a result, as in a masked score, are let be.
   bool check_finite = false;
+
+  // Leaves the results of a run on the GPU there. Feeds may be on any device in any case.
+  bool results_on_device = false;
 };
 
 // Runs a graph. It computes only what the requested outputs need, and only the placeholders that

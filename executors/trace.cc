@@ -31,6 +31,7 @@ std::vector<ValueId> ValuesOf(const Function& function) {
 SessionOptions WithoutAids(SessionOptions options) {
   options.listener = nullptr;
   options.check_finite = false;
+  options.results_on_device = false;
   return options;
 }
 

@@ -13,6 +13,7 @@ namespace {
 
 SDVariable AddHolder(Ir& ir, std::string name, VariableKind kind, NDArray array, bool trainable) {
   const Workspace::Pause on_the_heap;
+  array = array.To(Device::kCpu);
   if (!array.IsSoleOwner() || !array.IsContiguous()) array = array.Dup();
   TensorType type = TypeOf(array);
   return ir.AddSource({std::move(name), std::move(type), kind, std::move(array), trainable});

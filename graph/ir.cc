@@ -55,7 +55,7 @@ std::vector<TensorType> TypesOf(std::span<const SDVariable> variables) {
 }
 
 Ir::Ir(Purpose purpose)
-    : purpose_(purpose), regions_(1), weights_mutex_(std::make_shared<WeightsMutex>()) {}
+    : purpose_(purpose), regions_(1), weights_(std::make_shared<SharedWeights>()) {}
 
 std::shared_ptr<Ir> Ir::Create(Purpose purpose) { return std::shared_ptr<Ir>(new Ir(purpose)); }
 
@@ -193,6 +193,10 @@ void Ir::DefineValueSymbols(const Node& node) {
 
 Variables Ir::AddNode(Node node, std::span<const std::string> names) {
   if (origin_) node.location = *origin_;
+  for (auto& [key, attribute] : node.attributes) {
+    auto* array = std::get_if<NDArray>(&attribute);
+    if (array && array->device() != Device::kCpu) *array = array->To(Device::kCpu);
+  }
   const std::string name = names.empty() ? names_.Fresh(node.op->name) : names.front();
   std::vector<TensorType> types;
   try {
@@ -308,7 +312,7 @@ void Ir::SetKind(ValueId id, VariableKind kind, bool trainable) {
   if (kind != value.kind) {
     // Copies of a graph share its constants, and a training step its variables.
     const Workspace::Pause on_the_heap;
-    value.array = value.array->Dup();
+    value.array = device_copies().OnHost(*value.array).Dup();
     value.updater_state.clear();
     std::erase_if(state_updates, [&](const StateUpdate& update) { return update.variable == id; });
   }

@@ -21,6 +21,7 @@
 #include <vector>
 
 #include "cotangent/graph/attributes.h"
+#include "cotangent/graph/device_copies.h"
 #include "cotangent/graph/name_table.h"
 #include "cotangent/graph/variable.h"
 #include "cotangent/graph/weights_mutex.h"
@@ -43,7 +44,8 @@ struct Value {
   std::string name;
   TensorType type;
   VariableKind kind = VariableKind::kComputed;
-  // Of variables and constants: dense in C order, and at one address until `SetKind`.
+  // Of variables and constants: dense in C order, and at one address until `SetKind`. The
+  // elements of a variable's arrays may be out of date: see `Ir::device_copies`.
   std::optional<NDArray> array;
   bool trainable = false;
   // What the updater remembers about this weight, such as Adam's moments. Dense like `array`.
@@ -209,8 +211,10 @@ class Ir : public std::enable_shared_from_this<Ir> {
 
   // Held shared to read the variables' arrays, and exclusively to write them. Graphs that share
   // those arrays share it too.
-  WeightsMutex& weights_mutex() const { return *weights_mutex_; }
-  void ShareWeightsMutexOf(const Ir& other) { weights_mutex_ = other.weights_mutex_; }
+  WeightsMutex& weights_mutex() const { return weights_->mutex; }
+  // Whoever reads or writes the elements of those arrays goes through this.
+  DeviceCopies& device_copies() const { return weights_->device_copies; }
+  void ShareWeightsOf(const Ir& other) { weights_ = other.weights_; }
   std::map<std::string, NDArray>& updater_state(ValueId id) { return values_[id].updater_state; }
 
   // What the graph says about its own use. All of these are values of the root region.
@@ -224,6 +228,11 @@ class Ir : public std::enable_shared_from_this<Ir> {
   std::optional<int64_t> next_random_stream;
 
  private:
+  struct SharedWeights {
+    WeightsMutex mutex;
+    DeviceCopies device_copies;
+  };
+
   explicit Ir(Purpose purpose);
 
   ValueId AddValue(Value value);
@@ -246,7 +255,7 @@ class Ir : public std::enable_shared_from_this<Ir> {
   std::optional<std::source_location> origin_;
   int64_t next_symbol_ = 0;
   int64_t revision_ = 0;
-  std::shared_ptr<WeightsMutex> weights_mutex_;
+  std::shared_ptr<SharedWeights> weights_;
 };
 
 }  // namespace cotangent

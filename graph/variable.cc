@@ -95,7 +95,7 @@ NDArray SDVariable::value() const {
          NameOf(kind()), ". Ask a Session for it.");
   }
   const std::shared_lock lock(ir().weights_mutex());
-  return source.array->Dup();
+  return ir().device_copies().OnHost(*source.array).Dup();
 }
 
 void SDVariable::SetValue(const NDArray& value) const {
@@ -108,7 +108,9 @@ void SDVariable::SetValue(const NDArray& value) const {
          ", so it cannot be set to a ", TypeOf(value), " array.");
   }
   const std::unique_lock lock(ir().weights_mutex());
-  ir().value(id_).array->Assign(value);
+  const NDArray& array = *ir().value(id_).array;
+  array.Assign(value);
+  ir().device_copies().WrittenOnHost(array);
 }
 
 bool SDVariable::Is(const SDVariable& other) const {

@@ -58,6 +58,7 @@ class StepBuilder {
     for (auto& [name, state] : state_)
       graph.ir().updater_state(graph.ir().Find(name)) = std::move(state);
     graph.ir().training = {rule_.name, rule_.settings, steps_taken_};
+    ir().device_copies().DropUnused();
   }
 
   Ir& ir() const { return step_.ir(); }
@@ -148,6 +149,7 @@ Trainer::Trainer(Graph& graph, const SDVariable& loss, const Updater& updater,
     Fail(ErrorCode::kTypeMismatch, "a loss must be a float, but ", loss, ".");
   }
   options.training = true;
+  options.results_on_device = false;
   state_ = std::make_unique<State>(Graph(graph.ir().shared_from_this()), loss, RuleOf(updater),
                                    Backend::Create(options));
   state_->Prepare();
@@ -167,7 +169,7 @@ double Trainer::Step(const Feeds& batch) {
 int64_t Trainer::steps_taken() const {
   const std::scoped_lock own(state_->mutex);
   const std::shared_lock lock(state_->step->weights_mutex());
-  return state_->steps_taken.Item<int64_t>();
+  return state_->step->device_copies().OnHost(state_->steps_taken).Item<int64_t>();
 }
 
 }  // namespace cotangent

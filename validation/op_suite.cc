@@ -69,7 +69,7 @@ std::vector<std::string> RunExample(const std::string& op, const OpExample& exam
   return report.ok() ? std::vector<std::string>() : std::vector{Text(report)};
 }
 
-std::vector<Job> JobsFor(const std::set<std::string>& wanted) {
+std::vector<Job> JobsFor(const std::set<std::string>& wanted, Device device) {
   std::vector<Job> jobs;
   std::set<std::string> without_rows = wanted;
   for (const std::string& op : wanted) {
@@ -86,8 +86,8 @@ std::vector<Job> JobsFor(const std::set<std::string>& wanted) {
   for (const OpCase& row : AllOpCases()) {
     if (!wanted.contains(row.op) && !ContainsAny(row, without_rows)) continue;
     jobs.push_back({{row.op, row.name},
-                    [&row](OpCoverage& coverage) { return RunCase(row, coverage); },
-                    row.outputs.empty() && !row.refusal});
+                    [&row, device](OpCoverage& coverage) { return RunCase(row, device, coverage); },
+                    row.outputs.empty() && !row.refusal && device == Device::kCpu});
   }
   return jobs;
 }
@@ -112,9 +112,10 @@ void RunAll(std::vector<Job>& jobs) {
 
 }  // namespace
 
-OpSuiteResult RunOpSuite(const std::vector<std::string>& ops) {
+OpSuiteResult RunOpSuite(const std::vector<std::string>& ops, Device device) {
+  TestCase(Graph()).On(device);  // Throws if the device is not usable.
   const std::set<std::string> wanted = Resolved(ops);
-  std::vector<Job> jobs = JobsFor(wanted);
+  std::vector<Job> jobs = JobsFor(wanted, device);
   RunAll(jobs);
 
   OpSuiteResult result{.cases = std::ssize(jobs)};

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "cotangent/core/device.h"
 #include "cotangent/validation/coverage.h"
 
 namespace cotangent {
@@ -36,8 +37,8 @@ std::ostream& operator<<(std::ostream& out, const OpSuiteResult& result);
 
 // Runs the cases of the named ops, or by default all. Those of a custom op are its examples. An op
 // with no cases of its own, such as `softmax_grad`, gets those that contain it. Throws if there is
-// no such op.
-OpSuiteResult RunOpSuite(const std::vector<std::string>& ops = {});
+// no such op. `device` is the one that is held to the reference executor: `kCpu` or `kCuda`.
+OpSuiteResult RunOpSuite(const std::vector<std::string>& ops = {}, Device device = Device::kCpu);
 
 }  // namespace cotangent
 

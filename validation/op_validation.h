@@ -53,6 +53,9 @@ class TestCase {
   // Runs the graph as a training step would, so that dropout drops.
   TestCase& InTraining();
 
+  // Which device plays the tuned executor: `kCpu`, the default, or `kCuda`.
+  TestCase& On(Device device);
+
   // On each executor, `variable` must have the type and shape of `value`, and elements close to it.
   TestCase& Expect(const SDVariable& variable, NDArray value, Tolerance tolerance = {});
   TestCase& Expect(const SDVariable& variable, Judge judge);

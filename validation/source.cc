@@ -192,6 +192,7 @@ std::string Calls(const TestRequest& request) {
 
   call("Feed(feeds).Seed(", Code(request.seed), ").UpToOrder(", request.order, ')');
   if (request.training) call("InTraining()");
+  if (request.device == Device::kCuda) call("On(Device::kCuda)");
   for (const Expectation& expectation : request.expectations) {
     if (expectation.judge) {
       calls += Text("  // A function of the test's own judges ",

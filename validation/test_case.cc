@@ -34,7 +34,16 @@ TestCase& TestCase::operator=(const TestCase& other) {
 }
 
 TestCase& TestCase::Feed(const Feeds& feeds) {
-  for (const auto& [name, array] : feeds) plan_->feeds.insert_or_assign(name, array);
+  for (const auto& [name, array] : feeds) plan_->feeds.insert_or_assign(name, array.To(Device::kCpu));
+  return *this;
+}
+
+TestCase& TestCase::On(Device device) {
+  if (device == Device::kReference) {
+    Fail(ErrorCode::kInvalidArgument, "the reference executor cannot be checked against itself.");
+  }
+  if (device == Device::kCuda) CudaDeviceName();  // An unusable device is no finding.
+  plan_->method.device = device;
   return *this;
 }
 
@@ -84,7 +93,7 @@ TestCase& TestCase::Mask(const SDVariable& input, const NDArray& mask) {
     Fail(ErrorCode::kTypeMismatch, "the mask for ", Quoted(input.name()), " must hold bools, not ",
          mask.dtype(), ".");
   }
-  plan_->masks.emplace_back(input, mask);
+  plan_->masks.emplace_back(input, mask.To(Device::kCpu));
   return *this;
 }
 

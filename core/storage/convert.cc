@@ -54,15 +54,19 @@ using Widest =
 
 }  // namespace
 
+void CheckConvertible(DataType from_type, DataType to_type) {
+  if (from_type == DataType::kString || to_type == DataType::kString) {
+    Fail(ErrorCode::kTypeMismatch, "cannot convert ", from_type, " to ", to_type,
+         ". Strings go in with FromStrings, and come out with ToStrings.");
+  }
+}
+
 void Convert(const void* from, DataType from_type, void* to, DataType to_type, int64_t count) {
   if (from_type == to_type) {
     std::memcpy(to, from, count * SizeOf(to_type));
     return;
   }
-  if (from_type == DataType::kString || to_type == DataType::kString) {
-    Fail(ErrorCode::kTypeMismatch, "cannot convert ", from_type, " to ", to_type,
-         ". Strings go in with FromStrings, and come out with ToStrings.");
-  }
+  CheckConvertible(from_type, to_type);
   VisitType(from_type, [&]<typename T>(T) {
     constexpr int64_t kChunk = 256;
     std::array<Widest<T>, kChunk> wide;

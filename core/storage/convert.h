@@ -12,6 +12,9 @@ namespace cotangent {
 // Converts `count` consecutive elements by the rules of `NDArray::Cast`.
 void Convert(const void* from, DataType from_type, void* to, DataType to_type, int64_t count);
 
+// Throws unless `Convert` takes these two different types.
+void CheckConvertible(DataType from_type, DataType to_type);
+
 }  // namespace cotangent
 
 #endif  // COTANGENT_CORE_STORAGE_CONVERT_H_

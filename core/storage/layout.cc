@@ -15,6 +15,13 @@ AxisOrder AxesInOrder(int64_t rank, Order order) {
   return axes;
 }
 
+AxisOrder AxisLast(int rank, int64_t axis) {
+  AxisOrder order = AxesInOrder(rank);
+  const auto moved = order.begin() + NormalizeAxis(axis, rank);
+  std::rotate(moved, moved + 1, order.end());
+  return order;
+}
+
 Layout Layout::Dense(Shape shape, Order order) {
   const AxisOrder axes = AxesInOrder(std::ssize(shape), order);
   return Dense(std::move(shape), axes);

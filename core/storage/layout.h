@@ -17,6 +17,8 @@ namespace cotangent {
 using AxisOrder = std::vector<int64_t>;
 
 AxisOrder AxesInOrder(int64_t rank, Order order = Order::kC);
+// The axes in order, but with `axis` last.
+AxisOrder AxisLast(int rank, int64_t axis);
 
 // Element (i, j, ...) lies at offset + i * strides[0] + j * strides[1] + ...
 struct Layout {

@@ -14,10 +14,6 @@
 namespace cotangent {
 namespace {
 
-bool AnyEmpty(const Variables& values) {
-  return std::ranges::any_of(values, [](const SDVariable& x) { return BytesOf(x.type()) == 0; });
-}
-
 const Lowering* FindLowering(const NodeView& op) {
   static const Lowerings* const kLowerings = [] {
     auto* all = new Lowerings;
@@ -26,34 +22,15 @@ const Lowering* FindLowering(const NodeView& op) {
     return all;
   }();
   const auto entry = kLowerings->find(op.descriptor().name);
-  const bool usable = entry != kLowerings->end() && !AnyEmpty(op.inputs()) &&
-                      !AnyEmpty(op.outputs()) && entry->second.accepts(op);
+  const bool usable = entry != kLowerings->end() && !HasEmptyArray(op) && entry->second.accepts(op);
   return usable ? &entry->second : nullptr;
-}
-
-void LowerControlFlow(const Backend& backend, PlanBuilder& plan, const NodeView& op,
-                      const Group& group) {
-  Tensors reads;
-  for (int i = 0; i < op.input_count(); ++i) reads.push_back(DenseInput(plan, op, i));
-  std::vector<bool> wanted;
-  Tensors writes;
-  for (const SDVariable& output : op.outputs()) {
-    wanted.push_back(std::ranges::find(group.outputs, output.id()) != group.outputs.end());
-    writes.push_back(wanted.back() ? plan.Define(output) : plan.Scratch(0));
-  }
-  const std::shared_ptr<const ControlFlow> flow = ControlFlow::Create(backend, op, wanted);
-  writes.push_back(plan.Scratch(flow->scratch_bytes()));
-  plan.AddStep(reads, writes,
-               [flow, inputs = reads.size(), outputs = wanted.size()](Buffers operands) {
-                 flow->Run(operands.first(inputs), operands.subspan(inputs, outputs),
-                           static_cast<std::byte*>(operands.back()));
-               });
 }
 
 Plan MakePlan(const Backend& backend, const Function& function) {
   PlanBuilder plan(function);
   for (const Group& group : Fuse(function, TileType)) {
     const NodeView op(*function.ir, function.ir->node(group.nodes.front()));
+    plan.Begin(group.nodes.back());
     if (group.dtype) {
       LowerFused(plan, function, group);
     } else if (!op.node().regions.empty()) {

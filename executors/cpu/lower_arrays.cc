@@ -9,10 +9,6 @@
 namespace cotangent {
 namespace {
 
-int64_t CountOf(const Shape& shape, size_t begin, size_t end) {
-  return ElementCount({shape.begin() + begin, shape.begin() + end});
-}
-
 // Works in the input's memory order, with one pass for each run of adjacent reduced axes.
 void LowerReduction(PlanBuilder& plan, const NodeView& op, cpu::Reducer reducer) {
   const AxisOrder order = plan.Of(op.input()).layout.MemoryOrder();

@@ -1,5 +1,4 @@
-// The fused layers. The inputs of an op named `..._grad` are those of its forward op, then that
-// op's outputs, then their cotangents; a step reads only the ones that its kernel needs.
+// The fused layers.
 
 #include <algorithm>
 #include <cmath>
@@ -15,14 +14,6 @@ namespace {
 
 using In = const float*;
 using Out = float*;
-
-bool IsGradient(const NodeView& op) { return op.descriptor().backward_of != nullptr; }
-
-Tensors DenseInputs(PlanBuilder& plan, const NodeView& op, std::initializer_list<int> indices) {
-  Tensors tensors;
-  for (const int i : indices) tensors.push_back(DenseInput(plan, op, i));
-  return tensors;
-}
 
 // Every output, the first in the given order, and then the scratch memory.
 Tensors Results(PlanBuilder& plan, const NodeView& op, int64_t scratch_bytes,

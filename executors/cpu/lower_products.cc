@@ -9,28 +9,8 @@
 namespace cotangent {
 namespace {
 
-// `x` broadcast to the leading axes of the product.
-Tensor Batched(const Tensor& x, Shape product) {
-  std::copy(x.shape().end() - 2, x.shape().end(), product.end() - 2);
-  return x.View(x.layout.BroadcastTo(product));
-}
-
-// The operands as two stacks of matrices. With one matrix on the right, the left's stack becomes
-// rows: one large product is faster than many small ones.
-std::pair<Tensor, Tensor> Operands(PlanBuilder& plan, const NodeView& op) {
-  Tensor a = plan.Of(op.input(0));
-  const Tensor& b = plan.Of(op.input(1));
-  if (b.rank() > 2) {
-    const Shape shape = ToShape(op.output().shape());
-    return {Batched(a, shape), Batched(b, shape)};
-  }
-  const Shape matrix = {a.size() / a.shape().back(), a.shape().back()};
-  if (!a.layout.Reshaped(matrix)) a = plan.Dense(a);
-  return {a.View(*a.layout.Reshaped(matrix)), b};
-}
-
 void LowerFloat64(PlanBuilder& plan, const NodeView& op) {
-  auto [a, b] = Operands(plan, op);
+  auto [a, b] = ProductOperands(plan, op);
   for (Tensor* operand : {&a, &b}) {
     if (!cpu::FitsBlas(operand->layout)) *operand = plan.Dense(*operand);
   }
@@ -52,7 +32,7 @@ bool SuitsOneDnn(const Layout& a, const Layout& b) {
 
 void LowerProduct(PlanBuilder& plan, const NodeView& op) {
   if (!IsFloat32(op)) return LowerFloat64(plan, op);
-  const auto [a, b] = Operands(plan, op);
+  const auto [a, b] = ProductOperands(plan, op);
   const bool has_bias = op.input_count() > 2;
   if (!has_bias && SuitsOneDnn(a.layout, b.layout)) {
     if (const std::optional<cpu::VendorKernel> kernel = cpu::MakeMatMul(a.layout, b.layout)) {

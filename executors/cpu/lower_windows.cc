@@ -1,4 +1,4 @@
-// Convolution, pooling and unfolding. The first two want the channels last in memory, and leave
+// Convolution and pooling. They want the channels last in memory, and leave
 // them there; the ops in between inherit that order, so a whole network runs in it after one copy
 // of its input.
 
@@ -66,36 +66,10 @@ Lowering Pool(cpu::Pooling::Kind kind) {
           }};
 }
 
-// Once the padding is in place, the taps are one strided view of the image.
-void LowerUnfold(PlanBuilder& plan, const NodeView& op) {
-  const Window window = Window::Of(op);
-  const Tensor x = plan.Of(op.input());
-  Shape sizes = x.shape();
-  for (int i = 0; i < window.rank(); ++i)
-    sizes[2 + i] += (window.before[i] + window.after[i]).value();
-  const Tensor padded = plan.New(x.dtype, sizes);
-  const Tensor fill = plan.Constant(NDArray::Full({}, op.Get<double>("fill"), x.dtype));
-  plan.Copy(fill.View(fill.layout.BroadcastTo(sizes)), padded);
-
-  Layout inside = padded.layout;
-  Layout taps = padded.layout;
-  for (int i = 0; i < window.rank(); ++i) {
-    inside = inside.Sliced(2 + i, window.before[i].value(), x.shape()[2 + i]);
-    taps.shape[2 + i] = window.size[i].value();
-    taps.strides[2 + i] *= window.dilations[i].value();
-    taps.shape.push_back(op.output().dim(3 + i).value());
-    taps.strides.push_back(padded.layout.strides[2 + i] * window.strides[i].value());
-  }
-  plan.Copy(x, padded.View(inside));
-  const Tensor result = plan.Define(op.output());
-  plan.Copy(padded.View(taps), result.View(Layout::Dense(taps.shape)));
-}
-
 }  // namespace
 
 Lowerings WindowLowerings() {
   return {
-      {"unfold", {[](const NodeView&) { return true; }, LowerUnfold}},
       {"convolution", Convolution(Pass::kForward)},
       {"convolution_input_grad", Convolution(Pass::kInputGradient)},
       {"convolution_weight_grad", Convolution(Pass::kWeightGradient)},

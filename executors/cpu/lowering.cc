@@ -34,11 +34,4 @@ Tensor DenseAs(PlanBuilder& plan, const Tensor& tensor, DataType dtype) {
   return converted;
 }
 
-AxisOrder AxisLast(int rank, int64_t axis) {
-  AxisOrder order = AxesInOrder(rank);
-  const auto moved = order.begin() + NormalizeAxis(axis, rank);
-  std::rotate(moved, moved + 1, order.end());
-  return order;
-}
-
 }  // namespace cotangent

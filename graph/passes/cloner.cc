@@ -68,6 +68,9 @@ NDArray Cloner::CopyOfState(const NDArray& array) const {
 }
 
 SDVariable Cloner::CloneSource(ValueId id) {
+  if (!options_.share_variables || options_.float_type || !options_.source_types.empty()) {
+    from_.device_copies().AllOnHost();
+  }
   Value source = from_.value(id);
   source.type = Translate(source.type);
   if (source.array && source.array->dtype() != source.type.dtype) {
@@ -139,7 +142,7 @@ std::shared_ptr<Ir> CloneGraph(const Ir& ir, const CloneOptions& options) {
   const Workspace::Pause on_the_heap;
   std::shared_ptr<Ir> copy = Ir::Create();
   Cloner cloner(ir, *copy, {}, options);
-  if (options.share_variables) copy->ShareWeightsMutexOf(ir);
+  if (options.share_variables) copy->ShareWeightsOf(ir);
   copy->next_random_stream = FirstFreeStream(ir);
   std::unordered_map<ValueId, SDVariable> sources;
   {

@@ -176,6 +176,7 @@ Contents ReadContents(ByteSource& source) {
 
 void Write(const Graph& graph, ByteSink sink) {
   const std::shared_lock lock(graph.ir().weights_mutex());
+  graph.ir().device_copies().AllOnHost();
   WriteContents(Encode(graph.ir()), sink);
 }
 

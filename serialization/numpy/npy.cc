@@ -172,7 +172,7 @@ NpyParts EncodeNpy(const NDArray& array) {
   const bool fortran = array.IsContiguous(Order::kF) && !array.IsContiguous();
   const DataType dtype = array.dtype() == DataType::kBFloat16 ? DataType::kFloat32 : array.dtype();
   return {header(Text(SizeOf(dtype) == 1 ? '|' : '<', CodeOf(dtype)), fortran),
-          array.Cast(dtype).Contiguous(fortran ? Order::kF : Order::kC)};
+          array.To(Device::kCpu).Cast(dtype).Contiguous(fortran ? Order::kF : Order::kC)};
 }
 
 NDArray ReadNpy(ByteSource& source) {

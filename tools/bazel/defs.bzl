@@ -1,5 +1,7 @@
 """The rules that Cotangent's BUILD files use."""
 
+load("@cuda//:toolkit.bzl", "HAS_CUDA")
+
 _WARNINGS = [
     "-Wall",
     "-Wextra",
@@ -18,6 +20,10 @@ _SANITIZER_DEPS = select({
 
 def _include_prefix():
     return ("cotangent/" + native.package_name()).rstrip("/")
+
+def if_cuda(items):
+    """`items` where the build has found the CUDA toolkit, and otherwise none."""
+    return items if HAS_CUDA else []
 
 def cotangent_library(name, hdrs = [], textual_hdrs = [], copts = [], **kwargs):
     """A library whose headers are included as `cotangent/<package>/<file>.h`.

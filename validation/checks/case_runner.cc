@@ -22,18 +22,19 @@ struct Variant {
   bool symbolic;  // Whether the first axis of each input is.
   // They run in float64 whatever the type, so more than one of each kind of shape would be waste.
   bool checks_rules;
+  Device device;
 };
 
 std::ostream& operator<<(std::ostream& out, const Variant& variant) {
   return out << variant.dtype << ", " << (variant.symbolic ? "symbolic" : "fixed") << " sizes";
 }
 
-std::vector<Variant> VariantsOf(const OpCase& row) {
+std::vector<Variant> VariantsOf(const OpCase& row, Device device) {
   std::vector<Variant> variants;
   for (const DataType dtype : row.types) {
-    variants.push_back({dtype, false, dtype == DataType::kFloat64});
+    variants.push_back({dtype, false, dtype == DataType::kFloat64, device});
     if (dtype == DataType::kFloat32 || dtype == DataType::kInt32 || row.types.size() == 1) {
-      variants.push_back({dtype, true, true});
+      variants.push_back({dtype, true, true, device});
     }
   }
   return variants;
@@ -100,7 +101,7 @@ Failure Validate(const OpCase& row, const Variant& variant, OpCoverage& coverage
   }
 
   TestCase test(instance.graph);
-  test.Feed(instance.feeds).UpToOrder(row.order);
+  test.Feed(instance.feeds).UpToOrder(row.order).On(variant.device);
   for (size_t i = 0; i < row.outputs.size(); ++i) {
     const NDArray expected = row.outputs[i].Make(variant.dtype, /*seed=*/0);
     test.Expect(outputs[i], expected, ToleranceFor(expected));
@@ -123,11 +124,11 @@ Failure Validate(const OpCase& row, const Variant& variant, OpCoverage& coverage
 }
 
 Failure CheckRefusal(const OpCase& row, const Variant& variant) {
-  for (const Device device : {Device::kReference, Device::kCpu}) {
+  for (const Device device : {Device::kReference, variant.device}) {
     try {
       const Instance instance(row, InputsOf(row, variant.dtype), variant.symbolic);
       instance.Eval(row.build(instance.inputs), device);
-      return Text("it ran on the ", device == Device::kCpu ? "tuned" : "reference", " executor.");
+      return Text("it ran on the ", device, " executor.");
     } catch (const Error& error) {
       const std::string_view message = error.what();
       if (error.code() != row.refusal->code || message.find(row.refusal->text) == message.npos) {
@@ -163,7 +164,7 @@ std::vector<std::vector<size_t>> WaysToBatch(const OpCase& row) {
 
 }  // namespace
 
-std::vector<std::string> RunCase(const OpCase& row, OpCoverage& coverage) {
+std::vector<std::string> RunCase(const OpCase& row, Device device, OpCoverage& coverage) {
   std::vector<std::string> failures;
   const auto attempt = [&](const std::string& how, const std::function<Failure()>& check) {
     try {
@@ -173,7 +174,7 @@ std::vector<std::string> RunCase(const OpCase& row, OpCoverage& coverage) {
     }
   };
   OpCoverage own;
-  for (const Variant& variant : VariantsOf(row)) {
+  for (const Variant& variant : VariantsOf(row, device)) {
     attempt(Text(variant),
             [&] { return row.refusal ? CheckRefusal(row, variant) : Validate(row, variant, own); });
   }

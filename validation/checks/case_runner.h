@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cotangent/core/device.h"
 #include "cotangent/validation/coverage.h"
 #include "cotangent/validation/op_case.h"
 
@@ -14,7 +15,7 @@ namespace cotangent {
 
 // Validates the row in each of its types, with fixed and symbolic sizes and in several layouts, and
 // checks that it vectorises. Returns what went wrong.
-std::vector<std::string> RunCase(const OpCase& row, OpCoverage& coverage);
+std::vector<std::string> RunCase(const OpCase& row, Device device, OpCoverage& coverage);
 
 // The ops in the row's graph and in that of its gradients, inside regions too. A row that is
 // refused has none.

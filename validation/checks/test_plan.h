@@ -27,6 +27,7 @@ struct Expectation {
 // How a check is made, whatever it is made of.
 struct TestMethod {
   bool training = false;
+  Device device = Device::kCpu;  // Of the stage `kTunedExecutor`.
   int order = 1;
   int64_t max_elements = 24;
   TestCase::Sampling sampling = TestCase::Sampling::kRandom;
@@ -36,7 +37,7 @@ struct TestMethod {
   std::set<TestCase::Stage> skipped;
 
   bool Runs(TestCase::Stage stage) const { return !skipped.contains(stage); }
-  SessionOptions On(Device device) const { return {.device = device, .training = training}; }
+  SessionOptions On(Device executor) const { return {.device = executor, .training = training}; }
 };
 
 // A test with every default worked out.

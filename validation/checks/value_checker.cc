@@ -103,7 +103,7 @@ bool ValueChecker::Compare(Finding finding, const NDArray& actual, const NDArray
 
 void ValueChecker::CheckTunedExecutor() {
   try {
-    tuned_ = Session(extended_, request_.On(Device::kCpu)).Eval(request_.feeds, watched_);
+    tuned_ = Session(extended_, request_.On(request_.device)).Eval(request_.feeds, watched_);
   } catch (const Error& error) {
     report_.findings.push_back({.kind = kExecutorsDiffer,
                                 .variable = results_.front(),

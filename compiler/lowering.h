@@ -1,0 +1,65 @@
+// What the executors that build plans have in common.
+
+#ifndef COTANGENT_COMPILER_LOWERING_H_
+#define COTANGENT_COMPILER_LOWERING_H_
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <utility>
+
+#include "cotangent/compiler/plan_builder.h"
+#include "cotangent/graph/op_descriptor.h"
+
+namespace cotangent {
+
+// An executor's kernel for one op.
+template <typename Builder>
+struct LoweringWith {
+  // Asked before the node has outputs. If it declines, a composite is expanded and a primitive runs
+  // on its reference kernel.
+  std::function<bool(const NodeView&)> accepts;
+  // Adds steps, and binds the node's outputs.
+  std::function<void(Builder&, const NodeView&)> lower;
+};
+
+inline bool HasEmptyArray(const NodeView& op) {
+  const auto empty = [](const SDVariable& x) { return BytesOf(x.type()) == 0; };
+  return std::ranges::any_of(op.inputs(), empty) || std::ranges::any_of(op.outputs(), empty);
+}
+
+inline bool IsFloat32(const NodeView& op) { return op.input().dtype() == DataType::kFloat32; }
+inline bool IsFloat32Or64(const NodeView& op) {
+  return IsFloat32(op) || op.input().dtype() == DataType::kFloat64;
+}
+
+// The inputs of such an op are those of its forward op, then that op's outputs, then their
+// cotangents. A step reads only the ones that its kernel needs.
+inline bool IsGradient(const NodeView& op) { return op.descriptor().backward_of != nullptr; }
+
+// The product of the sizes from axis `begin` up to `end`.
+inline int64_t CountOf(const Shape& shape, size_t begin, size_t end) {
+  return ElementCount({shape.begin() + begin, shape.begin() + end});
+}
+
+// Input `i`, dense in that order.
+inline Tensor DenseInput(PlanBuilder& plan, const NodeView& op, int i,
+                         std::optional<AxisOrder> order = std::nullopt) {
+  return plan.Dense(plan.Of(op.input(i)), std::move(order));
+}
+
+inline Tensors DenseInputs(PlanBuilder& plan, const NodeView& op,
+                           std::initializer_list<int> indices) {
+  Tensors tensors;
+  for (const int i : indices) tensors.push_back(DenseInput(plan, op, i));
+  return tensors;
+}
+
+// The operands of a matrix product, neither of them empty, as two stacks with the same leading axes.
+// With one matrix on the right, the left's stack becomes rows: one large product is faster than many
+// small ones.
+std::pair<Tensor, Tensor> ProductOperands(PlanBuilder& plan, const NodeView& op);
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_COMPILER_LOWERING_H_

@@ -1,0 +1,128 @@
+#include "cotangent/executors/cuda/cuda_executable.h"
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/str_format.h"
+#include "cotangent/core/workspace.h"
+#include "cotangent/executors/cuda/lowering.h"
+#include "cotangent/kernels/cuda/runtime/memory.h"
+
+namespace cotangent::cuda {
+namespace {
+
+// For fewer steps, the copies that steady the addresses would cost more than a graph saves.
+bool IsWorthReplaying(const Function& function, const Plan& plan) {
+  constexpr size_t kLeastSteps = 4;
+  return plan.steps.size() >= kLeastSteps || std::ranges::any_of(plan.steps, [&](const Step& step) {
+           return step.node != kNoNode && !function.ir->node(step.node).regions.empty();
+         });
+}
+
+}  // namespace
+
+CudaExecutable::CudaExecutable(const Target& target, Function specialized)
+    : Executable(std::move(specialized)),
+      settings_(target.settings),
+      plan_(MakePlan(target, function())) {
+  UploadConstants();
+  if (settings_.replay_graphs && settings_.asynchronous && !settings_.debug &&
+      IsWorthReplaying(function(), plan_)) {
+    replayer_ = std::make_unique<Replayer>(plan_);
+  }
+}
+
+void CudaExecutable::UploadConstants() {
+  if (plan_.constants.empty()) return;
+  std::vector<int64_t> bytes(plan_.constants.size());
+  std::ranges::transform(plan_.constants, bytes.begin(), &NDArray::bytes);
+  constants_ = AllocateOnDevice(PackedBytes(bytes));
+  constant_addresses_ = PackedAddresses(constants_.get(), bytes);
+  const Stream::Lease stream;
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    stream->Upload(constant_addresses_[i], plan_.constants[i].raw_data(), bytes[i]);
+  }
+  stream->Wait();
+  plan_.constants.clear();
+}
+
+void CudaExecutable::RunAndWait(const Step& step, Buffers operands) const {
+  const Ir& ir = *function().ir;
+  const std::string label = step.node == kNoNode ? "placing a result" : ir.Label(ir.node(step.node));
+  Stream::Current().Wait();
+  const auto start = std::chrono::steady_clock::now();
+  try {
+    step.kernel(operands);
+    Stream::Current().Wait();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kDevice) throw;
+    throw error.In(label);
+  }
+  const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
+  if (settings_.debug) LogCuda(absl::StrFormat("%9.1f us  %s", time.count(), label));
+}
+
+void CudaExecutable::Run(Buffers inputs, Buffers outputs) const {
+  Context& context = Context::Current();
+  const Context::Block arena(plan_.arena_bytes);
+  void* const arena_address = arena.data();
+  // In the order of `Address::Space`.
+  const std::array<Buffers, 4> spaces = {Buffers(&arena_address, 1), inputs, outputs,
+                                         constant_addresses_};
+  absl::InlinedVector<void*, 64> operands;
+  const auto run_step = [&](const Step& step) {
+    operands.clear();
+    for (const Address& address : step.operands) {
+      void* base = spaces[static_cast<size_t>(address.space)][address.index];
+      operands.push_back(static_cast<std::byte*>(base) + address.offset);
+    }
+    ++context.counts.steps;
+    // After a fault, the weights must stay as they are.
+    Stream::Current().set_guarded(step.writes_input);
+    settings_.asynchronous && !settings_.debug ? step.kernel(operands) : RunAndWait(step, operands);
+    Stream::Current().set_guarded(false);
+  };
+  if (!replayer_ || context.capturing || context.seeking_fault) {
+    std::ranges::for_each(plan_.steps, run_step);
+    return;
+  }
+  std::vector<int64_t> addresses;
+  for (const Buffers space : std::span(spaces).first(3)) {
+    for (void* address : space) addresses.push_back(std::bit_cast<int64_t>(address));
+  }
+  replayer_->Run(addresses, run_step);
+}
+
+std::vector<NDArray> CudaExecutable::RunInto(Device device, Buffers inputs) const {
+  std::vector<NDArray> results;
+  std::vector<void*> addresses;
+  std::vector<int64_t> bytes;
+  for (const ValueId id : function().outputs) {
+    const TensorType& type = function().ir->value(id).type;
+    const NDArray& result =
+        results.emplace_back(NDArray::EmptyOn(device, ToShape(type.shape), type.dtype));
+    addresses.push_back(result.raw_data());
+    bytes.push_back(result.bytes());
+  }
+  Stream& stream = Stream::Current();
+  const absl::Cleanup before_results_are_freed = [&stream] { stream.Abandon(); };
+  const Workspace::Pause for_temporaries;
+  if (device == Device::kCuda && !replays()) {
+    Run(inputs, addresses);
+  } else {
+    const Staging staged(bytes);
+    Run(inputs, staged.addresses());
+    for (size_t i = 0; i < results.size(); ++i) {
+      device == Device::kCuda ? stream.Copy(addresses[i], staged.addresses()[i], bytes[i])
+                              : stream.Download(addresses[i], staged.addresses()[i], bytes[i]);
+    }
+  }
+  Context::Current().Await();
+  return results;
+}
+
+}  // namespace cotangent::cuda
