@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import batch_sizes
 import numpy as np
 
 Array = np.ndarray[Any, Any]
@@ -25,14 +26,15 @@ def _classes(count: int, *shape: int) -> Array:
     return _rng.integers(0, count, shape)
 
 
-def batch(name: str) -> tuple[Array, Array]:
+def batch(name: str, size: int | None = None) -> tuple[Array, Array]:
+    n = size or batch_sizes.DEFAULT[name]
     makers: dict[str, Callable[[], tuple[Array, Array]]] = {
-        "tiny_mlp": lambda: (normal(32, 16), normal(32, 1)),
-        "mlp": lambda: (normal(128, 784), _classes(10, 128)),
-        "lenet": lambda: (normal(64, 1, 28, 28), _classes(10, 64)),
-        "resnet20": lambda: (normal(32, 3, 32, 32), _classes(10, 32)),
-        "lstm": lambda: (normal(64, 32, 64), _classes(10, 32)),
-        "transformer": lambda: (_classes(1000, 8, 128), _classes(1000, 8, 128)),
-        "pinn": lambda: (normal(1024, 1), normal(1024, 1)),
+        "tiny_mlp": lambda: (normal(n, 16), normal(n, 1)),
+        "mlp": lambda: (normal(n, 784), _classes(10, n)),
+        "lenet": lambda: (normal(n, 1, 28, 28), _classes(10, n)),
+        "resnet20": lambda: (normal(n, 3, 32, 32), _classes(10, n)),
+        "lstm": lambda: (normal(64, n, 64), _classes(10, n)),
+        "transformer": lambda: (_classes(1000, n, 128), _classes(1000, n, 128)),
+        "pinn": lambda: (normal(n, 1), normal(n, 1)),
     }
     return makers[name]()

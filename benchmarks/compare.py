@@ -49,6 +49,10 @@ def run_ours(args: argparse.Namespace, *words: str) -> Record:
     return dict(json.loads(run([args.binary, *words, f"--threads={args.threads}"])))
 
 
+def peers_command(python: str, *words: str) -> list[str]:
+    return [python, "-B", PEERS_SCRIPT, *words]
+
+
 def is_close(errors: Record) -> bool:
     rounding = max(FLOAT32_TOLERANCE, TIMES_PYTORCHS_ERROR * errors["pytorch_float32_gradient"])
     bounds = [
@@ -64,7 +68,7 @@ def is_close(errors: Record) -> bool:
 def match_pytorch(args: argparse.Namespace) -> bool:
     matches = True
     with tempfile.TemporaryDirectory() as folder:
-        run([args.peer_python, "-B", PEERS_SCRIPT, "torch", *args.workloads, "--dump", folder])
+        run(peers_command(args.peer_python, "torch", *args.workloads, "--dump", folder))
         for name in args.workloads:
             errors = run_ours(args, "match", name, f"{folder}/{name}.npz")
             matches &= is_close(errors)
@@ -77,7 +81,7 @@ def time_once(args: argparse.Namespace, engine: str, name: str) -> Record:
     seconds = f"--seconds={args.seconds}"
     if engine == OURS:
         return run_ours(args, "time", name, seconds)
-    command = [args.peer_python, "-B", PEERS_SCRIPT, engine, name, seconds]
+    command = peers_command(args.peer_python, engine, name, seconds)
     return dict(json.loads(run([*command, f"--threads={args.threads}"])))
 
 

@@ -6,19 +6,29 @@ import math
 import os
 import resource
 import statistics
+import sys
 import time
 from collections.abc import Callable
 
 
-def make_step(engine: str, name: str) -> Callable[[], float]:
+def make_step(args: argparse.Namespace, name: str) -> Callable[[], float]:
     # Imported late, so that each framework starts with its threads already limited.
-    if engine == "jax":
+    if args.engine == "jax":
         import jax_models
 
         return jax_models.make_step(name)
+    import torch_backends
     import torch_models
 
-    return torch_models.make_step(name, compiled=engine == "torch-compile")
+    if args.device == "cuda":
+        torch_backends.configure_cuda(tf32=args.tf32)
+    return torch_models.make_step(
+        name,
+        compiled=args.engine == "torch-compile",
+        device=args.device,
+        batch_size=args.batch,
+        channels_last=args.layout == "channels-last",
+    )
 
 
 def timed(step: Callable[[], float]) -> float:
@@ -30,14 +40,64 @@ def timed(step: Callable[[], float]) -> float:
     return seconds
 
 
-def main() -> None:
+def measure(engine: str, name: str, step: Callable[[], float], seconds: float) -> str:
+    first, *_ = [timed(step) for _ in range(4)]
+    times: list[float] = []
+    deadline = time.perf_counter() + seconds
+    while len(times) < 5 or time.perf_counter() < deadline:
+        times.append(timed(step))
+    result = {
+        "workload": name,
+        "engine": engine,
+        "median_us": round(statistics.median(times) * 1e6, 1),
+        "first_step_s": round(first, 3),
+        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+    }
+    return json.dumps(result)
+
+
+def serve(args: argparse.Namespace, name: str) -> None:
+    """Prints one line once it has compiled, and then a measurement for each line of input.
+
+    Others may use the GPU until the first line. cuDNN tunes itself in the first measurement.
+    """
+    # Whatever the compilers print must stay out of the replies.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    import torch_backends
+
+    step = make_step(args, name)
+    if args.engine == "torch-compile":
+        with torch_backends.untuned():
+            timed(step)
+    print(json.dumps({"peer": torch_backends.describe(args.device)}), file=replies)
+    for _ in sys.stdin:
+        print(measure(args.engine, name, step, args.seconds), file=replies)
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("engine", choices=["torch", "torch-compile", "jax"])
     parser.add_argument("workloads", nargs="+")
     parser.add_argument("--seconds", type=float, default=2.0)
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--dump", metavar="DIR", help="save PyTorch's gradients, and time nothing")
+    group = parser.add_argument_group("for PyTorch only")
+    group.add_argument("--dump", metavar="DIR", help="save the CPU's gradients, and time nothing")
+    group.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    group.add_argument("--batch", type=int, metavar="N")
+    group.add_argument("--layout", choices=["channels-last", "contiguous"], default="channels-last")
+    group.add_argument("--tf32", action="store_true", help="let cuBLAS and cuDNN round to TF32")
+    group.add_argument("--serve", action="store_true", help="time once for each line of input")
     args = parser.parse_args()
+    if args.engine == "jax" and (args.device != "cpu" or args.batch or args.serve):
+        parser.error("--device, --batch and --serve are for PyTorch only")
+    if args.serve and len(args.workloads) > 1:
+        parser.error("--serve takes one workload")
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
     os.environ["OMP_NUM_THREADS"] = str(args.threads)
 
@@ -46,21 +106,10 @@ def main() -> None:
             import torch_models
 
             torch_models.dump(name, f"{args.dump}/{name}.npz")
-            continue
-        step = make_step(args.engine, name)
-        first, *_ = [timed(step) for _ in range(4)]
-        times: list[float] = []
-        deadline = time.perf_counter() + args.seconds
-        while len(times) < 5 or time.perf_counter() < deadline:
-            times.append(timed(step))
-        result = {
-            "workload": name,
-            "engine": args.engine,
-            "median_us": round(statistics.median(times) * 1e6, 1),
-            "first_step_s": round(first, 3),
-            "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
-        }
-        print(json.dumps(result), flush=True)
+        elif args.serve:
+            serve(args, name)
+        else:
+            print(measure(args.engine, name, make_step(args, name), args.seconds), flush=True)
 
 
 if __name__ == "__main__":

@@ -47,9 +47,9 @@ class Block(nn.Module):
         self.ff = nn.Sequential(nn.LayerNorm(256), stack([256, 1024, 256], nn.GELU))
 
     def forward(self, x: Tensor) -> Tensor:
-        q, k, v = self.qkv(x).view(8, 128, 3, 4, 64).permute(2, 0, 3, 1, 4)
+        q, k, v = self.qkv(x).view(-1, 128, 3, 4, 64).permute(2, 0, 3, 1, 4)
         mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True)
-        x = x + self.out(mixed.transpose(1, 2).reshape(8, 128, 256))
+        x = x + self.out(mixed.transpose(1, 2).reshape(x.shape))
         return x + self.ff(x)
 
 
@@ -109,11 +109,19 @@ def loss_function(name: str, model: nn.Module) -> Callable[[Tensor, Tensor], Ten
     return burgers if name == "pinn" else supervised
 
 
-def make_step(name: str, compiled: bool) -> Callable[[], float]:
+def make_step(
+    name: str,
+    *,
+    compiled: bool,
+    device: str = "cpu",
+    batch_size: int | None = None,
+    channels_last: bool = True,
+) -> Callable[[], float]:
+    """The batch stays on the device, and a step waits for the device by reading the loss."""
     torch.manual_seed(0)
-    model = MODELS[name]()
-    x, y = map(torch.from_numpy, batch(name))
-    if x.dim() == 4:
+    model = MODELS[name]().to(device)
+    x, y = (torch.from_numpy(array).to(device) for array in batch(name, batch_size))
+    if x.dim() == 4 and channels_last:
         model = model.to(memory_format=torch.channels_last)
         x = x.contiguous(memory_format=torch.channels_last)
     loss_of = loss_function(name, model)
