@@ -2,19 +2,18 @@
 
 import argparse
 import shutil
-import subprocess
 import sys
 import tarfile
 from pathlib import Path
 
-from tools.package.binaries import install_binary, install_dependencies
 from tools.package.check import check_package
 from tools.package.headers import install_headers
-from tools.package.licenses import install_licenses
-from tools.workspace import BAZEL, BAZEL_BIN, ROOT
+from tools.package.runtime import build_runtime, install_runtime
+from tools.workspace import ROOT
 
 VERSION = "0.1.0"
 
+_PROGRAMS = ["//cli:cotangent"]
 _TEMPLATES = ROOT / "tools/package/templates"
 
 
@@ -28,14 +27,9 @@ def install_templates(lib: Path) -> None:
 
 def assemble(package: Path) -> None:
     shutil.rmtree(package, ignore_errors=True)
-    lib = package / "lib"
-    program, library = package / "bin/cotangent", lib / "libcotangent.so"
     install_headers(package / "include")
-    install_binary(BAZEL_BIN / "cli/cotangent", program)
-    install_binary(BAZEL_BIN / "libcotangent.so", library)
-    dependencies = install_dependencies([program, library], lib)
-    install_licenses(dependencies, lib / "licenses")
-    install_templates(lib)
+    install_runtime(_PROGRAMS, package)
+    install_templates(package / "lib")
 
 
 def archive(package: Path) -> Path:
@@ -55,7 +49,7 @@ def main() -> int:
     )
     options = parser.parse_args()
 
-    if status := subprocess.call([BAZEL, "build", "//:libcotangent.so", "//cli:cotangent"]):
+    if status := build_runtime(_PROGRAMS):
         return status
     package = ROOT / "dist/cotangent"
     assemble(package)
