@@ -76,7 +76,7 @@ struct Team {
     decltype(term(0)) sum = 0;
 #pragma unroll 4
     for (const Int column : columns) sum += term(column);
-    return Share(sum, [](auto a, auto b) { return a + b; });
+    return Share(sum, [&](auto a, auto b) { return a + b; });
   }
 
   template <typename Term>
@@ -84,7 +84,7 @@ struct Team {
     decltype(term(0)) peak = -Infinity();
 #pragma unroll 4
     for (const Int column : columns) peak = Maximum(peak, term(column));
-    return Share(peak, [](auto a, auto b) { return Maximum(a, b); });
+    return Share(peak, [&](auto a, auto b) { return Maximum(a, b); });
   }
 };
 
