@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools.includes import reachable_files
-from tools.lint.compile_flags import prepare_sources
+from tools.lint.compile_flags import has_cuda_toolkit, prepare_sources
 from tools.workspace import BAZEL_BIN, CACHE, LIBRARIES, ROOT, TOOLS, TRIPLE
 
 _PROGRAM = TOOLS / "bin/clang-tidy"
@@ -85,6 +85,11 @@ def run_clang_tidy(files: list[Path]) -> bool:
         return True
     flags = prepare_sources()
     unbuilt = [file for file in files if file.suffix == ".cc" and file not in flags]
+    if not has_cuda_toolkit():
+        skipped = [file for file in unbuilt if "cuda" in file.relative_to(ROOT).parts]
+        unbuilt = [file for file in unbuilt if file not in skipped]
+        if skipped:
+            print(f"clang-tidy: skipping {len(skipped)} sources, which need the CUDA toolkit")
     for file in unbuilt:
         print(f"{file.relative_to(ROOT)}: error: no working Bazel target compiles this file")
 

@@ -1,6 +1,7 @@
 """Asks Bazel how each C++ source is compiled."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,15 @@ from tools.workspace import BAZEL, ROOT
 _MEANINGFUL = ("-std=", "-D", "-U", "-fopenmp")
 
 _QUIET = ("--keep_going", "--noshow_progress", "--ui_event_filters=-info")
+
+# The toolkit as third_party/cuda/repository.bzl finds it, and as Bazel's actions name it.
+_CUDA_INCLUDE = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda", "include")
+_CUDA_HEADERS = ("cuda.h", "nvrtc.h", "cublas_v2.h", "cudnn.h")
+_BAZEL_CUDA_INCLUDE = "external/cuda/include"
+
+
+def has_cuda_toolkit() -> bool:
+    return all((_CUDA_INCLUDE / header).exists() for header in _CUDA_HEADERS)
 
 
 def prepare_sources() -> dict[Path, list[str]]:
@@ -35,6 +45,8 @@ def prepare_sources() -> dict[Path, list[str]]:
             arguments = action["arguments"]
             source = ROOT / arguments[arguments.index("-c") + 1]
             flags[source] = [flag for flag in arguments if flag.startswith(_MEANINGFUL)]
+            if _BAZEL_CUDA_INCLUDE in arguments:
+                flags[source].append(f"-isystem{_CUDA_INCLUDE}")
     if generators:
         subprocess.run([BAZEL, "build", *_QUIET, "--show_result=0", *generators], check=False)
     return flags

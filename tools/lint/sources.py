@@ -44,7 +44,7 @@ def find_sources(paths: list[str]) -> Sources:
             raise SystemExit(f"{root} is not a file or folder of the checkout")
     files = sorted({file for root in roots for file in _walk(root)})
     return Sources(
-        cpp=[f for f in files if f.suffix in (".cc", ".h")],
+        cpp=[f for f in files if f.suffix in (".cc", ".cuh", ".h")],
         bazel=[
             f for f in files if f.suffix in (".bazel", ".bzl", ".BUILD") or f.name == "WORKSPACE"
         ],
