@@ -1,11 +1,13 @@
 #include "cotangent/tests/cuda/stand_ins/grid.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <cstring>
 #include <numeric>
@@ -88,8 +90,9 @@ struct Block {
 };
 
 Block* block;
-// Whether this host thread is on a fiber's stack.
-[[gnu::tls_model("initial-exec")]] thread_local bool in_kernel;
+// The host thread that is on a fiber's stack, or 0. A signal handler cannot safely use the
+// thread-local variables of a library that dlopen loaded.
+std::atomic<pthread_t> kernel_thread;
 
 void Yield(Stop stop) {
   block->running->stop = stop;
@@ -130,7 +133,7 @@ void YieldAfterTrap() { Yield(block->running->stop); }
 struct sigaction previous_segv, previous_fpe;
 
 void OnTrap(int signal, siginfo_t* info, void* context) {
-  if (in_kernel) {
+  if (kernel_thread == pthread_self()) {
     block->running->stop = signal == SIGFPE ? Stop::kDivision : Stop::kBadAccess;
     block->running->address = info->si_addr;
     greg_t* registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
@@ -167,9 +170,9 @@ Thread& Resume(unsigned index) {
   if (thread.stack_pointer == nullptr) Start(thread);
   block->running = &thread;
   block->kernel->view->thread_index.x = index;
-  in_kernel = true;
+  kernel_thread.store(pthread_self(), std::memory_order_relaxed);
   CotangentSwitchStack(&block->scheduler, thread.stack_pointer);
-  in_kernel = false;
+  kernel_thread.store(0, std::memory_order_relaxed);
   return thread;
 }
 

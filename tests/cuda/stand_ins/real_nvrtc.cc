@@ -18,7 +18,8 @@ std::string CompileFor(const char* architecture, void* library, const Sources& s
     texts.push_back(text.c_str());
   }
   const std::string target = Concat("--gpu-architecture=", architecture);
-  std::vector<const char*> arguments = {target.c_str()};
+  // Its cache is in the driver, behind private functions that the stand-in lacks.
+  std::vector<const char*> arguments = {target.c_str(), "--no-cache"};
   for (const std::string& option : options) arguments.push_back(option.c_str());
 
   nvrtcProgram program = nullptr;
