@@ -234,7 +234,6 @@ TEST_F(CommandsTest, BadInputGetsOneMessageAndStatusTwo) {
       {"run model.ctg -i batch.npz -i target=x.npy --out out.npz", "has the shape [2, 2]"},
       {"run model.ctg -i batch.npz -o los --out out.npz", "Did you mean \"loss\"?"},
       {"run model.ctg -i batch.npz --out absent/out.npz", "absent/out.npz: cannot"},
-      {"run model.ctg -i batch.npz --out out.npz --device cuda", "no CUDA back end"},
       {"run model.ctg -i batch.npz --out out.npz --device tpu", "tpu"},
       {"run model.ctg -i batch.npz --out out.npz --threads 0", "--threads"},
       {"grad model.ctg -i batch.npz --wrt v --out out.npz", "no variable named \"v\""},

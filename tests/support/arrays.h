@@ -3,8 +3,10 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cotangent/core/compare.h"
 #include "cotangent/executors/session.h"
@@ -30,13 +32,19 @@ class DeviceTest : public testing::TestWithParam<Device> {
 };
 
 inline std::string NameOfDevice(const testing::TestParamInfo<Device>& info) {
-  return info.param == Device::kCpu ? "Cpu" : "Reference";
+  return std::string(NameOf(info.param));
+}
+
+// //tests/cuda runs the same programs again, with this variable set.
+inline std::vector<Device> DevicesToTest() {
+  const char* only = std::getenv("COTANGENT_TEST_DEVICE");
+  return only ? std::vector{ParseDevice(only)} : std::vector{Device::kReference, Device::kCpu};
 }
 
 }  // namespace cotangent
 
 #define COTANGENT_ON_EACH_DEVICE(fixture)                                                  \
-  INSTANTIATE_TEST_SUITE_P(On, fixture, testing::Values(Device::kReference, Device::kCpu), \
+  INSTANTIATE_TEST_SUITE_P(On, fixture, testing::ValuesIn(DevicesToTest()), \
                            NameOfDevice)
 
 #endif  // COTANGENT_TESTS_SUPPORT_ARRAYS_H_

@@ -10,7 +10,7 @@ namespace cotangent::cuda {
 // NaN counts as the greatest.
 template <typename T>
 __device__ bool SortsBefore(const T* row, Int i, Int j, bool descending) {
-  const auto less = [&](auto a, auto b) { return a < b || (IsNan(b) && !IsNan(a)); };
+  const auto less = [](Wide<T> a, Wide<T> b) { return a < b || (IsNan(b) && !IsNan(a)); };
   if (less(Widen(row[i]), Widen(row[j]))) return !descending;
   return less(Widen(row[j]), Widen(row[i])) ? descending : i < j;
 }

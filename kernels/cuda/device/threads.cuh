@@ -52,11 +52,11 @@ struct Team {
   __device__ bool leads() const { return has_row && columns.start == 0; }
 
   // Gives every member the combination of all their values. The whole block has to call it.
-  template <typename T, typename Combine>
-  __device__ T Share(T value, Combine combine) const {
+  template <typename T, T (*kCombine)(T, T)>
+  __device__ T Share(T value) const {
     const auto size = static_cast<unsigned>(columns.step);
     for (unsigned gap = 1; gap < size && gap < kWarpSize; gap *= 2) {
-      value = combine(value, __shfl_xor_sync(~0U, value, gap));
+      value = kCombine(value, __shfl_xor_sync(~0U, value, gap));
     }
     if (size <= kWarpSize) return value;
 
@@ -65,7 +65,7 @@ struct Team {
     __syncthreads();
     of_warps += (threadIdx.x & ~(size - 1)) / kWarpSize;
     value = of_warps[0];
-    for (unsigned warp = 1; warp < size / kWarpSize; ++warp) value = combine(value, of_warps[warp]);
+    for (unsigned warp = 1; warp < size / kWarpSize; ++warp) value = kCombine(value, of_warps[warp]);
     __syncthreads();
     return value;
   }
@@ -76,7 +76,7 @@ struct Team {
     decltype(term(0)) sum = 0;
 #pragma unroll 4
     for (const Int column : columns) sum += term(column);
-    return Share(sum, [&](auto a, auto b) { return a + b; });
+    return Share<decltype(sum), Add>(sum);
   }
 
   template <typename Term>
@@ -84,7 +84,7 @@ struct Team {
     decltype(term(0)) peak = -Infinity();
 #pragma unroll 4
     for (const Int column : columns) peak = Maximum(peak, term(column));
-    return Share(peak, [&](auto a, auto b) { return Maximum(a, b); });
+    return Share<decltype(peak), Maximum>(peak);
   }
 };
 
