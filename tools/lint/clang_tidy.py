@@ -26,6 +26,11 @@ _CLANG_FLAGS = [
     "-DHWY_COMPILE_ONLY_STATIC",
 ]
 
+# The stand-ins define NVIDIA's functions, with parameters named in this project's style. The
+# diagnostic is in NVIDIA's header, where no NOLINT can go.
+_STAND_INS = ROOT / "tests/cuda/stand_ins"
+_STAND_IN_OPTIONS = ["--checks=-readability-inconsistent-declaration-parameter-name"]
+
 _DIAGNOSTIC_START = re.compile(r"^(?=\S+:\d+:\d+: (?:error|warning):)", re.MULTILINE)
 
 
@@ -42,6 +47,7 @@ def _stamp(unit: Path, flags: list[str]) -> Path:
 def _check(unit: Path, flags: list[str]) -> list[str]:
     """The diagnostics for one translation unit; none if it passes."""
     stamp = _stamp(unit, flags)
+    options = _STAND_IN_OPTIONS if unit.is_relative_to(_STAND_INS) else []
     with tempfile.TemporaryDirectory() as folder:
         # Two links give every header its `cotangent/` prefix. Generated ones are not checked.
         written, generated = Path(folder, "written"), Path(folder, "generated")
@@ -50,7 +56,7 @@ def _check(unit: Path, flags: list[str]) -> list[str]:
             (include_root / "cotangent").symlink_to(target)
         compiler = [*_CLANG_FLAGS, *flags, f"-I{written}", f"-isystem{generated}"]
         result = subprocess.run(
-            [_PROGRAM, "--quiet", f"--config-file={_CONFIG}", unit, "--", *compiler],
+            [_PROGRAM, "--quiet", f"--config-file={_CONFIG}", *options, unit, "--", *compiler],
             cwd=ROOT,
             capture_output=True,
             text=True,

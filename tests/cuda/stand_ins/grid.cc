@@ -162,7 +162,7 @@ void Start(Thread& thread) {
   auto* top = reinterpret_cast<void**>(thread.stack + kStackBytes - stagger);
   top[-1] = nullptr;
   top[-2] = reinterpret_cast<void*>(&ThreadMain);
-  thread.stack_pointer = top - 2 - kSavedRegisters;
+  thread.stack_pointer = static_cast<void*>(top - 2 - kSavedRegisters);
 }
 
 Thread& Resume(unsigned index) {
@@ -178,7 +178,7 @@ Thread& Resume(unsigned index) {
 
 std::string Describe(unsigned index) {
   const Thread& thread = block->threads[index];
-  const std::string who = Concat("thread ", index, " ");
+  std::string who = Concat("thread ", index, " ");
   switch (thread.stop) {
     case Stop::kExit:
       return who + "has exited";
