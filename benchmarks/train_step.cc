@@ -41,8 +41,7 @@ Json Time(const Options& options) {
   Workload workload = MakeWorkload(options.workload, options.batch_size);
   for (auto& [name, feed] : workload.batch) feed = feed.To(options.session().device);
   const Clock::time_point built = Clock::now();
-  Trainer trainer(workload.graph, workload.loss, Adam{.learning_rate = 1e-4},
-                  options.session());
+  Trainer trainer(workload.graph, workload.loss, Adam{.learning_rate = 1e-4}, options.session());
   const auto step = [&] {
     const Clock::time_point start = Clock::now();
     const double loss = trainer.Step(workload.batch);
@@ -141,10 +140,10 @@ int Main(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   SetCudaSettings(options.cuda);
-  std::cout << (*time    ? Time(options)
-                : *match ? Match(options)
+  std::cout << (*time     ? Time(options)
+                : *match  ? Match(options)
                 : *device ? Json{{"name", options.device == "cuda" ? CudaDeviceName() : "cpu"}}
-                         : Json{{"gflops", MeasureFmaPeak(options.threads)}})
+                          : Json{{"gflops", MeasureFmaPeak(options.threads)}})
             << '\n';
   return 0;
 }

@@ -55,9 +55,9 @@ inline Tensors DenseInputs(PlanBuilder& plan, const NodeView& op,
   return tensors;
 }
 
-// The operands of a matrix product, neither of them empty, as two stacks with the same leading axes.
-// With one matrix on the right, the left's stack becomes rows: one large product is faster than many
-// small ones.
+// The operands of a matrix product, neither of them empty, as two stacks with the same leading
+// axes. With one matrix on the right, the left's stack becomes rows: one large product is faster
+// than many small ones.
 std::pair<Tensor, Tensor> ProductOperands(PlanBuilder& plan, const NodeView& op);
 
 }  // namespace cotangent

@@ -17,7 +17,10 @@ Tensor Tensor::View(Layout view) const {
 }
 
 PlanBuilder::PlanBuilder(const Function& function, PlanOptions options)
-    : function_(function), options_(std::move(options)), tensors_(function.ir->value_count()), roles_(tensors_.size()) {
+    : function_(function),
+      options_(std::move(options)),
+      tensors_(function.ir->value_count()),
+      roles_(tensors_.size()) {
   for (const ValueId id : function.outputs) roles_[id] = Role::kOutput;
   for (const StateUpdate& update : function.updates) roles_[update.value] = Role::kUpdate;
   for (int i = 0; i < std::ssize(function.inputs); ++i) {

@@ -89,7 +89,8 @@ bool AllClose(const NDArray& actual, const NDArray& expected, Tolerance toleranc
 
 bool Identical(const NDArray& a, const NDArray& b) {
   return a.dtype() == b.dtype() && a.shape() == b.shape() &&
-         std::memcmp(a.To(Device::kCpu).Contiguous().raw_data(), b.To(Device::kCpu).Contiguous().raw_data(), a.bytes()) == 0;
+         std::memcmp(a.To(Device::kCpu).Contiguous().raw_data(),
+                     b.To(Device::kCpu).Contiguous().raw_data(), a.bytes()) == 0;
 }
 
 }  // namespace cotangent

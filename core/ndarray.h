@@ -40,8 +40,8 @@ inline constexpr NewAxis kNewAxis;
 // A typed, strided view of shared memory. Copying an `NDArray` copies the view and not the
 // elements; `Dup` copies the elements. As with `std::span`, `const` applies to the view alone.
 //
-// New arrays are on the host by default, and `To` copies one to the GPU. Its views, copies and casts stay
-// there, and whatever reads or writes elements transfers them.
+// New arrays are on the host by default, and `To` copies one to the GPU. Its views, copies and
+// casts stay there, and whatever reads or writes elements transfers them.
 class NDArray {
  public:
   // A float32 array of shape [0].

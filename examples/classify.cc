@@ -70,7 +70,8 @@ ct::Feeds FeedsOf(const Examples& batch) {
 }
 
 // Compares the gradients with finite differences, at a few elements of each variable.
-ct::ValidationReport CheckGradients(const ct::Graph& graph, const Examples& examples, ct::Device device) {
+ct::ValidationReport CheckGradients(const ct::Graph& graph, const Examples& examples,
+                                    ct::Device device) {
   return ct::OpValidation::Validate(ct::TestCase(graph)
                                         .On(device)
                                         .Feed(FeedsOf(examples.Slice(0, 2)))
@@ -81,7 +82,8 @@ ct::ValidationReport CheckGradients(const ct::Graph& graph, const Examples& exam
 
 // The forward pass, the backward pass and Adam compile into one plan, which each step replays.
 void Train(ct::Graph& graph, const Examples& examples, int epochs, ct::Device device) {
-  ct::Trainer trainer(graph, graph.Get("loss"), ct::Adam{.learning_rate = 0.001}, {.device = device});
+  ct::Trainer trainer(graph, graph.Get("loss"), ct::Adam{.learning_rate = 0.001},
+                      {.device = device});
   ProgressBar bar(epochs, examples.size());
   for (int epoch = 0; epoch < epochs; ++epoch) {
     const Examples shuffled = examples.Shuffled(/*seed=*/epoch);

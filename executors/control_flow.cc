@@ -59,7 +59,10 @@ Pointers Wanted(Buffers outputs, const std::vector<bool>& wanted) {
 class CondFlow final : public ControlFlow {
  public:
   CondFlow(const Backend& backend, const NodeView& op, const std::vector<bool>& wanted)
-      : backend_(backend), wanted_(wanted), if_true_(backend, op, 0, wanted), if_false_(backend, op, 1, wanted) {}
+      : backend_(backend),
+        wanted_(wanted),
+        if_true_(backend, op, 0, wanted),
+        if_false_(backend, op, 1, wanted) {}
 
   int64_t scratch_bytes() const override { return 0; }
 
@@ -125,7 +128,7 @@ class LoopFlow : public ControlFlow {
     for (size_t i = 0; i < states(); ++i) {
       if (!wanted(first + i)) continue;
       backend_.Copy(static_cast<std::byte*>(outputs[first + i]) + row * bytes_[i], state[i],
-                  bytes_[i]);
+                    bytes_[i]);
     }
   }
 

@@ -34,7 +34,8 @@ TestCase& TestCase::operator=(const TestCase& other) {
 }
 
 TestCase& TestCase::Feed(const Feeds& feeds) {
-  for (const auto& [name, array] : feeds) plan_->feeds.insert_or_assign(name, array.To(Device::kCpu));
+  for (const auto& [name, array] : feeds)
+    plan_->feeds.insert_or_assign(name, array.To(Device::kCpu));
   return *this;
 }
 

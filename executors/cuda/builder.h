@@ -32,7 +32,8 @@ struct Target {
   mutable std::set<std::string> reported_host_ops;
 };
 
-// An instance of a kernel template of kernels/cuda/device: `Instance("fft.cuh", "Fft", dtype, true)`.
+// An instance of a kernel template of kernels/cuda/device: `Instance("fft.cuh", "Fft", dtype,
+// true)`.
 template <typename... Arguments>
 KernelSource Instance(std::string header, std::string_view name, const Arguments&... arguments) {
   std::ostringstream out;

@@ -35,7 +35,8 @@ Context& Context::Current() { return *current; }
 
 void Context::Await() {
   ++counts.waits;
-  if (std::exchange(checks_awaited_, counts.checks) == counts.checks) return Stream::Current().Wait();
+  if (std::exchange(checks_awaited_, counts.checks) == counts.checks)
+    return Stream::Current().Wait();
   if (Stream::Current().TakeFault()) throw Fault();
 }
 

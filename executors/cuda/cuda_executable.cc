@@ -52,7 +52,8 @@ void CudaExecutable::UploadConstants() {
 
 void CudaExecutable::RunAndWait(const Step& step, Buffers operands) const {
   const Ir& ir = *function().ir;
-  const std::string label = step.node == kNoNode ? "placing a result" : ir.Label(ir.node(step.node));
+  const std::string label =
+      step.node == kNoNode ? "placing a result" : ir.Label(ir.node(step.node));
   Stream::Current().Wait();
   const auto start = std::chrono::steady_clock::now();
   try {

@@ -52,11 +52,13 @@ void LowerFused(Builder& plan, const Function& function, const Group& group) {
     for (const SDVariable& input : op.inputs()) {
       if (!names.contains(input.id())) {
         const Tensor& x = plan.Of(input);
-        names.emplace(input.id(), step.Read(reads.emplace_back(x.View(x.layout.BroadcastTo(shape)))));
+        names.emplace(input.id(),
+                      step.Read(reads.emplace_back(x.View(x.layout.BroadcastTo(shape)))));
       }
       elements.push_back(names.at(input.id()));
     }
-    names.emplace(op.output().id(), step.program().Let(op.output().dtype(), Expression(op, elements)));
+    names.emplace(op.output().id(),
+                  step.program().Let(op.output().dtype(), Expression(op, elements)));
   }
   const bool gives_result =
       std::ranges::any_of(group.outputs, [&](ValueId id) { return plan.IsResult(id); });

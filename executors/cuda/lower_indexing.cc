@@ -31,9 +31,11 @@ Tensor Positions(Builder& plan, const NodeView& op, int64_t size, bool counts_fr
   std::string position = code.Let(DataType::kInt64, step.Read(indices));
   const std::string limit = step.Read(plan.Constant(NDArray::Scalar(size)));
   if (counts_from_end && !IsUnsigned(indices.dtype)) {
-    position = code.Let(DataType::kInt64, Text(position, " + (", position, " < 0 ? ", limit, " : 0)"));
+    position =
+        code.Let(DataType::kInt64, Text(position, " + (", position, " < 0 ? ", limit, " : 0)"));
   }
-  const std::string good = code.Let(DataType::kBool, Text(position, " >= 0 && ", position, " < ", limit));
+  const std::string good =
+      code.Let(DataType::kBool, Text(position, " >= 0 && ", position, " < ", limit));
   code.Require(good);
   Tensor positions = plan.New(DataType::kInt64, indices.shape());
   step.Write(positions, Text(good, " ? ", position, " : 0"));
@@ -48,17 +50,18 @@ Lines TableOf(const NodeView& op, const SDVariable& table) {
 
 // A thread for each element of the rows. With an empty table, every index has been refused.
 void AddOverTaken(Builder& plan, const Tensor& from, const Tensor& positions, const Tensor& to,
-                 KernelSource kernel, const Lines& table) {
+                  KernelSource kernel, const Lines& table) {
   const Lines rows = {table.outer, positions.size(), table.inner};
   const int64_t count = table.length == 0 ? 0 : rows.outer * rows.length * rows.inner;
-  plan.AddKernel({from, positions}, {to}, std::move(kernel), plan.grids().Over(count), rows, table.length);
+  plan.AddKernel({from, positions}, {to}, std::move(kernel), plan.grids().Over(count), rows,
+                 table.length);
 }
 
 void LowerGather(Builder& plan, const NodeView& op) {
   const Lines table = TableOf(op, op.input());
   AddOverTaken(plan, DenseInput(plan, op, 0), Positions(plan, op, table.length, true),
-              plan.Define(op.output()), Instance("indexing.cuh", "Gather", BitsOf(op.input().dtype())),
-              table);
+               plan.Define(op.output()),
+               Instance("indexing.cuh", "Gather", BitsOf(op.input().dtype())), table);
 }
 
 void AddSegments(Builder& plan, const NodeView& op, const Tensor& positions, const Lines& table,
@@ -80,13 +83,14 @@ void LowerScatter(Builder& plan, const NodeView& op) {
   const Tensor result = plan.Define(op.output());
   plan.Fill(result, 0);
   AddOverTaken(plan, DenseInput(plan, op, 0), positions, result,
-              Instance("indexing.cuh", "ScatterAdd", result.dtype), table);
+               Instance("indexing.cuh", "ScatterAdd", result.dtype), table);
 }
 
 Lowering Segments(const char* combine, int of_none) {
   return {Always, [=](Builder& plan, const NodeView& op) {
             const Lines table = LinesOf(ToShape(op.output().shape()), 0, 1);
-            AddSegments(plan, op, Positions(plan, op, table.length, false), table, combine, of_none);
+            AddSegments(plan, op, Positions(plan, op, table.length, false), table, combine,
+                        of_none);
           }};
 }
 
@@ -94,12 +98,9 @@ Lowering Segments(const char* combine, int of_none) {
 
 Lowerings IndexLowerings() {
   return {
-      {"check", {Always, LowerCheck}},
-      {"gather", {Always, LowerGather}},
-      {"scatter_add", {Always, LowerScatter}},
-      {"segment_max", Segments("Maximum", 0)},
-      {"segment_min", Segments("Minimum", 0)},
-      {"segment_prod", Segments("Mul", 1)},
+      {"check", {Always, LowerCheck}},         {"gather", {Always, LowerGather}},
+      {"scatter_add", {Always, LowerScatter}}, {"segment_max", Segments("Maximum", 0)},
+      {"segment_min", Segments("Minimum", 0)}, {"segment_prod", Segments("Mul", 1)},
   };
 }
 

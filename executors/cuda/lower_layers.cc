@@ -14,8 +14,9 @@ void LowerSoftmax(Builder& plan, const NodeView& op) {
   const int64_t axis = op.Get<int64_t>("axis");
   const AxisOrder order = AxisLast(op.input().rank(), axis);
   const Tensor result = plan.Define(op.output(), order);
-  const Tensors reads = IsGradient(op) ? Tensors{DenseInput(plan, op, 1, order), DenseInput(plan, op, 2, order)}
-                                       : Tensors{DenseInput(plan, op, 0, order)};
+  const Tensors reads =
+      IsGradient(op) ? Tensors{DenseInput(plan, op, 1, order), DenseInput(plan, op, 2, order)}
+                     : Tensors{DenseInput(plan, op, 0, order)};
   AddOverRows(plan, reads, {result},
               Instance(kSoftmax, IsGradient(op) ? "SoftmaxGradient" : "Softmax", result.dtype,
                        op.descriptor().name.starts_with("log")),
@@ -29,9 +30,12 @@ Tensor CheckedLabels(Builder& plan, const NodeView& op) {
   const Tensor given = DenseInput(plan, op, 1);
   MapStep step(given.shape());
   MapProgram& code = step.program();
-  const auto number = [&](int64_t value) { return step.Read(plan.Constant(NDArray::Scalar(value))); };
+  const auto number = [&](int64_t value) {
+    return step.Read(plan.Constant(NDArray::Scalar(value)));
+  };
   const std::string label = code.Let(DataType::kInt64, step.Read(given));
-  const std::string good = code.Let(DataType::kBool, Text(label, " >= 0 && ", label, " < ", number(classes)));
+  const std::string good =
+      code.Let(DataType::kBool, Text(label, " >= 0 && ", label, " < ", number(classes)));
   std::string skipped = "false";
   for (const int64_t value : ignored) skipped += Text(" || ", label, " == ", number(value));
   skipped = code.Let(DataType::kBool, skipped);
@@ -42,7 +46,8 @@ Tensor CheckedLabels(Builder& plan, const NodeView& op) {
   plan.AddCheck(std::move(step), [=, node = op.ir().Label(op.node())](const NDArray& checked) {
     const std::vector<int64_t> values = checked.ToVector<int64_t>();
     for (size_t i = 0; i < values.size(); ++i) {
-      if ((values[i] >= 0 && values[i] < classes) || std::ranges::count(ignored, values[i])) continue;
+      if ((values[i] >= 0 && values[i] < classes) || std::ranges::count(ignored, values[i]))
+        continue;
       Fail(ErrorCode::kOutOfRange, node, ": a label is outside [0, ", classes, "). See element ", i,
            ", which is ", values[i], ".");
     }
@@ -56,9 +61,10 @@ void LowerCrossEntropy(Builder& plan, const NodeView& op) {
   Tensors reads = {DenseInput(plan, op, 0), kept ? *kept : CheckedLabels(plan, op)};
   plan.Keep(losses, reads[1]);
   if (IsGradient(op)) reads.push_back(DenseInput(plan, op, 3));
-  AddOverRows(plan, reads, {plan.Define(op.output())},
-              Instance(kSoftmax, IsGradient(op) ? "CrossEntropyGradient" : "CrossEntropy", losses.dtype()),
-              op.input().dim(-1).value());
+  AddOverRows(
+      plan, reads, {plan.Define(op.output())},
+      Instance(kSoftmax, IsGradient(op) ? "CrossEntropyGradient" : "CrossEntropy", losses.dtype()),
+      op.input().dim(-1).value());
 }
 
 void LowerLayerNorm(Builder& plan, const NodeView& op) {
@@ -73,7 +79,8 @@ void LowerLayerNormGradient(Builder& plan, const NodeView& op) {
   const int64_t rows = in[0].size() / columns;
   const Tensor moments = plan.New(DataType::kFloat64, {rows, 2});  // Room for either wide type.
   AddOverRows(plan, in, {plan.Define(op.output(0)), moments},
-              Instance(kNorms, "LayerNormGradient", in[0].dtype), columns, op.Get<double>("epsilon"));
+              Instance(kNorms, "LayerNormGradient", in[0].dtype), columns,
+              op.Get<double>("epsilon"));
   AddReduction(plan,
                {Instance(kNorms, "LayerNormSums", in[0].dtype),
                 {in[0], in[2], moments},
@@ -108,10 +115,12 @@ void LowerBatchNorm(Builder& plan, const NodeView& op) {
   MapStep step(x.shape());
   const std::string element = step.Read(x);
   std::vector<std::string> of;
-  for (const Tensor& values : {mean, inverse_stddev, DenseInput(plan, op, 1), DenseInput(plan, op, 2)}) {
+  for (const Tensor& values :
+       {mean, inverse_stddev, DenseInput(plan, op, 1), DenseInput(plan, op, 2)}) {
     of.push_back(ReadPerChannel(step, values, x));
   }
-  step.Write(plan.Define(op.output()), Text('(', element, " - ", of[0], ") * ", of[1], " * ", of[2], " + ", of[3]));
+  step.Write(plan.Define(op.output()),
+             Text('(', element, " - ", of[0], ") * ", of[1], " * ", of[2], " + ", of[3]));
   plan.AddMap(std::move(step));
 }
 
@@ -119,7 +128,8 @@ void LowerBatchNorm(Builder& plan, const NodeView& op) {
 void LowerBatchNormGradient(Builder& plan, const NodeView& op) {
   const Tensors in = DenseInputs(plan, op, {0, 6, 4, 5});  // x, g, the mean and the variance.
   const Tensor& x = in[0];
-  const Tensors sums = {plan.Define(op.output(1)), plan.Define(op.output(2)), plan.New(x.dtype, in[2].shape())};
+  const Tensors sums = {plan.Define(op.output(1)), plan.Define(op.output(2)),
+                        plan.New(x.dtype, in[2].shape())};
   AddReduction(plan,
                {Instance(kNorms, "BatchNormSums", x.dtype), in, sums,
                 ToWords(op.Get<double>("epsilon"), in[2].size())},
@@ -136,8 +146,8 @@ void LowerBatchNormGradient(Builder& plan, const NodeView& op) {
   const double per_term = static_cast<double>(in[2].size()) / static_cast<double>(x.size());
   const std::string share = step.Read(plan.Constant(NDArray::Full({}, per_term, x.dtype)));
   const std::string z = Text('(', element, " - ", mean, ") * ", inverse_stddev);
-  step.Write(plan.Define(op.output()), Text('(', g, " - (", dbias, " + ", z, " * ", dscale, ") * ", share,
-                                            ") * ", scale, " * ", inverse_stddev));
+  step.Write(plan.Define(op.output()), Text('(', g, " - (", dbias, " + ", z, " * ", dscale, ") * ",
+                                            share, ") * ", scale, " * ", inverse_stddev));
   plan.AddMap(std::move(step));
 }
 

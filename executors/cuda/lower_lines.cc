@@ -38,7 +38,8 @@ void LowerCumulative(Builder& plan, const NodeView& op) {
   const Tensor x = DenseInput(plan, op, 0);
   const DataType state = IsFloat(x.dtype) ? DataType::kFloat64 : DataType::kUInt64;
   const auto add_pass = [&](const Tensor& totals, const Tensor& result, bool totals_only) {
-    plan.AddKernel({x, totals}, {result}, Instance("scans.cuh", "Cumulate", x.dtype, state, kProduct),
+    plan.AddKernel({x, totals}, {result},
+                   Instance("scans.cuh", "Cumulate", x.dtype, state, kProduct),
                    plan.grids().Over(chunks), lines, chunk, Int{op.Get<bool>("reverse")},
                    Int{op.Get<bool>("exclusive")}, Int{totals_only});
   };
@@ -67,13 +68,12 @@ int64_t NextRadix(int64_t length) {
 void LowerFourier(Builder& plan, const NodeView& op) {
   Tensor x = plan.DenseAs(plan.Of(op.input()), DataType::kFloat64);
   const Lines rows = LinesOf({x.shape().begin(), x.shape().end() - 1}, x.rank() - 2, x.rank() - 1);
-  const bool inverse = op.Get<bool>("inverse");
+  const double sign = op.Get<bool>("inverse") ? 1 : -1;
   for (int64_t done = 1; done < rows.length;) {
     const int64_t radix = NextRadix(rows.length / done);
     const Tensor y = plan.New(x.dtype, x.shape());
-    plan.AddKernel({x}, {y}, Instance("fft.cuh", "FourierPass"), plan.grids().Over(x.size() / 2), rows,
-                   radix, done, inverse ? 1.0 : -1.0,
-                   inverse && done * radix == rows.length ? static_cast<double>(rows.length) : 1.0);
+    plan.AddKernel({x}, {y}, Instance("fft.cuh", "FourierPass"), plan.grids().Over(x.size() / 2),
+                   rows, radix, done, sign);
     x = y;
     done *= radix;
   }

@@ -14,7 +14,8 @@ void LowerProduct(Builder& plan, const NodeView& op) {
   shape.back() = b.shape().back();
   if (IsFloat(a.dtype)) return AddProduct(plan, a, b, result.View(Layout::Dense(shape)));
   plan.AddKernel({plan.Dense(a), plan.Dense(b)}, {result},
-                 Instance("products.cuh", "IntegerProduct", a.dtype), plan.grids().Over(result.size()),
+                 Instance("products.cuh", "IntegerProduct", a.dtype),
+                 plan.grids().Over(result.size()),
                  LinesOf(shape, shape.size() - 2, shape.size() - 1), a.shape().back());
 }
 

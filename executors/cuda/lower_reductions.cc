@@ -59,7 +59,8 @@ void LowerSum(Builder& plan, const NodeView& op) {
 
 template <bool kGreatest, bool kPlace>
 void LowerBest(Builder& plan, const NodeView& op) {
-  LowerReduction(plan, op, Instance("reduce.cuh", "Best", op.input().dtype(), kGreatest, kPlace), kPlace);
+  LowerReduction(plan, op, Instance("reduce.cuh", "Best", op.input().dtype(), kGreatest, kPlace),
+                 kPlace);
 }
 
 }  // namespace

@@ -108,12 +108,13 @@ void LowerLstm(Builder& plan, const NodeView& op) {
             {hidden, cells, plan.Define(op.output(4)), plan.New(r.dtype, r.gates().shape),
              plan.Scratch(recur.workspace_bytes())},
             [r, recur, advance = r.Kernel(plan, "LstmStep")](
-                void* shares, void* weights, void* h, void* c, void* all_h, void* all_c, void* gates,
-                void* product, void* workspace) {
+                void* shares, void* weights, void* h, void* c, void* all_h, void* all_c,
+                void* gates, void* product, void* workspace) {
               for (int64_t t = 0; t < r.steps; ++t) {
                 recur(h, weights, product, workspace);
                 h = r.State(all_h, t);
-                advance(std::array{r.Gates(shares, t), product, c, h, r.State(all_c, t), r.Gates(gates, t)});
+                advance(std::array{r.Gates(shares, t), product, c, h, r.State(all_c, t),
+                                   r.Gates(gates, t)});
                 c = r.State(all_c, t);
               }
             });
@@ -124,7 +125,8 @@ void AddRecurrentWeightGradient(Builder& plan, const NodeView& op, const Recurre
                                 const Tensor& dshares) {
   const auto over = [&](int64_t steps, bool adds) {
     return Gemm(r.dtype, Layout::Dense({r.units, steps * r.batch}, Order::kF),
-                Layout::Dense({steps * r.batch, 4 * r.units}), r.weights(), {r.options.allow_tf32, adds});
+                Layout::Dense({steps * r.batch, 4 * r.units}), r.weights(),
+                {r.options.allow_tf32, adds});
   };
   const Gemm first = over(1, false);
   const Gemm rest = over(std::max<int64_t>(r.steps - 1, 1), true);
@@ -140,15 +142,18 @@ void AddRecurrentWeightGradient(Builder& plan, const NodeView& op, const Recurre
 void LowerLstmGradient(Builder& plan, const NodeView& op) {
   const Recurrence r(plan, op);
   const Tensor dshares = plan.Define(op.output(0));
-  const Gemm recur(r.dtype, r.gates(), r.weights().Permuted(AxesInOrder(2, Order::kF)), r.states(), r.options);
+  const Gemm recur(r.dtype, r.gates(), r.weights().Permuted(AxesInOrder(2, Order::kF)), r.states(),
+                   r.options);
   plan.Call(DenseInputs(plan, op, {1, 3, 7, 8, 9, 10, 11}),
-            {dshares, plan.Define(op.output(2)), plan.Define(op.output(3)), plan.Scratch(recur.workspace_bytes())},
+            {dshares, plan.Define(op.output(2)), plan.Define(op.output(3)),
+             plan.Scratch(recur.workspace_bytes())},
             [r, recur, retreat = r.Kernel(plan, "LstmStepGradient")](
-                void* weights, void* c0, void* all_c, void* gates, void* doutputs, void* dh, void* dc,
-                void* dgates, void* dh0, void* dc0, void* workspace) {
+                void* weights, void* c0, void* all_c, void* gates, void* doutputs, void* dh,
+                void* dc, void* dgates, void* dh0, void* dc0, void* workspace) {
               for (int64_t t = r.steps - 1; t >= 0; --t) {
-                retreat(std::array{r.Gates(gates, t), t > 0 ? r.State(all_c, t - 1) : c0, r.State(all_c, t),
-                                   r.State(doutputs, t), dh, dc, r.Gates(dgates, t), dc0});
+                retreat(std::array{r.Gates(gates, t), t > 0 ? r.State(all_c, t - 1) : c0,
+                                   r.State(all_c, t), r.State(doutputs, t), dh, dc,
+                                   r.Gates(dgates, t), dc0});
                 recur(r.Gates(dgates, t), weights, dh0, workspace);
                 dh = dh0;
                 dc = dc0;

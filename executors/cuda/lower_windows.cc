@@ -39,7 +39,8 @@ void AddOverImage(Builder& plan, const NodeView& op, const SDVariable& image, co
 }
 
 void LowerFold(Builder& plan, const NodeView& op) {
-  AddOverImage(plan, op, op.output(), "Fold", {DenseInput(plan, op, 0)}, {plan.Define(op.output())});
+  AddOverImage(plan, op, op.output(), "Fold", {DenseInput(plan, op, 0)},
+               {plan.Define(op.output())});
 }
 
 void LowerAveragePool(Builder& plan, const NodeView& op) {
@@ -66,8 +67,8 @@ void LowerMaxPoolGradient(Builder& plan, const NodeView& op) {
                {plan.Define(op.output())});
 }
 
-void AddOwnConvolution(Builder& plan, Pass pass, const ConvolutionShape& shape, const Tensors& reads,
-                       const Tensor& result) {
+void AddOwnConvolution(Builder& plan, Pass pass, const ConvolutionShape& shape,
+                       const Tensors& reads, const Tensor& result) {
   if (pass != Pass::kWeightGradient) {
     const char* kernel = pass == Pass::kForward ? "Convolution" : "ConvolutionInputGradient";
     return plan.AddKernel(reads, {result}, Instance(kWindows, kernel, result.dtype),
@@ -76,7 +77,10 @@ void AddOwnConvolution(Builder& plan, Pass pass, const ConvolutionShape& shape, 
   int64_t terms = shape.batch;
   for (const auto axis : kAxes) terms *= (shape.window.*axis).positions;
   AddReduction(plan,
-               {Instance(kWindows, "ConvolutionWeightGradient", result.dtype), reads, {result}, ToWords(shape)},
+               {Instance(kWindows, "ConvolutionWeightGradient", result.dtype),
+                reads,
+                {result},
+                ToWords(shape)},
                {{result.size(), terms, 1}});
 }
 

@@ -11,8 +11,9 @@ namespace {
 const Lowering* FindLowering(const NodeView& op) {
   static const Lowerings* const kLowerings = [] {
     auto* all = new Lowerings;
-    for (const auto family : {IndexLowerings, LayerLowerings, LineLowerings, ProductLowerings,
-                              RandomLowerings, ReductionLowerings, SequenceLowerings, WindowLowerings}) {
+    for (const auto family :
+         {IndexLowerings, LayerLowerings, LineLowerings, ProductLowerings, RandomLowerings,
+          ReductionLowerings, SequenceLowerings, WindowLowerings}) {
       all->merge(family());
     }
     return all;

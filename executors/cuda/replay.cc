@@ -76,7 +76,9 @@ std::vector<bool> Replayer::Rehearse(const Segment& segment, RunStep run_step) c
 }
 
 // Each step waits only for those that it conflicts with, and an update also for every check.
-std::unique_ptr<CudaGraph> Replayer::Record(const Segment& segment, const std::vector<bool>& in_turn, RunStep run_step) const {
+std::unique_ptr<CudaGraph> Replayer::Record(const Segment& segment,
+                                            const std::vector<bool>& in_turn,
+                                            RunStep run_step) const {
   Context& context = Context::Current();
   const absl::Cleanup restore = [&context, counts = context.counts] {
     context.capturing = false;

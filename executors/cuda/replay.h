@@ -52,7 +52,8 @@ class Replayer {
   void RunSegment(Segment& segment, std::span<const int64_t> addresses, RunStep run_step) const;
   // Runs it, which also grows the arena to what it needs, and returns `in_turn`.
   std::vector<bool> Rehearse(const Segment& segment, RunStep run_step) const;
-  std::unique_ptr<CudaGraph> Record(const Segment& segment, const std::vector<bool>& in_turn, RunStep run_step) const;
+  std::unique_ptr<CudaGraph> Record(const Segment& segment, const std::vector<bool>& in_turn,
+                                    RunStep run_step) const;
 
   const Plan& plan_;
   std::mutex mutex_;

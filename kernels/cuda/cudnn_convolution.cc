@@ -79,7 +79,8 @@ struct Problem {
   // cuDNN wants two or three.
   std::vector<WindowAxis> Axes() const {
     const auto& [depth, height, width] = shape.window;
-    if (depth.image * depth.positions * depth.taps == 1 && depth.before == 0) return {height, width};
+    if (depth.image * depth.positions * depth.taps == 1 && depth.before == 0)
+      return {height, width};
     return {depth, height, width};
   }
 
@@ -87,8 +88,12 @@ struct Problem {
     for (const WindowAxis& axis : Axes()) leading.push_back(axis.*field);
     return leading;
   }
-  Shape x() const { return Sizes({shape.batch, shape.groups * shape.channels}, &WindowAxis::image); }
-  Shape w() const { return Sizes({shape.groups * shape.filters, shape.channels}, &WindowAxis::taps); }
+  Shape x() const {
+    return Sizes({shape.batch, shape.groups * shape.channels}, &WindowAxis::image);
+  }
+  Shape w() const {
+    return Sizes({shape.groups * shape.filters, shape.channels}, &WindowAxis::taps);
+  }
   Shape y() const {
     return Sizes({shape.batch, shape.groups * shape.filters}, &WindowAxis::positions);
   }
@@ -125,9 +130,10 @@ std::vector<int> Ints(const Shape& values) { return {values.begin(), values.end(
 
 struct Descriptors {
   static std::shared_ptr<cudnnTensorStruct> OfTensor(const Problem& p, const Shape& sizes) {
-    auto tensor = NewDescriptor(Api().cudnnCreateTensorDescriptor, Api().cudnnDestroyTensorDescriptor);
-    Api().cudnnSetTensorNdDescriptor(tensor.get(), p.LibraryType(), sizes.size(), Ints(sizes).data(),
-                                     Ints(Layout::Dense(sizes).strides).data());
+    auto tensor =
+        NewDescriptor(Api().cudnnCreateTensorDescriptor, Api().cudnnDestroyTensorDescriptor);
+    Api().cudnnSetTensorNdDescriptor(tensor.get(), p.LibraryType(), sizes.size(),
+                                     Ints(sizes).data(), Ints(Layout::Dense(sizes).strides).data());
     return tensor;
   }
 
@@ -141,8 +147,9 @@ struct Descriptors {
                                      Ints(p.w()).data());
     Api().cudnnSetConvolutionNdDescriptor(
         window.get(), p.Axes().size(), Ints(p.Sizes({}, &WindowAxis::before)).data(),
-        Ints(p.Sizes({}, &WindowAxis::stride)).data(), Ints(p.Sizes({}, &WindowAxis::dilation)).data(),
-        CUDNN_CROSS_CORRELATION, p.dtype == DataType::kFloat64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT);
+        Ints(p.Sizes({}, &WindowAxis::stride)).data(),
+        Ints(p.Sizes({}, &WindowAxis::dilation)).data(), CUDNN_CROSS_CORRELATION,
+        p.dtype == DataType::kFloat64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT);
     Api().cudnnSetConvolutionGroupCount(window.get(), p.shape.groups);
     Api().cudnnSetConvolutionMathType(window.get(), p.Math());
   }
@@ -156,8 +163,9 @@ struct Descriptors {
 // The calls of the three passes have one form, over the descriptors of two operands and a result.
 template <typename Trial>
 std::optional<LibraryConvolution> Choose(const Problem& p, const Descriptors& all, auto* a, auto* b,
-                                         auto* c, const auto& rank_by_rule, const auto& rank_by_time,
-                                         const auto& size_workspace, const auto& convolve) {
+                                         auto* c, const auto& rank_by_rule,
+                                         const auto& rank_by_time, const auto& size_workspace,
+                                         const auto& convolve) {
   cudnnHandle_t handle = Stream::Current().cudnn();
   cudnnConvolutionDescriptor_t window = all.window.get();
   std::array<Trial, 16> trials{};

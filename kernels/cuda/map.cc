@@ -44,13 +44,15 @@ std::string MapProgram::Source(int rank) const {
   out << "struct Body {\n  __device__ static void Run(const Cursor<"
       << reads_.size() + writes_.size() << ", " << rank << ">& at) {\n";
   for (size_t i = 0; i < reads_.size(); ++i) {
-    out << "    const auto x" << i << " = at.Load<" << DeviceType(reads_[i].dtype) << ">(" << i << ");\n";
+    out << "    const auto x" << i << " = at.Load<" << DeviceType(reads_[i].dtype) << ">(" << i
+        << ");\n";
   }
   for (size_t i = 0; i < writes_.size(); ++i) {
     out << "    Pack<" << DeviceType(writes_[i].dtype) << "> y" << i << ";\n";
   }
   out << "#pragma unroll\n    for (int i = 0; i < kLanes; ++i) {\n"
-      << "      if (i == at.lanes()) break;\n" << statements_ << "    }\n";
+      << "      if (i == at.lanes()) break;\n"
+      << statements_ << "    }\n";
   for (size_t i = 0; i < writes_.size(); ++i) {
     out << "    at.Store(" << reads_.size() + i << ", y" << i << ");\n";
   }

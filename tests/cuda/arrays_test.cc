@@ -52,7 +52,8 @@ TEST_F(ArrayTest, CastsGiveTheHostsBits) {
   for (const DataType from : {DataType::kFloat64, DataType::kFloat16, DataType::kInt64}) {
     for (const DataType to : kAllDataTypes) {
       const NDArray source = values.Cast(from);
-      EXPECT_TRUE(Identical(source.To(Device::kCuda).Cast(to), source.Cast(to))) << from << " to " << to;
+      EXPECT_TRUE(Identical(source.To(Device::kCuda).Cast(to), source.Cast(to)))
+          << from << " to " << to;
     }
   }
   EXPECT_EQ(OnGpu("nan").Cast(DataType::kInt32).Item<int>(), 0);
@@ -89,7 +90,8 @@ TEST_F(ArrayTest, StringsAndEmptyArraysGoThereToo) {
 TEST_F(ArrayTest, TheRestOfTheLibraryTakesThem) {
   const NDArray x = OnGpu("[[1, 2], [3, 4]]").Transpose();
   Graph graph;
-  const SDVariable y = graph.Variable("w", x) + graph.Constant(x) * graph.Placeholder("x", x.dtype(), {2, 2});
+  const SDVariable y =
+      graph.Variable("w", x) + graph.Constant(x) * graph.Placeholder("x", x.dtype(), {2, 2});
   EXPECT_TRUE(IsClose(Session(graph).Eval({{"x", x}}, y), "[[2, 12], [6, 20]]"));
   EXPECT_TRUE(OpValidation::Validate(TestCase(graph).Feed({{"x", x}}).CheckGradientsOf(y)).ok());
 

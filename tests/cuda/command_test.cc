@@ -21,7 +21,9 @@ class CommandTest : public ProgramFixture {
   }
 
   Outcome Run(const std::string& environment, const std::string& arguments = "") const {
-    return Command(environment, "grad model.ctg -i batch.npz --loss loss --out out.npz --device cuda " + arguments);
+    return Command(
+        environment,
+        "grad model.ctg -i batch.npz --loss loss --out out.npz --device cuda " + arguments);
   }
 
   Outcome Command(const std::string& environment, const std::string& arguments) const {
@@ -51,7 +53,9 @@ TEST_F(CommandTest, AnUnusableDeviceIsStatus2) {
   ExpectUnusable(Run("", "--gpu 1"), "there is no GPU 1");
   ExpectUnusable(Run("COTANGENT_STAND_IN_MEMORY=4096"), "the GPU has no room");
   ExpectUnusable(Command("COTANGENT_STAND_IN_DEVICES=0", "validate --device cuda"), "finds no GPU");
-  ExpectUnusable(Command("COTANGENT_STAND_IN_DEVICES=0", "check model.ctg --loss loss --device cuda"), "finds no GPU");
+  ExpectUnusable(
+      Command("COTANGENT_STAND_IN_DEVICES=0", "check model.ctg --loss loss --device cuda"),
+      "finds no GPU");
 }
 
 // A damaged file at the front of the search path hides whatever the machine has installed.
@@ -63,13 +67,14 @@ TEST_F(CommandTest, ALibraryThatCannotBeLoadedIsNamed) {
   }
 }
 
-TEST_F(CommandTest, KernelsAreCachedOnDiskAndADamagedFileIsCompiledAgain) {
+TEST_F(CommandTest, CodeIsCachedOnDiskAndADamagedFileIsCompiledAgain) {
   const fs::path cache = Path("cotangent/kernels");
   EXPECT_THAT(Run("", "--cuda-verbose").err, HasSubstr("compiling"));
   EXPECT_EQ(fs::status(cache).permissions(), fs::perms::owner_all);
   EXPECT_THAT(Run("", "--cuda-verbose").err, Not(HasSubstr("compiling")));
 
-  for (const fs::path& file : fs::directory_iterator(cache)) fs::resize_file(file, file_size(file) - 1);
+  for (const fs::path& file : fs::directory_iterator(cache))
+    fs::resize_file(file, file_size(file) - 1);
   const Outcome repaired = Run("", "--cuda-verbose");
   EXPECT_EQ(repaired.status, 0);
   EXPECT_THAT(repaired.err, HasSubstr("compiling"));

@@ -29,17 +29,22 @@ void ExpectRunsLikeReference(const Session& session, const Graph& graph, const V
 }
 
 SDVariable Recurrent(const SDVariable& x) {
-  const auto step = [](const Vs& h, const Vs& row) { return ScanResult{{Tanh(h[0] * Sum(row[0]) + row[0])}, {}}; };
+  const auto step = [](const Vs& h, const Vs& row) {
+    return ScanResult{{Tanh(h[0] * Sum(row[0]) + row[0])}, {}};
+  };
   return Scan({Sum(x, {0})}, {x}, step).state[0];
 }
 
 TEST_F(SessionTest, LoopsBranchesAndHostOpsCutAPlanIntoPartsThatReplay) {
   Graph graph;
   const SDVariable x = graph.Placeholder("x", DataType::kFloat32, {3, 3});
-  const SDVariable doubled = While({Abs(x) + 0.01}, [](const Vs& s) { return Sum(s[0]) < 100; },
-                                   [](const Vs& s) { return Vs{s[0] + Mean(Softmax(s[0]) * s[0], {0})}; })[0];
-  const SDVariable chosen = Cond(Sum(x) > 0, [&] { return Vs{Recurrent(x)}; }, [&] { return Vs{Max(x, {1})}; })[0];
-  const SDVariable loss = Sum(Cholesky(MatMul(x, Transpose(x)) + Eye(graph, 3))) + Mean(doubled * chosen) + Sum(Recurrent(Sin(x)));
+  const SDVariable doubled = While(
+      {Abs(x) + 0.01}, [](const Vs& s) { return Sum(s[0]) < 100; },
+      [](const Vs& s) { return Vs{s[0] + Mean(Softmax(s[0]) * s[0], {0})}; })[0];
+  const SDVariable chosen =
+      Cond(Sum(x) > 0, [&] { return Vs{Recurrent(x)}; }, [&] { return Vs{Max(x, {1})}; })[0];
+  const SDVariable loss = Sum(Cholesky(MatMul(x, Transpose(x)) + Eye(graph, 3))) +
+                          Mean(doubled * chosen) + Sum(Recurrent(Sin(x)));
   ExpectRunsLikeReference(Session(graph, kOnGpu), graph, {loss, Gradient(loss, x)}, {3, 3});
 }
 
@@ -47,11 +52,13 @@ TEST_F(SessionTest, AFaultInsideALoopEndsItAndNamesTheNode) {
   Graph graph;
   const SDVariable start = graph.Placeholder("start", DataType::kInt64, {});
   const SDVariable next = graph.Constant(Array("[1, 0, 7, 4, -1]", DataType::kInt64));
-  const SDVariable end = While({start}, [](const Vs& at) { return at[0] >= 0; },
-                               [&](const Vs& at) { return Vs{Gather(next, at[0]).Rename("hop")}; })[0];
+  const SDVariable end = While(
+      {start}, [](const Vs& at) { return at[0] >= 0; },
+      [&](const Vs& at) { return Vs{Gather(next, at[0]).Rename("hop")}; })[0];
   const Session session(graph, kOnGpu);
   // The bad index is read as 0, from where the walk would never end.
-  EXPECT_REFUSED(session.Eval({{"start", NDArray::Scalar<int64_t>(2)}}, end), kOutOfRange, "\"hop\": index 7");
+  EXPECT_REFUSED(session.Eval({{"start", NDArray::Scalar<int64_t>(2)}}, end), kOutOfRange,
+                 "\"hop\": index 7");
   EXPECT_EQ(session.Eval({{"start", NDArray::Scalar<int64_t>(3)}}, end).Item(), -1);
 }
 
@@ -59,9 +66,12 @@ TEST_F(SessionTest, ConvolutionTakesRowsOfALoopAtAnyAlignment) {
   Graph graph;
   const SDVariable x = graph.Placeholder("x", DataType::kFloat32, {4, 1, 1, 3, 3});
   const SDVariable w = graph.Variable("w", NDArray::RandomNormal({1, 1, 3, 3}, 1));
-  const auto step = [&](const Vs& s, const Vs& row) { return ScanResult{s, {Conv2d(row[0], w, {.pads = {1}})}}; };
+  const auto step = [&](const Vs& s, const Vs& row) {
+    return ScanResult{s, {Conv2d(row[0], w, {.pads = {1}})}};
+  };
   const SDVariable y = Scan({Sum(x)}, {x}, step).outputs[0];
-  ExpectRunsLikeReference(Session(graph, kOnGpu), graph, {y, Gradient(Sum(Square(y)), w)}, {4, 1, 1, 3, 3});
+  ExpectRunsLikeReference(Session(graph, kOnGpu), graph, {y, Gradient(Sum(Square(y)), w)},
+                          {4, 1, 1, 3, 3});
 }
 
 TEST_F(SessionTest, ThreadsShareASession) {
@@ -79,7 +89,9 @@ TEST_F(SessionTest, ThreadsShareASession) {
 
 TEST_F(SessionTest, RandomNumbersAreTheCpus) {
   Graph graph;
-  const Vs draws = {RandomUniform(graph, {999}), Dropout(graph.Constant(NDArray::Ones({50, 7})), 0.3), RandomNormal(graph, {999})};
+  const Vs draws = {RandomUniform(graph, {999}),
+                    Dropout(graph.Constant(NDArray::Ones({50, 7})), 0.3),
+                    RandomNormal(graph, {999})};
   const auto actual = Session(graph, {.device = Device::kCuda, .training = true}).Eval({}, draws);
   const auto expected = Session(graph, {.training = true}).Eval({}, draws);
   EXPECT_TRUE(Identical(actual[0], expected[0]));
@@ -89,7 +101,8 @@ TEST_F(SessionTest, RandomNumbersAreTheCpus) {
 
 TEST_F(SessionTest, AHostOpIsReportedOnceOrRefused) {
   Graph graph;
-  const SDVariable root = Cholesky(graph.Placeholder("x", DataType::kFloat32, {"n", 1, 1})).Rename("root");
+  const SDVariable root =
+      Cholesky(graph.Placeholder("x", DataType::kFloat32, {"n", 1, 1})).Rename("root");
   const auto run = [&] {
     const Session session(graph, kOnGpu);
     for (const int64_t n : {2, 3}) session.Eval({{"x", NDArray::Ones({n, 1, 1})}}, root);
@@ -107,7 +120,9 @@ TEST_F(SessionTest, AHostOpIsReportedOnceOrRefused) {
 TEST_F(SessionTest, Tf32OnlyOnRequest) {
   const NDArray x = NDArray::Full({64, 64}, 1 + 0x1p-12).To(Device::kCuda);
   const auto products = [](SDVariable a) {
-    const SDVariable eye = Cast(Equal(ExpandDims(CumSum(OnesLike(Sum(a, {0})), 0), {1}), CumSum(OnesLike(Sum(a, {0})), 0)), a.dtype());
+    const SDVariable eye = Cast(
+        Equal(ExpandDims(CumSum(OnesLike(Sum(a, {0})), 0), {1}), CumSum(OnesLike(Sum(a, {0})), 0)),
+        a.dtype());
     return Vs{MatMul(a, eye), Conv2d(Reshape(a, {1, 64, 8, 8}), Reshape(eye, {64, 64, 1, 1}))};
   };
   for (const NDArray& y : Eager(products, x)) EXPECT_EQ(Min(y).Item(), 1.000244140625);
@@ -125,7 +140,8 @@ TEST_F(SessionTest, DebugLogsEachStep) {
 TEST_F(SessionTest, SenselessSettingsAreRefused) {
   EXPECT_REFUSED(SetCudaSettings({.max_block_size = 31}), kInvalidArgument, "max_block_size");
   EXPECT_REFUSED(SetCudaSettings({.max_grid_size = 0}), kInvalidArgument, "max_grid_size");
-  EXPECT_REFUSED(SetCudaSettings({.largest_allocation = -1}), kInvalidArgument, "largest_allocation");
+  EXPECT_REFUSED(SetCudaSettings({.largest_allocation = -1}), kInvalidArgument,
+                 "largest_allocation");
   EXPECT_FALSE(CudaDeviceName().empty());
   EXPECT_REFUSED(SetCudaSettings({.device = 1}), kInvalidArgument, "already uses CUDA device 0");
 }
@@ -136,7 +152,9 @@ TEST_F(CallsTest, AWholeScanIsOneGraphWhereverItsFeedsAndResultsLie) {
   const Session session(graph, {.device = Device::kCuda, .results_on_device = true});
   ExpectRunsLikeReference(session, graph, outputs, {30, 4}, Device::kCuda);
   const NDArray batches = NDArray::Ones({2, 30, 4}).To(Device::kCuda);
-  const auto run = [&] { EXPECT_EQ(session.Eval({{"x", batches.At(1)}}, outputs[0]).device(), Device::kCuda); };
+  const auto run = [&] {
+    EXPECT_EQ(session.Eval({{"x", batches.At(1)}}, outputs[0]).device(), Device::kCuda);
+  };
   EXPECT_EQ(Count(&Calls::graph_launches, run), 1);
   EXPECT_EQ(Count(&Calls::kernel_launches, run), 0);
   EXPECT_EQ(Count(&Calls::bytes_to_host, run), 0);
@@ -148,7 +166,8 @@ TEST_F(CallsTest, ANewBatchSizeCompilesNothing) {
   Trainer trainer(model.graph, model.loss, Adam{}, kOnGpu);
   trainer.Step(Classifier::Batch(32));
   for (const int64_t size : {2, 7, 8, 20, 33, 9001}) {
-    EXPECT_EQ(Count(&Calls::programs_compiled, [&] { trainer.Step(Classifier::Batch(size)); }), 0) << size;
+    EXPECT_EQ(Count(&Calls::programs_compiled, [&] { trainer.Step(Classifier::Batch(size)); }), 0)
+        << size;
   }
 }
 
@@ -156,8 +175,10 @@ TEST_F(CallsTest, DeterministicModeUsesNoAtomics) {
   const auto gradients = [] {
     Classifier model;
     const SDVariable w = model.graph.Variable("w", NDArray::Ones({2, 1, 2, 2}));
-    const SDVariable loss = model.loss + Sum(Square(Conv2d(Reshape(model.weights, {2, 1, 4, 5}), w)));
-    Session(model.graph, kOnGpu).Eval(Classifier::Batch(9), Gradients(loss, model.graph.TrainableVariables()));
+    const SDVariable loss =
+        model.loss + Sum(Square(Conv2d(Reshape(model.weights, {2, 1, 4, 5}), w)));
+    Session(model.graph, kOnGpu)
+        .Eval(Classifier::Batch(9), Gradients(loss, model.graph.TrainableVariables()));
   };
   EXPECT_GT(Count(&Calls::atomic_adds, gradients), 0);
   EXPECT_GT(Count(&Calls::nondeterministic_convolutions, gradients), 0);
@@ -177,7 +198,9 @@ TEST_F(CallsTest, RunningSynchronouslyNamesTheNodeThatFails) {
 }
 
 TEST_F(CallsTest, FreedMemoryIsKeptUnlessThatIsTurnedOffOrRoomRunsOut) {
-  const auto allocate = [](int64_t bytes) { return [=] { NDArray::EmptyOn(Device::kCuda, {bytes}, DataType::kUInt8); }; };
+  const auto allocate = [](int64_t bytes) {
+    return [=] { NDArray::EmptyOn(Device::kCuda, {bytes}, DataType::kUInt8); };
+  };
   allocate(3'000'000)();
   EXPECT_EQ(Count(&Calls::allocations, allocate(2'999'000)), 0);
 

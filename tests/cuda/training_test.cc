@@ -12,7 +12,8 @@ using ResidencyTest = StandInTest;
 NDArray AfterSteps(const std::vector<Device>& devices, bool through_files = false) {
   Graph graph = Classifier().graph;
   for (size_t i = 0; i < devices.size(); ++i) {
-    Trainer(graph, graph.Get("loss"), Adam{.learning_rate = 0.1}, {.device = devices[i]}).Step(Classifier::Batch(6, i));
+    Trainer(graph, graph.Get("loss"), Adam{.learning_rate = 0.1}, {.device = devices[i]})
+        .Step(Classifier::Batch(6, i));
     if (through_files) graph = Deserialize(Serialize(graph));
   }
   return graph.Clone().Get("weights").value();
@@ -22,7 +23,8 @@ TEST_F(TrainingTest, WeightsAndUpdaterStateFollowTheTrainerFromDeviceToDevice) {
   using enum Device;
   const NDArray expected = AfterSteps({kCpu, kCpu, kCpu, kCpu, kCpu});
   EXPECT_TRUE(AllClose(AfterSteps({kCuda, kCpu, kCuda, kCuda, kCpu}), expected, {1e-4, 1e-5}));
-  EXPECT_TRUE(AllClose(AfterSteps({kCuda, kCuda, kCuda, kCuda, kCuda}, true), expected, {1e-4, 1e-5}));
+  EXPECT_TRUE(
+      AllClose(AfterSteps({kCuda, kCuda, kCuda, kCuda, kCuda}, true), expected, {1e-4, 1e-5}));
 }
 
 TEST_F(TrainingTest, EveryReaderAndWriterSeesTheLatestWeights) {
@@ -44,7 +46,7 @@ TEST_F(TrainingTest, EveryReaderAndWriterSeesTheLatestWeights) {
   trainer.Step(batch);
   const double before_freezing = on_gpu.Eval(batch, model.loss).Item();
   EXPECT_LT(before_freezing, trained);
-  model.graph.Freeze("weights");
+  model.weights.Freeze();
   EXPECT_NEAR(trainer.Step(batch), before_freezing, 1e-6);
 }
 
@@ -105,8 +107,9 @@ TEST_F(ResidencyTest, NoRoomOnTheDeviceChangesNothing) {
 }
 
 TEST_F(ResidencyTest, AFailedCallIsNamedAndTheNextStepWorks) {
-  for (const char* call : {"cuMemcpyHtoDAsync", "cuLaunchKernel", "cublasGemmEx_64", "cuStreamBeginCapture",
-                           "cuStreamEndCapture", "cuGraphInstantiate", "cuGraphLaunch"}) {
+  for (const char* call :
+       {"cuMemcpyHtoDAsync", "cuLaunchKernel", "cublasGemmEx_64", "cuStreamBeginCapture",
+        "cuStreamEndCapture", "cuGraphInstantiate", "cuGraphLaunch"}) {
     SCOPED_TRACE(call);
     Classifier model;
     Trainer trainer(model.graph, model.loss, Sgd{}, kOnGpu);

@@ -43,8 +43,7 @@ inline std::vector<Device> DevicesToTest() {
 
 }  // namespace cotangent
 
-#define COTANGENT_ON_EACH_DEVICE(fixture)                                                  \
-  INSTANTIATE_TEST_SUITE_P(On, fixture, testing::ValuesIn(DevicesToTest()), \
-                           NameOfDevice)
+#define COTANGENT_ON_EACH_DEVICE(fixture) \
+  INSTANTIATE_TEST_SUITE_P(On, fixture, testing::ValuesIn(DevicesToTest()), NameOfDevice)
 
 #endif  // COTANGENT_TESTS_SUPPORT_ARRAYS_H_

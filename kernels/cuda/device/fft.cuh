@@ -15,7 +15,7 @@ struct Complex {
 // `done` is the product of the radices so far, and `sign` that of the exponent.
 template <typename = void>
 __global__ void FourierPass(const Complex* x, Complex* y, const Lines rows, const Int radix,
-                            const Int done, const double sign, const double divisor) {
+                            const Int done, const double sign) {
   ForEachElement(rows, [&](Int element, Int, Int place, Int) {
     const Int period = done * radix;
     const Int frequency = place % period;
@@ -29,7 +29,7 @@ __global__ void FourierPass(const Complex* x, Complex* y, const Lines rows, cons
       sum.real += term.real * cosine - term.imaginary * sine;
       sum.imaginary += term.real * sine + term.imaginary * cosine;
     }
-    y[element] = {sum.real / divisor, sum.imaginary / divisor};
+    y[element] = sum;
   });
 }
 

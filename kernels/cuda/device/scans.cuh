@@ -30,7 +30,9 @@ __global__ void Cumulate(const T* x, const State* totals, void* out, const Scan 
   const Lines of_totals = {scan.lines.outer, scan.chunks(), scan.lines.inner};
   ForEachElement(of_totals, [&](Int total, Int block, Int index, Int column) {
     State state = kProduct;
-    const auto take = [&](State value) { state = kProduct ? Mul(state, value) : Add(state, value); };
+    const auto take = [&](State value) {
+      state = kProduct ? Mul(state, value) : Add(state, value);
+    };
     if (totals_only) {
       scan.Walk(block, index, column, [&](Int i) { take(Widen(x[i])); });
       static_cast<State*>(out)[total] = state;

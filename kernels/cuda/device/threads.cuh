@@ -65,7 +65,8 @@ struct Team {
     __syncthreads();
     of_warps += (threadIdx.x & ~(size - 1)) / kWarpSize;
     value = of_warps[0];
-    for (unsigned warp = 1; warp < size / kWarpSize; ++warp) value = kCombine(value, of_warps[warp]);
+    for (unsigned warp = 1; warp < size / kWarpSize; ++warp)
+      value = kCombine(value, of_warps[warp]);
     __syncthreads();
     return value;
   }

@@ -22,7 +22,10 @@ Capture::Capture() : lock_(Gpu::Get().capture_mutex()), stream_(Stream::Current(
 }
 
 Capture::~Capture() {
-  if (finished_) return;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  CheckInDestructor(Driver().cuStreamGetCaptureInfo, stream_, &status, nullptr, nullptr, nullptr,
+                    nullptr, nullptr);
+  if (status == CU_STREAM_CAPTURE_STATUS_NONE) return;
   CUgraph graph = nullptr;
   CheckInDestructor(Driver().cuStreamEndCapture, stream_, &graph);
   if (graph) CheckInDestructor(Driver().cuGraphDestroy, graph);
@@ -45,7 +48,6 @@ Capture::Nodes Capture::Tips() const {
 }
 
 std::unique_ptr<CudaGraph> Capture::Finish() {
-  finished_ = true;
   CUgraph graph = nullptr;
   Driver().cuStreamEndCapture(stream_, &graph);
   const absl::Cleanup destroy = [graph] { CheckInDestructor(Driver().cuGraphDestroy, graph); };

@@ -46,7 +46,6 @@ class Capture {
  private:
   std::scoped_lock<std::recursive_mutex> lock_;
   CUstream stream_;
-  bool finished_ = false;
 };
 
 }  // namespace cotangent::cuda

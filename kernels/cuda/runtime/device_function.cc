@@ -45,7 +45,8 @@ std::string RunNvrtc(const std::string& text, const std::string& name,
   nvrtc.nvrtcAddNameExpression(program, name.c_str());
 
   size_t size = 0;
-  if (const nvrtcResult status = nvrtc.nvrtcCompileProgram.Try(program, options.size(), options.data());
+  if (const nvrtcResult status =
+          nvrtc.nvrtcCompileProgram.Try(program, options.size(), options.data());
       status != NVRTC_SUCCESS) {
     nvrtc.nvrtcGetProgramLogSize(program, &size);
     std::vector<char> log(size + 1);
@@ -84,9 +85,9 @@ std::string Compile(const KernelSource& source, int architecture) {
 
 std::string_view DeviceType(DataType dtype) {
   // In the order of the enumeration.
-  constexpr std::array kNames = {"bool",           "signed char", "short", "int",  "Int",
-                                 "unsigned char",  "unsigned short", "unsigned", "UInt", "Half",
-                                 "BFloat",         "float",       "double", "UInt"};
+  constexpr std::array kNames = {"bool",          "signed char",    "short",    "int",  "Int",
+                                 "unsigned char", "unsigned short", "unsigned", "UInt", "Half",
+                                 "BFloat",        "float",          "double",   "UInt"};
   return kNames[static_cast<size_t>(dtype)];
 }
 

@@ -17,8 +17,8 @@
 namespace cotangent::cuda {
 
 struct KernelSource {
-  std::string header;  // A file of kernels/cuda/device.
-  std::string name;    // An instance of a kernel template, such as `Softmax<float, true>`.
+  std::string header;       // A file of kernels/cuda/device.
+  std::string name;         // An instance of a kernel template, such as `Softmax<float, true>`.
   std::string definitions;  // What the name needs beyond the header.
 
   friend auto operator<=>(const KernelSource&, const KernelSource&) = default;

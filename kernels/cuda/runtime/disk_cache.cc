@@ -30,7 +30,8 @@ std::optional<fs::path> Folder() {
   const char* cache = absolute("XDG_CACHE_HOME");
   const char* home = absolute("HOME");
   if (!cache && !home) return std::nullopt;
-  const fs::path folder = (cache ? fs::path(cache) : fs::path(home) / ".cache") / "cotangent/kernels";
+  const fs::path folder =
+      (cache ? fs::path(cache) : fs::path(home) / ".cache") / "cotangent/kernels";
   std::error_code ignored;
   fs::create_directories(folder.parent_path(), ignored);
   mkdir(folder.c_str(), S_IRWXU);
@@ -52,7 +53,8 @@ std::string Fingerprint(std::string_view bytes) {
 std::optional<std::string> ReadFromDiskCache(std::string_view key) {
   const std::optional<fs::path> folder = Folder();
   if (!folder) return std::nullopt;
-  const std::string file = Text(std::ifstream(*folder / Fingerprint(key), std::ios::binary).rdbuf());
+  const std::string file =
+      Text(std::ifstream(*folder / Fingerprint(key), std::ios::binary).rdbuf());
   if (!file.starts_with(key) || file.size() < key.size() + kFingerprintSize) return std::nullopt;
   std::string value = file.substr(key.size() + kFingerprintSize);
   if (file.substr(key.size(), kFingerprintSize) != Fingerprint(value)) return std::nullopt;

@@ -28,7 +28,8 @@ Grid GridPlanner::OverTeams(int64_t items, int64_t team) const {
 
 int64_t GridPlanner::TeamFor(int64_t length) const {
   constexpr int64_t kElementsPerThread = 8;
-  return std::min<int64_t>(std::bit_ceil<uint64_t>(CeilDiv(length, kElementsPerThread)), block_size_);
+  return std::min<int64_t>(std::bit_ceil<uint64_t>(CeilDiv(length, kElementsPerThread)),
+                           block_size_);
 }
 
 void Launch::operator()(std::span<void* const> operands) const {

@@ -52,7 +52,8 @@ class Entry<Result(Parameters...)> {
 // In two steps, since the headers turn some names into those of a version, as `cuMemAlloc_v2`.
 #define COTANGENT_ENTRY(function) COTANGENT_ENTRY_NAMED(function)
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
-#define COTANGENT_ENTRY_NAMED(function) Entry<decltype(::function)> function{library, #function}
+#define COTANGENT_ENTRY_NAMED(function) \
+  Entry<decltype(::function)> function { library, #function }
 
 struct DriverApi {
   Library library{"libcuda.so.1", "Install NVIDIA's driver, or use the CPU."};
