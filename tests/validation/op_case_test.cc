@@ -19,7 +19,7 @@ using ::testing::HasSubstr;
 void ExpectEachRowFails(const CaseTable& table) {
   for (const OpCase& row : table.rows()) {
     OpCoverage coverage;
-    const std::vector<std::string> failures = RunCase(row, coverage);
+    const std::vector<std::string> failures = RunCase(row, Device::kCpu, coverage);
     EXPECT_FALSE(failures.empty()) << row.name;
     EXPECT_THAT(failures, Each(HasSubstr(row.name)));
   }
