@@ -111,7 +111,8 @@ std::vector<NDArray> GraphRunner::RunOnWeights(std::span<const int64_t> sizes,
   for (const ValueId id : program_.function().inputs) {
     void*& address = inputs.emplace_back();
     const std::optional<NDArray>& weight = ir().value(id).array;
-    if (weight) address = on_gpu ? copies.OnDevice(*weight) : copies.OnHost(*weight).raw_data();
+    if (weight && !on_gpu) copies.BringToHost(*weight);
+    if (weight) address = on_gpu ? copies.OnDevice(*weight) : weight->raw_data();
   }
   std::vector<NDArray> results = backend_.Run(program_, sizes, inputs, feeds);
   for (const StateUpdate& update : program_.function().updates) {

@@ -23,14 +23,13 @@ void DeviceCopies::Fetch(Pair& pair) {
   pair.newer = Newer::kNeither;
 }
 
-const NDArray& DeviceCopies::OnHost(const NDArray& array) {
-  if (!any_) return array;
+void DeviceCopies::BringToHost(const NDArray& array) {
+  if (!any_) return;
   const std::scoped_lock lock(mutex_);
   if (const auto entry = pairs_.find(array.raw_data()); entry != pairs_.end()) Fetch(entry->second);
-  return array;
 }
 
-void DeviceCopies::AllOnHost() {
+void DeviceCopies::BringAllToHost() {
   if (!any_) return;
   const std::scoped_lock lock(mutex_);
   if (all_on_host_) return;

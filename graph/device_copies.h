@@ -20,9 +20,9 @@ class DeviceCopies {
  public:
   // The up-to-date copy of one of the graph's arrays. Its address never changes.
   void* OnDevice(const NDArray& array);
-  // Brings the array itself up to date, and returns it.
-  const NDArray& OnHost(const NDArray& array);
-  void AllOnHost();
+  // Brings the array itself up to date.
+  void BringToHost(const NDArray& array);
+  void BringAllToHost();
 
   void WrittenOnDevice(const NDArray& array);
   void WrittenOnHost(const NDArray& array);

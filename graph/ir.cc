@@ -312,7 +312,8 @@ void Ir::SetKind(ValueId id, VariableKind kind, bool trainable) {
   if (kind != value.kind) {
     // Copies of a graph share its constants, and a training step its variables.
     const Workspace::Pause on_the_heap;
-    value.array = device_copies().OnHost(*value.array).Dup();
+    device_copies().BringToHost(*value.array);
+    value.array = value.array->Dup();
     value.updater_state.clear();
     std::erase_if(state_updates, [&](const StateUpdate& update) { return update.variable == id; });
   }

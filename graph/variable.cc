@@ -95,7 +95,8 @@ NDArray SDVariable::value() const {
          NameOf(kind()), ". Ask a Session for it.");
   }
   const std::shared_lock lock(ir().weights_mutex());
-  return ir().device_copies().OnHost(*source.array).Dup();
+  ir().device_copies().BringToHost(*source.array);
+  return source.array->Dup();
 }
 
 void SDVariable::SetValue(const NDArray& value) const {

@@ -169,7 +169,8 @@ double Trainer::Step(const Feeds& batch) {
 int64_t Trainer::steps_taken() const {
   const std::scoped_lock own(state_->mutex);
   const std::shared_lock lock(state_->step->weights_mutex());
-  return state_->step->device_copies().OnHost(state_->steps_taken).Item<int64_t>();
+  state_->step->device_copies().BringToHost(state_->steps_taken);
+  return state_->steps_taken.Item<int64_t>();
 }
 
 }  // namespace cotangent

@@ -77,8 +77,8 @@ std::optional<Tensor> Builder::KeptWith(const SDVariable& output) const {
   return entry == kept_.end() ? std::nullopt : std::optional(entry->second);
 }
 
-Plan Builder::Finish() && {
-  Plan plan = std::move(*this).PlanBuilder::Finish();
+Plan Builder::Compile() && {
+  Plan plan = std::move(*this).Finish();
   DeviceFunction::LoadAll(functions_);  // NOLINT(bugprone-use-after-move): the base was moved.
   return plan;
 }

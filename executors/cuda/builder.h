@@ -102,8 +102,8 @@ class Builder : public PlanBuilder {
   // Nothing if that output comes from outside the plan.
   std::optional<Tensor> KeptWith(const SDVariable& output) const;
 
-  // Compiles the kernels too.
-  Plan Finish() &&;
+  // `Finish`, which also compiles the kernels.
+  Plan Compile() &&;
 
  private:
   Launch Noted(Launch launch);

@@ -44,7 +44,7 @@ Plan MakePlan(const Target& target, const Function& function) {
       LowerToHost(plan, op);
     }
   }
-  return std::move(plan).Finish();
+  return std::move(plan).Compile();
 }
 
 }  // namespace cotangent::cuda

@@ -69,7 +69,7 @@ NDArray Cloner::CopyOfState(const NDArray& array) const {
 
 SDVariable Cloner::CloneSource(ValueId id) {
   if (!options_.share_variables || options_.float_type || !options_.source_types.empty()) {
-    from_.device_copies().AllOnHost();
+    from_.device_copies().BringAllToHost();
   }
   Value source = from_.value(id);
   source.type = Translate(source.type);

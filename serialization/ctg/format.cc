@@ -176,7 +176,7 @@ Contents ReadContents(ByteSource& source) {
 
 void Write(const Graph& graph, ByteSink sink) {
   const std::shared_lock lock(graph.ir().weights_mutex());
-  graph.ir().device_copies().AllOnHost();
+  graph.ir().device_copies().BringAllToHost();
   WriteContents(Encode(graph.ir()), sink);
 }
 

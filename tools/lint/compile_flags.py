@@ -28,8 +28,9 @@ def prepare_sources() -> dict[Path, list[str]]:
     A broken target is reported and left out, so that the others can still be checked.
     """
     query = 'mnemonic("CppCompile|Genrule", //...)'
+    options = ["--output=jsonproto", "--noinclude_artifacts", "--build_manual_tests"]
     answer = subprocess.run(
-        [BAZEL, "aquery", *_QUIET, "--output=jsonproto", "--noinclude_artifacts", query],
+        [BAZEL, "aquery", *_QUIET, *options, query],
         stdout=subprocess.PIPE,
         check=False,
     )

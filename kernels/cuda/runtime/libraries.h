@@ -51,9 +51,10 @@ class Entry<Result(Parameters...)> {
 
 // In two steps, since the headers turn some names into those of a version, as `cuMemAlloc_v2`.
 #define COTANGENT_ENTRY(function) COTANGENT_ENTRY_NAMED(function)
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name that is declared.
 #define COTANGENT_ENTRY_NAMED(function) \
   Entry<decltype(::function)> function { library, #function }
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct DriverApi {
   Library library{"libcuda.so.1", "Install NVIDIA's driver, or use the CPU."};
