@@ -75,6 +75,7 @@
 #include "cotangent/ops/unary.h"
 #include "cotangent/serialization/array_file.h"
 #include "cotangent/serialization/model_file.h"
+#include "cotangent/serialization/onnx_file.h"
 #include "cotangent/serialization/text_file.h"
 #include "cotangent/training/trainer.h"
 #include "cotangent/validation/coverage.h"

@@ -26,6 +26,20 @@ std::vector<ValueId> RootIds(const Ir& ir, const std::vector<SDVariable>& variab
   return ids;
 }
 
+// Each part between two stars is taken where it first fits, which never rules a match out.
+bool Fits(std::string_view name, std::string_view pattern) {
+  size_t star = pattern.find('*');
+  if (star == std::string_view::npos || !name.starts_with(pattern.substr(0, star))) return false;
+  for (name.remove_prefix(star);; name.remove_prefix(star)) {
+    pattern.remove_prefix(star + 1);
+    star = pattern.find('*');
+    if (star == std::string_view::npos) return name.ends_with(pattern);
+    const size_t found = name.find(pattern.substr(0, star));
+    if (found == std::string_view::npos) return false;
+    name.remove_prefix(found);
+  }
+}
+
 }  // namespace
 
 Graph::Graph() : ir_(Ir::Create()) {}
@@ -111,6 +125,16 @@ std::vector<SDVariable> Graph::VariablesInScope(std::string_view scope) const {
   const std::string prefix = Text(scope, scope.empty() || scope.ends_with('/') ? "" : "/");
   std::vector<SDVariable> variables = Variables();
   std::erase_if(variables, [&](const SDVariable& x) { return !x.name().starts_with(prefix); });
+  return variables;
+}
+
+std::vector<SDVariable> Graph::Match(std::string_view pattern) const {
+  if (Has(pattern) || pattern.find('*') == std::string_view::npos) return {Get(pattern)};
+  std::vector<SDVariable> variables = Variables();
+  std::erase_if(variables, [&](const SDVariable& x) { return !Fits(x.name(), pattern); });
+  if (variables.empty()) {
+    Fail(ErrorCode::kNotFound, "no name in the graph fits the pattern ", Quoted(pattern), ".");
+  }
   return variables;
 }
 

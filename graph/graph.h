@@ -60,6 +60,9 @@ class Graph {
   std::vector<SDVariable> Variables(VariableKind kind) const;
   std::vector<SDVariable> TrainableVariables() const;
   std::vector<SDVariable> VariablesInScope(std::string_view scope) const;
+  // The variable of that name or, failing that, those whose names fit a pattern in which '*' stands
+  // for any text. Throws if there are none.
+  std::vector<SDVariable> Match(std::string_view pattern) const;
 
   // The results of the ops that take `variable` as an input.
   std::vector<SDVariable> Consumers(const SDVariable& variable) const;

@@ -4,13 +4,25 @@
 #include "cotangent/serialization/byte_source.h"
 #include "cotangent/serialization/ctg/format.h"
 #include "cotangent/serialization/file_format.h"
+#include "cotangent/serialization/onnx/reader.h"
+#include "cotangent/serialization/samediff/reader.h"
 
 namespace cotangent {
 namespace {
 
-Graph ReadModel(ByteSource& source, std::string_view head) {
-  RequireFormat(head, FileFormat::kCtg);
-  return ctg::Read(source);
+Graph ReadModel(ByteSource& source, std::string_view head,
+                const std::optional<std::filesystem::path>& path) {
+  switch (DetectFormat(head)) {
+    case FileFormat::kOnnx:
+      return onnx::Read(source, path);
+    case FileFormat::kFlatBuffers:
+    case FileFormat::kSameDiffContainer:
+    case FileFormat::kZip:
+      return samediff::Read(source);
+    default:
+      RequireFormat(head, FileFormat::kCtg);
+      return ctg::Read(source);
+  }
 }
 
 }  // namespace
@@ -20,7 +32,7 @@ void Save(const Graph& graph, const std::filesystem::path& path) {
 }
 
 Graph Load(const std::filesystem::path& path) {
-  return ReadFile(path, [](FileSource& file) { return ReadModel(file, file.head()); });
+  return ReadFile(path, [&](FileSource& file) { return ReadModel(file, file.head(), path); });
 }
 
 std::string Serialize(const Graph& graph) {
@@ -32,7 +44,7 @@ std::string Serialize(const Graph& graph) {
 Graph Deserialize(std::string_view bytes) {
   MemorySource source(bytes);
   try {
-    return ReadModel(source, bytes);
+    return ReadModel(source, bytes, std::nullopt);
   } catch (const Error& error) {
     throw error.In("the serialized graph");
   }

@@ -17,11 +17,12 @@ namespace cotangent {
 // meanwhile: the file holds the state between two steps.
 void Save(const Graph& graph, const std::filesystem::path& path);
 
-// Tells the format by content, not by name. The file need not be trusted: it is checked as a graph
-// is when it is built, and any damage to it is an error.
+// Reads a .ctg file, an ONNX model or a SameDiff graph, and tells which by content, not by name.
+// The file need not be trusted: it is checked as a graph is when it is built. In a .ctg file, any
+// damage is an error.
 Graph Load(const std::filesystem::path& path);
 
-// The same bytes, in memory.
+// The same bytes, in memory. An ONNX model that is read from there cannot have external data.
 std::string Serialize(const Graph& graph);
 Graph Deserialize(std::string_view bytes);
 

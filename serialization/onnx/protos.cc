@@ -1,0 +1,138 @@
+#include "cotangent/serialization/onnx/protos.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "cotangent/core/message.h"
+#include "cotangent/serialization/byte_sink.h"
+#include "cotangent/serialization/onnx/external_data.h"
+
+namespace cotangent::onnx {
+namespace {
+
+using Tensor = proto::TensorProto;
+
+constexpr std::array<std::pair<int, DataType>, 14> kTypes = {{
+    {Tensor::BOOL, DataType::kBool},
+    {Tensor::INT8, DataType::kInt8},
+    {Tensor::INT16, DataType::kInt16},
+    {Tensor::INT32, DataType::kInt32},
+    {Tensor::INT64, DataType::kInt64},
+    {Tensor::UINT8, DataType::kUInt8},
+    {Tensor::UINT16, DataType::kUInt16},
+    {Tensor::UINT32, DataType::kUInt32},
+    {Tensor::UINT64, DataType::kUInt64},
+    {Tensor::FLOAT16, DataType::kFloat16},
+    {Tensor::BFLOAT16, DataType::kBFloat16},
+    {Tensor::FLOAT, DataType::kFloat32},
+    {Tensor::DOUBLE, DataType::kFloat64},
+    {Tensor::STRING, DataType::kString},
+}};
+
+constexpr uint64_t kLargestMessage = std::numeric_limits<int32_t>::max();
+
+void CheckCount(const Shape& shape, int64_t count) {
+  if (count == ElementCount(shape)) return;
+  Fail(ErrorCode::kCorruptData, "its shape is ", Bracketed(shape), ", but it has ", count,
+       " elements.");
+}
+
+template <typename T>
+NDArray FromField(const Shape& shape, const google::protobuf::RepeatedField<T>& field) {
+  CheckCount(shape, field.size());
+  return NDArray::From<T>(shape, {field.begin(), field.end()});
+}
+
+NDArray FromFields(const Tensor& tensor, const Shape& shape, DataType dtype) {
+  switch (dtype) {
+    case DataType::kString:
+      CheckCount(shape, tensor.string_data_size());
+      return NDArray::FromStrings(shape,
+                                  {tensor.string_data().begin(), tensor.string_data().end()});
+    case DataType::kFloat32:
+      return FromField(shape, tensor.float_data());
+    case DataType::kFloat64:
+      return FromField(shape, tensor.double_data());
+    case DataType::kInt64:
+      return FromField(shape, tensor.int64_data());
+    case DataType::kUInt32:
+    case DataType::kUInt64:
+      return FromField(shape, tensor.uint64_data()).Cast(dtype);
+    case DataType::kFloat16:
+    case DataType::kBFloat16: {
+      const NDArray bits = FromField(shape, tensor.int32_data()).Cast(DataType::kUInt16);
+      return MemorySource(BytesOf(bits)).ReadArray(shape, dtype);
+    }
+    default:
+      return FromField(shape, tensor.int32_data()).Cast(dtype);
+  }
+}
+
+}  // namespace
+
+DataType DataTypeFrom(int64_t element_type) {
+  for (const auto& [number, dtype] : kTypes) {
+    if (number == element_type) return dtype;
+  }
+  const auto number = static_cast<int>(element_type);
+  if (number != element_type || number == Tensor::UNDEFINED || !Tensor::DataType_IsValid(number)) {
+    Fail(ErrorCode::kCorruptData, element_type, " is not one of ONNX's element types.");
+  }
+  Fail(ErrorCode::kUnsupported, "the type ", absl::AsciiStrToLower(Tensor::DataType_Name(number)),
+       " is not supported.");
+}
+
+int ElementTypeOf(DataType dtype) {
+  return std::ranges::find(kTypes, dtype, &std::pair<int, DataType>::second)->first;
+}
+
+NDArray ArrayFrom(const Tensor& tensor, const std::optional<std::filesystem::path>& folder) {
+  const DataType dtype = DataTypeFrom(tensor.data_type());
+  const Shape shape(tensor.dims().begin(), tensor.dims().end());
+  const bool external = tensor.data_location() == Tensor::EXTERNAL;
+  if (!external && !tensor.has_raw_data()) return FromFields(tensor, shape, dtype);
+  if (dtype == DataType::kString) Fail(ErrorCode::kCorruptData, "strings cannot be raw bytes.");
+  if (external) {
+    ExternalEntries entries;
+    for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
+    return ReadExternalData(entries, folder, shape, dtype);
+  }
+  MemorySource bytes(tensor.raw_data());
+  NDArray array = bytes.ReadArray(shape, dtype);
+  CheckCount(shape, array.size() + (static_cast<int64_t>(bytes.remaining()) / SizeOf(dtype)));
+  return array;
+}
+
+Tensor TensorFrom(const NDArray& array, std::string_view name) {
+  Tensor tensor;
+  if (!name.empty()) tensor.set_name(name);
+  tensor.set_data_type(ElementTypeOf(array.dtype()));
+  tensor.mutable_dims()->Add(array.shape().begin(), array.shape().end());
+  if (array.dtype() == DataType::kString) {
+    for (std::string& text : array.ToStrings()) tensor.add_string_data(std::move(text));
+  } else {
+    tensor.set_raw_data(BytesOf(array.To(Device::kCpu).Contiguous()));
+  }
+  return tensor;
+}
+
+void Parse(ByteSource& source, google::protobuf::MessageLite& message, std::string_view what) {
+  if (source.remaining() > kLargestMessage) {
+    Fail(ErrorCode::kCorruptData, what, " cannot reach 2 GiB. Larger ones have external data.");
+  }
+  if (!message.ParseFromString(source.ReadString(source.remaining(), what))) {
+    Fail(ErrorCode::kCorruptData, "it starts like ", what, ", but is cut off or damaged.");
+  }
+}
+
+std::string Serialized(const google::protobuf::MessageLite& message) {
+  if (message.ByteSizeLong() > kLargestMessage) {
+    Fail(ErrorCode::kUnsupported, "an ONNX file cannot reach 2 GiB.");
+  }
+  return message.SerializeAsString();
+}
+
+}  // namespace cotangent::onnx
