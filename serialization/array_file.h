@@ -1,8 +1,11 @@
-// NumPy's array files: .npy holds one array, and .npz holds several by name.
+// Files of arrays. docs/array-files.md is the manual.
 //
-// All data types are read and written, except that bfloat16, which NumPy lacks, is written as
-// float32. An array keeps its C or Fortran order. As with `Save`, a failed write leaves the old
-// file intact; and as with `Load`, a file need not be trusted.
+//   one array       .npy, ONNX's TensorProto (.pb), ND4J's stream (.bin) and text (.txt), .csv,
+//   .tsv several, named  .npz, .safetensors, and for reading alone the streams of ND4J's
+//   `DataSet.save`
+//
+// As with `Save`, a failed write leaves the old file intact; and as with `Load`, a file need not be
+// trusted.
 
 #ifndef COTANGENT_SERIALIZATION_ARRAY_FILE_H_
 #define COTANGENT_SERIALIZATION_ARRAY_FILE_H_
@@ -16,6 +19,28 @@
 
 namespace cotangent {
 
+// The one array of a file in any of the formats, which is told by content. Text stores no type, and
+// comes as `DefaultFloatType`. A CSV file comes as a matrix, without its header.
+NDArray LoadArray(const std::filesystem::path& path);
+
+// The same, in that type. Floats round to it; a value that would overflow, or that an integer or a
+// bool cannot hold exactly, is refused.
+NDArray LoadArray(const std::filesystem::path& path, DataType dtype);
+
+struct LoadArraysOptions {
+  // If given, only the arrays whose names it accepts are read. The others may be of any type.
+  std::function<bool(std::string_view name)> select;
+};
+
+// The arrays of a file in any of the formats. One that has no name goes by the stem of `path`.
+NamedArrays LoadArrays(const std::filesystem::path& path, const LoadArraysOptions& options = {});
+
+// The extension of `path` chooses the format. Where that has names, a lone array goes by the stem.
+void SaveArray(const NDArray& array, const std::filesystem::path& path);
+void SaveArrays(const NamedArrays& arrays, const std::filesystem::path& path);
+
+// NumPy's formats alone, under any name. An array keeps its C or Fortran order. NumPy lacks
+// bfloat16, so that is written as float32.
 void SaveNpy(const NDArray& array, const std::filesystem::path& path);
 NDArray LoadNpy(const std::filesystem::path& path);
 
@@ -25,12 +50,7 @@ struct SaveNpzOptions {
 };
 void SaveNpz(const NamedArrays& arrays, const std::filesystem::path& path,
              SaveNpzOptions options = {});
-
-struct LoadNpzOptions {
-  // If given, only the arrays whose names it accepts are read. The others may be of any type.
-  std::function<bool(std::string_view name)> select;
-};
-NamedArrays LoadNpz(const std::filesystem::path& path, const LoadNpzOptions& options = {});
+NamedArrays LoadNpz(const std::filesystem::path& path, const LoadArraysOptions& options = {});
 
 }  // namespace cotangent
 

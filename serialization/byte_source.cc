@@ -66,6 +66,14 @@ std::string ByteSource::ReadString(uint64_t count, std::string_view what) {
   return bytes;
 }
 
+void ByteSource::Skip(uint64_t count, std::string_view what) {
+  Require(count, what);
+  std::string block(std::min<uint64_t>(count, 1 << 16), '\0');
+  for (uint64_t done = 0; done < count; done += block.size()) {
+    Read(block.data(), std::min(count - done, block.size()), what);
+  }
+}
+
 NDArray ByteSource::ReadArray(Shape shape, DataType dtype, Order order) {
   const uint64_t bytes = ElementCount(shape) * SizeOf(dtype);
   if (bytes > remaining_) Require(bytes, Text("an array of ", dtype, Bracketed(shape)));

@@ -31,6 +31,7 @@ class ByteSource {
 
   void Read(void* to, uint64_t count, std::string_view what);
   std::string ReadString(uint64_t count, std::string_view what);
+  void Skip(uint64_t count, std::string_view what);
   // Little-endian.
   template <std::integral T>
   T ReadInteger(std::string_view what) {

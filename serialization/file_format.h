@@ -4,6 +4,8 @@
 #define COTANGENT_SERIALIZATION_FILE_FORMAT_H_
 
 #include <cstdint>
+#include <filesystem>
+#include <string>
 #include <string_view>
 
 namespace cotangent {
@@ -20,16 +22,33 @@ enum class FileFormat : uint8_t {
   kFlatBuffers,
   kSameDiffContainer,
   kSafetensors,
+  kOnnxTensor,
+  kNd4jStream,
+  kNd4jDataSet,
+  kNd4jText,
   kHdf5,
   kGzip,
   kGitLfsPointer,
-  kText,
+  kText,  // Of any other kind, and so perhaps CSV.
   kEmpty,
   kUnknown,
 };
 
-// ONNX, FlatBuffers and safetensors have no magic number, so for them this is a guess.
+// Many have no magic number, and for them this is a guess.
 FileFormat DetectFormat(std::string_view head);
+// Throws if the file cannot be read.
+FileFormat FormatOf(const std::filesystem::path& path);
+
+// In lower case, with its point.
+std::string ExtensionOf(const std::filesystem::path& path);
+// Whether `SaveArray` takes it for a format that holds just one array.
+bool IsExtensionForOneArray(std::string_view extension);
+
+// Whether a file of that format has room for several arrays, each with its name.
+bool HoldsNamedArrays(FileFormat format);
+
+// Throws, saying what the file looks like and that it should be `needed`: "an array file".
+[[noreturn]] void RefuseFormat(FileFormat found, std::string_view needed);
 
 // Throws, saying what the file looks like, unless it has that format.
 void RequireFormat(std::string_view head, FileFormat expected);

@@ -1,33 +1,28 @@
 // The form is close to JSON, but its numbers may be NaN or infinite, and ND4J 0.9 put two of the
 // colons inside the quotes. Spacing and line ends do not matter.
 
+#include "cotangent/serialization/nd4j/text_reader.h"
+
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <limits>
+#include <optional>
 #include <string>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/byte_source.h"
+#include "cotangent/serialization/text/encoding.h"
+#include "cotangent/serialization/text/numbers.h"
 #include "cotangent/serialization/text_file.h"
 
 namespace cotangent {
 namespace {
 
-// Holds any element of any type exactly.
-using Exact = long double;
-
 class TextReader {
  public:
-  explicit TextReader(std::string_view text)
-      : text_(text), rest_(absl::StripPrefix(text, "\xEF\xBB\xBF")) {}
+  explicit TextReader(std::string_view text) : text_(text), rest_(text) {}
 
   NDArray Read(DataType dtype) && {
-    if (rest_.starts_with("\xFF\xFE") || rest_.starts_with("\xFE\xFF")) {
-      Fail(ErrorCode::kUnsupported, "it is in UTF-16. Save it as UTF-8.");
-    }
     Expect("{");
     ExpectKey("filefrom");
     Expect("\"dl4j\"");
@@ -80,50 +75,23 @@ class TextReader {
     Expect("[");
     while (!Accept("]")) {
       if (!shape.empty()) Expect(",");
-      shape.push_back(
-          static_cast<int64_t>(ReadWhole(0, std::numeric_limits<int64_t>::max(), "a size")));
+      const Exact size = ReadNumber(DataType::kInt64);
+      if (size < 0 || !Holds(DataType::kInt64, size)) {
+        Refuse(ErrorCode::kCorruptData, Text(size, " cannot be a size"));
+      }
+      shape.push_back(static_cast<int64_t>(size));
     }
     return shape;
   }
 
-  template <typename T>
-  T ReadNumber() {
-    if (Accept("true")) return 1;
-    if (Accept("false")) return 0;
+  Exact ReadNumber(DataType dtype) {
     // What Java's number formats write.
-    if (Accept("\uFFFD")) return std::numeric_limits<T>::quiet_NaN();
-    if (Accept("\u221E")) return std::numeric_limits<T>::infinity();
-    if (Accept("-\u221E")) return -std::numeric_limits<T>::infinity();
-    T value = 0;
-    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
-    if (error != std::errc()) Expected("a number");
-    rest_.remove_prefix(end - rest_.data());
-    return value;
-  }
-
-  Exact ReadWhole(Exact least, Exact most, std::string_view what) {
-    const auto value = ReadNumber<Exact>();
-    if (value != std::floor(value) || value < least || value > most) {
-      Refuse(ErrorCode::kTypeMismatch, Text(value, " cannot be ", what));
-    }
-    return value;
-  }
-
-  // Into a float64, an int64 or a uint64.
-  void ReadElement(DataType dtype, const NDArray& wide, int64_t position) {
-    if (IsFloat(dtype)) {
-      wide.data<double>()[position] = ReadNumber<double>();
-      return;
-    }
-    const Exact span =
-        dtype == DataType::kBool ? 2 : std::ldexp(Exact{1}, static_cast<int>(8 * SizeOf(dtype)));
-    if (wide.dtype() == DataType::kInt64) {
-      wide.data<int64_t>()[position] =
-          static_cast<int64_t>(ReadWhole(-span / 2, span / 2 - 1, NameOf(dtype)));
-    } else {
-      wide.data<uint64_t>()[position] =
-          static_cast<uint64_t>(ReadWhole(0, span - 1, NameOf(dtype)));
-    }
+    if (Accept("\uFFFD")) return std::numeric_limits<Exact>::quiet_NaN();
+    if (Accept("\u221E")) return std::numeric_limits<Exact>::infinity();
+    if (Accept("-\u221E")) return -std::numeric_limits<Exact>::infinity();
+    const std::optional<Exact> number = ConsumeNumber(rest_, dtype);
+    if (!number) Expected("a number");
+    return *number;
   }
 
   NDArray ReadData(const Shape& shape, DataType dtype) {
@@ -132,10 +100,7 @@ class TextReader {
       Refuse(ErrorCode::kCorruptData,
              Text("the file is too short for the shape ", Bracketed(shape)));
     }
-    const bool is_signed = IsInteger(dtype) && !IsUnsigned(dtype);
-    const NDArray wide = NDArray::Empty(shape, IsFloat(dtype) ? DataType::kFloat64
-                                               : is_signed    ? DataType::kInt64
-                                                              : DataType::kUInt64);
+    ElementList elements(dtype);
     if (count == 0) {
       Expect("[");
       Expect("]");
@@ -143,10 +108,12 @@ class TextReader {
     for (int64_t i = 0; i < count; ++i) {
       if (i > 0) Expect(",");
       ExpectAtBoundary(shape, i, "[");
-      ReadElement(dtype, wide, i);
+      if (const Exact number = ReadNumber(dtype); !elements.Append(number)) {
+        Refuse(ErrorCode::kTypeMismatch, Text(number, " cannot be ", dtype));
+      }
       ExpectAtBoundary(shape, i + 1, "]");
     }
-    return wide.Cast(dtype);
+    return elements.ToArray(shape);
   }
 
   // A bracket for each axis that has a sub-array beginning at that position in C order.
@@ -163,11 +130,12 @@ class TextReader {
 
 }  // namespace
 
+NDArray nd4j::ReadText(ByteSource& source, DataType dtype) {
+  return TextReader(ReadUtf8(source)).Read(dtype);
+}
+
 NDArray LoadText(const std::filesystem::path& path, DataType dtype) {
-  return ReadFile(path, [&](FileSource& file) {
-    const std::string text = file.ReadString(file.remaining(), "the text");
-    return TextReader(text).Read(dtype);
-  });
+  return ReadFile(path, [&](FileSource& file) { return nd4j::ReadText(file, dtype); });
 }
 
 }  // namespace cotangent

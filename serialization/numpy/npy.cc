@@ -17,6 +17,7 @@
 #include "cotangent/core/storage/allocator.h"
 #include "cotangent/serialization/array_file.h"
 #include "cotangent/serialization/atomic_file.h"
+#include "cotangent/serialization/byte_order.h"
 #include "cotangent/serialization/file_format.h"
 #include "cotangent/serialization/numpy/npy_strings.h"
 
@@ -114,19 +115,11 @@ class HeaderParser {
   std::string_view rest_;
 };
 
-void SwapBytes(const NDArray& dense) {
-  const int64_t width = SizeOf(dense.dtype());
-  auto* const begin = static_cast<std::byte*>(dense.raw_data());
-  for (int64_t at = 0, end = dense.bytes(); at < end; at += width) {
-    std::reverse(begin + at, begin + at + width);
-  }
-}
-
 // Strings are "U5" or "S5": that many code points or bytes each.
 NDArray ReadElements(ByteSource& source, const Header& header) {
   const auto read = [&](const Shape& shape, DataType dtype, Order order) {
     NDArray array = source.ReadArray(shape, dtype, order);
-    if (header.descr.starts_with('>')) SwapBytes(array);
+    if (header.descr.starts_with('>')) ConvertByteOrder(array, std::endian::big);
     return array;
   };
   const std::string_view code =

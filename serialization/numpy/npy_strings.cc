@@ -1,7 +1,5 @@
 #include "cotangent/serialization/numpy/npy_strings.h"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <cstring>
 #include <optional>
@@ -9,36 +7,10 @@
 #include <vector>
 
 #include "cotangent/core/message.h"
+#include "cotangent/serialization/text/encoding.h"
 
 namespace cotangent {
 namespace {
-
-class Transcoder {
- public:
-  Transcoder(const char* from, const char* to) : state_(iconv_open(to, from)) {
-    if (reinterpret_cast<intptr_t>(state_) == -1) {
-      Fail(ErrorCode::kUnsupported, "this system cannot convert text from ", from, " to ", to, ".");
-    }
-  }
-  Transcoder(const Transcoder&) = delete;
-  Transcoder& operator=(const Transcoder&) = delete;
-  ~Transcoder() { iconv_close(state_); }
-
-  // Nothing if the text is not valid in its encoding.
-  std::optional<std::string> operator()(std::string text) const {
-    std::string converted(4 * text.size(), '\0');
-    char* in = text.data();
-    char* out = converted.data();
-    size_t unread = text.size();
-    size_t room = converted.size();
-    if (iconv(state_, &in, &unread, &out, &room) == static_cast<size_t>(-1)) return std::nullopt;
-    converted.resize(converted.size() - room);
-    return converted;
-  }
-
- private:
-  iconv_t state_;
-};
 
 // Both are built into the C library, and need none of its modules.
 constexpr const char* kUtf8 = "UTF-8";

@@ -1,5 +1,7 @@
 // An .npz is a zip archive that holds "<name>.npy" for each array.
 
+#include "cotangent/serialization/numpy/npz.h"
+
 #include <unistd.h>
 #include <zip.h>
 
@@ -104,30 +106,14 @@ Archive OpenArchive(const FileSource& file) {
     close(descriptor);
     FailToRead(Explain(code));
   }
-  return archive;
-}
-
-NamedArrays ReadNpz(const FileSource& file, const LoadNpzOptions& options) {
-  const Archive archive = OpenArchive(file);
-  uint64_t unclaimed = file.remaining();
-  NamedArrays arrays;
-  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-    zip_stat_t member;
-    if (zip_stat_index(archive.get(), i, ZIP_FL_ENC_RAW, &member) != 0) {
-      FailToRead(zip_strerror(archive.get()));
-    }
-    const std::string_view name = absl::StripSuffix(member.name, kSuffix);
-    const bool is_folder = std::string_view(member.name).ends_with('/');
-    if (is_folder || (options.select && !options.select(name))) continue;
-    try {
-      if (!arrays.emplace(name, ReadMember(archive.get(), member, unclaimed)).second) {
-        Fail(ErrorCode::kCorruptData, "two members have this name.");
-      }
-    } catch (const Error& error) {
-      throw error.In(Quoted(name));
-    }
+  if (zip_name_locate(archive.get(), "xl/workbook.xml", 0) >= 0) {
+    Fail(ErrorCode::kUnsupported, "it is an Excel workbook. Save the sheet as CSV.");
   }
-  return arrays;
+  if (zip_name_locate(archive.get(), "data.pkl", ZIP_FL_NODIR) >= 0) {
+    Fail(ErrorCode::kUnsupported, "it is a PyTorch checkpoint, which only Python can unpickle. ",
+         "Save its tensors with safetensors.torch.save_file.");
+  }
+  return archive;
 }
 
 // libzip reads `parts` when the archive is closed.
@@ -155,6 +141,29 @@ void AddMember(zip_t* archive, const std::string& name, NpyParts& parts, SaveNpz
 
 }  // namespace
 
+NamedArrays ReadNpz(const FileSource& file, const LoadArraysOptions& options) {
+  const Archive archive = OpenArchive(file);
+  uint64_t unclaimed = file.remaining();
+  NamedArrays arrays;
+  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
+    zip_stat_t member;
+    if (zip_stat_index(archive.get(), i, ZIP_FL_ENC_RAW, &member) != 0) {
+      FailToRead(zip_strerror(archive.get()));
+    }
+    const std::string_view name = absl::StripSuffix(member.name, kSuffix);
+    const bool is_folder = std::string_view(member.name).ends_with('/');
+    if (is_folder || (options.select && !options.select(name))) continue;
+    try {
+      if (!arrays.emplace(name, ReadMember(archive.get(), member, unclaimed)).second) {
+        Fail(ErrorCode::kCorruptData, "two members have this name.");
+      }
+    } catch (const Error& error) {
+      throw error.In(Quoted(name));
+    }
+  }
+  return arrays;
+}
+
 void SaveNpz(const NamedArrays& arrays, const std::filesystem::path& path, SaveNpzOptions options) {
   ReplaceAtomically(path, [&](const std::filesystem::path& temporary) {
     std::deque<NpyParts> members;
@@ -170,7 +179,7 @@ void SaveNpz(const NamedArrays& arrays, const std::filesystem::path& path, SaveN
   });
 }
 
-NamedArrays LoadNpz(const std::filesystem::path& path, const LoadNpzOptions& options) {
+NamedArrays LoadNpz(const std::filesystem::path& path, const LoadArraysOptions& options) {
   return ReadFile(path, [&](const FileSource& file) { return ReadNpz(file, options); });
 }
 
