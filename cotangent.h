@@ -77,6 +77,7 @@
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/serialization/onnx_file.h"
 #include "cotangent/serialization/text_file.h"
+#include "cotangent/serialization/weights.h"
 #include "cotangent/training/trainer.h"
 #include "cotangent/validation/coverage.h"
 #include "cotangent/validation/intermediates.h"
