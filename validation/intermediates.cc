@@ -12,7 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/array_file.h"
-#include "cotangent/serialization/byte_source.h"
+#include "cotangent/serialization/csv/csv.h"
 #include "cotangent/serialization/file_format.h"
 
 namespace cotangent {
@@ -52,25 +52,46 @@ std::string NameInFolder(const fs::path& file) {
   return name;
 }
 
+// A .txt there is as likely to be a note, and "._" starts the names of macOS's own files.
+bool IsArrayInFolder(const fs::path& file) {
+  const std::string extension = ExtensionOf(file);
+  return IsExtensionForOneArray(extension) && !file.filename().string().starts_with("._") &&
+         (extension != ".txt" || FormatOf(file) == FileFormat::kNd4jText);
+}
+
+struct Stored {
+  NDArray array;
+  bool is_table = false;  // From CSV, and so with no rank of its own.
+};
+
+// Text is read as float64, so as to lose no digit.
+Stored ReadAlone(const fs::path& file) {
+  const ScopedDefaultFloatType for_text(DataType::kFloat64);
+  return {LoadArray(file), FormatOf(file) == FileFormat::kText};
+}
+
 // The arrays of one side, in order. Those of a folder are read one at a time.
 struct Side {
   std::vector<std::string> names;
-  std::map<std::string, std::function<NDArray()>> readers;
-  bool is_one_file = false;
+  std::map<std::string, std::function<Stored()>> readers;
+  bool is_bare = false;  // A file of a format for one array, whose name means little.
 
   explicit Side(const fs::path& path) {
     std::error_code ignored;
     if (fs::is_directory(path, ignored)) {
       ListFolder(path);
-    } else if (ReadFile(path,
-                        [](FileSource& file) { return file.head().starts_with(kNpyMagic); })) {
-      is_one_file = true;
-      Add(path.stem(), [path] { return LoadNpy(path); });
     } else {
-      for (const auto& [name, array] : LoadNpz(path)) Add(name, [array] { return array; });
+      const ScopedDefaultFloatType for_text(DataType::kFloat64);
+      const bool is_table = FormatOf(path) == FileFormat::kText;
+      for (const auto& [name, array] : LoadArrays(path)) {
+        Add(name, [stored = Stored{array, is_table}] { return stored; });
+      }
+      is_bare = !HoldsNamedArrays(FormatOf(path));
     }
     if (names.empty()) Fail(ErrorCode::kNotFound, path.string(), ": it holds no array.");
   }
+
+  Stored Read(const std::string& name) const { return readers.at(name)(); }
 
   void ListFolder(const fs::path& folder) {
     std::error_code error;
@@ -78,8 +99,7 @@ struct Side {
     for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
          entry.increment(error)) {
       const fs::path& file = entry->path();
-      if (file.extension() == ".npy" && !file.filename().string().starts_with("._"))
-        files.push_back(file);
+      if (IsArrayInFolder(file)) files.push_back(file);
     }
     if (error) Fail(ErrorCode::kIo, folder.string(), ": cannot list it: ", error.message(), ".");
     std::ranges::sort(files);
@@ -89,11 +109,11 @@ struct Side {
              Quoted(NameInFolder(file)),
              ". Save each graph's intermediates in a folder of their own.");
       }
-      Add(NameInFolder(file), [file] { return LoadNpy(file); });
+      Add(NameInFolder(file), [file] { return ReadAlone(file); });
     }
   }
 
-  void Add(const std::string& name, std::function<NDArray()> reader) {
+  void Add(const std::string& name, std::function<Stored()> reader) {
     names.push_back(name);
     readers.emplace(name, std::move(reader));
   }
@@ -106,8 +126,13 @@ double LargestDifference(const NDArray& a, const NDArray& b) {
   return std::isnan(gap) ? std::numeric_limits<double>::infinity() : gap;
 }
 
-ArrayComparison Compare(const std::string& name, const NDArray& a, const NDArray& b,
+ArrayComparison Compare(const std::string& name, const Stored& first, const Stored& second,
                         Tolerance tolerance) {
+  const auto fitted = [](const Stored& x, const Stored& other) {
+    return x.is_table && !other.is_table ? csv::Fit(x.array, ToDims(other.array.shape())) : x.array;
+  };
+  const NDArray a = fitted(first, second);
+  const NDArray b = fitted(second, first);
   const std::optional<std::string> difference = DescribeDifference(a, b, tolerance);
   ArrayComparison comparison = {
       .name = name, .same = !difference, .detail = difference.value_or("")};
@@ -142,13 +167,13 @@ std::vector<ArrayComparison> CompareArrayFiles(const fs::path& first, const fs::
                                                Tolerance tolerance) {
   const Side a(first);
   const Side b(second);
-  if (a.is_one_file && b.is_one_file)
-    return {Compare(a.names[0], LoadNpy(first), LoadNpy(second), tolerance)};
+  if ((a.is_bare || b.is_bare) && a.names.size() == 1 && b.names.size() == 1)
+    return {Compare(a.names[0], a.Read(a.names[0]), b.Read(b.names[0]), tolerance)};
   std::vector<ArrayComparison> all;
   all.reserve(a.names.size());
   for (const std::string& name : a.names) {
     all.push_back(b.readers.contains(name)
-                      ? Compare(name, a.readers.at(name)(), b.readers.at(name)(), tolerance)
+                      ? Compare(name, a.Read(name), b.Read(name), tolerance)
                       : ArrayComparison{.name = name, .detail = "only in " + first.string()});
   }
   for (const std::string& name : b.names) {

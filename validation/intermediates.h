@@ -37,9 +37,10 @@ struct ArrayComparison {
 // `same  h1: the largest difference is 2.4e-07`.
 std::ostream& operator<<(std::ostream& out, const ArrayComparison& comparison);
 
-// Each side is an .npy, an .npz or a folder of .npy files. Arrays are paired by name, and listed in
-// the order of the first side's files; two .npy files are paired whatever their names. The
-// tolerance is relative to the second side. Throws if a side holds no array.
+// Each side is any file that `LoadArrays` reads, or a folder of files with one array each. Arrays
+// are paired by name, and listed in the order of the first side's files; but a file such as an .npy
+// is paired with the other side's only array whatever their names. A CSV table takes the rank of
+// its partner. The tolerance is relative to the second side. Throws if a side holds no array.
 std::vector<ArrayComparison> CompareArrayFiles(const std::filesystem::path& first,
                                                const std::filesystem::path& second,
                                                Tolerance tolerance = {});
