@@ -7,10 +7,10 @@
 #include "absl/strings/str_format.h"
 #include "cotangent/cli/commands.h"
 #include "cotangent/cli/feeds.h"
+#include "cotangent/cli/model.h"
 #include "cotangent/cli/output.h"
 #include "cotangent/cli/selection.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/model_file.h"
 #include "cotangent/training/trainer.h"
 
 namespace cotangent::cli {
@@ -63,7 +63,7 @@ ExitStatus Bench(const Arguments& arguments) {
   if (arguments.loss && !arguments.outputs.empty()) {
     Fail(ErrorCode::kInvalidArgument, "-o times a forward run and --loss a step. Give only one.");
   }
-  Graph graph = Load(arguments.model);
+  Graph graph = LoadModel(arguments);
   const Feeds feeds = ReadFeeds(graph, arguments.inputs);
   if (arguments.loss) {
     Trainer trainer(graph, graph.Get(*arguments.loss), Adam{}, arguments.session);

@@ -2,12 +2,12 @@
 
 #include "cotangent/cli/commands.h"
 #include "cotangent/cli/feeds.h"
+#include "cotangent/cli/model.h"
 #include "cotangent/cli/output.h"
 #include "cotangent/cli/selection.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
 #include "cotangent/graph/dim_expression.h"
-#include "cotangent/serialization/model_file.h"
 #include "cotangent/validation/junit.h"
 #include "cotangent/validation/op_validation.h"
 
@@ -60,13 +60,20 @@ std::vector<std::string> AddRandomFeeds(const Graph& graph, uint64_t seed, Feeds
   return added;
 }
 
+std::vector<SDVariable> FrozenWeights(const Graph& graph) {
+  std::vector<SDVariable> weights = graph.Variables(VariableKind::kVariable);
+  std::erase_if(weights, [](const SDVariable& x) { return x.trainable() || !IsFloat(x.dtype()); });
+  return weights;
+}
+
 }  // namespace
 
 ExitStatus Check(const Arguments& arguments) {
-  const Graph graph = Load(arguments.model);
+  const Graph graph = LoadModel(arguments);
   TestCase test(graph);
   for (const SDVariable& loss : ChooseLosses(graph, arguments.loss)) test.CheckGradientsOf(loss);
   if (!arguments.wrt.empty()) test.WithRespectTo(FindAll(graph, arguments.wrt));
+  if (arguments.wrt.empty() && !arguments.freezings.empty()) test.Except(FrozenWeights(graph));
   test.UpToOrder(arguments.order);
   if (arguments.elements) test.MaxElementsPerVariable(*arguments.elements);
   if (arguments.directions) test.ByProjection(*arguments.directions);

@@ -17,10 +17,19 @@ namespace cotangent::cli {
 
 enum class ExitStatus : uint8_t { kDone = 0, kCheckFailed = 1, kBadInput = 2 };
 
+// One --freeze or --unfreeze.
+struct Freezing {
+  std::string pattern;
+  bool freeze;
+};
+
 // The command line. A flag means the same to every command that takes it.
 struct Arguments {
   std::string model;
-  std::vector<std::string> inputs;  // Each is NAME=FILE.npy or FILE.npz.
+  std::optional<std::string> weights;
+  bool partial_weights = false;
+  std::vector<Freezing> freezings;
+  std::vector<std::string> inputs;  // Each is NAME=FILE or FILE.
   std::vector<std::string> outputs;
   std::optional<std::string> loss;
   std::vector<std::string> wrt;
@@ -43,6 +52,12 @@ struct Arguments {
   std::string reproducer;
   bool coverage = false;
 
+  // Of `inspect`.
+  std::optional<std::string> html;
+
+  // Of `convert`, whose IN is `model` even if it holds arrays.
+  std::optional<DataType> dtype;
+
   // Of `compare`.
   std::array<std::string, 2> sides;
   Tolerance tolerance;
@@ -53,6 +68,7 @@ ExitStatus Grad(const Arguments& arguments);
 ExitStatus Check(const Arguments& arguments);
 ExitStatus Bench(const Arguments& arguments);
 ExitStatus Inspect(const Arguments& arguments);
+ExitStatus Convert(const Arguments& arguments);
 ExitStatus Compare(const Arguments& arguments);
 ExitStatus Validate(const Arguments& arguments);
 ExitStatus Ops(const Arguments& arguments);

@@ -10,9 +10,9 @@
 
 namespace cotangent::cli {
 
-// Each of `inputs` is NAME=FILE.npy, or FILE.npz, whose other arrays are ignored. A later feed
-// replaces an earlier one. Arrays are converted to their placeholders' types: floats are rounded,
-// but a value that overflows, or that an integer type cannot hold exactly, is refused.
+// Each of `inputs` is NAME=FILE, NAME=FILE:KEY, or a FILE with names, whose other arrays are
+// ignored. A later feed replaces an earlier one. Arrays are converted to their placeholders' types
+// as by `LoadArray`, and a CSV table is given its placeholder's rank.
 Feeds ReadFeeds(const Graph& graph, const std::vector<std::string>& inputs);
 
 }  // namespace cotangent::cli

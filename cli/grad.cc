@@ -3,16 +3,16 @@
 #include "cotangent/autodiff/gradients.h"
 #include "cotangent/cli/commands.h"
 #include "cotangent/cli/feeds.h"
+#include "cotangent/cli/model.h"
 #include "cotangent/cli/output.h"
 #include "cotangent/cli/selection.h"
 #include "cotangent/core/message.h"
 #include "cotangent/ops/sources.h"
-#include "cotangent/serialization/model_file.h"
 
 namespace cotangent::cli {
 
 ExitStatus Grad(const Arguments& arguments) {
-  const Graph graph = Load(arguments.model);
+  const Graph graph = LoadModel(arguments);
   const std::vector<SDVariable> losses = ChooseLosses(graph, arguments.loss);
   const std::vector<SDVariable> wrt =
       arguments.wrt.empty() ? graph.TrainableVariables() : FindAll(graph, arguments.wrt);

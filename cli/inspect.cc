@@ -1,12 +1,17 @@
+#include <algorithm>
+#include <filesystem>
 #include <iostream>
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/str_format.h"
 #include "cotangent/cli/commands.h"
+#include "cotangent/cli/model.h"
 #include "cotangent/cli/output.h"
+#include "cotangent/cli/page/page.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
-#include "cotangent/serialization/model_file.h"
+#include "cotangent/serialization/atomic_file.h"
 
 namespace cotangent::cli {
 namespace {
@@ -53,10 +58,40 @@ Json Describe(const Graph& graph) {
           {"training", training}};
 }
 
+// Last in the summary, since the table of a large graph scrolls all before it out of sight.
+void ListWeights(const Graph& graph) {
+  const std::vector<SDVariable> weights = graph.Variables(VariableKind::kVariable);
+  size_t width = 0;
+  for (const SDVariable& x : weights) width = std::max(width, x.name().size());
+  for (const bool trainable : {true, false}) {
+    std::string lines;
+    int64_t count = 0;
+    int64_t elements = 0;
+    for (const SDVariable& x : weights) {
+      if (x.trainable() != trainable) continue;
+      absl::StrAppendFormat(&lines, "  %-*s  %s\n", width, x.name(), Text(x.type()));
+      ++count;
+      elements += ElementCount(ToShape(x.shape()));
+    }
+    if (count == 0) continue;
+    std::cout << (trainable ? "\ntrainable" : "\nfrozen") << " weights: " << count << ", with "
+              << elements << " elements\n"
+              << lines;
+  }
+}
+
+void WritePage(const Graph& graph, const std::filesystem::path& model, const std::string& path) {
+  if (std::error_code ignored; std::filesystem::equivalent(model, path, ignored)) {
+    Fail(ErrorCode::kInvalidArgument, "--html would replace the model. Give it another name.");
+  }
+  WriteAtomically(path, [&](ByteSink sink) { sink(RenderPage(graph, model.filename().string())); });
+}
+
 }  // namespace
 
 ExitStatus Inspect(const Arguments& arguments) {
-  const Graph graph = Load(arguments.model);
+  const Graph graph = LoadModel(arguments);
+  if (arguments.html) WritePage(graph, arguments.model, *arguments.html);
   if (arguments.json) {
     PrintJson(Describe(graph));
     return ExitStatus::kDone;
@@ -66,6 +101,8 @@ ExitStatus Inspect(const Arguments& arguments) {
               << config->updater << '(' << ToString(config->settings) << ")\n";
   }
   std::cout << graph.Summary();
+  ListWeights(graph);
+  if (arguments.html) std::cout << "\nwrote " << *arguments.html << '\n';
   return ExitStatus::kDone;
 }
 

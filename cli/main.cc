@@ -34,7 +34,56 @@ class Command {
 
   Command& Model() {
     app_.add_option("MODEL", arguments_.model, "A model file")->required()->type_name("");
-    return Libraries();
+    return Weights().Libraries();
+  }
+
+  Command& Conversion() {
+    app_.add_option("IN", arguments_.model, "A model, or a file of arrays, or FILE:KEY for one")
+        ->required()
+        ->type_name("");
+    app_.add_option(
+            "OUT", arguments_.out,
+            ".ctg or .onnx for a model; .safetensors or .npz for its weights or for arrays; "
+            ".npy, .pb, .csv, .tsv, or ND4J's .bin or .txt for one array")
+        ->required()
+        ->type_name("");
+    const auto set_dtype = [&dtype = arguments_.dtype](const std::string& name) {
+      dtype = ParseDataType(name);
+    };
+    app_.add_option_function<std::string>("--dtype", set_dtype,
+                                          "The type for one array; text is float64 by default")
+        ->type_name("TYPE");
+    return Weights().Libraries();
+  }
+
+  Command& Weights() {
+    auto* weights = app_.add_option("--weights", arguments_.weights,
+                                    "Replaces the model's weights with the arrays of their names");
+    app_.add_flag("--partial-weights", arguments_.partial_weights,
+                  "Lets names there be missing or unexpected")
+        ->needs(weights->type_name("FILE"));
+    return *this;
+  }
+
+  Command& Freezes() {
+    for (const bool freeze : {true, false}) {
+      const auto add = [&all = arguments_.freezings, freeze](const std::string& pattern) {
+        all.push_back({pattern, freeze});
+      };
+      app_.add_option_function<std::string>(
+              freeze ? "--freeze" : "--unfreeze", add,
+              freeze ? "Weights not to train: a name, or a pattern in which * is any text"
+                     : "Weights to train; of these two flags, a later one wins")
+          ->trigger_on_parse()
+          ->type_name("PATTERN");
+    }
+    return *this;
+  }
+
+  Command& Html() {
+    app_.add_option("--html", arguments_.html, "Writes a web page that draws the graph")
+        ->type_name("FILE");
+    return *this;
   }
 
   Command& Libraries() {
@@ -93,7 +142,8 @@ class Command {
   }
 
   Command& Sides() {
-    app_.add_option("A", arguments_.sides[0], "An .npy, an .npz, or a folder of .npy files")
+    app_.add_option("A", arguments_.sides[0],
+                    "A file of arrays, or a folder of files with one each")
         ->required()
         ->type_name("");
     app_.add_option("B", arguments_.sides[1], "What to hold it to")->required()->type_name("");
@@ -110,7 +160,7 @@ class Command {
   }
   Command& Inputs() {
     return List("-i,--input", arguments_.inputs, "[NAME=]FILE",
-                "Feeds one input from an .npy, or each by its name from an .npz");
+                "Feeds one input from FILE or FILE:KEY, or each by its name from FILE");
   }
   Command& Outputs() {
     return List("-o,--output", arguments_.outputs, "NAME",
@@ -186,7 +236,7 @@ class Command {
 
 ExitStatus Dispatch(int argc, char** argv) {
   using Action = ExitStatus (*)(const Arguments&);
-  CLI::App app("Runs, differentiates, checks and times saved graphs.", "cotangent");
+  CLI::App app("Runs, differentiates, checks, times and converts saved graphs.", "cotangent");
   app.require_subcommand(0, 1);
   Arguments arguments;
   Action chosen = nullptr;
@@ -199,6 +249,7 @@ ExitStatus Dispatch(int argc, char** argv) {
   add("run", Run, "Computes variables").Model().Inputs().Outputs().Out().Debugs().Computes();
   add("grad", Grad, "Computes the gradient of the sum of a loss")
       .Model()
+      .Freezes()
       .Inputs()
       .Loss()
       .Wrt("A float variable; by default the trainable weights")
@@ -207,6 +258,7 @@ ExitStatus Dispatch(int argc, char** argv) {
       .Computes();
   add("check", Check, "Checks gradients against finite differences")
       .Model()
+      .Freezes()
       .Inputs()
       .Loss()
       .Wrt("A float variable; by default all inputs and weights that the loss needs")
@@ -215,13 +267,18 @@ ExitStatus Dispatch(int argc, char** argv) {
       .Computes();
   add("bench", Bench, "Times a forward run or a training step")
       .Model()
+      .Freezes()
       .Inputs()
       .Outputs()
       .Loss("Times a whole Adam step on this loss")
       .Runs()
       .Json()
       .Computes();
-  add("inspect", Inspect, "Summarises a model").Model().Json();
+  add("inspect", Inspect, "Summarises a model, or draws it").Model().Freezes().Json().Html();
+  add("convert", Convert, "Writes a model or arrays in another format")
+      .Conversion()
+      .Outputs()
+      .Freezes();
   add("compare", Compare, "Compares two sets of arrays by name").Sides().Json();
   add("validate", Validate, "Runs the op validation suite")
       .Ops()

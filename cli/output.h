@@ -13,9 +13,13 @@ namespace cotangent::cli {
 using Json = nlohmann::ordered_json;
 
 // On one line. Bytes of a name that are not UTF-8 become U+FFFD.
+std::string ToText(const Json& json);
 void PrintJson(const Json& json);
 
-// Writes an .npz, and lists what it holds.
+// A line for each, with its type and shape.
+void ListArrays(const NamedArrays& arrays);
+
+// Writes an .npz, or safetensors if the extension says so, and lists what it holds.
 void WriteResults(const NamedArrays& results, const std::string& path);
 
 // Does nothing if `path` is empty.

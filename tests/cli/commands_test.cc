@@ -8,7 +8,7 @@
 
 #include "cotangent/cli/samediff_methods.h"
 #include "cotangent/cotangent.h"
-#include "cotangent/tests/cli/program_fixture.h"
+#include "cotangent/tests/cli/command_fixture.h"
 #include "gmock/gmock.h"
 
 namespace cotangent {
@@ -19,7 +19,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Key;
 
-class CommandsTest : public ProgramFixture {
+class CommandsTest : public CommandFixture {
  protected:
   // With these files y = [11, 3] and loss = (11 - 10)^2 + (3 - 1)^2 = 5.
   CommandsTest() {
@@ -35,27 +35,6 @@ class CommandsTest : public ProgramFixture {
   }
 
   Graph& graph() { return graph_; }
-  Outcome Command(std::string_view arguments) const { return Execute("cli/cotangent", arguments); }
-
-  std::string Printed(std::string_view arguments) const {
-    const Outcome outcome = Command(arguments);
-    EXPECT_EQ(outcome.status, 0) << arguments << '\n' << outcome.out;
-    EXPECT_EQ(outcome.err, "");
-    return outcome.out;
-  }
-
-  NamedArrays Written(const std::string& arguments) const {
-    Printed(arguments + " --out out.npz");
-    return LoadNpz(Path("out.npz"));
-  }
-
-  void ExpectRefused(std::string_view arguments, std::string_view cause) const {
-    const Outcome outcome = Command(arguments);
-    EXPECT_EQ(outcome.status, 2) << arguments;
-    EXPECT_EQ(outcome.out, "") << arguments;
-    EXPECT_EQ(outcome.err.rfind("cotangent: "), 0) << outcome.err;
-    EXPECT_THAT(outcome.err, HasSubstr(cause));
-  }
 
  private:
   Graph graph_;
@@ -169,7 +148,8 @@ TEST_F(CommandsTest, BenchTimesARunOrAStepAndLeavesTheModelAlone) {
 }
 
 TEST_F(CommandsTest, InspectDescribesTheModel) {
-  EXPECT_EQ(Printed("inspect model.ctg"), graph().Summary());
+  EXPECT_EQ(Printed("inspect model.ctg"),
+            graph().Summary() + "\ntrainable weights: 1, with 2 elements\n  w  float32[2]\n");
 
   graph().Constant("not\xff utf-8", NDArray::Scalar(1));
   const Trainer trainer(graph(), graph().Get("loss"), Adam{});
@@ -230,7 +210,7 @@ TEST_F(CommandsTest, BadInputGetsOneMessageAndStatusTwo) {
       {"run model.ctg -i x=x.npy --out out.npz", "need a feed for \"target\""},
       {"run model.ctg -i z=x.npy --out out.npz", "no input named \"z\""},
       {"run model.ctg -i x.npy --out out.npz", "-i NAME=x.npy"},
-      {"run model.ctg -i x=batch.npz --out out.npz", "looks like a zip archive"},
+      {"run model.ctg -i x=batch.npz --out out.npz", "Choose one with batch.npz:KEY"},
       {"run model.ctg -i batch.npz -i target=x.npy --out out.npz", "has the shape [2, 2]"},
       {"run model.ctg -i batch.npz -o los --out out.npz", "Did you mean \"loss\"?"},
       {"run model.ctg -i batch.npz --out absent/out.npz", "absent/out.npz: cannot"},

@@ -1,0 +1,49 @@
+#include "cotangent/cli/model.h"
+
+#include <algorithm>
+#include <functional>
+#include <iostream>
+
+#include "cotangent/core/message.h"
+#include "cotangent/graph/ir.h"
+#include "cotangent/serialization/model_file.h"
+#include "cotangent/serialization/weights.h"
+
+namespace cotangent::cli {
+namespace {
+
+bool CanBeTrained(const SDVariable& x) {
+  const std::vector<StateUpdate>& updates = x.ir().state_updates;
+  return x.kind() == VariableKind::kVariable && IsFloat(x.dtype()) &&
+         std::ranges::count(updates, x.id(), &StateUpdate::variable) == 0;
+}
+
+// A pattern picks among the weights that can be trained. A name may also be that of a constant.
+void Apply(const Freezing& change, const Graph& graph) {
+  std::vector<SDVariable> weights = graph.Match(change.pattern);
+  if (!graph.Has(change.pattern)) std::erase_if(weights, std::not_fn(CanBeTrained));
+  if (weights.empty()) {
+    Fail(ErrorCode::kNotFound, "no weight that can be trained fits the pattern ",
+         Quoted(change.pattern), ". `cotangent inspect` lists the weights.");
+  }
+  for (const SDVariable& x : weights) change.freeze ? x.Freeze() : x.ConvertToVariable();
+}
+
+}  // namespace
+
+Graph LoadModel(const Arguments& arguments) {
+  Graph graph = Load(arguments.model);
+  for (const Freezing& change : arguments.freezings) Apply(change, graph);
+  if (!arguments.weights) return graph;
+  const WeightsReport report =
+      LoadWeights(graph, *arguments.weights, {.partial = arguments.partial_weights});
+  // Standard output stays one JSON value.
+  if (arguments.partial_weights && !arguments.json) {
+    std::cout << *arguments.weights << ": " << report.loaded.size() << " loaded, "
+              << report.missing.size() << " missing, " << report.unexpected.size()
+              << " unexpected\n";
+  }
+  return graph;
+}
+
+}  // namespace cotangent::cli
