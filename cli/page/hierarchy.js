@@ -1,6 +1,6 @@
 // From the graph's values and nodes to a tree of items. The leaves are ops, inputs and the
-// parameters of regions, and the groups are scopes and regions. Weights and constants are not items:
-// they hang on those that use them.
+// parameters of regions, and the groups are scopes and regions. Weights, constants and literals are
+// not items: they hang on those that use them.
 
 class Item {
   parent = null;
@@ -36,6 +36,7 @@ const REGION_NAMES = { cond: ["then", "else"], while: ["condition", "body"] };
 const DEEPEST_SCOPE = 24;
 
 const holdsArray = (value) => value.kind === "variable" || value.kind === "constant";
+const isLiteral = (node) => node.op === "literal" || node.op === "dim_values";
 const partsOf = (name) => name.split("/").filter(Boolean);
 const lastPartOf = (name) => partsOf(name).at(-1) ?? name;
 
@@ -85,9 +86,15 @@ function addLeaf(group, kind, label, fields) {
 function addNodes(group, nodes, values, outer = []) {
   const lookUp = (ids) => ids.map((id) => values[id]);
   const scopes = scopesOf(nodes, values);
+  const used = new Set(nodes.flatMap((node) => node.inputs));
   nodes.forEach((node, position) => {
     const scope = scopes[position];
     const outputs = lookUp(node.outputs);
+    if (isLiteral(node) && outputs.length === 1 && used.has(node.outputs[0]) && !outputs[0].role) {
+      const content = node.attributes.replace(/^\w+=|, dtype=\w+$/g, "");
+      Object.assign(outputs[0], { kind: "constant", op: node.op, content });
+      return;
+    }
     const label = lastPartOf(outputs[0]?.name ?? "");
     const operands = lookUp(node.inputs);
     let inputs = operands;
@@ -133,7 +140,7 @@ function summarise(group) {
   const leavesGroup = (value) => value.role || value.users.some((user) => !group.contains(user));
   group.inputs = used.filter((value) => !group.contains(value.producer));
   group.outputs = leaves.flatMap((leaf) => leaf.outputs).filter(leavesGroup);
-  group.opCount = leaves.filter((leaf) => leaf.op).length;
+  group.opCount = [...leaves, ...used].filter((x) => x.op).length;
   group.trainableSize = used.reduce((sum, value) => sum + (value.trainable ? value.size : 0), 0);
 }
 
@@ -164,7 +171,7 @@ function buildHierarchy(graph) {
   }
   addNodes(root, graph.root.nodes, values);
   const unused = sources.filter((value) => holdsArray(value) && !value.users.length);
-  if (unused.length) addLeaf(root, "parameter", "used by no op", { inputs: unused });
+  if (unused.length) addLeaf(root, "note", "used by no op", { inputs: unused });
   dissolveLoneScopes(root);
 
   for (const group of root.all().filter((item) => item.children)) {

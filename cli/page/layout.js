@@ -7,6 +7,7 @@
 
 const GAP = { boxes: 22, wires: 12, rows: 30, border: 14 };
 const LONGEST_EDGE = 40; // In rows.
+const MOST_LINKS = 8; // Into one box. The panel lists all of its inputs.
 
 class Vertex {
   x = 0; // Of its middle.
@@ -27,7 +28,7 @@ function gatherTrunks(group, vertexOf) {
   const trunks = new Map();
   const ports = new Map();
   const endAt = (item, producer) => {
-    if (!item) ports.set(producer, new Vertex({ isPort: true }));
+    if (!item) ports.set(producer, new Vertex());
     const vertex = item ? vertexOf.get(item) : ports.get(producer);
     const offset = item?.open ? item.layout.ports.get(producer).x - vertex.width / 2 : 0;
     return { vertex, offset, item };
@@ -121,75 +122,13 @@ function splitTrunk(trunk, vertices, segments) {
       join(tip, end, i);
       return;
     }
-    join(link(rank - 1, "from", source), end, i);
+    const hasRoom = end.item?.open || end.vertex.above.length < MOST_LINKS;
+    if (hasRoom) join(link(rank - 1, "from", source), end, i);
     if (hasLink) return;
     hasLink = true;
     const outside = () => source.outputs.flatMap((x) => x.users).at(-1);
     join(trunk.from, link(trunk.from.vertex.rank + 1, "to", end.item ?? outside()), i);
   });
-}
-
-// Where the segments on one side of a vertex would have it, and how hard they pull. Those between
-// bends pull hardest, which keeps long edges straight.
-function pullOn(vertex, sides) {
-  let sum = 0;
-  let weight = 0;
-  for (const side of sides) {
-    for (const { from, to } of vertex[side]) {
-      const [near, far] = side === "above" ? [to, from] : [from, to];
-      const strength = vertex.width || far.vertex.width ? 1 : 4;
-      sum += strength * (far.vertex.x + far.offset - near.offset);
-      weight += strength;
-    }
-  }
-  return weight ? { x: sum / weight, weight } : { x: vertex.x, weight: 0.01 };
-}
-
-// Moves a row as near to where it is pulled as its order and gaps allow: least squares, by pooling
-// the neighbours that would overlap.
-function place(row, pulls) {
-  const pools = [];
-  let start = 0;
-  const starts = row.map((vertex, i) => {
-    const left = row[i - 1];
-    const gap = left?.width && vertex.width ? GAP.boxes : GAP.wires;
-    return (start += left ? (left.width + vertex.width) / 2 + gap : 0);
-  });
-  row.forEach((vertex, i) => {
-    const { x, weight } = pulls.get(vertex);
-    const pool = { first: i, last: i, sum: weight * (x - starts[i]), weight };
-    while (pools.length && pools.at(-1).sum / pools.at(-1).weight > pool.sum / pool.weight) {
-      const left = pools.pop();
-      pool.first = left.first;
-      pool.sum += left.sum;
-      pool.weight += left.weight;
-    }
-    pools.push(pool);
-  });
-  for (const { first, last, sum, weight } of pools) {
-    for (let i = first; i <= last; ++i) row[i].x = sum / weight + starts[i];
-  }
-}
-
-// Sweeps down and up. The first sweeps also sort each row by its pulls, which undoes crossings.
-function arrange(rows) {
-  const sweep = (order, sides, sorts) => {
-    for (const row of order) {
-      const pulls = new Map(row.map((vertex) => [vertex, pullOn(vertex, sides)]));
-      if (sorts) row.sort((a, b) => pulls.get(a).x - pulls.get(b).x);
-      place(row, pulls);
-    }
-  };
-  const upwards = [...rows].reverse();
-  for (let round = 0; round < 3; ++round) {
-    sweep(rows, ["above"], true);
-    sweep(upwards, ["below"], true);
-  }
-  sweep(rows, ["above"], true);
-  for (let round = 0; round < 4; ++round) {
-    sweep(upwards, ["above", "below"], false);
-    sweep(rows, ["above", "below"], false);
-  }
 }
 
 // Sets each vertex's place from the group's top left corner, and returns the group's size.

@@ -86,7 +86,7 @@ class Painter {
     if (!item) return "paper";
     if (item.children) return item.kind;
     if (item.outputs.some((value) => value.role)) return "output";
-    return item.kind === "op" ? "op" : "input";
+    return item.kind === "input" || item.kind === "parameter" ? "input" : "op";
   }
 
   paintBox({ item, width, height }) {

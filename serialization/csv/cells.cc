@@ -45,7 +45,8 @@ std::optional<Exact> ParseNumber(std::string_view cell, DataType dtype) {
 }
 
 bool IsName(std::string_view cell) {
-  if (ParseNumber(cell) || StandsForNoValue(cell)) return false;
+  const bool has_full_width_digit = cell >= "\uFF10" && cell < "\uFF1A";
+  if (ParseNumber(cell) || StandsForNoValue(cell) || has_full_width_digit) return false;
   // After a number, a few letters are more likely a unit than a title.
   const size_t first = cell.find_first_not_of("+-.($");
   const bool after_number = first != std::string_view::npos && absl::ascii_isdigit(cell[first]);

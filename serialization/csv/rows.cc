@@ -73,6 +73,8 @@ bool RowReader::Next(Row& row) {
     row.line = line_;
     SkipSpaces();
     if (StartsWithComment(rest_)) TakeUntil('\n');
+    // How pandas writes NaN in a lone column, where it must not pass for a blank line.
+    if (rest_.starts_with("\"\"\n")) Refuse(line_, "its cell is empty. Give it a number, or NaN.");
     do {
       row.cells.push_back(TakeCell());
     } while (absl::ConsumePrefix(&rest_, {&separator_, 1}));

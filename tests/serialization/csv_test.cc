@@ -94,6 +94,8 @@ TEST_F(CsvTest, RefusesWithTheLineAndTheCause) {
       {"#DIV/0!,2\n3,4\n", "line 1: column 1 has \"#DIV/0!\""},
       {"1,2\n#N/A,4\n", "line 2: column 1 has \"#N/A\""},
       {"NA\n1\n", "line 1: column 1 has \"NA\""},
+      {"1\n\"\"\n2\n", "line 2: its cell is empty"},
+      {"\uFF15\n1\n", "line 1: column 1 has"},
       {"5 kg\n1\n", "line 1: column 1 has \"5 kg\""},
       {"x\nabout 5\n1\n", "line 2: column 1 has \"about 5\""},
       {"about 1,2\n3,4\n", "line 1: column 1 has \"about 1\", which is not a number"},
