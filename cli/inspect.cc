@@ -11,6 +11,7 @@
 #include "cotangent/cli/page/page.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/random_state.h"
 #include "cotangent/serialization/atomic_file.h"
 
 namespace cotangent::cli {
@@ -60,7 +61,8 @@ Json Describe(const Graph& graph) {
 
 // Last in the summary, since the table of a large graph scrolls all before it out of sight.
 void ListWeights(const Graph& graph) {
-  const std::vector<SDVariable> weights = graph.Variables(VariableKind::kVariable);
+  std::vector<SDVariable> weights = graph.Variables(VariableKind::kVariable);
+  std::erase_if(weights, [](const SDVariable& x) { return x.name() == kRandomState; });
   size_t width = 0;
   for (const SDVariable& x : weights) width = std::max(width, x.name().size());
   for (const bool trainable : {true, false}) {

@@ -22,8 +22,8 @@ class Vertex {
   }
 }
 
-// The edges that leave one point share their bends, as a trunk with branches. Between closed groups,
-// one edge stands for all.
+// The edges that leave one point share their bends, as a trunk with branches. Between closed
+// groups, one edge stands for all.
 function gatherTrunks(group, vertexOf) {
   const trunks = new Map();
   const ports = new Map();
@@ -75,7 +75,7 @@ function assignRanks(vertices, trunks) {
   }
   const sorted = sortTopologically(vertices, successors);
   sorted.forEach((vertex, position) => Object.assign(vertex, { position, rank: 2, inDegree: 0 }));
-  const forwards = (vertex) => [...successors.get(vertex)].filter((v) => v.position > vertex.position);
+  const forwards = (from) => [...successors.get(from)].filter((to) => to.position > from.position);
   for (const vertex of sorted) {
     for (const next of forwards(vertex)) {
       next.rank = Math.max(next.rank, vertex.rank + 1);
@@ -137,7 +137,7 @@ function frame(rows, heading) {
   rows.forEach((row, rank) => {
     const height = row.reduce((most, vertex) => Math.max(most, vertex.height), 0);
     for (const vertex of row) Object.assign(vertex, { y, rowBottom: y + height });
-    const slant = (vertex) => vertex.below.map(({ to }) => Math.abs(to.vertex.x + to.offset - vertex.x));
+    const slant = ({ x, below }) => below.map(({ to }) => Math.abs(to.vertex.x + to.offset - x));
     const widest = row.flatMap(slant).reduce((a, b) => Math.max(a, b), 0);
     y += height + (height ? GAP.rows : 0) + Math.min(widest / 12, 3 * GAP.rows);
     if (rank === 0) y += heading.height + 4;

@@ -39,7 +39,8 @@ class Painter {
       this.paintBox(box);
       if (item?.open) {
         const { left, top, right, bottom } = clip;
-        this.paintGroup(item, { left: left - x, right: right - x, top: top - y, bottom: bottom - y });
+        const inner = { left: left - x, right: right - x, top: top - y, bottom: bottom - y };
+        this.paintGroup(item, inner);
       } else {
         this.paintText(item ? item.layout : box);
       }

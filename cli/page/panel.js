@@ -18,7 +18,8 @@ function entryOfValue(value, item = value.producer ?? value.users[0]) {
 
 function entryOfItem(item) {
   const note = item.children ? `${item.kind} of ${counted(item.opCount, "op")}` : item.op;
-  return { text: (item.kind !== "region" && item.name) || item.label, note: note ?? item.kind, item };
+  const text = item.kind === "region" ? item.label : item.name;
+  return { text, note: note ?? item.kind, item };
 }
 
 class Panel {

@@ -37,7 +37,8 @@ class View {
     context.transform(zoom, 0, 0, zoom, x, y);
     const [left, top] = this.#toDrawing(0, 0);
     const [right, bottom] = this.#toDrawing(width, height);
-    new Painter(context, zoom, { chosen, matches }).paintGroup(this.root, { left, top, right, bottom });
+    const painter = new Painter(context, zoom, { chosen, matches });
+    painter.paintGroup(this.root, { left, top, right, bottom });
   }
 
   // Shows the whole drawing or, if that would take less than `leastZoom`, its top.
@@ -132,7 +133,8 @@ class View {
       canvas.style.cursor = press ? "grabbing" : boxUnder(event) ? "pointer" : "grab";
       if (!press) return;
       const [dx, dy] = [event.clientX - press.x, event.clientY - press.y];
-      press = { x: event.clientX, y: event.clientY, travelled: press.travelled + Math.hypot(dx, dy) };
+      const travelled = press.travelled + Math.hypot(dx, dy);
+      press = { x: event.clientX, y: event.clientY, travelled };
       this.#pan(dx, dy);
     });
     canvas.addEventListener("pointerup", (event) => {

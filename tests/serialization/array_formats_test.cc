@@ -63,6 +63,19 @@ TEST_F(ArrayFormatsTest, ABinaryFileThatIsCutOffIsRefused) {
   }
 }
 
+TEST_F(ArrayFormatsTest, ADamagedByteGivesAnErrorOrASmallArray) {
+  for (const char* extension : {".npy", ".bin", ".safetensors", ".pb", ".txt", ".csv"}) {
+    const std::string whole = Read(Saved(NDArray::Ones({2, 3}), extension));
+    for (size_t at = 0; at < whole.size(); ++at) {
+      for (const char byte : {'\0', '"', '9', '\xFF'}) {
+        const auto path = Write("bad", std::string(whole).replace(at, 1, 1, byte));
+        EXPECT_NO_THROW(Refusal([&] { EXPECT_LE(LoadArray(path).size(), std::ssize(whole)); }))
+            << extension << ' ' << at;
+      }
+    }
+  }
+}
+
 TEST_F(ArrayFormatsTest, AnArrayGoesByItsOwnNameOrByTheFiles) {
   const NamedArrays one = {{"w", NDArray::Ones({2})}};
   for (const auto& [file, name] : {std::pair{"a.pb", "w"},

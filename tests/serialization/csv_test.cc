@@ -48,8 +48,7 @@ TEST_F(CsvTest, ReadsATableHoweverItWasSaved) {
       "sep=|\n1.5|-2\n30|0.25\n",
       "a,b\n1.5,-2\n30,0.25\n",
       "\"a; \"\"first\"\"\",\"b,\nsecond\"\n1.5,-2\n30,0.25\n",
-      "L\xE4nge, cm;Gr\xF6\xDF"
-      "e\n1,5;-2\n30;0,25\n",
+      "L\344nge, cm;Gr\366\337e\n1,5;-2\n30;0,25\n",
       "Results; second run\n1.5,-2\n30,0.25\n",
       "2024 report,\n,\nExported,12,March\nx1,x2\nkg,-\n1.5,-2\n30,0.25\n",
       "# from 1, 2\n1.5,-2\n# \"halfway\n30,0.25\n",
