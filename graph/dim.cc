@@ -88,8 +88,63 @@ std::optional<DimTerm> DivideExactly(const DimTerm& term, const DimTerm& divisor
   return quotient;
 }
 
+// The sign that an expression has under every binding, as far as its top levels show. Zero has both.
+struct Sign {
+  bool at_least_zero = false;
+  bool at_most_zero = false;
+};
+
+Sign SignOf(const Dim& dim, int levels = 3);
+
+Sign SignOf(const DimAtom& atom, int levels) {
+  if (atom.function == DimFunction::kSymbol) return {!atom.may_be_negative};
+  if (atom.function == DimFunction::kIsZero || atom.function == DimFunction::kBroadcast) return {true};
+  if (levels == 0) return {};
+  const Sign a = SignOf(atom.arguments[0], levels - 1);
+  const Sign b = SignOf(atom.arguments[1], levels - 1);
+  if (atom.function == DimFunction::kFloorDiv) return {a.at_least_zero && b.at_least_zero};
+  return {a.at_least_zero || b.at_least_zero, a.at_most_zero && b.at_most_zero};
+}
+
+Sign SignOf(const Dim& dim, int levels) {
+  Sign sum = {E::Constant(dim) >= 0, E::Constant(dim) <= 0};
+  for (const DimTerm& term : E::Terms(dim)) {
+    bool positive = term.coefficient > 0;
+    for (const Atom& factor : term.factors) {
+      const Sign sign = SignOf(*factor, levels);
+      if (!sign.at_least_zero && !sign.at_most_zero) return {};
+      positive = positive == sign.at_least_zero;
+    }
+    (positive ? sum.at_most_zero : sum.at_least_zero) = false;
+    if (!sum.at_least_zero && !sum.at_most_zero) break;
+  }
+  return sum;
+}
+
 Dim IsZero(const Dim& a) {
-  return a.is_constant() ? Dim(a.value() == 0) : MakeAtom(DimFunction::kIsZero, {a}, false);
+  if (a.is_constant()) return a.value() == 0;
+  const Sign sign = E::Constant(a) == 0 ? Sign() : SignOf(a);
+  if (sign.at_least_zero || sign.at_most_zero) return 0;
+  return MakeAtom(DimFunction::kIsZero, {a}, false);
+}
+
+// A test times itself is that test, and tests of one expression for two values never both hold.
+// Without this, the closed forms of fed axes would grow exponentially.
+void SimplifyTests(DimTerm& product) {
+  const auto is_test = [](const Atom& atom) { return atom->function == DimFunction::kIsZero; };
+  std::vector<Atom>& factors = product.factors;
+  for (auto first = std::ranges::find_if(factors, is_test); first != factors.end() && is_test(*first); ++first) {
+    for (auto other = first + 1; other != factors.end() && is_test(*other);) {
+      const Dim& a = (*first)->arguments[0];
+      const Dim& b = (*other)->arguments[0];
+      if (Compare()(E::Terms(a), E::Terms(b)) != 0) {
+        ++other;
+        continue;
+      }
+      if (E::Constant(a) != E::Constant(b)) product.coefficient = 0;
+      other = factors.erase(other);
+    }
+  }
 }
 
 Dim Broadcast(const Dims& sizes) {
@@ -176,6 +231,7 @@ Dim operator*(const Dim& a, const Dim& b) {
           terms.emplace_back(DimTerm{Times(left.coefficient, right.coefficient), {}});
       std::merge(left.factors.begin(), left.factors.end(), right.factors.begin(),
                  right.factors.end(), std::back_inserter(product.factors), kLess);
+      SimplifyTests(product);
     }
   }
   return E::Sum(0, std::move(terms));
@@ -203,7 +259,8 @@ Dim operator/(const Dim& a, const Dim& b) {
 
 Dim MaxDim(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return std::max(a.value(), b.value());
-  if (const Dim lead = a - b; lead.is_constant()) return lead.value() >= 0 ? a : b;
+  const Sign lead = SignOf(a - b);
+  if (lead.at_least_zero || lead.at_most_zero) return lead.at_least_zero ? a : b;
   return MakeAtom(DimFunction::kMax, kLess(a, b) ? Dims{a, b} : Dims{b, a},
                   a != 0 && b != 0 && (MayBeNegative(a) || MayBeNegative(b)));
 }

@@ -221,7 +221,8 @@ SDVariable Slice(const Input& x, const Dim& axis, const Range& range) {
   const auto position = [&](const std::optional<Dim>& bound, const Dim& otherwise) {
     constexpr int64_t kFar = int64_t{1} << 56;  // Keeps INT64_MAX, a usual "no bound", in range.
     if (!bound) return otherwise;
-    const Dim near = MinDim(MaxDim(*bound, -kFar), kFar);
+    const bool is_size = !bound->is_constant() && !MayBeNegative(*bound);
+    const Dim near = is_size ? *bound : MinDim(MaxDim(*bound, -kFar), kFar);
     return MinDim(MaxDim(FromStart(near, size), lowest), highest);
   };
   const Dim start = position(range.start, Choose(backwards, highest, lowest));

@@ -12,7 +12,8 @@
 namespace cotangent {
 
 struct SaveOnnxOptions {
-  // What the model computes, gradients included. By default, `Graph::Outputs`.
+  // What the model computes, gradients included. Its inputs are then the placeholders that these
+  // need. By default it has `Graph::Outputs`, and every placeholder.
   std::vector<SDVariable> outputs;
   // If the arrays take more bytes than this, they go to a second file: `path` with ".data" added.
   // One ONNX file cannot reach 2 GiB.

@@ -1,11 +1,8 @@
 #include "cotangent/serialization/onnx/protos.h"
 
-#include <algorithm>
-#include <array>
 #include <limits>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/byte_sink.h"
 #include "cotangent/serialization/onnx/external_data.h"
@@ -14,23 +11,6 @@ namespace cotangent::onnx {
 namespace {
 
 using Tensor = proto::TensorProto;
-
-constexpr std::array<std::pair<int, DataType>, 14> kTypes = {{
-    {Tensor::BOOL, DataType::kBool},
-    {Tensor::INT8, DataType::kInt8},
-    {Tensor::INT16, DataType::kInt16},
-    {Tensor::INT32, DataType::kInt32},
-    {Tensor::INT64, DataType::kInt64},
-    {Tensor::UINT8, DataType::kUInt8},
-    {Tensor::UINT16, DataType::kUInt16},
-    {Tensor::UINT32, DataType::kUInt32},
-    {Tensor::UINT64, DataType::kUInt64},
-    {Tensor::FLOAT16, DataType::kFloat16},
-    {Tensor::BFLOAT16, DataType::kBFloat16},
-    {Tensor::FLOAT, DataType::kFloat32},
-    {Tensor::DOUBLE, DataType::kFloat64},
-    {Tensor::STRING, DataType::kString},
-}};
 
 constexpr uint64_t kLargestMessage = std::numeric_limits<int32_t>::max();
 
@@ -73,22 +53,6 @@ NDArray FromFields(const Tensor& tensor, const Shape& shape, DataType dtype) {
 
 }  // namespace
 
-DataType DataTypeFrom(int64_t element_type) {
-  for (const auto& [number, dtype] : kTypes) {
-    if (number == element_type) return dtype;
-  }
-  const auto number = static_cast<int>(element_type);
-  if (number != element_type || number == Tensor::UNDEFINED || !Tensor::DataType_IsValid(number)) {
-    Fail(ErrorCode::kCorruptData, element_type, " is not one of ONNX's element types.");
-  }
-  Fail(ErrorCode::kUnsupported, "the type ", absl::AsciiStrToLower(Tensor::DataType_Name(number)),
-       " is not supported.");
-}
-
-int ElementTypeOf(DataType dtype) {
-  return std::ranges::find(kTypes, dtype, &std::pair<int, DataType>::second)->first;
-}
-
 NDArray ArrayFrom(const Tensor& tensor, const std::optional<std::filesystem::path>& folder) {
   const DataType dtype = DataTypeFrom(tensor.data_type());
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
@@ -104,6 +68,23 @@ NDArray ArrayFrom(const Tensor& tensor, const std::optional<std::filesystem::pat
   NDArray array = bytes.ReadArray(shape, dtype);
   CheckCount(shape, array.size() + (static_cast<int64_t>(bytes.remaining()) / SizeOf(dtype)));
   return array;
+}
+
+NDArray ArrayFrom(const proto::SparseTensorProto& tensor,
+                  const std::optional<std::filesystem::path>& folder) {
+  const NDArray values = ArrayFrom(tensor.values(), folder);
+  const NDArray indices = ArrayFrom(tensor.indices(), folder);
+  if (values.rank() != 1 || indices.rank() < 1 || indices.dim(0) != values.size()) {
+    Fail(ErrorCode::kCorruptData, "a sparse tensor needs one index for each value.");
+  }
+  NDArray dense = NDArray::Zeros({tensor.dims().begin(), tensor.dims().end()}, values.dtype());
+  // An index is a position in C order, or a row of coordinates.
+  const NDArray target = indices.rank() == 1 ? dense.Reshape({-1}) : dense;
+  for (int64_t i = 0; i < values.size(); ++i) {
+    const Shape position = indices.At(i).ToVector<int64_t>();
+    target.Put({position.begin(), position.end()}, values.At(i));
+  }
+  return dense;
 }
 
 Tensor TensorFrom(const NDArray& array, std::string_view name) {

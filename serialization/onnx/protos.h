@@ -1,4 +1,4 @@
-// Arrays and types to and from ONNX's messages. Internal, and slow to compile.
+// Arrays to and from ONNX's messages. Internal, and slow to compile.
 
 #ifndef COTANGENT_SERIALIZATION_ONNX_PROTOS_H_
 #define COTANGENT_SERIALIZATION_ONNX_PROTOS_H_
@@ -12,17 +12,16 @@
 
 #include "cotangent/core/ndarray.h"
 #include "cotangent/serialization/byte_source.h"
+#include "cotangent/serialization/onnx/element_types.h"
 
 namespace cotangent::onnx {
 
 namespace proto = ::onnx;
 
-// Throws, naming the type, if the library lacks it.
-DataType DataTypeFrom(int64_t element_type);
-int ElementTypeOf(DataType dtype);
-
 // External data must lie within `folder`. Without one, it is refused.
 NDArray ArrayFrom(const proto::TensorProto& tensor,
+                  const std::optional<std::filesystem::path>& folder = std::nullopt);
+NDArray ArrayFrom(const proto::SparseTensorProto& tensor,
                   const std::optional<std::filesystem::path>& folder = std::nullopt);
 proto::TensorProto TensorFrom(const NDArray& array, std::string_view name = "");
 

@@ -1,17 +1,18 @@
 #include "cotangent/serialization/onnx/reader.h"
 
-#include "cotangent/core/message.h"
-#include "cotangent/serialization/onnx_file.h"
+#include <utility>
 
-namespace cotangent {
+#include "cotangent/core/workspace.h"
+#include "cotangent/serialization/onnx/import/importer.h"
 
-Graph onnx::Read(ByteSource& /*source*/, const std::optional<std::filesystem::path>& /*path*/) {
-  Fail(ErrorCode::kUnsupported, "ONNX models cannot be loaded.");
+namespace cotangent::onnx {
+
+Graph Read(ByteSource& source, const std::optional<std::filesystem::path>& path) {
+  const Workspace::Pause on_the_heap;
+  proto::ModelProto model;
+  Parse(source, model, "an ONNX model");
+  if (!path) return Import(std::move(model), std::nullopt);
+  return Import(std::move(model), std::filesystem::absolute(*path).parent_path());
 }
 
-void SaveOnnx(const Graph& /*graph*/, const std::filesystem::path& /*path*/,
-              const SaveOnnxOptions& /*options*/) {
-  Fail(ErrorCode::kUnsupported, "ONNX models cannot be saved.");
-}
-
-}  // namespace cotangent
+}  // namespace cotangent::onnx

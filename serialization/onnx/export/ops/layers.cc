@@ -1,0 +1,236 @@
+// Convolution, pooling, resizing and the norms.
+
+#include <algorithm>
+
+#include "cotangent/autodiff/reverse.h"
+#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/diagonals.h"
+#include "cotangent/ops/indexing.h"
+#include "cotangent/ops/matmul.h"
+#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/rules/window_rules.h"
+#include "cotangent/ops/slicing.h"
+#include "cotangent/ops/sources.h"
+#include "cotangent/serialization/onnx/export/emitters.h"
+
+namespace cotangent::onnx {
+namespace {
+
+// Whether ONNX's attributes can hold the window's spacing, and its pads.
+bool HasFixedSpacing(const Window& window) { return AllConstant(Joined(window.strides, window.dilations)); }
+bool HasFixedPads(const Window& window) {
+  return std::ranges::all_of(Joined(window.before, window.after),
+                             [](const Dim& pad) { return pad.is_constant() && pad.value() >= 0; });
+}
+
+PlainAttributes AttributesOf(const Window& window, PlainAttributes more) {
+  more.insert({{"strides", ToShape(window.strides)},
+               {"dilations", ToShape(window.dilations)},
+               {"pads", ToShape(Joined(window.before, window.after))}});
+  return more;
+}
+
+Window Unpadded(Window window) {
+  window.before = window.after = Dims(window.rank());
+  return window;
+}
+
+SDVariable WithPads(const SDVariable& x, const Window& window, double fill = 0) {
+  return Pad(x, Channeled(0, 0, window.before), Channeled(0, 0, window.after), fill);
+}
+
+// The positions from `starts` on, with zeros where the spatial axes end too soon.
+SDVariable Cropped(SDVariable x, const Dims& starts, const Dims& sizes) {
+  const Dims shape = Channeled(x.dim(0), x.dim(1), sizes);
+  Dims lacking(x.rank());
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    lacking[axis] = MaxDim(starts[axis - 2] + shape[axis] - x.dim(axis), 0);
+  }
+  x = Pad(x, Dims(x.rank()), lacking);
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    x = Slice(x, axis, {starts[axis - 2], starts[axis - 2] + shape[axis]});
+  }
+  return EnsureShape(x, shape);
+}
+
+SDVariable Convolved(const SDVariable& x, const SDVariable& weights, const Window& window, int64_t groups) {
+  return Apply(FindOp("convolution"), {x, weights}, window.ToAttributes({{"groups", groups}}));
+}
+
+Name Convolution(const Site& site) {
+  const Window window = Window::Of(site);
+  const int64_t groups = site.Get<int64_t>("groups");
+  if (!HasFixedSpacing(window)) return "";
+  if (HasFixedPads(window)) return site.out.Add("Conv", site.in, AttributesOf(window, {{"group", groups}}));
+  if (site.in.size() > 2) return "";
+  return site.Rewrite([&](const Variables& x) {
+    return Convolved(WithPads(x[0], window), x[1], Unpadded(window), groups);
+  });
+}
+
+// Without pads and with every tap in range, it is ONNX's op. The rest is cut from that.
+Name InputGradient(const Site& site) {
+  const Window window = Window::Of(site);
+  const int64_t groups = site.Get<int64_t>("groups");
+  if (!HasFixedSpacing(window)) return "";
+  Dims whole = SpatialShape(site.input());
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    whole[axis] = ((whole[axis] - 1) * window.strides[axis]) + window.Reach(axis);
+  }
+  if (whole == site.Get<Dims>("size") && Joined(window.before, window.after) == Dims(2 * whole.size())) {
+    return site.out.Add("ConvTranspose", site.in, AttributesOf(window, {{"group", groups}}));
+  }
+  return site.Rewrite([&](const Variables& x) {
+    const Attributes attributes = Unpadded(window).ToAttributes({{"groups", groups}, {"size", whole}});
+    return Cropped(Apply(site.descriptor(), {x[0], x[1]}, attributes), window.before, site.Get<Dims>("size"));
+  });
+}
+
+// A convolution in which the examples are the channels, and the cotangent is the filter.
+Name WeightGradient(const Site& site) {
+  return site.Rewrite([&](const Variables& in) {
+    const Window window = Window::Of(site);
+    const int64_t groups = site.Get<int64_t>("groups");
+    const SDVariable& x = in[0];
+    const Dim channels = x.dim(1) / groups;
+    const SDVariable grouped = Reshape(x, Joined({x.dim(0), groups, channels}, SpatialShape(x)));
+    const SDVariable images = Reshape(SwapAxes(grouped, 0, 2), Channeled(channels, groups * x.dim(0), SpatialShape(x)));
+    const Window turned = {SpatialShape(in[1]), window.dilations, window.strides, window.before, window.after};
+    return SwapAxes(Cropped(Convolved(images, SwapAxes(in[1], 0, 1), turned, groups), Dims(window.rank()), window.size), 0, 1);
+  });
+}
+
+// One gather for each spatial axis gives [batch, channels, taps, positions, taps, positions, ...].
+SDVariable Gathered(const SDVariable& x, const Window& window, double fill) {
+  const Dims positions = window.Positions(SpatialShape(x));
+  const auto steps = [&](const Dim& count, const Dim& step) { return Arange(x.ir(), count, DataType::kInt64) * step; };
+  SDVariable taps = WithPads(x, window, fill);
+  Dims order = Channeled(0, 1, Dims(2 * positions.size()));
+  for (int i = 0; i < window.rank(); ++i) {
+    const SDVariable offsets = ExpandDims(steps(window.size[i], window.dilations[i]), {1});
+    taps = Gather(taps, offsets + steps(positions[i], window.strides[i]), 2 + (2 * i));
+    order[2 + i] = 2 + (2 * i);
+    order[2 + window.rank() + i] = 3 + (2 * i);
+  }
+  return Reshape(Transpose(taps, order), Channeled(x.dim(0), x.dim(1), Joined({Product(window.size)}, positions)));
+}
+
+Name Unfolded(const Site& site) {
+  return site.Rewrite([&](const Variables& x) { return Gathered(x[0], Window::Of(site), site.Get<double>("fill")); });
+}
+
+Name Folded(const Site& site) {
+  return site.Rewrite([&](const Variables& taps) {
+    const SDVariable x = Full(taps[0].ir(), site.output().type(), 0);
+    return Backpropagate({Gathered(x, Window::Of(site), 0)}, taps, {x}).front();
+  });
+}
+
+// ONNX Runtime refuses a pad as large as the window.
+auto Pool(const char* op) {
+  return [op](const Site& site) -> Name {
+    const Window window = Window::Of(site);
+    if (!HasFixedSpacing(window) || !HasFixedPads(window) || !AllConstant(window.size)) return "";
+    for (int axis = 0; axis < window.rank(); ++axis) {
+      if (MaxDim(window.before[axis], window.after[axis]).value() >= window.size[axis].value()) return "";
+    }
+    return site.out.Add(op, site.in, AttributesOf(window, {{"kernel_shape", ToShape(window.size)}}));
+  };
+}
+
+Name BatchNorm(const Site& site) {
+  const bool by_channel = site.Get<Dims>("axes") == Dims{1} && site.input(1).rank() == 1;
+  return by_channel ? Same("BatchNormalization", {{"epsilon", "epsilon"}})(site) : "";
+}
+
+Name LayerNorm(const Site& site) {
+  if (site.dtype() == DataType::kFloat64) return "";
+  return site.out.Add("LayerNormalization", site.in,
+                      {{"axis", -site.input(1).rank()}, {"epsilon", site.Get<double>("epsilon")}});
+}
+
+// Then the decomposition serves. It is exact for every method, and every runtime has its ops.
+bool HasFixedSizes(const Site& site) {
+  const Dims& axes = site.Get<Dims>("axes");
+  return AllConstant(Joined(Joined(axes, site.Get<Dims>("sizes")), Joined(site.Get<Dims>("numerators"), site.Get<Dims>("denominators")))) &&
+         std::ranges::all_of(axes, [&](const Dim& axis) { return site.input().dim(axis.value()).is_constant(); });
+}
+
+Name Resized(const Site& site) {
+  static const std::map<std::string, std::string> kRoundings = {
+      {"half_up", "round_prefer_ceil"}, {"half_down", "round_prefer_floor"}, {"floor", "floor"}, {"ceil", "ceil"}};
+  const auto& method = site.Get<std::string>("method");
+  const Dims& axes = site.Get<Dims>("axes");
+  if (HasFixedSizes(site) || !AllConstant(axes)) return "";
+  if (method != "nearest" && method != "linear" && method != "cubic") return "";
+
+  Builder& out = site.out;
+  const int rank = site.input().rank();
+  Dims numerators(rank, 1);
+  Dims denominators(rank, 1);
+  bool exact = true;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int axis = NormalizeAxis(axes[i].value(), rank);
+    numerators[axis] = site.Get<Dims>("numerators")[i];
+    denominators[axis] = site.Get<Dims>("denominators")[i];
+    exact &= site.input().dim(axis) * numerators[axis] == site.output().dim(axis) * denominators[axis];
+  }
+  const auto real = [&](const Dims& dims) { return out.Cast(out.Vector(dims), DataType::kFloat32); };
+  const Names target = exact ? Names{"", out.Vector(site.output().shape())}
+                             : Names{out.Add("Div", {real(numerators), real(denominators)})};
+  const bool antialias = site.Get<bool>("antialias") && method != "nearest";
+  // Without a wider kernel, a linear tap beyond the edge gives the same either way.
+  const bool excludes = site.Get<bool>("exclude_outside") && (antialias || method == "cubic");
+  return out.Add("Resize", Joined({site.in[0], ""}, target),
+                 {{"mode", method},
+                  {"coordinate_transformation_mode", site.Get<std::string>("coordinates")},
+                  {"nearest_mode", kRoundings.at(site.Get<std::string>("rounding"))},
+                  {"antialias", int64_t{antialias}},
+                  {"exclude_outside", int64_t{excludes}},
+                  {"cubic_coeff_a", site.Get<double>("cubic_coefficient")}});
+}
+
+// Resizing the identity matrix gives each axis's weights, to be applied the other way round.
+Name ResizeAdjoint(const Site& site) {
+  const Dims& axes = site.Get<Dims>("axes");
+  if (HasFixedSizes(site) || !AllConstant(axes)) return "";
+  return site.Rewrite([&](const Variables& in) {
+    SDVariable x = in[0];
+    for (size_t i = 0; i < axes.size(); ++i) {
+      Attributes one = site.attributes();
+      for (const char* list : {"numerators", "denominators"}) one[list] = Dims{site.Get<Dims>(list)[i]};
+      one["axes"] = Dims{0};
+      one["sizes"] = Dims{x.dim(axes[i].value())};
+      const SDVariable identity = Eye(x.ir(), site.Get<Dims>("sizes")[i], {.dtype = x.dtype()});
+      const SDVariable weights = Apply(FindOp("resize"), {identity}, one);
+      x = SwapAxes(MatMul(SwapAxes(x, axes[i].value(), -1), weights), axes[i].value(), -1);
+    }
+    return x;
+  });
+}
+
+}  // namespace
+
+Emitters LayerEmitters() {
+  return {
+      {"conv1d", Convolution},
+      {"conv2d", Convolution},
+      {"conv3d", Convolution},
+      {"convolution", Convolution},
+      {"convolution_input_grad", InputGradient},
+      {"convolution_weight_grad", WeightGradient},
+      {"unfold", Unfolded},
+      {"fold", Folded},
+      {"average_pool", Pool("AveragePool")},
+      {"max_pool", Pool("MaxPool")},
+      {"batch_norm", BatchNorm},
+      {"layer_norm", LayerNorm},
+      {"log_softmax", Same("LogSoftmax", {{"axis", "axis"}})},
+      {"softmax", Same("Softmax", {{"axis", "axis"}})},
+      {"resize", Resized},
+      {"resize_adjoint", ResizeAdjoint},
+  };
+}
+
+}  // namespace cotangent::onnx

@@ -1,0 +1,55 @@
+#include "cotangent/serialization/onnx/import/converters.h"
+
+#include <map>
+#include <numeric>
+
+#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/sources.h"
+#include "cotangent/ops/unary.h"
+
+namespace cotangent::onnx {
+
+const Converter* FindConverter(std::string_view op) {
+  static const auto kTable = [] {
+    std::map<std::string_view, Converter> table;
+    for (const auto family :
+         {ControlFlowConverters, ElementwiseConverters, IndexingConverters, LayerConverters,
+          QuantizationConverters, RandomConverters, RecurrentConverters, ReductionConverters,
+          SamplingConverters, SequenceConverters, ShapeConverters, SignalConverters,
+          WindowConverters}) {
+      for (const Converter& converter : family()) table.emplace(converter.op, converter);
+    }
+    return table;
+  }();
+  const auto entry = kTable.find(op);
+  return entry == kTable.end() ? nullptr : &entry->second;
+}
+
+SDVariable As(const SDVariable& x, DataType dtype) {
+  return x.dtype() == dtype ? x : Cast(x, dtype);
+}
+
+SDVariable ScalarOf(Ir& ir, const Dim& value, DataType dtype) {
+  return Reshape(DimValues(ir, {value}, dtype), {});
+}
+
+SDVariable Along(const SDVariable& vector, int64_t axis, int rank) {
+  Dims shape(rank, 1);
+  shape[NormalizeAxis(axis, rank)] = vector.rank() == 1 ? vector.dim(0) : -1;
+  return Reshape(vector, shape);
+}
+
+Dims Sizes(const SDVariable& x, int first, std::optional<int> last) {
+  if (first < 0 || first > last.value_or(x.rank()) || last > x.rank()) {
+    Fail(ErrorCode::kShapeMismatch, "there are too few axes: ", x, ".");
+  }
+  return {x.shape().begin() + first, x.shape().begin() + last.value_or(x.rank())};
+}
+
+Dims AxisRange(int first, int last) {
+  Shape axes(std::max(last - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return ToDims(axes);
+}
+
+}  // namespace cotangent::onnx

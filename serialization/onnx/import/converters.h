@@ -1,0 +1,73 @@
+// The table of converters from ONNX's ops to ours. Internal.
+//
+// An op that ONNX defines as a function needs no converter. It has one where we have the op itself,
+// and that converter may decline a node, by returning no results.
+
+#ifndef COTANGENT_SERIALIZATION_ONNX_IMPORT_CONVERTERS_H_
+#define COTANGENT_SERIALIZATION_ONNX_IMPORT_CONVERTERS_H_
+
+#include <functional>
+#include <ranges>
+#include <string_view>
+#include <vector>
+
+#include "cotangent/serialization/onnx/import/op.h"
+
+namespace cotangent::onnx {
+
+struct Converter {
+  // `function` takes the `Op`, and returns one tensor, one `Item`, or either for each output.
+  template <typename Function>
+  Converter(std::string_view name, Function function)
+      : op(name), convert([function](const Op& node) -> std::vector<Item> {
+          auto result = function(node);
+          if constexpr (std::ranges::range<decltype(result)>) {
+            return {result.begin(), result.end()};
+          } else {
+            return {Item(std::move(result))};
+          }
+        }) {}
+
+  std::string_view op;
+  std::function<std::vector<Item>(const Op&)> convert;
+};
+
+using Converters = std::vector<Converter>;
+
+// Null if there is none.
+const Converter* FindConverter(std::string_view op);
+
+// One for each file of converters.
+Converters ControlFlowConverters();
+Converters ElementwiseConverters();
+Converters IndexingConverters();
+Converters LayerConverters();
+Converters QuantizationConverters();
+Converters RandomConverters();
+Converters RecurrentConverters();
+Converters ReductionConverters();
+Converters SamplingConverters();
+Converters SequenceConverters();
+Converters ShapeConverters();
+Converters SignalConverters();
+Converters WindowConverters();
+
+// Helpers that several of those share.
+
+// `x` itself if it has that type.
+SDVariable As(const SDVariable& x, DataType dtype);
+// A size as a scalar.
+SDVariable ScalarOf(Ir& ir, const Dim& value, DataType dtype);
+// A vector, reshaped to lie along `axis` of an array of that rank.
+SDVariable Along(const SDVariable& vector, int64_t axis, int rank);
+// The sizes from `first` up to `last`, or to the end.
+Dims Sizes(const SDVariable& x, int first, std::optional<int> last = std::nullopt);
+// first, first + 1, ..., last - 1.
+Dims AxisRange(int first, int last);
+// Of x with the weights and an optional bias, by the node's attributes.
+SDVariable Convolve(const Op& op, const SDVariable& x, const SDVariable& weights,
+                    const SDVariable& bias);
+
+}  // namespace cotangent::onnx
+
+#endif  // COTANGENT_SERIALIZATION_ONNX_IMPORT_CONVERTERS_H_

@@ -1,0 +1,218 @@
+#include "cotangent/serialization/onnx/import/folder.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "cotangent/executors/session.h"
+#include "cotangent/graph/passes/cloner.h"
+#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/type_rules.h"
+#include "cotangent/ops/sources.h"
+#include "cotangent/ops/unary.h"
+
+namespace cotangent::onnx {
+namespace {
+
+constexpr int64_t kMostElements = 256;
+
+bool IsSmall(const TensorType& type) {
+  return AllConstant(type.shape) && ElementCount(ToShape(type.shape)) <= kMostElements;
+}
+
+bool HoldsDims(DataType dtype) {
+  return dtype == DataType::kInt64 || dtype == DataType::kInt32 || dtype == DataType::kBool;
+}
+
+bool MovesElements(std::string_view op) {
+  static const std::set<std::string_view> kOps = {
+      "broadcast_to", "concat", "ensure_shape", "expand_dims", "flatten", "gather", "identity",
+      "reshape",      "slice",  "split",        "squeeze",     "stack",   "tile",   "transpose"};
+  return kOps.contains(op);
+}
+
+using Rule = Dim (*)(const Dims&);
+
+// Division is here only for sizes, where rounding down and towards zero agree.
+const std::map<std::string_view, Rule>& ElementwiseRules() {
+  static const std::map<std::string_view, Rule> kRules = {
+      {"abs", [](const Dims& x) { return MaxDim(x[0], 0 - x[0]); }},
+      {"add", [](const Dims& x) { return x[0] + x[1]; }},
+      {"and", [](const Dims& x) { return x[0] * x[1]; }},
+      {"cast", [](const Dims& x) { return x[0]; }},
+      {"div", [](const Dims& x) { return x[0] / x[1]; }},
+      {"equal", [](const Dims& x) { return IsEqual(x[0], x[1]); }},
+      {"greater", [](const Dims& x) { return IsNegative(x[1] - x[0]); }},
+      {"greater_equal", [](const Dims& x) { return 1 - IsNegative(x[0] - x[1]); }},
+      {"less", [](const Dims& x) { return IsNegative(x[0] - x[1]); }},
+      {"less_equal", [](const Dims& x) { return 1 - IsNegative(x[1] - x[0]); }},
+      {"maximum", [](const Dims& x) { return MaxDim(x[0], x[1]); }},
+      {"minimum", [](const Dims& x) { return MinDim(x[0], x[1]); }},
+      {"mod", [](const Dims& x) { return x[0] - (x[0] / x[1] * x[1]); }},
+      {"mul", [](const Dims& x) { return x[0] * x[1]; }},
+      {"neg", [](const Dims& x) { return 0 - x[0]; }},
+      {"not", [](const Dims& x) { return 1 - x[0]; }},
+      {"not_equal", [](const Dims& x) { return 1 - IsEqual(x[0], x[1]); }},
+      {"or", [](const Dims& x) { return MaxDim(x[0], x[1]); }},
+      {"select", [](const Dims& x) { return Choose(x[0], x[1], x[2]); }},
+  };
+  return kRules;
+}
+
+// Whether no term is subtracted, so that it cannot fall below zero.
+bool IsSurelySize(const Dim& dim) {
+  return !MayBeNegative(dim) && DimExpression::Constant(dim) >= 0 &&
+         std::ranges::all_of(DimExpression::Terms(dim),
+                             [](const DimTerm& term) { return term.coefficient > 0; });
+}
+
+// Runs one node on the reference executor. If that fails, the error is left for a real run.
+std::vector<NDArray> Evaluate(const Ir& ir, NodeId id, const std::vector<NDArray>& inputs) {
+  try {
+    Graph graph;
+    Node node = ir.node(id);
+    std::ranges::transform(inputs, node.inputs.begin(),
+                           [&](const NDArray& input) { return graph.Constant(input).id(); });
+    const Variables outputs = graph.ir().AddNode(std::move(node));
+    return Session(graph, {.device = Device::kReference}).Eval({}, outputs);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+std::optional<NDArray> Folder::ArrayOf(const SDVariable& x) { return Find(x.id()).array; }
+std::optional<Dims> Folder::ElementsOf(const SDVariable& x) { return Find(x.id()).elements; }
+
+std::optional<bool> Folder::VerdictOf(const SDVariable& x) {
+  const std::optional<NDArray> array = ArrayOf(x);
+  return array && array->size() == 1 ? std::optional(array->Item<bool>()) : std::nullopt;
+}
+
+Dims Folder::AsDims(const SDVariable& x) {
+  SDVariable integers = x.dtype() == DataType::kInt64 ? x : Cast(x, DataType::kInt64);
+  if (std::optional<Dims> elements = ElementsOf(integers)) return *std::move(elements);
+  return cotangent::AsDims(x.rank() > 1 ? Reshape(integers, {-1}) : integers);
+}
+
+auto Folder::Find(ValueId id) -> const Known& {
+  for (std::vector<ValueId> pending = {id}; !pending.empty();) {
+    const ValueId next = pending.back();
+    const Value& value = ir_.value(next);
+    if (!known_.contains(next) && IsSmall(value.type)) {
+      if (value.kind == VariableKind::kConstant) Note(next, *value.array);
+      if (value.producer != kNoNode) {
+        const size_t waiting = pending.size();
+        std::ranges::copy_if(ir_.node(value.producer).inputs, std::back_inserter(pending),
+                             [&](ValueId input) { return !known_.contains(input); });
+        if (pending.size() > waiting) continue;
+        Fold(value.producer);
+      }
+    }
+    known_.try_emplace(next);
+    pending.pop_back();
+  }
+  return known_.at(id);
+}
+
+void Folder::Fold(NodeId id) {
+  const Node& node = ir_.node(id);
+  const std::string& op = node.op->name;
+  if (!node.regions.empty() || op == "is_training") return;
+  if (op == "dim_values") {
+    if (HoldsDims(ir_.value(node.outputs[0]).type.dtype)) {
+      Note(node.outputs[0], NodeView(ir_, node).Get<Dims>("dims"));
+    }
+    return;
+  }
+  if (!std::ranges::all_of(node.outputs, [&](ValueId y) { return IsSmall(ir_.value(y).type); })) {
+    return;
+  }
+  if (std::ranges::all_of(node.inputs, [&](ValueId x) { return !!known_.at(x).array; })) {
+    std::vector<NDArray> inputs;
+    for (const ValueId input : node.inputs) inputs.push_back(*known_.at(input).array);
+    const std::vector<NDArray> outputs = Evaluate(ir_, id, inputs);
+    for (size_t i = 0; i < outputs.size(); ++i) Note(node.outputs[i], outputs[i]);
+  } else if (std::ranges::all_of(node.inputs, [&](ValueId x) { return !!known_.at(x).elements; }) &&
+             HoldsDims(ir_.value(node.outputs[0]).type.dtype)) {
+    if (MovesElements(op)) return FoldMovement(id);
+    if (const std::optional<Dims> elements = Computed(node)) Note(node.outputs[0], *elements);
+  }
+}
+
+std::optional<Dims> Folder::Computed(const Node& node) const {
+  const std::string& op = node.op->name;
+  const TensorType& type = ir_.value(node.outputs[0]).type;
+  if (op == "prod" || op == "sum") {
+    if (Product(type.shape) != 1) return std::nullopt;
+    const Dims& terms = *known_.at(node.inputs[0]).elements;
+    return Dims{op == "prod" ? Product(terms) : std::reduce(terms.begin(), terms.end())};
+  }
+  const auto rule = ElementwiseRules().find(op);
+  if (rule == ElementwiseRules().end()) return std::nullopt;
+  Dims results(ElementCount(ToShape(type.shape)));
+  std::vector<Dims> arguments(results.size());
+  for (size_t input = 0; input < node.inputs.size(); ++input) {
+    const Dims elements = Broadcast(node, input);
+    if (op == "div" && !std::ranges::all_of(elements, IsSurelySize)) return std::nullopt;
+    for (size_t i = 0; i < results.size(); ++i) arguments[i].push_back(elements[i]);
+  }
+  std::ranges::transform(arguments, results.begin(), rule->second);
+  if (op == "cast" && type.dtype == DataType::kBool) {
+    for (Dim& result : results) result = 1 - IsEqual(result, 0);
+  }
+  return results;
+}
+
+// The op is run on the elements' positions in one list of all of them.
+void Folder::FoldMovement(NodeId id) {
+  const Node& node = ir_.node(id);
+  Dims all;
+  std::vector<NDArray> inputs;
+  for (const ValueId input : node.inputs) {
+    const Known& known = known_.at(input);
+    if (node.op->name == "gather" && !inputs.empty()) {
+      if (!known.array) return;
+      inputs.push_back(*known.array);
+      continue;
+    }
+    Shape positions(known.elements->size());
+    std::iota(positions.begin(), positions.end(), all.size());
+    inputs.push_back(NDArray::From(ToShape(ir_.value(input).type.shape), positions));
+    all.insert(all.end(), known.elements->begin(), known.elements->end());
+  }
+  const std::vector<NDArray> outputs = Evaluate(ir_, id, inputs);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Dims elements;
+    for (const int64_t position : outputs[i].ToVector<int64_t>()) elements.push_back(all[position]);
+    Note(node.outputs[i], elements);
+  }
+}
+
+Dims Folder::Broadcast(const Node& node, size_t input) const {
+  const Dims& elements = *known_.at(node.inputs[input]).elements;
+  const NDArray positions = NDArray::Arange(std::ssize(elements))
+                                .Reshape(ToShape(ir_.value(node.inputs[input]).type.shape))
+                                .BroadcastTo(ToShape(ir_.value(node.outputs[0]).type.shape));
+  Dims broadcast;
+  for (const int64_t position : positions.ToVector<int64_t>()) {
+    broadcast.push_back(elements[position]);
+  }
+  return broadcast;
+}
+
+void Folder::Note(ValueId id, const NDArray& array) {
+  known_[id].array = array;
+  if (HoldsDims(array.dtype())) known_[id].elements = ToDims(array.ToVector<int64_t>());
+}
+
+void Folder::Note(ValueId id, const Dims& elements) {
+  known_[id].elements = elements;
+  if (!AllConstant(elements)) return;
+  const TensorType& type = ir_.value(id).type;
+  Note(id, NDArray::From(ToShape(type.shape), ToShape(elements)).Cast(type.dtype));
+}
+
+}  // namespace cotangent::onnx

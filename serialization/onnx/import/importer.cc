@@ -1,0 +1,361 @@
+#include "cotangent/serialization/onnx/import/importer.h"
+
+#include <set>
+#include <unordered_map>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "cotangent/graph/dim_expression.h"
+#include "cotangent/ops/unary.h"
+#include "cotangent/serialization/onnx/import/converters.h"
+#include "cotangent/serialization/onnx/import/definitions.h"
+#include "cotangent/serialization/onnx/import/weights.h"
+
+namespace cotangent::onnx {
+namespace {
+
+using Attribute = proto::AttributeProto;
+using Nodes = google::protobuf::RepeatedPtrField<proto::NodeProto>;
+
+// These bound what a small file can ask for, through functions that call each other.
+constexpr int kMostDepth = 64;
+constexpr NodeId kMostNodes = 5'000'000;
+
+// The names that one graph or one call of a function can see.
+struct Scope {
+  enum class Kind : uint8_t { kModel, kBody, kFunction };
+
+  Kind kind;
+  int opset;
+  const Scope* outer = nullptr;  // Of a body.
+  std::unordered_map<std::string, Item> items;
+  // Of the call that this lies in, for attributes that refer to them.
+  std::map<std::string, const Attribute*> arguments;
+
+  const Item& Find(const std::string& name) const {
+    for (const Scope* scope = this; scope; scope = scope->outer) {
+      if (const auto entry = scope->items.find(name); entry != scope->items.end()) {
+        return entry->second;
+      }
+    }
+    Fail(ErrorCode::kCorruptData, "nothing before it gives ", Quoted(name), ".");
+  }
+
+  SDVariable Tensor(const std::string& name) const {
+    if (const auto* tensor = std::get_if<SDVariable>(&Find(name)); tensor && tensor->valid()) {
+      return *tensor;
+    }
+    Fail(ErrorCode::kUnsupported, "the output ", Quoted(name), " must be a tensor.");
+  }
+
+  void Define(const std::string& name, Item item) {
+    if (items.emplace(name, std::move(item)).second) return;
+    Fail(ErrorCode::kCorruptData, Quoted(name), " is defined twice.");
+  }
+};
+
+// Exporters write these names for sizes that are tied to no other.
+Dim SizeFrom(const proto::TensorShapeProto::Dimension& size) {
+  if (size.has_dim_value()) return std::max<int64_t>(size.dim_value(), -1);
+  const std::string& name = size.dim_param();
+  const bool nameless = name.empty() || name == "?" || name == "None" || name == "-1";
+  return nameless ? -1 : Dim::Symbol(IsValueSymbol(name) ? '_' + name : name);
+}
+
+std::optional<Dims> ShapeFrom(const proto::ValueInfoProto& info) {
+  if (!info.type().tensor_type().has_shape()) return std::nullopt;
+  Dims shape;
+  for (const auto& size : info.type().tensor_type().shape().dim()) shape.push_back(SizeFrom(size));
+  return shape;
+}
+
+// A node of a function, with the call's attributes in the place of references to them.
+proto::NodeProto WithArguments(const proto::NodeProto& node, const Scope& scope) {
+  proto::NodeProto resolved = node;
+  resolved.clear_attribute();
+  for (const Attribute& attribute : node.attribute()) {
+    if (attribute.ref_attr_name().empty()) {
+      *resolved.add_attribute() = attribute;
+    } else if (const auto given = scope.arguments.find(attribute.ref_attr_name());
+               given != scope.arguments.end()) {
+      (*resolved.add_attribute() = *given->second).set_name(attribute.name());
+    }
+  }
+  return resolved;
+}
+
+class Importer {
+ public:
+  Importer(proto::ModelProto& model, std::optional<std::filesystem::path> folder)
+      : model_(model),
+        data_folder_(std::move(folder)),
+        definitions_(model),
+        roles_(model.graph()) {}
+
+  Graph Run() &&;
+
+ private:
+  NameTable& names() { return graph_.ir().names(); }
+  // Keeps the names of the model's own values from the ops that converters add on the way.
+  void ReserveNames();
+  // The name that a value gets, which for one inside a body or a function may be taken.
+  std::string Claim(const std::string& name, const Scope& scope);
+
+  void AddInitializers(const proto::GraphProto& graph, Scope& scope);
+  template <typename Tensor>
+  void AddInitializer(const Tensor& tensor, const std::string& name, Scope& scope);
+  void AddPlaceholder(const proto::ValueInfoProto& input, Scope& scope);
+
+  void AddNodes(const Nodes& nodes, Scope& scope);
+  void AddNode(const proto::NodeProto& node, Scope& scope);
+  std::vector<Item> Convert(const proto::NodeProto& node, const Scope& scope);
+  std::vector<Item> Inline(const proto::FunctionProto& function, const proto::NodeProto& call,
+                           const std::vector<Item>& inputs,
+                           const std::vector<const Attribute*>& defaults, int opset);
+  Setting SettingFrom(const Attribute& attribute, const Scope& scope);
+  Body BodyFrom(const proto::GraphProto& graph, const Scope& outer);
+
+  proto::ModelProto& model_;
+  const std::optional<std::filesystem::path> data_folder_;
+  const Definitions definitions_;
+  const Roles roles_;
+  Graph graph_;
+  Folder folder_{graph_.ir()};
+  // A body may be built several times, and its weights must exist once.
+  std::map<const void*, SDVariable> initializers_;
+  // What has a name of the model's, which a node that merely passes it on must not change.
+  std::set<ValueId> named_;
+  int depth_ = 0;
+};
+
+Graph Importer::Run() && {
+  const proto::GraphProto& graph = model_.graph();
+  // A model from before opsets existed lists none.
+  Scope scope{Scope::Kind::kModel, OpsetOf(model_.opset_import()).value_or(1)};
+  definitions_.RequireSupport(graph, scope.opset);
+  {
+    const Ir::ScopedOrigin no_source_line(graph_.ir(), {});
+    ReserveNames();
+    AddInitializers(graph, scope);
+    for (const proto::ValueInfoProto& input : graph.input()) {
+      if (!scope.items.contains(input.name())) AddPlaceholder(input, scope);
+    }
+    AddNodes(graph.node(), scope);
+  }
+  Variables outputs;
+  for (const auto& output : graph.output()) outputs.push_back(scope.Tensor(output.name()));
+  graph_.SetOutputs(outputs);
+  return std::move(graph_);
+}
+
+void Importer::ReserveNames() {
+  for (const proto::NodeProto& node : model_.graph().node()) {
+    for (const std::string& name : node.output()) {
+      if (!name.empty()) names().Insert(name, kDropped);
+    }
+  }
+}
+
+std::string Importer::Claim(const std::string& name, const Scope& scope) {
+  if (scope.kind == Scope::Kind::kModel) {
+    if (names().Find(name) == kDropped) names().Erase(name);
+    return name;
+  }
+  return scope.kind == Scope::Kind::kBody && !names().Find(name) ? name : names().Fresh(name);
+}
+
+void Importer::AddInitializers(const proto::GraphProto& graph, Scope& scope) {
+  for (const auto& tensor : graph.initializer()) {
+    AddInitializer(tensor, tensor.name(), scope);
+    // So that a large model is not in memory twice.
+    if (scope.kind == Scope::Kind::kModel) {
+      delete const_cast<proto::TensorProto&>(tensor).release_raw_data();
+    }
+  }
+  for (const auto& tensor : graph.sparse_initializer()) {
+    AddInitializer(tensor, tensor.values().name(), scope);
+  }
+}
+
+template <typename Tensor>
+void Importer::AddInitializer(const Tensor& tensor, const std::string& name, Scope& scope) try {
+  SDVariable source = initializers_.contains(&tensor) ? initializers_[&tensor] : SDVariable();
+  if (!source.valid() || !source.name().ends_with(name)) {
+    NDArray array = ArrayFrom(tensor, data_folder_);
+    const Role role = roles_.Of(name, array);
+    TensorType type = TypeOf(array);
+    source = graph_.ir().AddSource(
+        {Claim(name, scope), std::move(type),
+         role == Role::kConstant ? VariableKind::kConstant : VariableKind::kVariable,
+         std::move(array), role == Role::kWeight});
+    initializers_[&tensor] = source;
+    named_.insert(source.id());
+  }
+  scope.Define(name, source);
+} catch (const Error& error) {
+  throw error.In("the initializer " + Quoted(name));
+}
+
+void Importer::AddPlaceholder(const proto::ValueInfoProto& input, Scope& scope) try {
+  if (!input.type().has_tensor_type()) Fail(ErrorCode::kUnsupported, "it must be a tensor.");
+  const std::optional<Dims> shape = ShapeFrom(input);
+  if (!shape) {
+    Fail(ErrorCode::kUnsupported, "its rank is not stated. Export the model with a shape for it, ",
+         "in which any size may be left open.");
+  }
+  const DataType dtype = DataTypeFrom(input.type().tensor_type().elem_type());
+  scope.Define(input.name(), graph_.Placeholder(input.name(), dtype, *shape));
+} catch (const Error& error) {
+  throw error.In("the input " + Quoted(input.name()));
+}
+
+void Importer::AddNodes(const Nodes& nodes, Scope& scope) {
+  const absl::Cleanup leave = [this] { --depth_; };
+  if (++depth_ > kMostDepth) {
+    Fail(ErrorCode::kUnsupported, "bodies and functions nest more than ", kMostDepth, " deep.");
+  }
+  for (const proto::NodeProto& node : nodes) {
+    try {
+      if (graph_.ir().node_count() > kMostNodes) {
+        Fail(ErrorCode::kUnsupported, "the model unfolds to more than ", kMostNodes, " ops.");
+      }
+      const bool refers = std::ranges::any_of(
+          node.attribute(), [](const Attribute& x) { return !x.ref_attr_name().empty(); });
+      refers ? AddNode(WithArguments(node, scope), scope) : AddNode(node, scope);
+    } catch (const Error& error) {
+      const bool by_output = node.name().empty() && node.output_size() > 0;
+      throw error.In(Text(node.op_type(), ' ', Quoted(by_output ? node.output(0) : node.name())));
+    }
+  }
+}
+
+void Importer::AddNode(const proto::NodeProto& node, Scope& scope) {
+  const auto first_name = std::ranges::find_if(node.output(), std::not_fn(&std::string::empty));
+  if (first_name == node.output().end()) return;
+  const ValueId first_new = graph_.ir().value_count();
+  const std::string outer = names().scope;
+  const absl::Cleanup restore = [&] { names().scope = outer; };
+  names().scope = (scope.kind == Scope::Kind::kFunction ? outer : "") + *first_name + '/';
+  std::vector<Item> results = Convert(node, scope);
+
+  for (int i = 0; i < node.output_size(); ++i) {
+    const std::string& name = node.output(i);
+    if (name.empty()) continue;
+    auto* tensor = i < std::ssize(results) ? std::get_if<SDVariable>(&results[i]) : nullptr;
+    if (i >= std::ssize(results) || (tensor && !tensor->valid())) {
+      Fail(ErrorCode::kUnsupported, "it cannot give output ", i, ".");
+    }
+    const bool keeps_name = scope.kind != Scope::Kind::kFunction;
+    if (tensor && keeps_name && (tensor->id() < first_new || named_.contains(tensor->id()))) {
+      *tensor = Identity(*tensor);
+    }
+    scope.Define(name, results[i]);
+    if (!keeps_name) continue;
+    const std::string inner = std::exchange(names().scope, "");
+    const std::string claimed = Claim(name, scope);
+    if (tensor) named_.insert(tensor->Rename(claimed).id());
+    names().scope = inner;
+  }
+}
+
+std::vector<Item> Importer::Convert(const proto::NodeProto& node, const Scope& scope) {
+  std::vector<Item> inputs;
+  for (const std::string& name : node.input()) {
+    inputs.push_back(name.empty() ? Item() : scope.Find(name));
+  }
+  if (const proto::FunctionProto* function = definitions_.FunctionFor(node)) {
+    std::vector<const Attribute*> defaults;
+    for (const Attribute& attribute : function->attribute_proto()) defaults.push_back(&attribute);
+    return Inline(*function, node, inputs, defaults, scope.opset);
+  }
+
+  const Schema schema(node, scope.opset);
+  if (const Converter* converter = FindConverter(node.op_type())) {
+    Op op{graph_, folder_, schema.version(), inputs};
+    for (const std::string& name : node.output()) op.wanted.push_back(!name.empty());
+    for (const Attribute& given : node.attribute()) {
+      op.settings.emplace(given.name(), SettingFrom(given, scope));
+    }
+    for (const Attribute* fallback : schema.Defaults()) {
+      op.settings.emplace(fallback->name(), SettingFrom(*fallback, scope));
+    }
+    if (std::vector<Item> results = converter->convert(op); !results.empty()) return results;
+  }
+  return Inline(schema.Function(node, inputs), node, inputs, schema.Defaults(), scope.opset);
+}
+
+std::vector<Item> Importer::Inline(const proto::FunctionProto& function,
+                                   const proto::NodeProto& call, const std::vector<Item>& inputs,
+                                   const std::vector<const Attribute*>& defaults, int opset) {
+  Scope scope{Scope::Kind::kFunction, OpsetOf(function.opset_import()).value_or(opset)};
+  for (const Attribute& given : call.attribute()) scope.arguments.emplace(given.name(), &given);
+  for (const Attribute* fallback : defaults) scope.arguments.emplace(fallback->name(), fallback);
+  for (int i = 0; i < function.input_size(); ++i) {
+    scope.Define(function.input(i), i < std::ssize(inputs) ? inputs[i] : Item());
+  }
+  AddNodes(function.node(), scope);
+  std::vector<Item> results;
+  for (int i = 0; i < std::min(function.output_size(), call.output_size()); ++i) {
+    results.push_back(call.output(i).empty() ? Item() : scope.Find(function.output(i)));
+  }
+  return results;
+}
+
+Setting Importer::SettingFrom(const Attribute& attribute, const Scope& scope) {
+  switch (attribute.type()) {
+    case Attribute::INT:
+      return attribute.i();
+    case Attribute::FLOAT:
+      return double{attribute.f()};
+    case Attribute::STRING:
+      return attribute.s();
+    case Attribute::INTS:
+      return Shape(attribute.ints().begin(), attribute.ints().end());
+    case Attribute::FLOATS:
+      return std::vector<double>(attribute.floats().begin(), attribute.floats().end());
+    case Attribute::STRINGS:
+      return std::vector<std::string>(attribute.strings().begin(), attribute.strings().end());
+    case Attribute::TENSOR:
+      return ArrayFrom(attribute.t(), data_folder_);
+    case Attribute::SPARSE_TENSOR:
+      return ArrayFrom(attribute.sparse_tensor(), data_folder_);
+    case Attribute::GRAPH:
+      return BodyFrom(attribute.g(), scope);
+    default:
+      Fail(ErrorCode::kUnsupported, "the kind of its attribute ", Quoted(attribute.name()),
+           " is not supported.");
+  }
+}
+
+Body Importer::BodyFrom(const proto::GraphProto& graph, const Scope& outer) {
+  Body body;
+  for (const proto::ValueInfoProto& output : graph.output()) {
+    std::optional<Dims> shape = ShapeFrom(output);
+    const bool fixed = shape && AllConstant(*shape) && !std::ranges::count(*shape, Dim(-1));
+    body.result_shapes.push_back(fixed ? shape : std::nullopt);
+  }
+  body.build = [this, &graph, &outer](const Variables& arguments) {
+    if (std::ssize(arguments) != graph.input_size()) {
+      Fail(ErrorCode::kCorruptData, "its body has ", graph.input_size(), " inputs, but is given ",
+           arguments.size(), ".");
+    }
+    Scope scope{Scope::Kind::kBody, outer.opset, &outer, {}, outer.arguments};
+    AddInitializers(graph, scope);
+    for (int i = 0; i < graph.input_size(); ++i) scope.Define(graph.input(i).name(), arguments[i]);
+    AddNodes(graph.node(), scope);
+    Variables results;
+    for (const auto& output : graph.output()) results.push_back(scope.Tensor(output.name()));
+    return results;
+  };
+  return body;
+}
+
+}  // namespace
+
+Graph Import(proto::ModelProto model, const std::optional<std::filesystem::path>& folder) {
+  if (!model.has_graph()) Fail(ErrorCode::kCorruptData, "it is an ONNX model without a graph.");
+  SeparateMergedWeights(model);
+  return Importer(model, folder).Run();
+}
+
+}  // namespace cotangent::onnx

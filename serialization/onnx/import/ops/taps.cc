@@ -1,0 +1,69 @@
+#include "cotangent/serialization/onnx/import/ops/taps.h"
+
+#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/gathering.h"
+#include "cotangent/ops/logic.h"
+#include "cotangent/ops/math/clipping.h"
+#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/type_rules.h"
+#include "cotangent/ops/sources.h"
+#include "cotangent/ops/unary.h"
+
+namespace cotangent::onnx {
+namespace {
+
+// Keys' kernel with a = -0.75, at distances up to 2.
+SDVariable CubicWeights(const SDVariable& d) {
+  constexpr double kA = -0.75;
+  return Select(d <= 1, ((((kA + 2) * d) - (kA + 3)) * d * d) + 1,
+                kA * (((((d - 5) * d) + 8) * d) - 4));
+}
+
+SDVariable Inside(const SDVariable& indices, const Dim& size, Beyond beyond) {
+  if (beyond == Beyond::kZeros || beyond == Beyond::kEdge) return Clip(indices, 0, size - 1);
+  const bool repeats = beyond == Beyond::kMirroredAtEdges;
+  const Dim period = repeats ? 2 * size : MaxDim((2 * size) - 2, 1);
+  const SDVariable phase = Mod(indices, period);
+  return Select(phase < size, phase, (period - (repeats ? 1 : 0)) - phase);
+}
+
+}  // namespace
+
+Taps TapsAt(const SDVariable& coordinates, const Dim& size, Interpolation method, Beyond beyond) {
+  const SDVariable point = ExpandDims(coordinates, {-1});
+  const auto around = [&](int count) {
+    return Floor(point) + (Arange(point.ir(), count, point.dtype()) - ((count / 2) - 1));
+  };
+  SDVariable positions = Round(point);
+  SDVariable weights = OnesLike(point);
+  if (method == Interpolation::kLinear) {
+    positions = around(2);
+    // Not by Abs, whose slope of 0 at a whole coordinate would drop that tap's share of it.
+    weights = Select(positions > point, 1 - (positions - point), 1 - (point - positions));
+  } else if (method == Interpolation::kCubic) {
+    positions = around(4);
+    weights = CubicWeights(Abs(point - positions));
+  }
+  const SDVariable indices = Cast(positions, DataType::kInt64);
+  if (beyond == Beyond::kZeros) weights = Select(And(indices >= 0, indices < size), weights, 0);
+  return {Inside(indices, size, beyond), weights};
+}
+
+SDVariable WeightedTaps(const SDVariable& x, const std::vector<Taps>& axes) {
+  Taps all = axes.front();
+  const Dim batch = all.indices.dim(0);
+  const Dim points = all.indices.dim(1);
+  for (size_t i = 1; i < axes.size(); ++i) {
+    const Dims shape = {batch, points, all.indices.dim(2) * axes[i].indices.dim(2)};
+    const Dim size = x.dim(static_cast<int64_t>(i) + 2);
+    all = {Reshape(ExpandDims(all.indices * size, {3}) + ExpandDims(axes[i].indices, {2}), shape),
+           Reshape(ExpandDims(all.weights, {3}) * ExpandDims(axes[i].weights, {2}), shape)};
+  }
+  const Dim taps = all.indices.dim(2);
+  const SDVariable flat =
+      Reshape(x, {x.dim(0), x.dim(1), Product({x.shape().begin() + 2, x.shape().end()})});
+  const SDVariable read = TakeAlongAxis(flat, Reshape(all.indices, {batch, 1, points * taps}));
+  return Reshape(read, {x.dim(0), x.dim(1), points, taps}) * ExpandDims(all.weights, {1});
+}
+
+}  // namespace cotangent::onnx

@@ -1,0 +1,38 @@
+// Reading an array between its elements, at coordinates that are computed. Internal.
+
+#ifndef COTANGENT_SERIALIZATION_ONNX_IMPORT_OPS_TAPS_H_
+#define COTANGENT_SERIALIZATION_ONNX_IMPORT_OPS_TAPS_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "cotangent/graph/variable.h"
+
+namespace cotangent::onnx {
+
+enum class Interpolation : uint8_t { kNearest, kLinear, kCubic };
+
+// What lies beyond the ends of an axis.
+enum class Beyond : uint8_t {
+  kZeros,
+  kEdge,
+  kMirroredAtCentres,  // The end elements are not repeated.
+  kMirroredAtEdges,
+};
+
+// The elements along one axis that make up each point. Both are [..., taps].
+struct Taps {
+  SDVariable indices;
+  SDVariable weights;
+};
+
+// Element i lies at the coordinate i.
+Taps TapsAt(const SDVariable& coordinates, const Dim& size, Interpolation method, Beyond beyond);
+
+// For x [batch, channels, spatial...] and taps [batch, points, taps] for each spatial axis, the
+// terms whose sum is each point's value: [batch, channels, points, all combinations of taps].
+SDVariable WeightedTaps(const SDVariable& x, const std::vector<Taps>& axes);
+
+}  // namespace cotangent::onnx
+
+#endif  // COTANGENT_SERIALIZATION_ONNX_IMPORT_OPS_TAPS_H_

@@ -1,0 +1,1 @@
+"""The outside suites of `./dev conformance`."""

@@ -1,0 +1,42 @@
+"""./dev conformance: runs the outside suites, whose files are not in the repository."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+from tools.workspace import BAZEL, BAZEL_BIN
+
+from . import onnx_cases
+
+
+def _built(package: str, program: str) -> Path:
+    if subprocess.call([BAZEL, "build", f"//{package}:{program}"]):
+        raise SystemExit(f"{program} could not be built.")
+    return BAZEL_BIN / package / program
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev conformance", description=__doc__)
+    add = parser.add_argument
+    add("--cases", default="*", metavar="PATTERN", help="only ONNX's cases of these names")
+    add("--samediff", type=Path, metavar="DIR", help="also SameDiff's sample files from DIR")
+    add("--models", action="store_true", help="also real models, from the Hugging Face hub")
+    args = parser.parse_args()
+    if args.samediff and not args.samediff.is_dir():
+        parser.error(f"--samediff: {args.samediff} is not a folder")
+
+    passed = {"ONNX": onnx_cases.run(_built("tests/conformance/onnx", "run_cases"), args.cases)}
+    if args.samediff:
+        suite = _built("tests/conformance/samediff", "suite")
+        passed["SameDiff"] = subprocess.call([suite, args.samediff]) == 0
+    if args.models:
+        from . import models  # Only that environment has PyTorch.
+
+        passed["models"] = models.run(_built("cli", "cotangent"))
+    print(", ".join(f"{suite} {'passed' if ok else 'FAILED'}" for suite, ok in passed.items()))
+    return 0 if all(passed.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

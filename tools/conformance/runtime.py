@@ -1,0 +1,54 @@
+"""Holds exported models to ONNX's checker and to ONNX Runtime."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class NoKernelError(Exception):
+    """The model is valid, but ONNX Runtime lacks one of its ops in that type."""
+
+
+def run_in_runtime(path: Path, feeds: Mapping[str, Array]) -> dict[str, Array]:
+    """Feeds that the model does not take are left out."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    try:
+        session = onnxruntime.InferenceSession(path, options)
+    except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented as error:
+        raise NoKernelError(str(error)) from None
+    values = session.run(None, {port.name: feeds[port.name] for port in session.get_inputs()})
+    return {port.name: value for port, value in zip(session.get_outputs(), values, strict=True)}
+
+
+def _read(case: Path, kind: str, names: list[str]) -> dict[str, Array]:
+    files = [case / f"test_data_set_0/{kind}_{i}.pb" for i in range(len(names))]
+    arrays = [onnx.numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
+    return dict(zip(names, arrays, strict=True))
+
+
+def check_export(exported: Path, case: Path) -> str:
+    """What is wrong with our export of a case's model, or an empty text."""
+    graph = onnx.load(case / "model.onnx").graph
+    stored = {tensor.name for tensor in graph.initializer}
+    feeds = _read(case, "input", [port.name for port in graph.input if port.name not in stored])
+    expected = _read(case, "output", [port.name for port in graph.output])
+    try:
+        onnx.checker.check_model(exported, full_check=True)
+        if any(array.dtype.name == "bfloat16" for array in [*feeds.values(), *expected.values()]):
+            raise NoKernelError("its Python interface has no bfloat16")
+        for name, value in run_in_runtime(exported, feeds).items():
+            np.testing.assert_allclose(value, expected[name], rtol=1e-3, atol=1e-7, strict=True)
+    except NoKernelError:
+        raise
+    except Exception as error:  # The two libraries' errors share no other base.
+        return str(error)
+    return ""
