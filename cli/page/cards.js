@@ -40,8 +40,11 @@ function groupLines(group) {
 
 function leafLines(leaf) {
   const title = [{ text: shortened(leaf.op ?? leaf.label), bold: true }];
-  const named = leaf.op && leaf.label.replace(/_\d+$/, "") !== leaf.op;
-  if (named) title.push({ text: ` ${shortened(leaf.label)}`, colour: "faint" });
+  // A name that only repeats the op, like "matmul_3" or PyTorch's "MatMul_output_0", is left out.
+  const label = leaf.label.replace(/_output_0$/, "");
+  if (leaf.op && label.replace(/_\d+$/, "").toLowerCase() !== leaf.op) {
+    title.push({ text: ` ${shortened(label)}`, colour: "faint" });
+  }
   const lines = [title];
   if (leaf.outputs.length) {
     const more = leaf.outputs.length > 1 ? ` +${leaf.outputs.length - 1}` : "";

@@ -21,15 +21,14 @@ function main() {
   const root = buildHierarchy(graph);
   const panel = new Panel(root, graph.values, (item) => view.reveal(item));
   const view = new View(byId("canvas"), root, (item) => panel.describe(item));
-  const legibleZoom = 0.8;
   openFirstLevels(root);
   view.choose(null);
-  view.fit(legibleZoom);
+  view.fit({ legibly: true });
 
   const setAllOpen = (open) => {
     for (const item of root.all()) if (item.children && item.parent) setOpen(item, open);
     view.choose(null);
-    view.fit(legibleZoom);
+    view.fit({ legibly: true });
   };
   const actions = {
     "zoom-in": () => view.zoomBy(1.4),

@@ -41,13 +41,15 @@ class View {
     painter.paintGroup(this.root, { left, top, right, bottom });
   }
 
-  // Shows the whole drawing or, if that would take less than `leastZoom`, its top.
-  fit(leastZoom = 0) {
+  // Shows the whole drawing or, if it must stay legible, as much of its top as it can.
+  fit({ legibly = false } = {}) {
     const { width, height, boxes } = layOut(this.root);
     const { clientWidth, clientHeight } = this.canvas;
     const margin = 20;
-    const whole = Math.min((clientWidth - margin) / width, (clientHeight - margin) / height);
-    this.zoom = Math.min(Math.max(whole, leastZoom), 1);
+    const [across, down] = [(clientWidth - margin) / width, (clientHeight - margin) / height];
+    this.zoom = legibly
+      ? Math.min(Math.max(across, 0.6), Math.max(down, 0.8), 1)
+      : Math.min(across, down, 1);
     const first = boxes.reduce((a, b) => (b.y < a.y ? b : a), boxes[0]);
     const middle = width * this.zoom > clientWidth ? first.x : width / 2;
     this.x = clientWidth / 2 - middle * this.zoom;
