@@ -6,6 +6,7 @@
 #include "cotangent/cli/output.h"
 #include "cotangent/cli/selection.h"
 #include "cotangent/core/message.h"
+#include "cotangent/ops/unary.h"
 #include "cotangent/serialization/array_file.h"
 #include "cotangent/serialization/file_format.h"
 #include "cotangent/serialization/model_file.h"
@@ -20,6 +21,21 @@ bool IsModel(FileFormat format) {
          format == FileFormat::kFlatBuffers || format == FileFormat::kSameDiffContainer;
 }
 
+bool WantsGradients(const Arguments& arguments) { return arguments.loss || !arguments.wrt.empty(); }
+
+// Those of -o, and then the gradients. There are none if the model is to keep its own.
+std::vector<SDVariable> NewOutputs(const Graph& graph, const Arguments& arguments) {
+  std::vector<SDVariable> outputs = FindAll(graph, arguments.outputs);
+  if (!WantsGradients(arguments)) return outputs;
+  const std::vector<SDVariable> wrt = ChooseWrt(graph, arguments.wrt);
+  const std::vector<SDVariable> gradients = GradientsOfLoss(graph, arguments.loss, wrt);
+  for (size_t i = 0; i < wrt.size(); ++i) {
+    // Two variables may share one gradient, which needs a name for each.
+    outputs.push_back(Identity(gradients[i]).Rename(wrt[i].name() + ".grad"));
+  }
+  return outputs;
+}
+
 void ConvertModel(const Arguments& arguments) {
   if (arguments.dtype) Fail(ErrorCode::kInvalidArgument, "--dtype is for an array, not a model.");
   const std::string extension = ExtensionOf(arguments.out);
@@ -29,7 +45,8 @@ void ConvertModel(const Arguments& arguments) {
          "its weights as .safetensors or .npz.");
   }
   Graph graph = LoadModel(arguments);
-  if (!arguments.outputs.empty()) graph.SetOutputs(FindAll(graph, arguments.outputs));
+  const std::vector<SDVariable> outputs = NewOutputs(graph, arguments);
+  if (!outputs.empty()) graph.SetOutputs(outputs);
   if (weights_alone) {
     const NamedArrays weights = GetWeights(graph);
     if (weights.empty()) Fail(ErrorCode::kNotFound, arguments.model, ": it has no weights.");
@@ -38,15 +55,16 @@ void ConvertModel(const Arguments& arguments) {
   } else if (extension == ".ctg") {
     Save(graph, arguments.out);
   } else {
-    SaveOnnx(graph, arguments.out);
+    SaveOnnx(graph, arguments.out, {.outputs = outputs});
   }
 }
 
 void ConvertArrays(const ArraySource& source, const Arguments& arguments) {
-  if (arguments.weights || !arguments.freezings.empty() || !arguments.outputs.empty()) {
+  if (arguments.weights || !arguments.freezings.empty() || !arguments.outputs.empty() ||
+      WantsGradients(arguments)) {
     Fail(ErrorCode::kInvalidArgument,
-         "-o, --weights, --freeze and --unfreeze are for a model, and ", source.path(),
-         " is not one.");
+         "-o, --loss, --wrt, --weights, --freeze and --unfreeze are for a model, and ",
+         source.path(), " is not one.");
   }
   const ScopedDefaultFloatType for_text(DataType::kFloat64);
   NamedArrays arrays = source.ReadAll();

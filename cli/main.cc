@@ -278,6 +278,8 @@ ExitStatus Dispatch(int argc, char** argv) {
   add("convert", Convert, "Writes a model or arrays in another format")
       .Conversion()
       .Outputs()
+      .Loss("Makes the gradients of this loss outputs, each named NAME.grad")
+      .Wrt("A variable whose gradient becomes an output; with --loss, by default the weights")
       .Freezes();
   add("compare", Compare, "Compares two sets of arrays by name").Sides().Json();
   add("validate", Validate, "Runs the op validation suite")

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "cotangent/autodiff/gradients.h"
 #include "cotangent/core/message.h"
+#include "cotangent/ops/sources.h"
 
 namespace cotangent::cli {
 namespace {
@@ -51,6 +53,24 @@ std::vector<SDVariable> ChooseLosses(const Graph& graph, const std::optional<std
   }
   Fail(ErrorCode::kInvalidArgument, "the model stores no loss. Choose one with --loss; the ",
        "likely ones are ", Bracketed(NamesOf(candidates)), ".");
+}
+
+std::vector<SDVariable> ChooseWrt(const Graph& graph, const std::vector<std::string>& names) {
+  std::vector<SDVariable> wrt = names.empty() ? graph.TrainableVariables() : FindAll(graph, names);
+  if (wrt.empty()) {
+    Fail(ErrorCode::kInvalidArgument, "the model has no trainable weights. Name a variable with ",
+         "--wrt; its inputs are ", Bracketed(NamesOf(graph.Variables(VariableKind::kPlaceholder))),
+         ".");
+  }
+  return wrt;
+}
+
+std::vector<SDVariable> GradientsOfLoss(const Graph& graph, const std::optional<std::string>& name,
+                                        const std::vector<SDVariable>& wrt) {
+  const std::vector<SDVariable> losses = ChooseLosses(graph, name);
+  std::vector<SDVariable> ones(losses.size());
+  std::ranges::transform(losses, ones.begin(), [](const SDVariable& x) { return OnesLike(x); });
+  return Vjp(losses, ones, wrt);
 }
 
 }  // namespace cotangent::cli

@@ -21,6 +21,13 @@ std::vector<SDVariable> ChooseOutputs(const Graph& graph, const std::vector<std:
 // candidates, if there is no such thing.
 std::vector<SDVariable> ChooseLosses(const Graph& graph, const std::optional<std::string>& name);
 
+// Those named, or else the trainable weights. Throws if there are none.
+std::vector<SDVariable> ChooseWrt(const Graph& graph, const std::vector<std::string>& names);
+
+// The gradients of the sum of what `ChooseLosses` gives.
+std::vector<SDVariable> GradientsOfLoss(const Graph& graph, const std::optional<std::string>& name,
+                                        const std::vector<SDVariable>& wrt);
+
 }  // namespace cotangent::cli
 
 #endif  // COTANGENT_CLI_SELECTION_H_

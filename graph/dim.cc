@@ -88,7 +88,8 @@ std::optional<DimTerm> DivideExactly(const DimTerm& term, const DimTerm& divisor
   return quotient;
 }
 
-// The sign that an expression has under every binding, as far as its top levels show. Zero has both.
+// The sign that an expression has under every binding, as far as its top levels show. Zero has
+// both.
 struct Sign {
   bool at_least_zero = false;
   bool at_most_zero = false;
@@ -98,7 +99,8 @@ Sign SignOf(const Dim& dim, int levels = 3);
 
 Sign SignOf(const DimAtom& atom, int levels) {
   if (atom.function == DimFunction::kSymbol) return {!atom.may_be_negative};
-  if (atom.function == DimFunction::kIsZero || atom.function == DimFunction::kBroadcast) return {true};
+  if (atom.function == DimFunction::kIsZero || atom.function == DimFunction::kBroadcast)
+    return {true};
   if (levels == 0) return {};
   const Sign a = SignOf(atom.arguments[0], levels - 1);
   const Sign b = SignOf(atom.arguments[1], levels - 1);
@@ -133,7 +135,8 @@ Dim IsZero(const Dim& a) {
 void SimplifyTests(DimTerm& product) {
   const auto is_test = [](const Atom& atom) { return atom->function == DimFunction::kIsZero; };
   std::vector<Atom>& factors = product.factors;
-  for (auto first = std::ranges::find_if(factors, is_test); first != factors.end() && is_test(*first); ++first) {
+  for (auto first = std::ranges::find_if(factors, is_test);
+       first != factors.end() && is_test(*first); ++first) {
     for (auto other = first + 1; other != factors.end() && is_test(*other);) {
       const Dim& a = (*first)->arguments[0];
       const Dim& b = (*other)->arguments[0];

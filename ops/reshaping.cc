@@ -111,7 +111,8 @@ const OpDescriptor& kExpandDims = RegisterOp({
       Dim taken = 0;
       for (const Dim& is_new : MarkAxes(axes, op.input().rank() + static_cast<int>(axes.size()))) {
         shape.push_back(Choose(is_new, 1, Pick(op.input().shape(), taken)));
-        // With fed axes, this makes the size one factor, which keeps the product of the sizes short.
+        // With fed axes, this makes the size one factor, which keeps the product of the sizes
+        // short.
         if (!AllConstant(axes)) shape.back() = MaxDim(shape.back(), 0);
         taken = taken + 1 - is_new;
       }

@@ -1,8 +1,7 @@
 // Files of arrays. docs/array-files.md is the manual.
 //
-//   one array       .npy, ONNX's TensorProto (.pb), ND4J's stream (.bin) and text (.txt), .csv,
-//   .tsv several, named  .npz, .safetensors, and for reading alone the streams of ND4J's
-//   `DataSet.save`
+// One array goes in .npy, ONNX's TensorProto (.pb), ND4J's stream (.bin) or text (.txt), .csv or
+// .tsv. Several go by name in .npz or .safetensors, and ND4J's `DataSet.save` streams are read too.
 //
 // As with `Save`, a failed write leaves the old file intact; and as with `Load`, a file need not be
 // trusted.

@@ -90,9 +90,9 @@ class ExternalArrays {
     tensor.set_data_type(ElementTypeOf(array.dtype()));
     tensor.mutable_dims()->Add(array.shape().begin(), array.shape().end());
     tensor.set_data_location(proto::TensorProto::EXTERNAL);
-    for (const auto& [key, value] : {std::pair("location", path_.filename().string()),
-                                     std::pair("offset", Text(bytes_)),
-                                     std::pair("length", Text(array.bytes()))}) {
+    for (const auto& [key, value] :
+         {std::pair("location", path_.filename().string()), std::pair("offset", Text(bytes_)),
+          std::pair("length", Text(array.bytes()))}) {
       auto& entry = *tensor.add_external_data();
       entry.set_key(key);
       entry.set_value(value);
@@ -113,7 +113,9 @@ class ExternalArrays {
   }
 
  private:
-  static int64_t GapAfter(const NDArray& array) { return -array.bytes() & (kExternalAlignment - 1); }
+  static int64_t GapAfter(const NDArray& array) {
+    return -array.bytes() & (kExternalAlignment - 1);
+  }
 
   std::filesystem::path path_;
   std::vector<NDArray> arrays_;
@@ -133,7 +135,8 @@ void Write(const PlainGraph& graph, const std::filesystem::path& path, int64_t m
   for (const auto& [name, array] : graph.initializers) {
     const bool goes_out = bytes > most_inline_bytes && array.bytes() >= kLeastExternalBytes &&
                           array.dtype() != DataType::kString;
-    *model.mutable_graph()->add_initializer() = goes_out ? external.Add(array, name) : TensorFrom(array, name);
+    *model.mutable_graph()->add_initializer() =
+        goes_out ? external.Add(array, name) : TensorFrom(array, name);
   }
   // Both files are whole before either takes the place of an old one.
   WriteAtomically(path, [&](ByteSink sink) {
@@ -145,14 +148,16 @@ void Write(const PlainGraph& graph, const std::filesystem::path& path, int64_t m
 }  // namespace
 }  // namespace onnx
 
-void SaveOnnx(const Graph& graph, const std::filesystem::path& path, const SaveOnnxOptions& options) {
+void SaveOnnx(const Graph& graph, const std::filesystem::path& path,
+              const SaveOnnxOptions& options) {
   const Ir& ir = graph.ir();
   std::vector<ValueId> outputs;
   for (const SDVariable& y : options.outputs.empty() ? graph.Outputs() : options.outputs) {
     outputs.push_back(ir.RootIdOf(y));
   }
   if (outputs.empty()) Fail(ErrorCode::kInvalidArgument, "the graph has no outputs to export.");
-  const onnx::PlainGraph exported = onnx::Export(ir, outputs, /*keep_inputs=*/options.outputs.empty());
+  const onnx::PlainGraph exported =
+      onnx::Export(ir, outputs, /*keep_inputs=*/options.outputs.empty());
   const std::shared_lock lock(ir.weights_mutex());
   ir.device_copies().BringAllToHost();
   onnx::Write(exported, path, options.most_inline_bytes);

@@ -91,6 +91,18 @@ TEST_F(FilesTest, ConvertReadsTextAsFloat64OrAsTold) {
   EXPECT_TRUE(Identical(LoadArray(Path("a.bin")), rows.Cast(DataType::kUInt8)));
 }
 
+TEST_F(FilesTest, ConvertExportsAModelOrItsGradients) {
+  Printed("convert model.ctg model.onnx");
+  EXPECT_THAT(Y("model.onnx -i x=x.npy"), ElementsAre(12, 4));
+  for (const std::string name : {"slopes.onnx", "slopes.ctg"}) {
+    Printed("convert model.onnx " + name + " --wrt body/w --wrt x -o y");
+    const NamedArrays results = Written("run " + name + " -i x=x.npy");
+    ASSERT_THAT(results, ElementsAre(Key("body/w.grad"), Key("x.grad"), Key("y")));
+    EXPECT_THAT(results.at("body/w.grad").ToVector<float>(), ElementsAre(2, 2));
+    EXPECT_THAT(results.at("x.grad").ToVector<float>(), ElementsAre(3, 4, 3, 4));
+  }
+}
+
 TEST_F(FilesTest, WeightsGoOutOfAModelAndIntoOne) {
   Printed("convert model.ctg own.safetensors");
   ASSERT_THAT(LoadArrays(Path("own.safetensors")), ElementsAre(Key("body/w"), Key("head/b")));

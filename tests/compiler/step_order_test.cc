@@ -1,11 +1,11 @@
 #include "cotangent/compiler/step_order.h"
 
+#include <gmock/gmock.h>
+
 #include <algorithm>
 #include <array>
 #include <bitset>
 #include <random>
-
-#include <gmock/gmock.h>
 
 namespace cotangent {
 namespace {

@@ -2,8 +2,12 @@
 
 #include <string>
 
+#include "cotangent/cotangent.h"
+#include "cotangent/examples/dataset.h"
 #include "cotangent/tests/cli/program_fixture.h"
 #include "gmock/gmock.h"
+
+namespace ct = cotangent;
 
 namespace examples {
 namespace {
@@ -20,6 +24,31 @@ TEST_F(ProgramsTest, ClassifyLearnsTheDigitsAndSavesItsModel) {
   ASSERT_THAT(outcome.out, testing::ContainsRegex("classify.ctg\ntest accuracy: [01].[0-9]{4}\n$"));
   EXPECT_GE(std::stod(outcome.out.substr(outcome.out.rfind(' '))), 0.95);
   EXPECT_TRUE(exists(Path("classify.ctg")));
+}
+
+TEST_F(ProgramsTest, FineTuneTeachesADigitClassifierParity) {
+  copy(std::filesystem::canonical("examples/data/digits.csv.gz"), Path("digits.gz"));
+  ASSERT_EQ(Execute("examples/classify", "--digits digits.gz --epochs 3").status, 0);
+  const ct::Graph original = ct::Load(Path("classify.ctg"));
+  SaveOnnx(original, Path("digits.onnx"), {.outputs = {original.Get("logits")}});
+  const Dataset data = ReadDigitsCsv(Path("digits.gz"));
+  const auto parity = [](const ct::SDVariable& digit) { return Mod(digit, 2); };
+  ct::SaveArrays({{"inputs", data.train.images}, {"labels", Eager(parity, data.train.labels)}},
+                 Path("parity.npz"));
+
+  const Outcome outcome = Execute("examples/fine_tune", "digits.onnx parity.npz parity.onnx");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  const ct::Graph tuned = ct::Load(Path("parity.onnx"));
+  EXPECT_FALSE(tuned.Has("dense2/weights"));
+  EXPECT_TRUE(
+      Identical(tuned.Get("dense1/weights").value(), original.Get("dense1/weights").value()));
+  const ct::NDArray answers =
+      ct::Session(tuned).Eval({{"images", data.test.images}}, ArgMax(tuned.Outputs()[0], 1));
+  const auto wrong = FindDifference(answers, Eager(parity, data.test.labels));
+  EXPECT_LT(wrong ? wrong->count : 0, answers.size() / 10);
+
+  EXPECT_THAT(Execute("examples/fine_tune", "digits.onnx digits.gz out.onnx").err,
+              HasSubstr("digits.gz"));
 }
 
 TEST_F(ProgramsTest, ClassifyRefusesBadInput) {

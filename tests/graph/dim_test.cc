@@ -85,6 +85,15 @@ TEST(DimTest, EqualPolynomialsHaveOneForm) {
   EXPECT_FALSE(MayBeEqual(n, n + 1));
 }
 
+TEST(DimTest, UsesThatSizesAreNotNegative) {
+  const Dim m = "m";
+  const Dim n = "n";
+  EXPECT_EQ(MaxDim(m * n + n, n), m * n + n);
+  EXPECT_EQ(MaxDim(n / 2, -1), n / 2);
+  EXPECT_EQ(MinDim(-n, m), -n);
+  EXPECT_NE(MaxDim(n - 1, 0), n - 1);
+}
+
 TEST(DimTest, BroadcastsOnceSizesAreKnown) {
   const Dim both = BroadcastDim("m", "n");
   EXPECT_EQ(BroadcastDim(both, "m"), both);

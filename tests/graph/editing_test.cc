@@ -36,6 +36,14 @@ class EditingTest : public testing::Test {
   Feeds feeds = {{"x", Array("[[1, 2]]")}};
 };
 
+TEST_F(EditingTest, MatchesANameBeforeAPattern) {
+  EXPECT_THAT(NamesOf(graph.Match("dense/*")), ElementsAre("dense/w", "dense/product"));
+  EXPECT_THAT(NamesOf(graph.Match("*s*s")), ElementsAre("loss"));
+  graph.Constant("dense/*", Array("1"));
+  EXPECT_THAT(NamesOf(graph.Match("dense/*")), ElementsAre("dense/*"));
+  EXPECT_REFUSED(graph.Match("dense.*"), kNotFound, "dense.*");
+}
+
 TEST_F(EditingTest, ALiveTrainerFollowsFreezing) {
   Trainer trainer(graph, loss, Sgd{.learning_rate = 0.01});
   EXPECT_THAT(NamesOf(graph.Freeze("dense")), ElementsAre("dense/w"));

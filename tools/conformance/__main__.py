@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tools.workspace import BAZEL, BAZEL_BIN
 
-from . import onnx_cases
+from . import misses, onnx_cases, op_table
 
 
 def _built(package: str, program: str) -> Path:
@@ -26,7 +26,14 @@ def main() -> int:
     if args.samediff and not args.samediff.is_dir():
         parser.error(f"--samediff: {args.samediff} is not a folder")
 
-    passed = {"ONNX": onnx_cases.run(_built("tests/conformance/onnx", "run_cases"), args.cases)}
+    runner = _built("tests/conformance/onnx", "run_cases")
+    passed = {
+        suite: misses.report(suite, onnx_cases.outcomes(runner, suite, args.cases))
+        for suite in onnx_cases.SUITES
+    }
+    if args.cases == "*":
+        outcomes = op_table.outcomes(_built("tests/conformance/onnx", "export_rows"))
+        passed["our op table"] = misses.report("our op table", outcomes)
     if args.samediff:
         suite = _built("tests/conformance/samediff", "suite")
         passed["SameDiff"] = subprocess.call([suite, args.samediff]) == 0

@@ -33,7 +33,9 @@ class _Text(torch.nn.Module):
         attention_mask: torch.Tensor,
         token_type_ids: torch.Tensor | None = None,
     ) -> torch.Tensor:
-        return self.model(input_ids, attention_mask=attention_mask, token_type_ids=token_type_ids)[0]
+        return self.model(input_ids, attention_mask=attention_mask, token_type_ids=token_type_ids)[
+            0
+        ]
 
 
 def _tokens(batch: int, length: int) -> Feeds:
@@ -43,7 +45,9 @@ def _tokens(batch: int, length: int) -> Feeds:
     return {"input_ids": torch.randint(1000, 20000, (batch, length)), "attention_mask": mask}
 
 
-def _exported(name: str, module: torch.nn.Module, feeds: list[Feeds], folder: Path) -> Iterator[Model]:
+def _exported(
+    name: str, module: torch.nn.Module, feeds: list[Feeds], folder: Path
+) -> Iterator[Model]:
     example = feeds[0]
     axes = {
         key: {0: "batch"} | ({} if value.is_floating_point() else {1: "length"})
@@ -54,7 +58,9 @@ def _exported(name: str, module: torch.nn.Module, feeds: list[Feeds], folder: Pa
         if not path.exists():
             names = {"input_names": list(example), "output_names": ["output"], sizes: axes}
             dynamo = exporter == "dynamo"
-            torch.onnx.export(module, tuple(example.values()), path, dynamo=dynamo, verbose=False, **names)
+            torch.onnx.export(
+                module, tuple(example.values()), path, dynamo=dynamo, verbose=False, **names
+            )
         yield Model(f"{name}, by the {exporter} exporter", path, module, feeds)
 
 
@@ -71,6 +77,8 @@ def models(folder: Path) -> Iterator[Model]:
     images = [{"x": torch.randn(batch, 3, 224, 224)} for batch in (2, 1, 3)]
     yield from _exported("resnet18", resnet, images, folder)
 
-    gpt = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2", use_cache=False)
+    gpt = transformers.AutoModelForCausalLM.from_pretrained(
+        "distilbert/distilgpt2", use_cache=False
+    )
     feeds = [_tokens(*sizes) for sizes in [(2, 9), (1, 1), (3, 33)]]
     yield from _exported("distilgpt2", _Text(gpt).eval(), feeds, folder)

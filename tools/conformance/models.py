@@ -28,7 +28,9 @@ class _Command:
     def __call__(self, *words: str | Path) -> str:
         return subprocess.check_output([self._program, *words], text=True)
 
-    def arrays(self, verb: str, path: Path, feeds: Mapping[str, Array], *words: str) -> dict[str, Array]:
+    def arrays(
+        self, verb: str, path: Path, feeds: Mapping[str, Array], *words: str
+    ) -> dict[str, Array]:
         given, results = self.scratch / "feeds.npz", self.scratch / "results.npz"
         np.savez(given, allow_pickle=False, **feeds)
         self(verb, path, "-i", given, "--out", results, *words)
@@ -40,13 +42,17 @@ def _arrays(feeds: Feeds) -> dict[str, Array]:
 
 
 def _value_error(actual: Mapping[str, Array], expected: Mapping[str, Array]) -> float:
-    return float(np.max([abs(actual[k] - value).max() / abs(value).max() for k, value in expected.items()]))
+    return float(
+        np.max([abs(actual[k] - value).max() / abs(value).max() for k, value in expected.items()])
+    )
 
 
 def _gradient_error(actual: Mapping[str, Array], expected: Mapping[str, Array]) -> float:
     """A gradient that should be zero, like that of a key's bias, is measured against the others."""
     floor = 1e-3 * np.median([np.linalg.norm(value) for value in expected.values()])
-    errors = [np.linalg.norm(actual[k] - g) / max(np.linalg.norm(g), floor) for k, g in expected.items()]
+    errors = [
+        np.linalg.norm(actual[k] - g) / max(np.linalg.norm(g), floor) for k, g in expected.items()
+    ]
     return float(np.max(errors))
 
 
@@ -57,7 +63,9 @@ def _with_loss(source: Path, target: Path) -> None:
     rank = len(output.type.tensor_type.shape.dim)
     model.graph.node.append(onnx.helper.make_node("Mul", [output.name, "weights"], ["loss"]))
     for ports, name in [(model.graph.input, "weights"), (model.graph.output, "loss")]:
-        ports.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * rank))
+        ports.append(
+            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * rank)
+        )
     onnx.save(model, target)
 
 
@@ -77,7 +85,10 @@ def _forms(module: torch.nn.Module) -> Iterator[tuple[str, torch.Tensor, torch.T
 
 def _against_pytorch(model: Model, stored: Mapping[str, Array], ours: Mapping[str, Array]) -> float:
     """Exporters rename, transpose and copy weights, so these are told by their values."""
-    forms = [(name, value.detach().numpy(), g.detach().numpy()) for name, value, g in _forms(model.module)]
+    forms = [
+        (name, value.detach().numpy(), g.detach().numpy())
+        for name, value, g in _forms(model.module)
+    ]
     actual: dict[str, Array] = {}
     expected = {name: x.grad.numpy() for name, x in model.feeds[0].items() if x.grad is not None}
     for key, gradient in ours.items():

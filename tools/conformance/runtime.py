@@ -35,8 +35,22 @@ def _read(case: Path, kind: str, names: list[str]) -> dict[str, Array]:
     return dict(zip(names, arrays, strict=True))
 
 
-def check_export(exported: Path, case: Path) -> str:
-    """What is wrong with our export of a case's model, or an empty text."""
+def _assert_close(actual: Array, expected: Array, *, scaled: bool) -> None:
+    if expected.dtype.kind != "f":
+        np.testing.assert_array_equal(actual, expected, strict=True)
+        return
+    relative, absolute = 1e-3, 1e-7
+    if scaled:
+        relative = 2**-6 if expected.dtype == np.float16 else 1e-5
+        absolute = relative * abs(expected[np.isfinite(expected)]).max(initial=0.1)
+    np.testing.assert_allclose(actual, expected, relative, absolute, strict=True)
+
+
+def check_export(exported: Path, case: Path, *, scaled: bool = False) -> str:
+    """What is wrong with our export of a case's model, or an empty text.
+
+    The tolerance is ONNX's own or, if `scaled`, a tighter one that is a share of the largest value.
+    """
     graph = onnx.load(case / "model.onnx").graph
     stored = {tensor.name for tensor in graph.initializer}
     feeds = _read(case, "input", [port.name for port in graph.input if port.name not in stored])
@@ -46,7 +60,7 @@ def check_export(exported: Path, case: Path) -> str:
         if any(array.dtype.name == "bfloat16" for array in [*feeds.values(), *expected.values()]):
             raise NoKernelError("its Python interface has no bfloat16")
         for name, value in run_in_runtime(exported, feeds).items():
-            np.testing.assert_allclose(value, expected[name], rtol=1e-3, atol=1e-7, strict=True)
+            _assert_close(value, expected[name], scaled=scaled)
     except NoKernelError:
         raise
     except Exception as error:  # The two libraries' errors share no other base.

@@ -57,7 +57,8 @@ Name Builder::Vector(const Dims& dims) {
 Name Builder::Element(const Dim& dim) {
   if (dim.is_constant()) return Vector({dim});
   const auto joined = [&](const char* op, const Name& a, const Name& b) {
-    return a.empty() ? b : Remembered(Text(op, Quoted(a), Quoted(b)), [&] { return Add(op, {a, b}); });
+    return a.empty() ? b
+                     : Remembered(Text(op, Quoted(a), Quoted(b)), [&] { return Add(op, {a, b}); });
   };
   Name sum = DimExpression::Constant(dim) == 0 ? "" : Element(DimExpression::Constant(dim));
   for (const DimTerm& term : DimExpression::Terms(dim)) {
@@ -99,7 +100,8 @@ void Builder::DefineSymbol(std::string_view symbol, const Name& tensor, int64_t 
   symbols_[std::string(symbol)] = {tensor, index};
 }
 
-std::shared_ptr<PlainGraph> Builder::Body(const std::vector<TensorType>& inputs, const Build& build) {
+std::shared_ptr<PlainGraph> Builder::Body(const std::vector<TensorType>& inputs,
+                                          const Build& build) {
   auto body = std::make_shared<PlainGraph>();
   scopes_.push_back({body.get()});
   const absl::Cleanup leave = [this] { scopes_.pop_back(); };

@@ -20,8 +20,8 @@ constexpr int64_t kLeastInitializerBytes = 1 << 16;
 const Emitter* FindEmitter(std::string_view op) {
   static const auto kTable = [] {
     std::map<std::string_view, Emitter> table;
-    for (const auto family : {ArrayEmitters, ControlFlowEmitters, ElementwiseEmitters, LayerEmitters,
-                              ReductionEmitters}) {
+    for (const auto family : {ArrayEmitters, ControlFlowEmitters, ElementwiseEmitters,
+                              LayerEmitters, ReductionEmitters}) {
       for (const Emitter& emitter : family()) table.emplace(emitter.op, emitter);
     }
     return table;
@@ -77,7 +77,8 @@ class Walk::NodeSite final : public Site {
 
   std::vector<Port> Inline(int index, const Names& arguments) const override {
     const Region& body = region(index);
-    for (size_t i = 0; i < body.parameters.size(); ++i) walk_.Bind(body.parameters[i], arguments[i]);
+    for (size_t i = 0; i < body.parameters.size(); ++i)
+      walk_.Bind(body.parameters[i], arguments[i]);
     const Names names = walk_.Run(body, body.results);
     std::vector<Port> ports(names.size());
     std::ranges::transform(names, body.results, ports.begin(), [&](const Name& name, ValueId id) {
@@ -105,7 +106,8 @@ Names Walk::Run(const Region& region, const std::vector<ValueId>& results, const
                 const Observer& after) {
   const std::vector<NodeId> nodes = NodesInUse(ir_, region.nodes, results);
   used_.insert(results.begin(), results.end());
-  for (const NodeId id : nodes) used_.insert(ir_.node(id).inputs.begin(), ir_.node(id).inputs.end());
+  for (const NodeId id : nodes)
+    used_.insert(ir_.node(id).inputs.begin(), ir_.node(id).inputs.end());
   for (const NodeId id : nodes) {
     const Node& node = ir_.node(id);
     if (before) before(node);
@@ -136,7 +138,8 @@ Names Walk::Emit(const Node& node) {
   } else if (FindEmitter(node.op->name)) {
     label += " with settings that are not fixed";
   }
-  return builder_.AddAll({.op = label, .inputs = site.in, .unsupported = true}, node.outputs.size());
+  return builder_.AddAll({.op = label, .inputs = site.in, .unsupported = true},
+                         node.outputs.size());
 }
 
 Names Walk::EmitWidened(const NodeSite& site) {

@@ -1,9 +1,10 @@
+#include "cotangent/serialization/onnx/export/model.h"
+
 #include <algorithm>
 #include <set>
 
 #include "absl/strings/str_join.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/onnx/export/model.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -46,8 +47,10 @@ void CountUnsupported(const PlainGraph& graph, std::map<std::string, int64_t>& c
 void Prune(PlainGraph& graph, bool keep_inputs) {
   std::set<Name> needed;
   PruneNodes(graph, needed);
-  std::erase_if(graph.inputs, [&](const Port& input) { return !keep_inputs && !needed.contains(input.name); });
-  std::erase_if(graph.initializers, [&](const auto& entry) { return !needed.contains(entry.first); });
+  std::erase_if(graph.inputs,
+                [&](const Port& input) { return !keep_inputs && !needed.contains(input.name); });
+  std::erase_if(graph.initializers,
+                [&](const auto& entry) { return !needed.contains(entry.first); });
 }
 
 void Rename(PlainGraph& graph, const std::map<Name, Name>& new_names) {
@@ -69,8 +72,9 @@ void RequireSupport(const PlainGraph& graph) {
   const auto entry = [](std::string* out, const auto& op) {
     absl::StrAppend(out, op.first, " (", op.second, ")");
   };
-  Fail(ErrorCode::kUnsupported, "the graph has ops that ONNX cannot express: ",
-       absl::StrJoin(counts, ", ", entry), ". Save it as .ctg, or export other outputs.");
+  Fail(ErrorCode::kUnsupported,
+       "the graph has ops that ONNX cannot express: ", absl::StrJoin(counts, ", ", entry),
+       ". Save it as .ctg, or export other outputs.");
 }
 
 }  // namespace cotangent::onnx

@@ -122,7 +122,8 @@ std::vector<const proto::AttributeProto*> Schema::Defaults() const {
 proto::FunctionProto Schema::Function(const proto::NodeProto& node,
                                       const std::vector<Item>& inputs) const {
   // The oldest definition serves every opset, since a function names the opset that it is in.
-  if (schema_->HasFunction()) return *schema_->GetFunction(schema_->function_opset_versions().front());
+  if (schema_->HasFunction())
+    return *schema_->GetFunction(schema_->function_opset_versions().front());
   std::vector<proto::TypeProto> types(inputs.size());
   std::ranges::transform(inputs, types.begin(), TypeProtoOf);
   const std::vector<int> versions = schema_->context_dependent_function_opset_versions();

@@ -22,7 +22,8 @@ namespace fs = std::filesystem;
 constexpr int64_t kMostCheckedSingly = 10'000;
 
 NDArray ReadData(const fs::path& folder, std::string_view kind, size_t index) {
-  return ReadFile(folder / "test_data_set_0" / Text(kind, '_', index, ".pb"), onnx::ReadTensor).array;
+  return ReadFile(folder / "test_data_set_0" / Text(kind, '_', index, ".pb"), onnx::ReadTensor)
+      .array;
 }
 
 Feeds FeedsOf(const Graph& graph, const fs::path& folder) {
@@ -41,11 +42,14 @@ Tolerance ToleranceFor(DataType dtype) {
 
 std::string CheckValues(const Graph& graph, const Feeds& feeds, const fs::path& folder) {
   for (const Device device : {Device::kCpu, Device::kReference}) {
-    const std::vector<NDArray> results = Session(graph, {.device = device}).Eval(feeds, graph.Outputs());
+    const std::vector<NDArray> results =
+        Session(graph, {.device = device}).Eval(feeds, graph.Outputs());
     for (size_t i = 0; i < results.size(); ++i) {
       const NDArray expected = ReadData(folder, "output", i);
-      if (results[i].dtype() != expected.dtype()) return Text("output ", i, " is ", results[i].dtype());
-      if (const auto difference = DescribeDifference(results[i], expected, ToleranceFor(expected.dtype()))) {
+      if (results[i].dtype() != expected.dtype())
+        return Text("output ", i, " is ", results[i].dtype());
+      if (const auto difference =
+              DescribeDifference(results[i], expected, ToleranceFor(expected.dtype()))) {
         return Text("output ", i, " on ", NameOf(device), ": ", *difference);
       }
     }

@@ -23,13 +23,15 @@ Name First(const Site& site) { return site.in[0]; }
 Name Relabelled(const Site& site) { return site.out.Reshape(site.in[0], site.output().shape()); }
 
 Name InOutputType(const Site& site, const Name& integers) {
-  return site.output().dtype() == kIndex ? integers : site.out.Cast(integers, site.output().dtype());
+  return site.output().dtype() == kIndex ? integers
+                                         : site.out.Cast(integers, site.output().dtype());
 }
 
 Name Counting(const Site& site) {
   Builder& out = site.out;
-  return InOutputType(site, out.Add("Range", {out.Scalar(0, kIndex), out.Number(site.Get<Dim>("count")),
-                                              out.Scalar(1, kIndex)}));
+  return InOutputType(site,
+                      out.Add("Range", {out.Scalar(0, kIndex), out.Number(site.Get<Dim>("count")),
+                                        out.Scalar(1, kIndex)}));
 }
 
 Names LiftedValues(const Site& site) {
@@ -75,7 +77,8 @@ Name Sliced(const Site& site) {
   }
   if (axes.empty()) return site.in[0];
   Builder& out = site.out;
-  return out.Add("Slice", {site.in[0], out.Vector(starts), out.Vector(ends), out.Vector(axes), out.Vector(steps)});
+  return out.Add("Slice", {site.in[0], out.Vector(starts), out.Vector(ends), out.Vector(axes),
+                           out.Vector(steps)});
 }
 
 Name Padded(const Site& site) {
@@ -97,7 +100,8 @@ Name Padded(const Site& site) {
     const auto spread = [&](SDVariable x) {
       for (int axis = 0; axis < x.rank(); ++axis) {
         if (starts[axis] == 0 && steps[axis] == 1 && shape[axis] == x.dim(axis)) continue;
-        x = ScatterAdd(x, (Arange(x.ir(), x.dim(axis), kIndex) * steps[axis]) + starts[axis], shape[axis], axis);
+        x = ScatterAdd(x, (Arange(x.ir(), x.dim(axis), kIndex) * steps[axis]) + starts[axis],
+                       shape[axis], axis);
       }
       return x;
     };
@@ -111,8 +115,10 @@ Name Scattered(const Site& site, int axis, const std::string& reduction, const N
   Dims shape = site.output().shape();
   Dims along(shape.size(), 1);
   shape[axis] = along[axis] = Product(site.input(1).shape());
-  const Name indices = out.Add("Expand", {out.Reshape(out.Cast(site.in[1], kIndex), along), out.Vector(shape)});
-  return out.Add("ScatterElements", {out.Full(site.output().type(), start), indices, out.Reshape(site.in[0], shape)},
+  const Name indices =
+      out.Add("Expand", {out.Reshape(out.Cast(site.in[1], kIndex), along), out.Vector(shape)});
+  return out.Add("ScatterElements",
+                 {out.Full(site.output().type(), start), indices, out.Reshape(site.in[0], shape)},
                  {{"axis", axis}, {"reduction", reduction}});
 }
 
@@ -124,7 +130,8 @@ auto Segments(std::string reduction, double start) {
 }
 
 Name Gathered(const Site& site) {
-  const Name indices = site.input(1).dtype() == kIndex ? site.in[1] : site.out.Cast(site.in[1], kIndex);
+  const Name indices =
+      site.input(1).dtype() == kIndex ? site.in[1] : site.out.Cast(site.in[1], kIndex);
   return site.out.Add("Gather", {site.in[0], indices}, {{"axis", site.Get<int64_t>("axis")}});
 }
 
@@ -138,7 +145,10 @@ Emitters ArrayEmitters() {
   return {
       {"literal", [](const Site& site) { return site.out.Constant(site.Get<NDArray>("value")); }},
       {"arange", Counting},
-      {"dim_values", [](const Site& site) { return InOutputType(site, site.out.Vector(site.Get<Dims>("dims"))); }},
+      {"dim_values",
+       [](const Site& site) {
+         return InOutputType(site, site.out.Vector(site.Get<Dims>("dims")));
+       }},
       {"as_dims", LiftedValues, kAnyType},
       {"is_training", [](const Site& site) { return site.out.Scalar(0, DataType::kBool); }},
       {"dropout", Dropped, kAnyType},
@@ -152,7 +162,8 @@ Emitters ArrayEmitters() {
       {"expand_dims", Relabelled, kAnyType},
       {"reshape", Relabelled, kAnyType},
       {"squeeze", Relabelled, kAnyType},
-      {"broadcast_to", [](const Site& site) { return site.out.Full(site.output().type(), site.in[0]); }, kAnyType},
+      {"broadcast_to",
+       [](const Site& site) { return site.out.Full(site.output().type(), site.in[0]); }, kAnyType},
       {"concat", Same("Concat", {{"axis", "axis"}}), kAnyType},
       {"gather", Gathered, kAnyType},
       {"slice", Sliced, kAnyType},

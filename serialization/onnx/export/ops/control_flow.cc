@@ -27,8 +27,9 @@ Names Branches(const Site& site) {
   const auto branch = [&](int region) {
     return site.out.Body({}, [&](const Names&) { return site.Inline(region, {}); });
   };
-  return site.out.AddAll({"If", {site.in[0]}, {}, {{"then_branch", branch(0)}, {"else_branch", branch(1)}}},
-                         site.output_count());
+  return site.out.AddAll(
+      {"If", {site.in[0]}, {}, {{"then_branch", branch(0)}, {"else_branch", branch(1)}}},
+      site.output_count());
 }
 
 // ONNX tests at the end of each step, so the condition is also computed once before the loop.
@@ -42,7 +43,8 @@ Names WhileLoop(const Site& site) {
     const Port trips = {out.Add("Add", {in[0], out.Scalar(1, kCount.dtype)}), kCount};
     return Joined(Joined(site.Inline(0, NamesOf(next)), next), {trips});
   };
-  const auto body = out.Body(Joined(Joined({kCount, kVerdict}, StateTypes(site, states)), {kCount}), step);
+  const auto body =
+      out.Body(Joined(Joined({kCount, kVerdict}, StateTypes(site, states)), {kCount}), step);
   const Names inputs = Joined(Joined({"", goes_on}, initial), {out.Scalar(0, kCount.dtype)});
   return out.AddAll({"Loop", inputs, {}, {{"body", body}}}, states + 1);
 }
@@ -71,7 +73,8 @@ Names ScanLoop(const Site& site) {
     return results;
   };
   const auto body = out.Body(Joined({kCount, kVerdict}, StateTypes(site, states)), step);
-  const Names inputs = Joined({out.Number(length), out.Scalar(1, kVerdict.dtype)}, Part(site.in, 0, states));
+  const Names inputs =
+      Joined({out.Number(length), out.Scalar(1, kVerdict.dtype)}, Part(site.in, 0, states));
   const Names loop = out.AddAll({"Loop", inputs, {}, {{"body", body}}}, states + stacked.size());
 
   Names outputs = Part(loop, 0, states);
@@ -80,7 +83,8 @@ Names ScanLoop(const Site& site) {
     // After no steps, a runtime cannot know the shape of what would have been stacked.
     Name y = out.Reshape(loop[states + i], site.output(stacked[i]).shape());
     if (reverse) {
-      y = out.Add("Slice", {y, out.Vector({-1}), out.Vector({-1 - length}), out.Vector({0}), out.Vector({-1})});
+      y = out.Add("Slice", {y, out.Vector({-1}), out.Vector({-1 - length}), out.Vector({0}),
+                            out.Vector({-1})});
     }
     outputs[stacked[i]] = y;
   }
@@ -90,8 +94,11 @@ Names ScanLoop(const Site& site) {
 }  // namespace
 
 Emitters ControlFlowEmitters() {
-  return {{"call", InPlace, kAnyType},  {"recompute", InPlace, kAnyType}, {"cond", Branches, kAnyType},
-          {"scan", ScanLoop, kAnyType}, {"while", WhileLoop, kAnyType}};
+  return {{"call", InPlace, kAnyType},
+          {"recompute", InPlace, kAnyType},
+          {"cond", Branches, kAnyType},
+          {"scan", ScanLoop, kAnyType},
+          {"while", WhileLoop, kAnyType}};
 }
 
 }  // namespace cotangent::onnx

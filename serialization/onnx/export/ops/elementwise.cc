@@ -1,12 +1,13 @@
 // Arithmetic, comparisons, casts and activations.
 
+#include "cotangent/ops/math/elementwise.h"
+
 #include <cmath>
 #include <numbers>
 
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/math/bitwise.h"
-#include "cotangent/ops/math/elementwise.h"
 #include "cotangent/ops/math/predicates.h"
 #include "cotangent/ops/math/trigonometry.h"
 #include "cotangent/ops/sources.h"
@@ -33,14 +34,16 @@ Name Converted(const Site& site) {
   const Name x = out.Cast(site.in[0], kReal);
   const Name number = out.Add("Where", {out.Add("IsNaN", {x}), out.Scalar(0, kReal), x});
   return out.Cast(out.Add("Clip", {number, out.Scalar(IsUnsigned(to) ? 0 : -end, kReal),
-                                   out.Scalar(std::nextafter(end, 0), kReal)}), to);
+                                   out.Scalar(std::nextafter(end, 0), kReal)}),
+                  to);
 }
 
 // Of integers, ours give 0 where ONNX's would stop the process.
 Name Dividing(const Site& site, const char* op, const PlainAttributes& attributes = {}) {
   Builder& out = site.out;
   if (IsFloat(site.dtype())) return out.Add(op, site.in, attributes);
-  const Name zero = out.Cast(out.Add("Equal", {site.in[1], out.Scalar(0, site.dtype())}), site.dtype());
+  const Name zero =
+      out.Cast(out.Add("Equal", {site.in[1], out.Scalar(0, site.dtype())}), site.dtype());
   const Name result = out.Add(op, {site.in[0], out.Add("Add", {site.in[1], zero})}, attributes);
   return out.Add("Sub", {result, out.Add("Mul", {result, zero})});
 }
@@ -75,7 +78,8 @@ auto Shift(std::string direction) {
       const Name negative = out.Add("Less", {site.in[0], out.Scalar(0, site.dtype())});
       flip = bits(out.Add("Neg", {out.Cast(negative, DataType::kInt64)}));
     }
-    const Name kept = out.Add("Mul", {out.Add("BitwiseXor", {bits(site.in[0]), flip}), bits(within)});
+    const Name kept =
+        out.Add("Mul", {out.Add("BitwiseXor", {bits(site.in[0]), flip}), bits(within)});
     const Name shifted = out.Add("BitShift", {kept, out.Add("Mul", {bits(count), bits(within)})},
                                  {{"direction", direction}});
     return out.Cast(out.Add("BitwiseXor", {shifted, flip}), site.dtype());
@@ -106,7 +110,8 @@ SDVariable Angle(const Variables& in) {
 // Dividing by what was really added cancels the rounding of the sum.
 SDVariable LogOfOnePlus(const Variables& x) {
   const SDVariable sum = 1 + x[0];
-  return Select(Abs(x[0]) > 0.5, Log(sum), Select(Equal(sum, 1), x[0], Log(sum) * x[0] / (sum - 1)));
+  return Select(Abs(x[0]) > 0.5, Log(sum),
+                Select(Equal(sum, 1), x[0], Log(sum) * x[0] / (sum - 1)));
 }
 
 SDVariable ExpLessOne(const Variables& x) {

@@ -18,7 +18,9 @@ namespace cotangent::onnx {
 namespace {
 
 // Whether ONNX's attributes can hold the window's spacing, and its pads.
-bool HasFixedSpacing(const Window& window) { return AllConstant(Joined(window.strides, window.dilations)); }
+bool HasFixedSpacing(const Window& window) {
+  return AllConstant(Joined(window.strides, window.dilations));
+}
 bool HasFixedPads(const Window& window) {
   return std::ranges::all_of(Joined(window.before, window.after),
                              [](const Dim& pad) { return pad.is_constant() && pad.value() >= 0; });
@@ -54,7 +56,8 @@ SDVariable Cropped(SDVariable x, const Dims& starts, const Dims& sizes) {
   return EnsureShape(x, shape);
 }
 
-SDVariable Convolved(const SDVariable& x, const SDVariable& weights, const Window& window, int64_t groups) {
+SDVariable Convolved(const SDVariable& x, const SDVariable& weights, const Window& window,
+                     int64_t groups) {
   return Apply(FindOp("convolution"), {x, weights}, window.ToAttributes({{"groups", groups}}));
 }
 
@@ -62,7 +65,8 @@ Name Convolution(const Site& site) {
   const Window window = Window::Of(site);
   const int64_t groups = site.Get<int64_t>("groups");
   if (!HasFixedSpacing(window)) return "";
-  if (HasFixedPads(window)) return site.out.Add("Conv", site.in, AttributesOf(window, {{"group", groups}}));
+  if (HasFixedPads(window))
+    return site.out.Add("Conv", site.in, AttributesOf(window, {{"group", groups}}));
   if (site.in.size() > 2) return "";
   return site.Rewrite([&](const Variables& x) {
     return Convolved(WithPads(x[0], window), x[1], Unpadded(window), groups);
@@ -78,12 +82,15 @@ Name InputGradient(const Site& site) {
   for (int axis = 0; axis < window.rank(); ++axis) {
     whole[axis] = ((whole[axis] - 1) * window.strides[axis]) + window.Reach(axis);
   }
-  if (whole == site.Get<Dims>("size") && Joined(window.before, window.after) == Dims(2 * whole.size())) {
+  if (whole == site.Get<Dims>("size") &&
+      Joined(window.before, window.after) == Dims(2 * whole.size())) {
     return site.out.Add("ConvTranspose", site.in, AttributesOf(window, {{"group", groups}}));
   }
   return site.Rewrite([&](const Variables& x) {
-    const Attributes attributes = Unpadded(window).ToAttributes({{"groups", groups}, {"size", whole}});
-    return Cropped(Apply(site.descriptor(), {x[0], x[1]}, attributes), window.before, site.Get<Dims>("size"));
+    const Attributes attributes =
+        Unpadded(window).ToAttributes({{"groups", groups}, {"size", whole}});
+    return Cropped(Apply(site.descriptor(), {x[0], x[1]}, attributes), window.before,
+                   site.Get<Dims>("size"));
   });
 }
 
@@ -95,16 +102,22 @@ Name WeightGradient(const Site& site) {
     const SDVariable& x = in[0];
     const Dim channels = x.dim(1) / groups;
     const SDVariable grouped = Reshape(x, Joined({x.dim(0), groups, channels}, SpatialShape(x)));
-    const SDVariable images = Reshape(SwapAxes(grouped, 0, 2), Channeled(channels, groups * x.dim(0), SpatialShape(x)));
-    const Window turned = {SpatialShape(in[1]), window.dilations, window.strides, window.before, window.after};
-    return SwapAxes(Cropped(Convolved(images, SwapAxes(in[1], 0, 1), turned, groups), Dims(window.rank()), window.size), 0, 1);
+    const SDVariable images =
+        Reshape(SwapAxes(grouped, 0, 2), Channeled(channels, groups * x.dim(0), SpatialShape(x)));
+    const Window turned = {SpatialShape(in[1]), window.dilations, window.strides, window.before,
+                           window.after};
+    return SwapAxes(Cropped(Convolved(images, SwapAxes(in[1], 0, 1), turned, groups),
+                            Dims(window.rank()), window.size),
+                    0, 1);
   });
 }
 
 // One gather for each spatial axis gives [batch, channels, taps, positions, taps, positions, ...].
 SDVariable Gathered(const SDVariable& x, const Window& window, double fill) {
   const Dims positions = window.Positions(SpatialShape(x));
-  const auto steps = [&](const Dim& count, const Dim& step) { return Arange(x.ir(), count, DataType::kInt64) * step; };
+  const auto steps = [&](const Dim& count, const Dim& step) {
+    return Arange(x.ir(), count, DataType::kInt64) * step;
+  };
   SDVariable taps = WithPads(x, window, fill);
   Dims order = Channeled(0, 1, Dims(2 * positions.size()));
   for (int i = 0; i < window.rank(); ++i) {
@@ -113,11 +126,14 @@ SDVariable Gathered(const SDVariable& x, const Window& window, double fill) {
     order[2 + i] = 2 + (2 * i);
     order[2 + window.rank() + i] = 3 + (2 * i);
   }
-  return Reshape(Transpose(taps, order), Channeled(x.dim(0), x.dim(1), Joined({Product(window.size)}, positions)));
+  return Reshape(Transpose(taps, order),
+                 Channeled(x.dim(0), x.dim(1), Joined({Product(window.size)}, positions)));
 }
 
 Name Unfolded(const Site& site) {
-  return site.Rewrite([&](const Variables& x) { return Gathered(x[0], Window::Of(site), site.Get<double>("fill")); });
+  return site.Rewrite([&](const Variables& x) {
+    return Gathered(x[0], Window::Of(site), site.Get<double>("fill"));
+  });
 }
 
 Name Folded(const Site& site) {
@@ -133,9 +149,11 @@ auto Pool(const char* op) {
     const Window window = Window::Of(site);
     if (!HasFixedSpacing(window) || !HasFixedPads(window) || !AllConstant(window.size)) return "";
     for (int axis = 0; axis < window.rank(); ++axis) {
-      if (MaxDim(window.before[axis], window.after[axis]).value() >= window.size[axis].value()) return "";
+      if (MaxDim(window.before[axis], window.after[axis]).value() >= window.size[axis].value())
+        return "";
     }
-    return site.out.Add(op, site.in, AttributesOf(window, {{"kernel_shape", ToShape(window.size)}}));
+    return site.out.Add(op, site.in,
+                        AttributesOf(window, {{"kernel_shape", ToShape(window.size)}}));
   };
 }
 
@@ -153,13 +171,18 @@ Name LayerNorm(const Site& site) {
 // Then the decomposition serves. It is exact for every method, and every runtime has its ops.
 bool HasFixedSizes(const Site& site) {
   const Dims& axes = site.Get<Dims>("axes");
-  return AllConstant(Joined(Joined(axes, site.Get<Dims>("sizes")), Joined(site.Get<Dims>("numerators"), site.Get<Dims>("denominators")))) &&
-         std::ranges::all_of(axes, [&](const Dim& axis) { return site.input().dim(axis.value()).is_constant(); });
+  return AllConstant(
+             Joined(Joined(axes, site.Get<Dims>("sizes")),
+                    Joined(site.Get<Dims>("numerators"), site.Get<Dims>("denominators")))) &&
+         std::ranges::all_of(
+             axes, [&](const Dim& axis) { return site.input().dim(axis.value()).is_constant(); });
 }
 
 Name Resized(const Site& site) {
-  static const std::map<std::string, std::string> kRoundings = {
-      {"half_up", "round_prefer_ceil"}, {"half_down", "round_prefer_floor"}, {"floor", "floor"}, {"ceil", "ceil"}};
+  static const std::map<std::string, std::string> kRoundings = {{"half_up", "round_prefer_ceil"},
+                                                                {"half_down", "round_prefer_floor"},
+                                                                {"floor", "floor"},
+                                                                {"ceil", "ceil"}};
   const auto& method = site.Get<std::string>("method");
   const Dims& axes = site.Get<Dims>("axes");
   if (HasFixedSizes(site) || !AllConstant(axes)) return "";
@@ -174,9 +197,12 @@ Name Resized(const Site& site) {
     const int axis = NormalizeAxis(axes[i].value(), rank);
     numerators[axis] = site.Get<Dims>("numerators")[i];
     denominators[axis] = site.Get<Dims>("denominators")[i];
-    exact &= site.input().dim(axis) * numerators[axis] == site.output().dim(axis) * denominators[axis];
+    exact &=
+        site.input().dim(axis) * numerators[axis] == site.output().dim(axis) * denominators[axis];
   }
-  const auto real = [&](const Dims& dims) { return out.Cast(out.Vector(dims), DataType::kFloat32); };
+  const auto real = [&](const Dims& dims) {
+    return out.Cast(out.Vector(dims), DataType::kFloat32);
+  };
   const Names target = exact ? Names{"", out.Vector(site.output().shape())}
                              : Names{out.Add("Div", {real(numerators), real(denominators)})};
   const bool antialias = site.Get<bool>("antialias") && method != "nearest";
@@ -199,7 +225,8 @@ Name ResizeAdjoint(const Site& site) {
     SDVariable x = in[0];
     for (size_t i = 0; i < axes.size(); ++i) {
       Attributes one = site.attributes();
-      for (const char* list : {"numerators", "denominators"}) one[list] = Dims{site.Get<Dims>(list)[i]};
+      for (const char* list : {"numerators", "denominators"})
+        one[list] = Dims{site.Get<Dims>(list)[i]};
       one["axes"] = Dims{0};
       one["sizes"] = Dims{x.dim(axes[i].value())};
       const SDVariable identity = Eye(x.ir(), site.Get<Dims>("sizes")[i], {.dtype = x.dtype()});

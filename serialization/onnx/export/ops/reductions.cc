@@ -1,8 +1,9 @@
 // Reductions, running sums, sorting and products.
 
+#include "cotangent/ops/reductions.h"
+
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/control_flow.h"
-#include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/sources.h"
@@ -15,7 +16,8 @@ namespace {
 constexpr DataType kIndex = DataType::kInt64;
 
 Name Reduce(const Site& site, const char* op, const Name& axes, bool keep_dims) {
-  return site.out.Add(op, {site.in[0], axes}, {{"keepdims", int64_t{keep_dims}}, {"noop_with_empty_axes", 1}});
+  return site.out.Add(op, {site.in[0], axes},
+                      {{"keepdims", int64_t{keep_dims}}, {"noop_with_empty_axes", 1}});
 }
 
 auto Reduction(const char* op) {
@@ -44,26 +46,32 @@ Name SummedTo(const Site& site) {
   if (!AllConstant(summed)) {
     chosen = out.Add("Compress", {chosen, out.Cast(out.Vector(summed), DataType::kBool)});
   }
-  return out.Reshape(axes.empty() ? site.in[0] : Reduce(site, "ReduceSum", chosen, true), site.output().shape());
+  return out.Reshape(axes.empty() ? site.in[0] : Reduce(site, "ReduceSum", chosen, true),
+                     site.output().shape());
 }
 
 auto Position(const char* op) {
   return [op](const Site& site) -> Name {
     const Dims& axes = site.Get<Dims>("axes");
     if (axes.size() != 1 || !axes[0].is_constant()) return "";
-    return site.out.Add(op, site.in, {{"axis", axes[0].value()}, {"keepdims", int64_t{site.Get<bool>("keep_dims")}}});
+    return site.out.Add(
+        op, site.in,
+        {{"axis", axes[0].value()}, {"keepdims", int64_t{site.Get<bool>("keep_dims")}}});
   };
 }
 
 Name SortedPositions(const Site& site) {
   const PlainAttributes attributes = {{"axis", site.Get<int64_t>("axis")},
                                       {"largest", int64_t{site.Get<bool>("descending")}}};
-  return site.out.AddAll({"TopK", {site.in[0], site.out.Vector({site.Get<Dim>("count")})}, {}, attributes}, 2).back();
+  return site.out
+      .AddAll({"TopK", {site.in[0], site.out.Vector({site.Get<Dim>("count")})}, {}, attributes}, 2)
+      .back();
 }
 
 Name RunningSum(const Site& site) {
   return site.out.Add("CumSum", {site.in[0], site.out.Number(site.Get<Dim>("axis"))},
-                      {{"exclusive", int64_t{site.Get<bool>("exclusive")}}, {"reverse", int64_t{site.Get<bool>("reverse")}}});
+                      {{"exclusive", int64_t{site.Get<bool>("exclusive")}},
+                       {"reverse", int64_t{site.Get<bool>("reverse")}}});
 }
 
 // A recurrence along the op's axis, as a loop. It gives the value before each step, or after it.
@@ -78,7 +86,9 @@ Name Recurrence(const Site& site, double start, bool exclusive,
       return ScanResult{{after}, {exclusive ? value[0] : after}};
     };
     const SDVariable first = Full(x[0].ir(), {site.dtype(), {x[0].dim(1), x[0].dim(2)}}, start);
-    return Reshape(SwapAxes(Scan({first}, x, step, {.reverse = site.Get<bool>("reverse")}).outputs[0], 0, 1), shape);
+    return Reshape(
+        SwapAxes(Scan({first}, x, step, {.reverse = site.Get<bool>("reverse")}).outputs[0], 0, 1),
+        shape);
   });
 }
 
@@ -99,7 +109,8 @@ Name Transformed(const Site& site) {
   const Dims& shape = site.input().shape();
   const Dim& length = site.input().dim(-2);
   const bool inverse = site.Get<bool>("inverse");
-  const Name signals = out.Reshape(site.in[0], {Product({shape.begin(), shape.end() - 2}), length, 2});
+  const Name signals =
+      out.Reshape(site.in[0], {Product({shape.begin(), shape.end() - 2}), length, 2});
   Name y = out.Add("DFT", {signals, "", out.Scalar(1, kIndex)}, {{"inverse", int64_t{inverse}}});
   if (inverse) y = out.Add("Mul", {y, out.Cast(out.Number(length), site.dtype())});
   return out.Reshape(y, shape);
@@ -115,18 +126,30 @@ Name Suppressed(const Site& site) {
   const auto input = [&](int i, const Dims& own, const Dims& merged) {
     Dims all = leading;
     all.insert(all.end(), own.begin(), own.end());
-    return out.Reshape(out.Add("Expand", {out.Cast(site.in[i], DataType::kFloat32), out.Vector(all)}), merged);
+    return out.Reshape(
+        out.Add("Expand", {out.Cast(site.in[i], DataType::kFloat32), out.Vector(all)}), merged);
   };
-  const auto threshold = [&](int i) { return out.Reshape(out.Cast(site.in[i], DataType::kFloat32), {1}); };
-  const Name rows = out.Add("NonMaxSuppression", {input(0, {count, 4}, {examples, count, 4}), input(1, {count}, {examples, 1, count}),
-                                                  out.Vector({shape.back()}), threshold(2), threshold(3)});
-  const auto column = [&](int i) { return out.Add("Gather", {rows, out.Scalar(i, kIndex)}, {{"axis", 1}}); };
+  const auto threshold = [&](int i) {
+    return out.Reshape(out.Cast(site.in[i], DataType::kFloat32), {1});
+  };
+  const Name rows =
+      out.Add("NonMaxSuppression",
+              {input(0, {count, 4}, {examples, count, 4}), input(1, {count}, {examples, 1, count}),
+               out.Vector({shape.back()}), threshold(2), threshold(3)});
+  const auto column = [&](int i) {
+    return out.Add("Gather", {rows, out.Scalar(i, kIndex)}, {{"axis", 1}});
+  };
   const Name zero = out.Scalar(0, kIndex);
   const Name ones = out.Add("Expand", {out.Scalar(1, kIndex), out.Add("Shape", {column(0)})});
-  const auto before = [&](const Name& x) { return out.Add("CumSum", {x, zero}, {{"exclusive", 1}}); };
-  const Name kept = out.Add("ScatterElements", {out.Full({kIndex, {examples}}, zero), column(0), ones}, {{"reduction", "add"}});
+  const auto before = [&](const Name& x) {
+    return out.Add("CumSum", {x, zero}, {{"exclusive", 1}});
+  };
+  const Name kept =
+      out.Add("ScatterElements", {out.Full({kIndex, {examples}}, zero), column(0), ones},
+              {{"reduction", "add"}});
   const Name rank = out.Add("Sub", {before(ones), out.Add("Gather", {before(kept), column(0)})});
-  const Name places = out.Add("Add", {out.Add("Mul", {column(0), out.Vector({shape.back()})}), rank});
+  const Name places =
+      out.Add("Add", {out.Add("Mul", {column(0), out.Vector({shape.back()})}), rank});
   const Name none = out.Full({kIndex, {Product(shape)}}, out.Scalar(-1, kIndex));
   return out.Reshape(out.Add("ScatterElements", {none, places, column(2)}), shape);
 }
@@ -135,22 +158,14 @@ Name Suppressed(const Site& site) {
 
 Emitters ReductionEmitters() {
   return {
-      {"max", Reduction("ReduceMax")},
-      {"mean", Reduction("ReduceMean")},
-      {"min", Reduction("ReduceMin")},
-      {"prod", Reduction("ReduceProd")},
-      {"sum", Reduction("ReduceSum")},
-      {"sum_to", SummedTo},
-      {"argmax", Position("ArgMax")},
-      {"argmin", Position("ArgMin")},
-      {"argsort", SortedPositions},
-      {"cumsum", RunningSum},
-      {"cumprod", RunningProduct},
-      {"chain_scan", ChainScan},
-      {"determinant", Same("Det")},
-      {"dft", Transformed},
-      {"matmul", Same("MatMul")},
-      {"non_max_suppression", Suppressed, kAnyType},
+      {"max", Reduction("ReduceMax")}, {"mean", Reduction("ReduceMean")},
+      {"min", Reduction("ReduceMin")}, {"prod", Reduction("ReduceProd")},
+      {"sum", Reduction("ReduceSum")}, {"sum_to", SummedTo},
+      {"argmax", Position("ArgMax")},  {"argmin", Position("ArgMin")},
+      {"argsort", SortedPositions},    {"cumsum", RunningSum},
+      {"cumprod", RunningProduct},     {"chain_scan", ChainScan},
+      {"determinant", Same("Det")},    {"dft", Transformed},
+      {"matmul", Same("MatMul")},      {"non_max_suppression", Suppressed, kAnyType},
   };
 }
 

@@ -77,7 +77,8 @@ SDVariable ParametricRelu(const Op& op) {
 SDVariable SameBits(const Op& op) {
   const DataType from = op[0].dtype();
   const DataType to = op.Type("to");
-  if (from == to || (!IsFloat(from) && IsInteger(to) && SizeOf(from) == SizeOf(to))) return As(op[0], to);
+  if (from == to || (!IsFloat(from) && IsInteger(to) && SizeOf(from) == SizeOf(to)))
+    return As(op[0], to);
   Fail(ErrorCode::kUnsupported, "the bits of ", from, " cannot be read as ", to, ".");
 }
 

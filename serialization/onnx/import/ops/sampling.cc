@@ -175,10 +175,12 @@ SDVariable AffineGrid(const Op& op) {
     const Dim& count = pixels[axis];
     const SDVariable centred = ((2 * Arange(op.ir(), count, dtype)) - (count - 1)) /
                                (op.Flag("align_corners") ? MaxDim(count - 1, 1) : count);
-    coordinates.insert(coordinates.begin(), BroadcastTo(Along(centred, axis, static_cast<int>(pixels.size())), pixels));
+    coordinates.insert(coordinates.begin(),
+                       BroadcastTo(Along(centred, axis, static_cast<int>(pixels.size())), pixels));
   }
   const SDVariable points = Reshape(Stack(coordinates, -1), {Product(pixels), coordinates.size()});
-  return Reshape(MatMul(points, SwapAxes(op[0], 1, 2)), Joined(Joined({op[0].dim(0)}, pixels), {pixels.size()}));
+  return Reshape(MatMul(points, SwapAxes(op[0], 1, 2)),
+                 Joined(Joined({op[0].dim(0)}, pixels), {pixels.size()}));
 }
 
 // The samples of each bin of each box along one axis, as [boxes, bins, samples]. Boxes that need
@@ -280,11 +282,8 @@ SDVariable DeformConv(const Op& op) {
 }  // namespace
 
 Converters SamplingConverters() {
-  return {{"AffineGrid", AffineGrid}, {"DeformConv", DeformConv},
-          {"GridSample", GridSample},
-          {"Resize", Resized},
-          {"RoiAlign", RoiAlign},
-          {"Upsample", Resized}};
+  return {{"AffineGrid", AffineGrid}, {"DeformConv", DeformConv}, {"GridSample", GridSample},
+          {"Resize", Resized},        {"RoiAlign", RoiAlign},     {"Upsample", Resized}};
 }
 
 }  // namespace cotangent::onnx

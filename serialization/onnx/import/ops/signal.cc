@@ -8,11 +8,11 @@
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/serialization/onnx/merged_axes.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/import/converters.h"
+#include "cotangent/serialization/onnx/merged_axes.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -36,7 +36,8 @@ SDVariable Dft(const Op& op) {
   const Dims marks = MarkAxes({axis}, rank - 1);
   const SDVariable lines = Reshape(op[0], Joined(MergedAround(shape, axis), {op[0].dim(-1)}));
   const auto length = op.HasInput(1) ? std::optional(op.DimOf(1)) : std::nullopt;
-  const SDVariable y = Transform(SwapAxes(lines, 1, 2), length, op.Flag("inverse"), op.Flag("onesided"));
+  const SDVariable y =
+      Transform(SwapAxes(lines, 1, 2), length, op.Flag("inverse"), op.Flag("onesided"));
   for (int i = 0; i < rank - 1; ++i) shape[i] = Choose(marks[i], y.dim(2), shape[i]);
   return Reshape(SwapAxes(y, 1, 2), Joined(shape, {y.dim(3)}));
 }

@@ -1,0 +1,86 @@
+// Gives an ONNX classifier a new head, trains only that, and exports the result.
+//
+//   fine_tune CLASSIFIER.onnx DATA.npz TUNED.onnx
+//
+// DATA has "inputs", as the classifier takes them, and "labels", which count from 0.
+
+#include <cotangent/cotangent.h>
+
+#include <algorithm>
+#include <iostream>
+#include <stdexcept>
+
+namespace ct = cotangent;
+
+namespace {
+
+constexpr int64_t kBatchSize = 32;
+constexpr int kSteps = 300;
+
+// What goes into the last dense layer. `cotangent inspect --html` shows the names of all values, so
+// for a model that you know, `graph.Get(name)` does as well.
+ct::SDVariable Features(const ct::SDVariable& x) {
+  if (x.op() == "linear" || x.op() == "matmul") return x.inputs().front();
+  for (const ct::SDVariable& input : x.inputs()) {
+    if (input.kind() == ct::VariableKind::kComputed) return Features(input);
+  }
+  throw std::invalid_argument("the model does not end in a dense layer.");
+}
+
+// The old head stays in the graph, but nothing needs it, so it is neither run nor exported.
+ct::SDVariable ReplaceHead(ct::Graph& graph, int64_t classes) {
+  const ct::SDVariable features = Features(graph.Outputs().at(0));
+  graph.Freeze();
+  const ct::Graph::NameScope scope(graph, "new_head");
+  const ct::NDArray weights = ct::NDArray::Zeros({features.dim(-1).value(), classes});
+  return Linear(features, graph.Variable("weights", weights),
+                graph.Variable("bias", ct::NDArray::Zeros({classes})))
+      .Rename("logits");
+}
+
+ct::NDArray Rows(const ct::NDArray& array, const ct::NDArray& rows) {
+  return Eager([](const ct::SDVariable& x, const ct::SDVariable& i) { return Gather(x, i); }, array,
+               rows);
+}
+
+void FineTune(const char* classifier, const char* data_file, const char* tuned) {
+  ct::Graph graph = ct::Load(classifier);
+  const ct::NamedArrays data = ct::LoadArrays(data_file);
+  if (!data.contains("inputs") || !data.contains("labels")) {
+    throw std::invalid_argument("the data must have arrays named inputs and labels.");
+  }
+  const ct::SDVariable input = graph.Variables(ct::VariableKind::kPlaceholder).at(0);
+  const ct::NDArray inputs = data.at("inputs").Cast(input.dtype());
+  const ct::NDArray labels = data.at("labels").Cast(ct::DataType::kInt64);
+  if (labels.size() == 0 || labels.shape() != ct::Shape{inputs.dim(0)}) {
+    throw std::invalid_argument("the data must have one label for each input.");
+  }
+
+  const ct::SDVariable logits =
+      ReplaceHead(graph, std::ranges::max(labels.ToVector<int64_t>()) + 1);
+  const ct::SDVariable label = graph.Placeholder("new_labels", labels.dtype(), {logits.dim(0)});
+  ct::Trainer trainer(graph, SoftmaxCrossEntropy(logits, label), ct::Adam{.learning_rate = 0.003});
+  for (int step = 1; step <= kSteps; ++step) {
+    const ct::NDArray draws = ct::NDArray::RandomUniform({kBatchSize}, /*seed=*/step);
+    const ct::NDArray rows =
+        (draws.Cast(ct::DataType::kFloat64) * labels.size()).Cast(ct::DataType::kInt64);
+    const double loss =
+        trainer.Step({{input.name(), Rows(inputs, rows)}, {label.name(), Rows(labels, rows)}});
+    if (step % 50 == 0) std::cout << "step " << step << ": loss " << loss << '\n';
+  }
+
+  ct::SaveOnnx(graph, tuned, {.outputs = {logits}});
+  std::cout << "wrote " << tuned << '\n';
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    if (argc != 4) throw std::invalid_argument("give CLASSIFIER.onnx DATA.npz TUNED.onnx");
+    FineTune(argv[1], argv[2], argv[3]);
+  } catch (const std::exception& error) {
+    std::cerr << "fine_tune: " << error.what() << '\n';
+    return 2;
+  }
+}

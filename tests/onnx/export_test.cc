@@ -1,0 +1,89 @@
+#include <gmock/gmock.h>
+
+#include "cotangent/cotangent.h"
+#include "cotangent/tests/onnx/onnx_tools.h"
+#include "cotangent/tests/serialization/file_fixture.h"
+#include "cotangent/tests/support/arrays.h"
+#include "cotangent/tests/support/errors.h"
+
+namespace cotangent {
+namespace {
+
+using testing::Contains;
+using testing::IsSupersetOf;
+using testing::Not;
+
+class OnnxExportTest : public FileFixture {
+ protected:
+  Graph RoundTrip(const SaveOnnxOptions& options = {}) const {
+    SaveOnnx(graph, path, options);
+    EXPECT_EQ(OnnxObjection(path), "");
+    return Load(path);
+  }
+
+  const std::filesystem::path path = Path("model.onnx");
+  Graph graph;
+  SDVariable x = graph.Placeholder("x", DataType::kFloat32, {"batch", 2});
+  SDVariable target = graph.Placeholder("target", DataType::kFloat32, {"batch", 1});
+  SDVariable w = graph.Variable("dense/w", Array("[[3], [4]]"));
+  SDVariable y = MatMul(x, w).Rename("y");
+  SDVariable loss = Sum(Square(y - target)).Rename("loss");
+  Feeds feeds = {{"x", Array("[[1, 2]]")}, {"target", Array("[[10]]")}};
+};
+
+TEST_F(OnnxExportTest, KeepsNamesSymbolsAndTrainedWeights) {
+  Trainer(graph, loss, Sgd{.learning_rate = 0.1}).Step(feeds);
+  const Graph loaded = RoundTrip({.outputs = {y}});
+  EXPECT_FALSE(loaded.Has("target"));
+  EXPECT_EQ(loaded.Get("y").shape(), (Dims{"batch", 1}));
+  EXPECT_TRUE(loaded.Get("dense/w").trainable());
+  EXPECT_TRUE(IsClose(loaded.Get("dense/w").value(), "[[2.8], [3.6]]"));
+}
+
+TEST_F(OnnxExportTest, GradientsOfAnyOrderAreOutputsLikeOthers) {
+  const SDVariable slope = Gradient(loss, w).Rename("slope");
+  const SDVariable curvature = Gradient(slope, w).Rename("curvature");
+  const Graph loaded = RoundTrip({.outputs = {slope, curvature}});
+  const NamedArrays results = Session(loaded).Run(feeds);
+  EXPECT_TRUE(IsClose(results.at("slope"), "[[2], [4]]"));
+  EXPECT_TRUE(IsClose(results.at("curvature"), "[[6], [12]]"));
+}
+
+TEST_F(OnnxExportTest, AnInputOrAWeightMayBeAnOutput) {
+  const NamedArrays results =
+      Session(RoundTrip({.outputs = {x, w, x}})).Run({{"x", feeds.at("x")}});
+  EXPECT_TRUE(IsClose(results.at("x"), "[[1, 2]]"));
+  EXPECT_TRUE(IsClose(results.at("dense/w"), "[[3], [4]]"));
+}
+
+TEST_F(OnnxExportTest, LayersBecomeTheOpsThatRuntimesAreTunedFor) {
+  const SDVariable images = graph.Placeholder("images", DataType::kFloat32, {"batch", 1, 4, 4});
+  const SDVariable filters = graph.Variable("filters", NDArray::Ones({2, 1, 3, 3}));
+  const SDVariable pooled = MaxPool(Relu(Conv2d(images, filters)), {2});
+  RoundTrip({.outputs = {Softmax(Dropout(Flatten(pooled), 0.5))}});
+  EXPECT_THAT(OnnxOpsOf(path), IsSupersetOf({"Conv", "Relu", "MaxPool", "Softmax"}));
+  EXPECT_THAT(OnnxOpsOf(path), Not(Contains(testing::StartsWith("Random"))));
+}
+
+TEST_F(OnnxExportTest, LargeArraysGoToASecondFile) {
+  const NDArray table = NDArray::RandomNormal({2, 300}, /*seed=*/1);
+  const SDVariable wide =
+      MatMul(x, graph.Variable("a", table)) + MatMul(x, graph.Variable("b", table));
+  const Graph loaded = RoundTrip({.outputs = {wide, y}, .most_inline_bytes = 1000});
+  EXPECT_LT(file_size(path), 1000);
+  EXPECT_TRUE(exists(Path("model.onnx.data")));
+  EXPECT_TRUE(Identical(loaded.Get("a").value(), table));
+  EXPECT_TRUE(Identical(loaded.Get("b").value(), table));
+}
+
+TEST_F(OnnxExportTest, OneErrorCountsWhatCannotBeExpressedAndTheOldFileStays) {
+  Write("model.onnx", "old");
+  const SDVariable a = graph.Placeholder("a", DataType::kFloat32, {2, 2});
+  const SDVariable factors = Cholesky(a) + Cholesky(a * 2);
+  EXPECT_REFUSED(SaveOnnx(graph, path, {.outputs = {factors}}), kUnsupported, "cholesky (2)");
+  EXPECT_REFUSED(SaveOnnx(Graph(), path), kInvalidArgument, "no outputs");
+  EXPECT_EQ(Read(path), "old");
+}
+
+}  // namespace
+}  // namespace cotangent

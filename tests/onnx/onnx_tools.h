@@ -1,0 +1,24 @@
+// ONNX's own parser and checker, behind an interface that is quick to compile.
+
+#ifndef COTANGENT_TESTS_ONNX_ONNX_TOOLS_H_
+#define COTANGENT_TESTS_ONNX_ONNX_TOOLS_H_
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace cotangent {
+
+// The bytes of a model, from a graph and any functions in ONNX's text form.
+std::string OnnxBytes(const std::string& text, int opset = 20,
+                      const std::string& producer = "test");
+
+// What the checker and strict shape inference object to, or "".
+std::string OnnxObjection(const std::filesystem::path& model);
+
+// The types of the main graph's nodes.
+std::vector<std::string> OnnxOpsOf(const std::filesystem::path& model);
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_TESTS_ONNX_ONNX_TOOLS_H_

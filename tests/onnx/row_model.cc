@@ -1,0 +1,59 @@
+#include "cotangent/tests/onnx/row_model.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "cotangent/autodiff/gradients.h"
+#include "cotangent/core/message.h"
+#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/unary.h"
+#include "cotangent/validation/checks/case_runner.h"
+
+namespace cotangent {
+namespace {
+
+Variables FloatsOf(Variables variables) {
+  std::erase_if(variables, [](const SDVariable& x) { return !IsFloat(x.dtype()); });
+  return variables;
+}
+
+RowModel ModelOf(const OpCase& row, DataType dtype, bool symbolic) {
+  RowModel model = {Text(row.op, '.', row.name, '.', dtype, symbolic ? ".symbolic" : "")};
+  std::ranges::replace_if(model.name, [](char c) { return c != '.' && std::isalnum(c) == 0; }, '_');
+  Variables inputs;
+  for (const Sample& sample : row.inputs) {
+    const NDArray array = sample.Make(dtype, /*seed=*/inputs.size());
+    Dims shape = ToDims(array.shape());
+    if (symbolic && !shape.empty() && !sample.is_setting()) shape[0] = -1;
+    inputs.push_back(model.graph.Placeholder(Text('x', inputs.size()), array.dtype(), shape));
+    model.feeds[inputs.back().name()] = array;
+  }
+  Variables outputs = row.build(inputs);
+  const Variables floats = FloatsOf(outputs);
+  if (row.order > 0 && SizeOf(dtype) > 2 && !floats.empty() && !FloatsOf(inputs).empty()) {
+    outputs = Joined(outputs, Vjp(floats, floats, FloatsOf(inputs)));
+  }
+  for (SDVariable& y : outputs) y = Identity(y);
+  model.graph.SetOutputs(outputs);
+  model.expected = Session(model.graph, {.device = Device::kReference}).Eval(model.feeds, outputs);
+  model.draws = OpsUsedBy(row).contains("random_bits");
+  return model;
+}
+
+}  // namespace
+
+std::vector<RowModel> ModelsOf(const OpCase& row) {
+  std::vector<RowModel> models;
+  if (row.outputs.empty()) return models;
+  const bool has_floats = std::ranges::count(row.types, DataType::kFloat32) > 0;
+  const DataType usual = has_floats ? DataType::kFloat32 : row.types.back();
+  for (const DataType dtype : row.types) {
+    if (dtype == row.types.front() || dtype == usual || dtype == DataType::kFloat64) {
+      models.push_back(ModelOf(row, dtype, /*symbolic=*/false));
+    }
+  }
+  models.push_back(ModelOf(row, usual, /*symbolic=*/true));
+  return models;
+}
+
+}  // namespace cotangent
