@@ -8,13 +8,26 @@
 #include "cotangent/tests/onnx/onnx_tools.h"
 #include "cotangent/tests/onnx/row_model.h"
 #include "cotangent/tests/serialization/file_fixture.h"
-#include "cotangent/validation/checks/case_runner.h"
+#include "cotangent/validation/checks/derivatives.h"
 
 namespace cotangent {
 namespace {
 
-// The primitives that ONNX has nothing for.
-const std::set<std::string> kInexpressible = {"cholesky"};
+// What ONNX has nothing for, as the error words it.
+const std::set<std::string> kInexpressible = {
+    "argsort of strings",
+    "cholesky",
+    "eig",
+    "lu",
+    "qr",
+    "reflection_signs",
+    "svd",
+    "symmetric_eig",
+    "triangular_solve",
+    "convolution with settings that are not fixed",
+    "convolution_input_grad with settings that are not fixed",
+    "resize with sizes that are not fixed",
+    "transpose with settings that are not fixed"};
 
 std::vector<std::string> OpsWithRows() {
   std::set<std::string> ops;
@@ -35,7 +48,7 @@ class ExportTableTest : public FileFixture, public testing::WithParamInterface<s
     const std::string refusal = Refusal([&] { SaveOnnx(model.graph, Path("row.onnx")); });
     if (!refusal.empty()) {
       const auto named = [&](const std::string& op) {
-        return refusal.find(op + " (") != refusal.npos;
+        return refusal.find(": " + op + " (") != refusal.npos;
       };
       EXPECT_TRUE(std::ranges::any_of(kInexpressible, named)) << refusal;
       return;

@@ -271,7 +271,7 @@ TEST_F(OnnxExternalDataTest, IsReadFromTheModelsFolderAlone) {
   EXPECT_TRUE(IsClose(Eval(Load(model("data", "1")), {}), "[2, 3]"));
   EXPECT_REFUSED(Deserialize(Read(model("data", "1"))), kUnsupported, "loaded from a path");
   EXPECT_REFUSED(Load(model("data", "2")), kCorruptData, R"(the initializer "w")");
-  EXPECT_REFUSED(Load(model("absent", "0")), kIo, "absent");
+  EXPECT_REFUSED(Load(model("absent", "0")), kNotFound, "absent");
   for (const std::string& location :
        std::vector<std::string>{"../outside", "link", Path("outside")}) {
     EXPECT_REFUSED(Load(model(location, "0")), kCorruptData, "out of the model's folder");

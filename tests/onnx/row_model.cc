@@ -5,9 +5,13 @@
 
 #include "cotangent/autodiff/gradients.h"
 #include "cotangent/core/message.h"
+#include "cotangent/graph/random_state.h"
+#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/rules/type_rules.h"
+#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
-#include "cotangent/validation/checks/case_runner.h"
 
 namespace cotangent {
 namespace {
@@ -15,6 +19,12 @@ namespace {
 Variables FloatsOf(Variables variables) {
   std::erase_if(variables, [](const SDVariable& x) { return !IsFloat(x.dtype()); });
   return variables;
+}
+
+// The values of `Pattern`, in a shape that may be symbolic.
+SDVariable CotangentFor(const SDVariable& y) {
+  const SDVariable positions = Arange(y.ir(), Product(y.shape()), DataType::kInt64);
+  return Reshape(Cast(Mod(positions * 7, 11) - 5, y.dtype()) / 4, y.shape());
 }
 
 RowModel ModelOf(const OpCase& row, DataType dtype, bool symbolic) {
@@ -31,12 +41,14 @@ RowModel ModelOf(const OpCase& row, DataType dtype, bool symbolic) {
   Variables outputs = row.build(inputs);
   const Variables floats = FloatsOf(outputs);
   if (row.order > 0 && SizeOf(dtype) > 2 && !floats.empty() && !FloatsOf(inputs).empty()) {
-    outputs = Joined(outputs, Vjp(floats, floats, FloatsOf(inputs)));
+    Variables cotangents(floats.size());
+    std::ranges::transform(floats, cotangents.begin(), CotangentFor);
+    outputs = Joined(outputs, Vjp(floats, cotangents, FloatsOf(inputs)));
   }
   for (SDVariable& y : outputs) y = Identity(y);
   model.graph.SetOutputs(outputs);
   model.expected = Session(model.graph, {.device = Device::kReference}).Eval(model.feeds, outputs);
-  model.draws = OpsUsedBy(row).contains("random_bits");
+  model.draws = model.graph.Has(kRandomState) || row.op == "random_bits";
   return model;
 }
 

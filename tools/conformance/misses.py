@@ -29,7 +29,8 @@ def _surprises(outcomes: dict[str, Outcome]) -> Iterator[str]:
             failure = outcome.get(stage)
             if failure and (stage, name) not in known:
                 yield f"FAILED {stage} {name}: {' '.join(failure.split())[:600]}"
-            elif not failure and (stage, name) in known:
+            # What ONNX Runtime makes of NaN and of rounding may depend on the processor.
+            elif not failure and (stage, name) in known and stage != "runtime":
                 yield f"NO LONGER MISSED {stage} {name}: take it out of {_MISSES.name}"
 
 

@@ -31,8 +31,12 @@ Name Builder::Reshape(const Name& x, const Dims& shape) {
   return Add("Reshape", {x, Vector(shape)}, {{"allowzero", 1}});
 }
 
-Name Builder::Full(const TensorType& type, const Name& scalar) {
-  return Add("Expand", {scalar, Vector(type.shape)});
+Name Builder::Full(const TensorType& type, const Name& x) {
+  // ONNX Runtime's optimiser drops an Expand from the size 1 to the size 0.
+  if (AllConstant(type.shape) && ElementCount(ToShape(type.shape)) == 0) {
+    return Constant(NDArray::Empty(ToShape(type.shape), type.dtype));
+  }
+  return Add("Expand", {x, Vector(type.shape)});
 }
 
 Name Builder::Remembered(const std::string& key, const std::function<Name()>& make) {

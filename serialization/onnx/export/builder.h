@@ -32,7 +32,8 @@ class Builder {
   Name Scalar(double value, DataType dtype) { return Constant(NDArray::Full({}, value, dtype)); }
   Name Cast(const Name& x, DataType dtype);
   Name Reshape(const Name& x, const Dims& shape);
-  Name Full(const TensorType& type, const Name& scalar);
+  // `x`, broadcast.
+  Name Full(const TensorType& type, const Name& x);
 
   // An int64 vector, and an int64 scalar.
   Name Vector(const Dims& dims);

@@ -46,7 +46,8 @@ Names LiftedValues(const Site& site) {
 // Each word is drawn by the runtime, which has a generator of its own.
 Name RandomWords(const Site& site) {
   Builder& out = site.out;
-  const Name like = out.Full(site.output().type(), out.Scalar(0, DataType::kFloat64));
+  const Name like =
+      out.Full({DataType::kFloat64, site.output().shape()}, out.Scalar(0, DataType::kFloat64));
   return out.Cast(out.Add("RandomUniformLike", {like}, {{"high", 0x1p32}}), site.output().dtype());
 }
 
@@ -109,23 +110,38 @@ Name Padded(const Site& site) {
   });
 }
 
-// ONNX Runtime's ScatterND may lose updates to one place, so this uses ScatterElements.
-Name Scattered(const Site& site, int axis, const std::string& reduction, const Name& start) {
+// ONNX Runtime's ScatterND may lose updates to one place, so this uses ScatterElements. There it
+// cannot reduce in float16.
+Name Scattered(const Site& site, int axis, const std::string& reduction, double start) {
+  if (site.dtype() == DataType::kFloat16) {
+    return site.Rewrite([&](const Variables& x) {
+      const SDVariable y =
+          Apply(site.descriptor(), {Cast(x[0], DataType::kFloat32), x[1]}, site.attributes());
+      return Cast(y, site.dtype());
+    });
+  }
   Builder& out = site.out;
+  const Name first = out.Constant(NDArray::Scalar(start).Cast(site.dtype()));
   Dims shape = site.output().shape();
   Dims along(shape.size(), 1);
   shape[axis] = along[axis] = Product(site.input(1).shape());
-  const Name indices =
-      out.Add("Expand", {out.Reshape(out.Cast(site.in[1], kIndex), along), out.Vector(shape)});
+  const Name indices = out.Full({kIndex, shape}, out.Reshape(out.Cast(site.in[1], kIndex), along));
   return out.Add("ScatterElements",
-                 {out.Full(site.output().type(), start), indices, out.Reshape(site.in[0], shape)},
+                 {out.Full(site.output().type(), first), indices, out.Reshape(site.in[0], shape)},
                  {{"axis", axis}, {"reduction", reduction}});
 }
 
-auto Segments(std::string reduction, double start) {
+// Ours give 0 for a segment that is empty.
+auto SegmentExtremes(std::string reduction, double start) {
   return [reduction, start](const Site& site) {
-    const NDArray value = NDArray::Scalar(start).Cast(site.dtype());
-    return Scattered(site, 0, reduction, site.out.Constant(value));
+    Builder& out = site.out;
+    const Name is_empty = site.Rewrite([&](const Variables& x) {
+      Dims along(site.output().rank(), 1);
+      along[0] = site.output().dim(0);
+      return Reshape(Equal(ScatterAdd(OnesLike(Cast(x[1], kIndex)), x[1], along[0], 0), 0), along);
+    });
+    return out.Add("Where",
+                   {is_empty, out.Scalar(0, site.dtype()), Scattered(site, 0, reduction, start)});
   };
 }
 
@@ -173,11 +189,11 @@ Emitters ArrayEmitters() {
       {"scatter_add",
        [](const Site& site) {
          const int axis = NormalizeAxis(site.Get<int64_t>("axis"), site.output().rank());
-         return Scattered(site, axis, "add", site.out.Scalar(0, site.dtype()));
+         return Scattered(site, axis, "add", 0);
        }},
-      {"segment_max", Segments("max", -kInfinity)},
-      {"segment_min", Segments("min", kInfinity)},
-      {"segment_prod", Segments("mul", 1)},
+      {"segment_max", SegmentExtremes("max", -kInfinity)},
+      {"segment_min", SegmentExtremes("min", kInfinity)},
+      {"segment_prod", [](const Site& site) { return Scattered(site, 0, "mul", 1); }},
   };
 }
 

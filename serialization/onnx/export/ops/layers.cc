@@ -12,6 +12,7 @@
 #include "cotangent/ops/rules/window_rules.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"
+#include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/export/emitters.h"
 
 namespace cotangent::onnx {
@@ -136,10 +137,13 @@ Name Unfolded(const Site& site) {
   });
 }
 
+// As the gradient of `Gathered`, which only floats have.
 Name Folded(const Site& site) {
-  return site.Rewrite([&](const Variables& taps) {
-    const SDVariable x = Full(taps[0].ir(), site.output().type(), 0);
-    return Backpropagate({Gathered(x, Window::Of(site), 0)}, taps, {x}).front();
+  return site.Rewrite([&](const Variables& in) {
+    const SDVariable taps = IsFloat(site.dtype()) ? in[0] : Cast(in[0], DataType::kFloat64);
+    const SDVariable x = Full(taps.ir(), {taps.dtype(), site.output().shape()}, 0);
+    return Cast(Backpropagate({Gathered(x, Window::Of(site), 0)}, {taps}, {x}).front(),
+                site.dtype());
   });
 }
 
@@ -189,27 +193,27 @@ Name Resized(const Site& site) {
   if (method != "nearest" && method != "linear" && method != "cubic") return "";
 
   Builder& out = site.out;
-  const int rank = site.input().rank();
-  Dims numerators(rank, 1);
-  Dims denominators(rank, 1);
+  const Dims& numerators = site.Get<Dims>("numerators");
+  const Dims& denominators = site.Get<Dims>("denominators");
+  Shape resized;
+  Dims sizes;
   bool exact = true;
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int axis = NormalizeAxis(axes[i].value(), rank);
-    numerators[axis] = site.Get<Dims>("numerators")[i];
-    denominators[axis] = site.Get<Dims>("denominators")[i];
-    exact &=
-        site.input().dim(axis) * numerators[axis] == site.output().dim(axis) * denominators[axis];
+    const int64_t axis = resized.emplace_back(NormalizeAxis(axes[i].value(), site.input().rank()));
+    sizes.push_back(site.output().dim(axis));
+    exact &= site.input().dim(axis) * numerators[i] == sizes[i] * denominators[i];
   }
   const auto real = [&](const Dims& dims) {
     return out.Cast(out.Vector(dims), DataType::kFloat32);
   };
-  const Names target = exact ? Names{"", out.Vector(site.output().shape())}
+  const Names target = exact ? Names{"", out.Vector(sizes)}
                              : Names{out.Add("Div", {real(numerators), real(denominators)})};
   const bool antialias = site.Get<bool>("antialias") && method != "nearest";
   // Without a wider kernel, a linear tap beyond the edge gives the same either way.
   const bool excludes = site.Get<bool>("exclude_outside") && (antialias || method == "cubic");
   return out.Add("Resize", Joined({site.in[0], ""}, target),
-                 {{"mode", method},
+                 {{"axes", resized},
+                  {"mode", method},
                   {"coordinate_transformation_mode", site.Get<std::string>("coordinates")},
                   {"nearest_mode", kRoundings.at(site.Get<std::string>("rounding"))},
                   {"antialias", int64_t{antialias}},

@@ -15,39 +15,43 @@ namespace {
 
 constexpr DataType kIndex = DataType::kInt64;
 
-Name Reduce(const Site& site, const char* op, const Name& axes, bool keep_dims) {
-  return site.out.Add(op, {site.in[0], axes},
-                      {{"keepdims", int64_t{keep_dims}}, {"noop_with_empty_axes", 1}});
-}
-
 auto Reduction(const char* op) {
   return [op](const Site& site) {
     Dims axes = site.Get<Dims>("axes");
     if (axes.empty()) return site.in[0];
     for (Dim& axis : axes) axis = FromStart(axis, site.input().rank());
-    return Reduce(site, op, site.out.Vector(axes), site.Get<bool>("keep_dims"));
+    return site.out.Add(op, {site.in[0], site.out.Vector(axes)},
+                        {{"keepdims", int64_t{site.Get<bool>("keep_dims")}}});
   };
 }
 
-// An axis is summed if the size that it is to have turns out to be 1.
+// An axis is summed if the size that it is to have turns out to be 1. Where that is open, the axis
+// is split into a part that stays and a part that is summed, one of which has the size 1.
 Name SummedTo(const Site& site) {
-  Builder& out = site.out;
   const SDVariable x = site.input();
   Dims shape = site.output().shape();
   shape.insert(shape.begin(), x.rank() - shape.size(), 1);
+  Dims split;
   Dims axes;
-  Dims summed;
   for (int axis = 0; axis < x.rank(); ++axis) {
+    if (shape[axis] != 1 || x.dim(axis) == 1) split.push_back(shape[axis]);
     if (shape[axis] == x.dim(axis) || !MayBeEqual(shape[axis], 1)) continue;
-    axes.emplace_back(axis);
-    summed.push_back(IsEqual(shape[axis], 1));
+    axes.emplace_back(split.size());
+    split.push_back(Choose(IsEqual(shape[axis], 1), x.dim(axis), 1));
   }
-  Name chosen = out.Vector(axes);
-  if (!AllConstant(summed)) {
-    chosen = out.Add("Compress", {chosen, out.Cast(out.Vector(summed), DataType::kBool)});
-  }
-  return out.Reshape(axes.empty() ? site.in[0] : Reduce(site, "ReduceSum", chosen, true),
-                     site.output().shape());
+  Builder& out = site.out;
+  Name y = split == x.shape() ? site.in[0] : out.Reshape(site.in[0], split);
+  if (!axes.empty()) y = out.Add("ReduceSum", {y, out.Vector(axes)});
+  return out.Reshape(y, site.output().shape());
+}
+
+// ONNX Runtime folds transposes into a Gemm. In a loop, it may lose an input of one that it has
+// itself made from a MatMul.
+Name Multiplied(const Site& site) {
+  const bool transposes = site.input(0).op() == "transpose" || site.input(1).op() == "transpose";
+  const bool plain =
+      site.input(0).rank() == 2 && site.input(1).rank() == 2 && IsFloat(site.dtype());
+  return site.out.Add(plain && transposes ? "Gemm" : "MatMul", site.in);
 }
 
 auto Position(const char* op) {
@@ -61,6 +65,10 @@ auto Position(const char* op) {
 }
 
 Name SortedPositions(const Site& site) {
+  if (site.dtype() == DataType::kString) {
+    return site.out.AddAll({.op = "argsort of strings", .inputs = site.in, .unsupported = true}, 1)
+        .front();
+  }
   const PlainAttributes attributes = {{"axis", site.Get<int64_t>("axis")},
                                       {"largest", int64_t{site.Get<bool>("descending")}}};
   return site.out
@@ -165,7 +173,7 @@ Emitters ReductionEmitters() {
       {"argsort", SortedPositions},    {"cumsum", RunningSum},
       {"cumprod", RunningProduct},     {"chain_scan", ChainScan},
       {"determinant", Same("Det")},    {"dft", Transformed},
-      {"matmul", Same("MatMul")},      {"non_max_suppression", Suppressed, kAnyType},
+      {"matmul", Multiplied},          {"non_max_suppression", Suppressed, kAnyType},
   };
 }
 
