@@ -3,7 +3,7 @@
 import json
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ import torch
 from tools.workspace import CACHE
 
 from .model_zoo import Feeds, Model, models
+from .pytorch_gradients import backpropagate, gradient_error
 from .runtime import Array, run_in_runtime
 
 # The largest difference, as a share of the largest value.
@@ -47,15 +48,6 @@ def _value_error(actual: Mapping[str, Array], expected: Mapping[str, Array]) -> 
     )
 
 
-def _gradient_error(actual: Mapping[str, Array], expected: Mapping[str, Array]) -> float:
-    """A gradient that should be zero, like that of a key's bias, is measured against the others."""
-    floor = 1e-3 * np.median([np.linalg.norm(value) for value in expected.values()])
-    errors = [
-        np.linalg.norm(actual[k] - g) / max(np.linalg.norm(g), floor) for k, g in expected.items()
-    ]
-    return float(np.max(errors))
-
-
 def _with_loss(source: Path, target: Path) -> None:
     """Adds the input `weights`, and the output `loss`, which is the first output times those."""
     model = onnx.load(source)
@@ -67,45 +59,6 @@ def _with_loss(source: Path, target: Path) -> None:
             onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * rank)
         )
     onnx.save(model, target)
-
-
-def _forms(module: torch.nn.Module) -> Iterator[tuple[str, torch.Tensor, torch.Tensor]]:
-    """Each weight's name, value and gradient; and the same with a batch norm folded into it."""
-    for name, weight in module.named_parameters():
-        if weight.grad is not None:
-            yield name, weight, weight.grad
-    layers = [(name, layer) for name, layer in module.named_modules() if not list(layer.children())]
-    for (name, conv), (_, norm) in zip(layers, layers[1:], strict=False):
-        if isinstance(conv, torch.nn.Conv2d) and isinstance(norm, torch.nn.BatchNorm2d):
-            scale = norm.weight / (norm.running_var + norm.eps).sqrt()
-            each = scale.reshape(-1, 1, 1, 1)
-            yield f"{name} folded", conv.weight * each, conv.weight.grad / each
-            yield f"{name} bias", norm.bias - norm.running_mean * scale, norm.bias.grad
-
-
-def _against_pytorch(model: Model, stored: Mapping[str, Array], ours: Mapping[str, Array]) -> float:
-    """Exporters rename, transpose and copy weights, so these are told by their values."""
-    forms = [
-        (name, value.detach().numpy(), g.detach().numpy())
-        for name, value, g in _forms(model.module)
-    ]
-    actual: dict[str, Array] = {}
-    expected = {name: x.grad.numpy() for name, x in model.feeds[0].items() if x.grad is not None}
-    for key, gradient in ours.items():
-        if key in expected:
-            actual[key] = gradient
-            continue
-        fits = (
-            (name, theirs, mine)
-            for name, value, theirs in forms
-            for held, mine in [(stored[key], gradient), (stored[key].T, gradient.T)]
-            if held.shape == value.shape and np.allclose(held, value, 1e-4, 1e-6)
-        )
-        if not (found := next(fits, None)):
-            raise SystemExit(f"{model.name}: {key} is trainable, but is no weight of PyTorch's.")
-        name, expected[found[0]], mine = found
-        actual[name] = actual.get(name, 0) + mine
-    return _gradient_error(actual, expected)
 
 
 def _check_values(model: Model, command: _Command) -> dict[str, float]:
@@ -121,31 +74,32 @@ def _check_values(model: Model, command: _Command) -> dict[str, float]:
 
 
 def _check_gradients(model: Model, command: _Command) -> dict[str, float]:
-    feeds, path = model.feeds[0], command.scratch / "with_loss.onnx"
-    floats = [name for name, x in feeds.items() if x.is_floating_point()]
-    for name in floats:
-        feeds[name] = feeds[name].detach().requires_grad_()
-    model.module.zero_grad()
-    output = model.module(*feeds.values())
-    weights = torch.randn_like(output)
-    output.backward(weights)
-
+    path, exported = command.scratch / "with_loss.onnx", command.scratch / "gradients.onnx"
     _with_loss(model.path, path)
+    graph = onnx.load(path).graph
+    stored = {x.name: onnx.numpy_helper.to_array(x) for x in graph.initializer}
+    relus = [node.output[0] for node in graph.node if node.op_type == "Relu"]
+    floats = [name for name, x in model.feeds[0].items() if x.is_floating_point()]
     listed = json.loads(command("inspect", path, "--json"))["variables"]
     wrt = floats + [variable["name"] for variable in listed if variable["trainable"]]
-    words = ["--loss", "loss", *(word for name in wrt for word in ("--wrt", name))]
-    arrays = _arrays(feeds | {"weights": weights})
-    ours = command.arrays("grad", path, arrays, *words)
-    stored = {x.name: onnx.numpy_helper.to_array(x) for x in onnx.load(path).graph.initializer}
+    asked = ["--loss", "loss", *(word for name in wrt for word in ("--wrt", name))]
+    shown = [word for name in ["loss", *relus] for word in ("-o", name)]
 
-    exported = command.scratch / "gradients.onnx"
-    command("convert", path, exported, *words)
-    onnx.checker.check_model(exported, full_check=True)
-    theirs = {name.removesuffix(".grad"): g for name, g in run_in_runtime(exported, arrays).items()}
-    return {
-        "gradients": _against_pytorch(model, stored, ours),
-        "exported gradients": _against_pytorch(model, stored, theirs),
+    feeds = {name: x.detach().requires_grad_(name in floats) for name, x in model.feeds[0].items()}
+    cotangent = torch.randn_like(model.module(*feeds.values())).numpy()
+    arrays = _arrays(feeds) | {"weights": cotangent}
+    gradients = command.arrays("grad", path, arrays, *asked)
+    ours = command.arrays("run", path, arrays, *shown) | {
+        f"{name}.grad": gradients[name] for name in wrt
     }
+    command("convert", path, exported, *asked, *shown)
+    onnx.checker.check_model(exported, full_check=True)
+
+    def error(results: Mapping[str, Array]) -> float:
+        backpropagate(model.module, feeds, cotangent, [results[name] for name in relus])
+        return gradient_error(model, feeds, stored, {name: results[f"{name}.grad"] for name in wrt})
+
+    return {"gradients": error(ours), "exported gradients": error(run_in_runtime(exported, arrays))}
 
 
 def run(program: Path) -> bool:
