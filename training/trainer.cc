@@ -14,6 +14,7 @@
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
+#include "cotangent/training/samediff_rule.h"
 #include "cotangent/training/update_rule.h"
 
 namespace cotangent {
@@ -32,22 +33,22 @@ class StepBuilder {
                          : NDArray::Scalar(0.0)) {}
 
   // Returns the scalar loss.
-  SDVariable Build(const std::string& loss_name) {
+  SDVariable Build(const Variables& losses) {
     const Graph::NameScope scope(step_, "training");
-    const SDVariable loss = step_.Get(loss_name);
+    const SDVariable loss = Total(losses);
     const Variables weights = step_.TrainableVariables();
     const Variables gradients = Backpropagate({loss}, {OnesLike(loss)}, weights);
     if (std::ranges::none_of(gradients, &SDVariable::valid)) {
-      Fail(ErrorCode::kInvalidArgument, "the loss ", Quoted(loss_name),
+      Fail(ErrorCode::kInvalidArgument, "the loss ", Quoted(losses.front().name()),
            " depends on no trainable variable. Make the weights with Graph::Variable.");
     }
-    Incremented(StateVariable(steps_taken_));
+    const SDVariable step = Incremented(StateVariable(steps_taken_));
     if (step_.Has(kRandomState) && step_.Get(kRandomState).kind() == VariableKind::kVariable) {
       const SDVariable state = step_.Get(kRandomState);
       ir().state_updates.push_back({state.id(), (state + Arange(step_, 2, state.dtype())).id()});
     }
     for (size_t i = 0; i < weights.size(); ++i) {
-      if (gradients[i].valid()) AddUpdate(weights[i], gradients[i]);
+      if (gradients[i].valid()) AddUpdate(weights[i], gradients[i], step);
     }
     return loss.rank() == 0 ? loss : Sum(loss);
   }
@@ -65,6 +66,15 @@ class StepBuilder {
   const NDArray& steps_taken() const { return steps_taken_; }
 
  private:
+  // Of the copies of `losses`. A single one is left for the end to sum, if it needs that.
+  SDVariable Total(const Variables& losses) {
+    SDVariable total = step_.Get(losses.front().name());
+    for (const SDVariable& loss : std::span(losses).subspan(1)) {
+      total = Sum(total) + Cast(Sum(step_.Get(loss.name())), total.dtype());
+    }
+    return total;
+  }
+
   SDVariable StateVariable(const NDArray& array) {
     return ir().AddSource(
         {ir().names().Fresh("state"), TypeOf(array), VariableKind::kVariable, array});
@@ -76,29 +86,31 @@ class StepBuilder {
     return next;
   }
 
-  // What this kind of updater has kept for the weight under that name, or else zeros.
-  SDVariable StateOf(const SDVariable& weight, const std::string& name, const TensorType& type) {
+  // What this kind of updater has kept for the weight under that name, or else a new array.
+  SDVariable StateOf(const SDVariable& weight, const std::string& name, const TensorType& type,
+                     double initial = 0) {
     const std::string key = rule_.name + "/" + name;
     const UpdaterState& saved = ir().value(weight.id()).updater_state;
     const auto found = saved.find(key);
     const bool usable = found != saved.end() && TypeOf(found->second) == type;
     return StateVariable(state_[weight.name()][key] =
                              usable ? found->second
-                                    : NDArray::Zeros(ToShape(type.shape), type.dtype));
+                                    : NDArray::Full(ToShape(type.shape), initial, type.dtype));
   }
 
-  void AddUpdate(const SDVariable& weight, const SDVariable& gradient) {
+  void AddUpdate(const SDVariable& weight, const SDVariable& gradient,
+                 const SDVariable& shared_step) {
     // The squares of gradients, and epsilon, would vanish in 16 bits.
     const DataType dtype = SizeOf(weight.dtype()) > 2 ? weight.dtype() : DataType::kFloat32;
     state_[weight.name()] = {};
     Variables before;
     for (const std::string& name : rule_.state)
-      before.push_back(StateOf(weight, name, {dtype, weight.shape()}));
+      before.push_back(StateOf(weight, name, {dtype, weight.shape()}, rule_.initial_state));
     // Each weight has its own count, since it may have joined late or belong to one of two
     // trainers.
     const SDVariable step = rule_.counts_steps
                                 ? Incremented(StateOf(weight, "step", {DataType::kFloat64, {}}))
-                                : SDVariable();
+                                : shared_step;
     Variables after = before;
     const SDVariable updated = rule_.apply(Cast(weight, dtype), Cast(gradient, dtype), after, step);
     ir().state_updates.push_back({weight.id(), Cast(updated, weight.dtype()).id()});
@@ -114,6 +126,12 @@ class StepBuilder {
   std::map<std::string, UpdaterState> state_;  // By the weight's name.
 };
 
+std::unique_ptr<Backend> TrainingBackend(SessionOptions options) {
+  options.training = true;
+  options.results_on_device = false;
+  return Backend::Create(options);
+}
+
 }  // namespace
 
 struct Trainer::State {
@@ -121,7 +139,7 @@ struct Trainer::State {
   void Prepare() {
     const Workspace::Pause on_the_heap;
     StepBuilder builder(graph, rule);
-    const SDVariable total = builder.Build(loss.name());
+    const SDVariable total = builder.Build(losses);
     step = builder.ir().shared_from_this();
     runner =
         std::make_unique<GraphRunner>(*backend, step, std::vector{total.id()}, step->state_updates);
@@ -131,7 +149,7 @@ struct Trainer::State {
   }
 
   Graph graph;
-  SDVariable loss;
+  Variables losses;
   UpdateRule rule;
   std::unique_ptr<Backend> backend;
 
@@ -148,12 +166,21 @@ Trainer::Trainer(Graph& graph, const SDVariable& loss, const Updater& updater,
   if (!IsFloat(loss.dtype())) {
     Fail(ErrorCode::kTypeMismatch, "a loss must be a float, but ", loss, ".");
   }
-  options.training = true;
-  options.results_on_device = false;
-  state_ = std::make_unique<State>(Graph(graph.ir().shared_from_this()), loss, RuleOf(updater),
-                                   Backend::Create(options));
+  state_ = std::make_unique<State>(Graph(graph.ir().shared_from_this()), Variables{loss},
+                                   RuleOf(updater), TrainingBackend(std::move(options)));
   state_->Prepare();
   graph.SetLosses({loss});
+}
+
+Trainer::Trainer(Graph& graph, SessionOptions options) {
+  const std::optional<TrainingConfig>& config = graph.ir().training;
+  if (!config || graph.Losses().empty()) {
+    Fail(ErrorCode::kInvalidArgument, "the graph records no ", config ? "loss" : "updater",
+         ". Give the Trainer a loss and an updater.");
+  }
+  state_ = std::make_unique<State>(Graph(graph.ir().shared_from_this()), graph.Losses(),
+                                   RuleOf(*config), TrainingBackend(std::move(options)));
+  state_->Prepare();
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;
@@ -164,6 +191,16 @@ double Trainer::Step(const Feeds& batch) {
   const std::scoped_lock lock(state_->mutex);
   if (state_->revision != state_->graph.ir().revision()) state_->Prepare();
   return state_->runner->Run(batch).front().Item<double>();
+}
+
+void Trainer::EndEpoch() {
+  const std::scoped_lock lock(state_->mutex);
+  TrainingConfig config = {state_->rule.name, state_->rule.settings};
+  const auto epochs = config.settings.find(kEpochCount);
+  if (epochs == config.settings.end()) return;
+  epochs->second = std::get<double>(epochs->second) + 1;
+  state_->rule = RuleOf(config);
+  state_->Prepare();
 }
 
 int64_t Trainer::steps_taken() const {

@@ -22,6 +22,9 @@ class Trainer {
   // Minimises the sum of `loss`, over the trainable variables that it depends on.
   Trainer(Graph& graph, const SDVariable& loss, const Updater& updater,
           SessionOptions options = {});
+  // Goes on as the graph records: with its losses, its updater and that updater's state. A graph
+  // from SameDiff keeps SameDiff's formulas, schedules and regularisation.
+  explicit Trainer(Graph& graph, SessionOptions options = {});
   Trainer(Trainer&&) noexcept;
   Trainer& operator=(Trainer&&) noexcept;
   ~Trainer();
@@ -29,6 +32,9 @@ class Trainer {
   // Takes one step, and returns the loss from before it. If it throws, nothing has changed.
   // Sessions on other threads wait for it, and see all of a step or none.
   double Step(const Feeds& batch);
+
+  // Counts a pass over the data, for the schedules by epoch that a graph from SameDiff may have.
+  void EndEpoch();
 
   // By all trainers of this graph since it last changed its kind of updater, before a save too.
   int64_t steps_taken() const;

@@ -5,6 +5,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/unary.h"
+#include "cotangent/training/samediff_rule.h"
 
 namespace cotangent {
 namespace {
@@ -63,6 +64,22 @@ UpdateRule Rule(const Adam& adam) {
 
 UpdateRule RuleOf(const Updater& updater) {
   return std::visit([](const auto& settings) { return Rule(settings); }, updater);
+}
+
+UpdateRule RuleOf(const TrainingConfig& config) {
+  if (config.updater.starts_with(kSameDiffPrefix)) return SameDiffRule(config);
+  const auto get = [&](const char* name) {
+    const auto found = config.settings.find(name);
+    if (found == config.settings.end() || TypeOf(found->second) != AttributeType::kFloat) {
+      Fail(ErrorCode::kCorruptData, "the training configuration lacks ", Quoted(name), ".");
+    }
+    return std::get<double>(found->second);
+  };
+  if (config.updater == "sgd") return Rule(Sgd{get("learning_rate"), get("momentum")});
+  if (config.updater == "adam") {
+    return Rule(Adam{get("learning_rate"), get("beta1"), get("beta2"), get("epsilon")});
+  }
+  Fail(ErrorCode::kUnsupported, "there is no updater named ", Quoted(config.updater), ".");
 }
 
 }  // namespace cotangent
