@@ -1,0 +1,1 @@
+"""What SameDiff's ops compute, restated in NumPy from libnd4j's definitions."""
