@@ -116,10 +116,9 @@ TestCase::Judge HasMoments(const Case& row) {
 }
 
 // The first floats are fed, with an unknown first size, and the others are weights.
-void Check(const Case& row, bool feed_integers) {
+GraphFile FileOf(const Case& row, bool feed_integers, Feeds& feeds) {
   GraphFile file;
   GraphFile::Node node = row.node;
-  Feeds feeds;
   const auto first_floats = std::ranges::find_if(row.inputs, HoldsFloats);
   for (auto input = row.inputs.begin(); input != row.inputs.end(); ++input) {
     const std::string& name = node.inputs.emplace_back(Text("in", input - row.inputs.begin()));
@@ -136,13 +135,17 @@ void Check(const Case& row, bool feed_integers) {
     node.types.push_back(output.dtype());
   }
   file.Add(node);
+  return file;
+}
 
-  const Graph graph = file.Load();
+void Check(const Case& row, bool feed_integers) {
+  Feeds feeds;
+  const Graph graph = FileOf(row, feed_integers, feeds).Load();
   TestCase test(graph);
   test.Feed(feeds).MaxElementsPerVariable(4);
-  const bool smooth = first_floats != row.inputs.end() && !row.flags.contains("rough");
+  const bool smooth = std::ranges::any_of(row.inputs, HoldsFloats) && !row.flags.contains("rough");
   for (size_t i = 0; i < row.outputs.size(); ++i) {
-    const SDVariable output = graph.Get(node.outputs[i]);
+    const SDVariable output = graph.Get(Text("out", i));
     if (!row.moments.empty()) {
       test.Expect(output, HasMoments(row));
       continue;
@@ -152,6 +155,27 @@ void Check(const Case& row, bool feed_integers) {
   }
   const ValidationReport report = OpValidation::Validate(test);
   EXPECT_TRUE(report.ok()) << row.place << ": " << report;
+}
+
+// The row with one input or argument missing, misshapen or out of range.
+std::vector<Case> Spoilt(const Case& row) {
+  std::vector<Case> rows;
+  const auto copy = [&]() -> Case& { return rows.emplace_back(row); };
+  for (size_t i = 0; i < row.inputs.size(); ++i) {
+    copy().inputs.resize(i);
+    for (const Shape& shape : {Shape{}, Shape{0}, Shape{1, 2, 1, 2, 1, 2}}) {
+      copy().inputs[i] = NDArray::Zeros(shape, row.inputs[i].dtype());
+    }
+  }
+  for (size_t i = 0; i < row.node.integers.size(); ++i) {
+    copy().node.integers.resize(i);
+    for (const int64_t value : {int64_t{0}, int64_t{-7}, INT64_MAX, INT64_MIN}) {
+      copy().node.integers[i] = value;
+    }
+  }
+  for (size_t i = 0; i < row.node.floats.size(); ++i) copy().node.floats[i] = std::nan("");
+  copy().outputs.emplace_back();
+  return rows;
 }
 
 class ConvertersTest : public testing::TestWithParam<std::string> {};
@@ -165,6 +189,24 @@ TEST_P(ConvertersTest, GiveTheValuesOfNumPyAndTrueGradientsBeforeAndAfterASave) 
       EXPECT_NO_THROW(Check(row, true)) << row.place << ", with its integers fed";
     }
   }
+}
+
+TEST_P(ConvertersTest, BuildOrRefuseNodesThatMakeNoSense) {
+  size_t refused = 0;
+  const std::vector<Case> cases = CasesOf(GetParam());
+  for (const Case& row : cases) {
+    SCOPED_TRACE(row.place);
+    for (const Case& spoilt : Spoilt(row)) {
+      try {
+        Feeds feeds;
+        FileOf(spoilt, false, feeds).Load();
+      } catch (const Error& error) {
+        EXPECT_NE(error.code(), ErrorCode::kInternal) << error.what();
+        ++refused;
+      }
+    }
+  }
+  EXPECT_GT(refused, cases.size());
 }
 
 INSTANTIATE_TEST_SUITE_P(Of, ConvertersTest, testing::ValuesIn(kFamilies),

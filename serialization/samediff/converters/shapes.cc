@@ -21,9 +21,9 @@ namespace {
 
 // As an iArg, an order is its letter, which `reshape` negates.
 SDVariable ReshapeInOrder(const OpCall& op) {
-  const int64_t order = -op.Int(0, 0);
-  Dims shape = op.DimsOrInts(1, order == 'c' || order == 'f' ? 1 : 0);
-  if (order != 'f') return Reshape(op.input(), shape);
+  const int64_t first = op.Int(0, 0);
+  Dims shape = op.DimsOrInts(1, first == -'c' || first == -'f' ? 1 : 0);
+  if (first != -'f') return Reshape(op.input(), shape);
   std::ranges::reverse(shape);
   return Transpose(Reshape(Transpose(op.input()), shape));
 }
@@ -97,7 +97,7 @@ SDVariable BroadcastShape(const OpCall& op) {
 SDVariable Roll(const OpCall& op) {
   const Dims shifts = op.has_input(1) ? op.AsDims(1) : op.Ints(0, 1);
   const Dims axes = op.has_input(1) ? op.DimsOrInts(2) : op.Ints(1);
-  if (shifts.size() != 1 && shifts.size() != axes.size()) {
+  if (shifts.empty() || (shifts.size() != 1 && shifts.size() != axes.size())) {
     Fail(ErrorCode::kShapeMismatch, "it has ", shifts.size(), " shifts for ", axes.size(),
          " axes.");
   }
