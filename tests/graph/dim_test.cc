@@ -90,7 +90,7 @@ TEST(DimTest, UsesThatSizesAreNotNegative) {
   const Dim n = "n";
   EXPECT_EQ(MaxDim(m * n + n, n), m * n + n);
   EXPECT_EQ(MaxDim(n / 2, -1), n / 2);
-  EXPECT_EQ(MinDim(-n, m), -n);
+  EXPECT_EQ(MinDim(0 - n, m), 0 - n);
   EXPECT_NE(MaxDim(n - 1, 0), n - 1);
 }
 
