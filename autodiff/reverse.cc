@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "cotangent/autodiff/activity.h"
 #include "cotangent/ops/arithmetic.h"
@@ -54,6 +55,14 @@ class NodeBackward final : public Backward {
   std::vector<bool> wanted_;
 };
 
+// Where the nodes of an op's gradient go, so that errors and profiles lead back to the op. That of
+// an op which is itself part of a gradient goes beside it, or names would double at each order.
+std::string ScopeFor(const NodeView& op, const std::string& outer) {
+  const std::string& name = op.output().name();
+  if (outer.empty()) return outer;
+  return name.starts_with(outer) ? name.substr(0, name.rfind('/') + 1) : outer + name + '/';
+}
+
 }  // namespace
 
 Variables PullBackThrough(const NodeView& op, Variables cotangents, std::vector<bool> wanted) {
@@ -101,6 +110,10 @@ Variables Backpropagate(const Variables& outputs, const Variables& cotangents,
     for (int i = 0; i < op.input_count(); ++i)
       wanted[i] = activity.values.contains(op.node().inputs[i]);
     const Ir::ScopedOrigin origin(op.ir(), op.node().location);
+    std::string& scope = op.ir().names().scope;
+    const absl::Cleanup restore = [&scope, outer = std::exchange(scope, ScopeFor(op, scope))] {
+      scope = outer;
+    };
     add(op.inputs(), PullBackThrough(op, std::move(given), std::move(wanted)));
   }
   return look_up(wrt);

@@ -116,6 +116,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(GFLOP))
     parser.add_argument("--peers", action="store_true", help="time PyTorch and JAX too")
     parser.add_argument("--json", action="store_true", help="print one object for each result")
+    parser.add_argument("--profile", action="store_true", help="only show where our time goes")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=2.0, help="for each engine in each round")
     parser.add_argument("--threads", type=int, default=2)
@@ -133,6 +134,10 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     args = parse_arguments()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    if args.profile:
+        for name in args.workloads:
+            print(f"{name}:", run_ours(args, "profile", name, f"--seconds={args.seconds}")["table"])
+        return 0
     if args.peers and not match_pytorch(args):
         return 1
 

@@ -67,6 +67,18 @@ Json Time(const Options& options) {
           {"peak_mb", usage.ru_maxrss / 1024}};
 }
 
+Json ProfileSteps(const Options& options) {
+  Workload workload = MakeWorkload(options.workload, options.batch_size);
+  Trainer trainer(workload.graph, workload.loss, Adam{.learning_rate = 1e-4}, options.session());
+  for (int warm_up = 0; warm_up < 4; ++warm_up) trainer.Step(workload.batch);
+  const Profile profile = Profile::Of([&] {
+    for (const Clock::time_point start = Clock::now(); SecondsSince(start) < options.seconds;) {
+      trainer.Step(workload.batch);
+    }
+  });
+  return {{"table", profile.Table()}};
+}
+
 // |actual - expected| / |expected|, in the Euclidean norm.
 double RelativeError(const NDArray& actual, const NDArray& expected) {
   const std::vector<double> a = actual.ToVector<double>();
@@ -127,23 +139,27 @@ int Main(int argc, char** argv) {
   app.add_flag("--cuda-debug", options.cuda.debug);
   CLI::App* device = app.add_subcommand("device", "Name the device.");
   CLI::App* time = app.add_subcommand("time", "Time a training step.");
+  CLI::App* profile = app.add_subcommand("profile", "Time the parts of a training step.");
   CLI::App* match = app.add_subcommand("match", "Compare the loss and gradients with PyTorch's.");
   app.add_subcommand("peak", "Measure the machine's FMA peak.");
-  for (CLI::App* command : {time, match}) {
+  for (CLI::App* command : {time, profile, match}) {
     command->add_option("workload", options.workload)
         ->required()
         ->check(CLI::IsMember(WorkloadNames()));
   }
-  time->add_option("--seconds", options.seconds);
-  time->add_option("--batch", options.batch_size)->check(CLI::PositiveNumber);
+  for (CLI::App* command : {time, profile}) {
+    command->add_option("--seconds", options.seconds);
+    command->add_option("--batch", options.batch_size)->check(CLI::PositiveNumber);
+  }
   match->add_option("reference", options.reference)->required();
   CLI11_PARSE(app, argc, argv);
 
   SetCudaSettings(options.cuda);
-  std::cout << (*time     ? Time(options)
-                : *match  ? Match(options)
-                : *device ? Json{{"name", options.device == "cuda" ? CudaDeviceName() : "cpu"}}
-                          : Json{{"gflops", MeasureFmaPeak(options.threads)}})
+  std::cout << (*time      ? Time(options)
+                : *profile ? ProfileSteps(options)
+                : *match   ? Match(options)
+                : *device  ? Json{{"name", options.device == "cuda" ? CudaDeviceName() : "cpu"}}
+                           : Json{{"gflops", MeasureFmaPeak(options.threads)}})
             << '\n';
   return 0;
 }

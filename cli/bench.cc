@@ -11,6 +11,7 @@
 #include "cotangent/cli/output.h"
 #include "cotangent/cli/selection.h"
 #include "cotangent/core/message.h"
+#include "cotangent/executors/profile.h"
 #include "cotangent/training/trainer.h"
 
 namespace cotangent::cli {
@@ -36,6 +37,16 @@ std::vector<double> Sample(const Work& work, int runs, double total_us) {
   return times;
 }
 
+// In runs of their own, since reading the clock at each step takes time.
+void ReportProfile(const Work& work, size_t runs, const Arguments& arguments) {
+  constexpr size_t kMostRuns = 50;
+  const Profile profile = Profile::Of([&] {
+    for (size_t run = 0; run < std::min(runs, kMostRuns); ++run) work();
+  });
+  if (arguments.profile) std::cout << "profile: " << profile.Table();
+  if (!arguments.trace.empty()) WriteText(profile.ChromeTrace(), arguments.trace);
+}
+
 void Report(const char* name, const Work& work, const Arguments& arguments) {
   const double first = Microseconds(work);  // Compiles the plan.
   Sample(work, 1, 1e5);                     // Warms the caches and wakes the threads.
@@ -55,6 +66,7 @@ void Report(const char* name, const Work& work, const Arguments& arguments) {
         "%s: median %.1f us over %d runs, from %.1f to %.1f; the first, which compiles, %.1f us\n",
         name, median, runs, times.front(), times.back(), first);
   }
+  if (arguments.profile || !arguments.trace.empty()) ReportProfile(work, runs, arguments);
 }
 
 }  // namespace

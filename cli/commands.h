@@ -52,6 +52,10 @@ struct Arguments {
   std::string reproducer;
   bool coverage = false;
 
+  // Of `bench`.
+  bool profile = false;
+  std::string trace;
+
   // Of `inspect`.
   std::optional<std::string> html;
 

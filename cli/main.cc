@@ -187,6 +187,13 @@ class Command {
         ->type_name("N");
     return *this;
   }
+  Command& Profiles() {
+    app_.add_flag("--profile", arguments_.profile, "Also prints the time of each op and step")
+        ->excludes("--json");
+    app_.add_option("--trace", arguments_.trace, "Writes the steps as a Chrome trace")
+        ->type_name("FILE");
+    return *this;
+  }
   Command& Json() {
     app_.add_flag("--json", arguments_.json, "Prints JSON");
     return *this;
@@ -273,6 +280,7 @@ ExitStatus Dispatch(int argc, char** argv) {
       .Loss("Times a whole Adam step on this loss")
       .Runs()
       .Json()
+      .Profiles()
       .Computes();
   add("inspect", Inspect, "Summarises a model, or draws it").Model().Freezes().Json().Html();
   add("convert", Convert, "Writes a model or arrays in another format")

@@ -27,7 +27,9 @@ struct Address {
 struct Step {
   Kernel kernel;
   std::vector<Address> operands;  // Those that it reads, then those that it writes.
-  NodeId node = kNoNode;          // The one that it was added for; none if it places a result.
+  std::vector<NodeId> nodes;      // Those that it was added for; none if it places a result.
+  bool copies = false;            // Whether that is all that it does.
+  int64_t bytes = 0;              // Of its operands, less broadcasting and scratch memory.
   bool writes_input = false;
   // In a concurrent plan, the earlier steps that it has to wait for.
   std::vector<int> after;

@@ -8,8 +8,19 @@
 #include "cotangent/graph/op_descriptor.h"
 
 namespace cotangent {
+namespace {
 
 using Space = Address::Space;
+
+int64_t DistinctBytes(const Tensor& tensor) {
+  int64_t bytes = SizeOf(tensor.dtype);
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    if (tensor.layout.strides[axis] != 0) bytes *= tensor.shape()[axis];
+  }
+  return bytes;
+}
+
+}  // namespace
 
 Tensor Tensor::View(Layout view) const {
   const int64_t shift = std::exchange(view.offset, 0);
@@ -46,10 +57,24 @@ Tensor PlanBuilder::Define(const SDVariable& value, std::optional<AxisOrder> ord
   return Of(value);
 }
 
+Tensor PlanBuilder::Scratch(int64_t bytes) {
+  Tensor scratch = New(DataType::kUInt8, {bytes});
+  buffers_.back().is_scratch = true;
+  return scratch;
+}
+
 Tensor PlanBuilder::Constant(const NDArray& array) {
   plan_.constants.push_back(array.Contiguous());
   return AddBuffer(Space::kConstant, static_cast<int>(plan_.constants.size()) - 1, array.dtype(),
                    Layout::Dense(array.shape()));
+}
+
+const NDArray* PlanBuilder::LastingArray(const Tensor& tensor) const {
+  const Address& address = buffers_[tensor.buffer].address;
+  if (address.space == Space::kConstant) return &plan_.constants[address.index];
+  if (address.space != Space::kInput || !function_.updates.empty()) return nullptr;
+  const std::optional<NDArray>& weight = function_.ir->value(function_.inputs[address.index]).array;
+  return weight ? &*weight : nullptr;
 }
 
 Tensor PlanBuilder::Dense(const Tensor& tensor, std::optional<AxisOrder> order) {
@@ -66,15 +91,17 @@ Tensor PlanBuilder::Dense(const Tensor& tensor, std::optional<AxisOrder> order) 
 
 void PlanBuilder::Copy(const Tensor& from, const Tensor& to) {
   if (to.size() == 0) return;
-  if (options_.make_copy) return AddStep({from}, {to}, options_.make_copy(from, to));
-  Call({from}, {to},
-       [copy = StridedCopy(from.layout, to.layout, SizeOf(to.dtype))](const void* a, void* b) {
-         copy(a, b);
-       });
+  if (options_.make_copy) {
+    AddStep({from}, {to}, options_.make_copy(from, to));
+  } else {
+    const StridedCopy copy(from.layout, to.layout, SizeOf(to.dtype));
+    Call({from}, {to}, [copy](const void* a, void* b) { copy(a, b); });
+  }
+  steps_.back().copies = true;
 }
 
 void PlanBuilder::AddStep(Tensors reads, Tensors writes, Kernel kernel) {
-  steps_.push_back({std::move(reads), std::move(writes), std::move(kernel), node_});
+  steps_.push_back({std::move(reads), std::move(writes), std::move(kernel), nodes_});
 }
 
 void PlanBuilder::AddElementwiseStep(Tensors reads, Tensors writes, const Tensor& scratch,
@@ -174,26 +201,48 @@ void PlanBuilder::PlaceTemporaries() {
   for (LiveRange& range : ranges) {
     range.bytes = RoundUp(range.bytes, options_.alignment);
     if (options_.concurrent && range.bytes <= kSmall) range.last += kStepsOfRest;
+    if (options_.unshared) range.last = static_cast<int>(steps_.size());
   }
   const ArenaLayout arena = PlanArena(ranges);
   plan_.arena_bytes = arena.bytes;
   for (size_t i = 0; i < buffers_.size(); ++i) buffers_[i].address.offset = arena.offsets[i];
 }
 
+void PlanBuilder::PoisonTemporaries() {
+  std::vector<bool> written(buffers_.size());
+  for (PendingStep& step : steps_) {
+    for (size_t i = 0; i < step.writes.size(); ++i) {
+      const Tensor& tensor = step.writes[i];
+      const Buffer& buffer = buffers_[tensor.buffer];
+      if (buffer.address.space == Space::kInput || written[tensor.buffer]) continue;
+      written[tensor.buffer] = true;
+      step.kernel = [kernel = std::move(step.kernel), operand = step.reads.size() + i,
+                     offset = tensor.offset * SizeOf(tensor.dtype),
+                     bytes = buffer.bytes](std::span<void* const> operands) {
+        std::fill_n(static_cast<std::byte*>(operands[operand]) - offset, bytes, std::byte{0xFF});
+        kernel(operands);
+      };
+    }
+  }
+}
+
 Plan PlanBuilder::Finish() && {
-  Begin(kNoNode);
+  Begin({});
   PlaceOutputs();
   PlaceUpdates();
   PlaceTemporaries();
+  if (options_.poisoned) PoisonTemporaries();
   StepOrder order;
   for (PendingStep& pending : steps_) {
-    Step& step = plan_.steps.emplace_back(Step{std::move(pending.kernel), {}, pending.node});
+    Step& step = plan_.steps.emplace_back(
+        Step{std::move(pending.kernel), {}, std::move(pending.nodes), pending.copies});
     std::vector<StepOrder::Access> accesses;
     for (const Tensors* side : {&pending.reads, &pending.writes}) {
       for (const Tensor& tensor : *side) {
         const Buffer& buffer = buffers_[tensor.buffer];
         const bool writes = side == &pending.writes;
         step.operands.emplace_back(buffer.address).offset += tensor.offset * SizeOf(tensor.dtype);
+        step.bytes += buffer.is_scratch ? 0 : DistinctBytes(tensor);
         step.writes_input |= writes && buffer.address.space == Space::kInput;
         accesses.push_back({buffer.address, buffer.bytes, writes});
       }

@@ -48,14 +48,18 @@ struct PlanOptions {
   // Whether steps may run side by side. Small buffers are then slow to be reused, since a step that
   // takes one over has to wait for those that used it.
   bool concurrent = false;
+  // For tests: whether every buffer has memory of its own, and whether the host's are filled with
+  // NaN before they are first written.
+  bool unshared = false;
+  bool poisoned = false;
 };
 
 class PlanBuilder {
  public:
   explicit PlanBuilder(const Function& function, PlanOptions options = {});
 
-  // The steps that follow are this node's.
-  void Begin(NodeId node) { node_ = node; }
+  // The steps that follow are for these nodes.
+  void Begin(std::vector<NodeId> nodes) { nodes_ = std::move(nodes); }
 
   // Where a value lies, once its node has been lowered.
   const Tensor& Of(const SDVariable& value) const { return *tensors_[value.id()]; }
@@ -69,8 +73,10 @@ class PlanBuilder {
   Tensor New(DataType dtype, Shape shape, std::optional<AxisOrder> order = std::nullopt);
   // The same, bound to a value.
   Tensor Define(const SDVariable& value, std::optional<AxisOrder> order = std::nullopt);
-  Tensor Scratch(int64_t bytes) { return New(DataType::kUInt8, {bytes}); }
+  Tensor Scratch(int64_t bytes);
   Tensor Constant(const NDArray& array);
+  // The constant or the weight that `tensor` is a view of, if it outlasts a run of the plan.
+  const NDArray* LastingArray(const Tensor& tensor) const;
 
   // `tensor` if it is dense in that order, and otherwise a copy, which later callers share.
   Tensor Dense(const Tensor& tensor, std::optional<AxisOrder> order = std::nullopt);
@@ -96,12 +102,14 @@ class PlanBuilder {
     Address address;
     int64_t bytes;
     std::vector<std::pair<Tensor, Tensor>> copies;  // A view of it, and a dense copy of that view.
+    bool is_scratch = false;
   };
   struct PendingStep {
     Tensors reads;
     Tensors writes;
     Kernel kernel;
-    NodeId node;
+    std::vector<NodeId> nodes;
+    bool copies = false;
     bool elementwise = false;
   };
 
@@ -120,10 +128,11 @@ class PlanBuilder {
   void PlaceOutputs();
   void PlaceUpdates();
   void PlaceTemporaries();
+  void PoisonTemporaries();
 
   const Function& function_;
   PlanOptions options_;
-  NodeId node_ = kNoNode;
+  std::vector<NodeId> nodes_;
   std::vector<std::optional<Tensor>> tensors_;  // By value.
   std::vector<Role> roles_;                     // By value.
   std::vector<Buffer> buffers_;

@@ -81,6 +81,7 @@ Function Specialize(const Function& function, const Binding& binding,
                     const SpecializeOptions& options) {
   const Ir& source = *function.ir;
   const std::shared_ptr<Ir> target = Ir::Create(Ir::Purpose::kCompiled);
+  target->ShareWeightsOf(source);
   Cloner cloner(source, *target, binding);
   Specializer specializer(*target, options);
   const std::vector<NodeId> nodes = function.Nodes();
@@ -88,8 +89,10 @@ Function Specialize(const Function& function, const Binding& binding,
   Function specialized{target};
   for (const ValueId id : function.inputs) {
     const Value& input = source.value(id);
-    const SDVariable copy =
-        target->AddSource({input.name, cloner.Translate(input.type), VariableKind::kPlaceholder});
+    const bool is_weight = input.kind == VariableKind::kVariable;
+    const SDVariable copy = target->AddSource({input.name, cloner.Translate(input.type),
+                                               is_weight ? input.kind : VariableKind::kPlaceholder,
+                                               is_weight ? input.array : std::nullopt});
     cloner.Map(id, copy.id());
     specialized.inputs.push_back(copy.id());
   }

@@ -3,6 +3,7 @@
 #ifndef COTANGENT_GRAPH_WEIGHTS_MUTEX_H_
 #define COTANGENT_GRAPH_WEIGHTS_MUTEX_H_
 
+#include <cstdint>
 #include <mutex>
 #include <shared_mutex>
 
@@ -16,7 +17,10 @@ class WeightsMutex {
     const std::scoped_lock turn(turnstile_);
     mutex_.lock();
   }
-  void unlock() { mutex_.unlock(); }
+  void unlock() {
+    ++writes_;
+    mutex_.unlock();
+  }
 
   void lock_shared() {
     const std::scoped_lock turn(turnstile_);
@@ -24,9 +28,13 @@ class WeightsMutex {
   }
   void unlock_shared() { mutex_.unlock_shared(); }
 
+  // For whoever holds it: how many writers have come and gone.
+  int64_t writes() const { return writes_; }
+
  private:
   std::mutex turnstile_;
   std::shared_mutex mutex_;
+  int64_t writes_ = 0;
 };
 
 }  // namespace cotangent

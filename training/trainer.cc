@@ -100,6 +100,7 @@ class StepBuilder {
 
   void AddUpdate(const SDVariable& weight, const SDVariable& gradient,
                  const SDVariable& shared_step) {
+    const Graph::NameScope scope(step_, "update/" + weight.name());
     // The squares of gradients, and epsilon, would vanish in 16 bits.
     const DataType dtype = SizeOf(weight.dtype()) > 2 ? weight.dtype() : DataType::kFloat32;
     state_[weight.name()] = {};

@@ -8,6 +8,7 @@
 #include "cotangent/executors/control_flow.h"
 #include "cotangent/executors/cpu/arena_pool.h"
 #include "cotangent/executors/cpu/lowering.h"
+#include "cotangent/executors/profiling/recorder.h"
 #include "cotangent/executors/reference/primitives.h"
 #include "cotangent/kernels/cpu/float_mode.h"
 
@@ -30,7 +31,7 @@ Plan MakePlan(const Backend& backend, const Function& function) {
   PlanBuilder plan(function);
   for (const Group& group : Fuse(function, TileType)) {
     const NodeView op(*function.ir, function.ir->node(group.nodes.front()));
-    plan.Begin(group.nodes.back());
+    plan.Begin(group.nodes);
     if (group.dtype) {
       LowerFused(plan, function, group);
     } else if (!op.node().regions.empty()) {
@@ -65,13 +66,15 @@ class PlanExecutable final : public Executable {
     };
     const cpu::ScopedFlushToZero flush;
     absl::InlinedVector<void*, 256> operands;
-    for (const Step& step : plan_.steps) {
+    const auto run = [&](const Step& step) {
       operands.resize(step.operands.size());
       std::ranges::transform(step.operands, operands.begin(), [&](const Address& address) {
         return static_cast<std::byte*>(base(address)) + address.offset;
       });
       step.kernel(operands);
-    }
+    };
+    if (Recorder* recorder = Recorder::Current()) return recorder->Run(function(), plan_, run);
+    std::ranges::for_each(plan_.steps, run);
   }
 
  private:

@@ -41,7 +41,7 @@ void LowerProduct(PlanBuilder& plan, const NodeView& op) {
     }
   }
   const cpu::BatchedProduct product{a.layout, b.layout};
-  plan.Call({a, b, has_bias ? DenseInput(plan, op, 2) : b},
+  plan.Call({a, b, has_bias ? DenseInput(plan, op, 2) : plan.Scratch(0)},
             {plan.Define(op.output()), plan.Scratch(product.scratch_bytes())},
             [product, has_bias](const float* x, const float* y, const float* bias, float* z,
                                 float* scratch) {

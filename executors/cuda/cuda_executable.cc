@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "cotangent/core/workspace.h"
 #include "cotangent/executors/cuda/lowering.h"
+#include "cotangent/executors/profiling/recorder.h"
 #include "cotangent/kernels/cuda/runtime/memory.h"
 
 namespace cotangent::cuda {
@@ -19,7 +20,7 @@ namespace {
 bool IsWorthReplaying(const Function& function, const Plan& plan) {
   constexpr size_t kLeastSteps = 4;
   return plan.steps.size() >= kLeastSteps || std::ranges::any_of(plan.steps, [&](const Step& step) {
-           return step.node != kNoNode && !function.ir->node(step.node).regions.empty();
+           return !step.nodes.empty() && !function.ir->node(step.nodes.back()).regions.empty();
          });
 }
 
@@ -53,7 +54,7 @@ void CudaExecutable::UploadConstants() {
 void CudaExecutable::RunAndWait(const Step& step, Buffers operands) const {
   const Ir& ir = *function().ir;
   const std::string label =
-      step.node == kNoNode ? "placing a result" : ir.Label(ir.node(step.node));
+      step.nodes.empty() ? "placing a result" : ir.Label(ir.node(step.nodes.back()));
   Stream::Current().Wait();
   const auto start = std::chrono::steady_clock::now();
   try {
@@ -75,6 +76,8 @@ void CudaExecutable::Run(Buffers inputs, Buffers outputs) const {
   const std::array<Buffers, 4> spaces = {Buffers(&arena_address, 1), inputs, outputs,
                                          constant_addresses_};
   absl::InlinedVector<void*, 64> operands;
+  Recorder* const recorder = Recorder::Current();
+  const bool waits = !settings_.asynchronous || settings_.debug || recorder;
   const auto run_step = [&](const Step& step) {
     operands.clear();
     for (const Address& address : step.operands) {
@@ -84,9 +87,10 @@ void CudaExecutable::Run(Buffers inputs, Buffers outputs) const {
     ++context.counts.steps;
     // After a fault, the weights must stay as they are.
     Stream::Current().set_guarded(step.writes_input);
-    settings_.asynchronous && !settings_.debug ? step.kernel(operands) : RunAndWait(step, operands);
+    waits ? RunAndWait(step, operands) : step.kernel(operands);
     Stream::Current().set_guarded(false);
   };
+  if (recorder) return recorder->Run(function(), plan_, run_step);
   if (!replayer_ || context.capturing || context.seeking_fault) {
     std::ranges::for_each(plan_.steps, run_step);
     return;

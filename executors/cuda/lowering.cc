@@ -33,7 +33,7 @@ Plan MakePlan(const Target& target, const Function& function) {
   Builder plan(target, function);
   for (const Group& group : Fuse(function, FusesAs)) {
     const NodeView op(*function.ir, function.ir->node(group.nodes.front()));
-    plan.Begin(group.nodes.back());
+    plan.Begin(group.nodes);
     if (group.dtype) {
       LowerFused(plan, function, group);
     } else if (!op.node().regions.empty()) {

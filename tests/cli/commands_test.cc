@@ -147,6 +147,12 @@ TEST_F(CommandsTest, BenchTimesARunOrAStepAndLeavesTheModelAlone) {
   EXPECT_EQ(Read(Path("model.ctg")), before);
 }
 
+TEST_F(CommandsTest, BenchProfilesUnderTheModelsNames) {
+  EXPECT_THAT(Printed("bench model.ctg -i batch.npz --runs 2 --loss loss --profile --trace t.json"),
+              testing::AllOf(testing::HasSubstr("GFLOP/s"), testing::HasSubstr("update/w/")));
+  EXPECT_EQ(json::parse(Read(Path("t.json"))).at("traceEvents").at(0).at("ph"), "X");
+}
+
 TEST_F(CommandsTest, InspectDescribesTheModel) {
   EXPECT_EQ(Printed("inspect model.ctg"),
             graph().Summary() + "\ntrainable weights: 1, with 2 elements\n  w  float32[2]\n");
