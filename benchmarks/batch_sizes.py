@@ -9,6 +9,7 @@ DEFAULT = {
     "transformer": 8,
     "pinn": 1024,
 }
+OTHER_MODELS = {"odd_mlp": 100, "mobilenet": 16, "wavenet": 8, "unet": 6, "bigru": 24}
 GPU_FILLING = {
     "tiny_mlp": 4096,
     "mlp": 8192,

@@ -27,7 +27,7 @@ def _classes(count: int, *shape: int) -> Array:
 
 
 def batch(name: str, size: int | None = None) -> tuple[Array, Array]:
-    n = size or batch_sizes.DEFAULT[name]
+    n = size or (batch_sizes.DEFAULT | batch_sizes.OTHER_MODELS)[name]
     makers: dict[str, Callable[[], tuple[Array, Array]]] = {
         "tiny_mlp": lambda: (normal(n, 16), normal(n, 1)),
         "mlp": lambda: (normal(n, 784), _classes(10, n)),
@@ -36,5 +36,10 @@ def batch(name: str, size: int | None = None) -> tuple[Array, Array]:
         "lstm": lambda: (normal(64, n, 64), _classes(10, n)),
         "transformer": lambda: (_classes(1000, n, 128), _classes(1000, n, 128)),
         "pinn": lambda: (normal(n, 1), normal(n, 1)),
+        "odd_mlp": lambda: (normal(n, 333), _classes(37, n)),
+        "mobilenet": lambda: (normal(n, 3, 32, 32), _classes(10, n)),
+        "wavenet": lambda: (normal(n, 1, 500), normal(n, 1, 500)),
+        "unet": lambda: (normal(n, 3, 40, 40), normal(n, 3, 40, 40)),
+        "bigru": lambda: (normal(50, n, 40), _classes(17, 50, n)),
     }
     return makers[name]()

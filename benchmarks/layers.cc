@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "cotangent/ops/matmul.h"
-#include "cotangent/ops/nn/convolution.h"
 #include "cotangent/ops/nn/normalization.h"
 
 namespace cotangent::benchmarks {
@@ -35,19 +34,26 @@ SDVariable Layers::Stack(SDVariable x, const std::vector<int64_t>& sizes,
   return x;
 }
 
-SDVariable Layers::Conv(const SDVariable& x, int64_t filters, int64_t size) {
-  const int64_t channels = x.dim(1).value();
-  const SDVariable weights = Weight({filters, channels, size, size}, channels * size * size);
-  return Conv2d(x, weights, Weight({filters}, channels * size * size));
+SDVariable Layers::Conv(const SDVariable& x, int64_t filters, int64_t size, const ConvOptions& options) {
+  Shape shape = {filters, x.dim(1).value()};
+  shape.resize(x.rank(), size);
+  const SDVariable weights = Weight(shape, ElementCount(shape) / filters);
+  const SDVariable bias = Weight({filters}, ElementCount(shape) / filters);
+  return x.rank() == 3 ? Conv1d(x, weights, bias, options) : Conv2d(x, weights, bias, options);
 }
 
-SDVariable Layers::ConvNorm(const SDVariable& x, int64_t filters, int64_t size, int64_t stride) {
-  const int64_t channels = x.dim(1).value();
+SDVariable Layers::Upsample(const SDVariable& x, int64_t filters) {
+  const SDVariable weights = Weight({x.dim(1).value(), filters, 4, 4}, filters * 4 * 4);
+  return ConvTranspose(x, weights, Weight({filters}, filters * 4 * 4), {.strides = {2}, .pads = {1}});
+}
+
+SDVariable Layers::ConvNorm(const SDVariable& x, int64_t filters, int64_t size, int64_t stride, int64_t groups) {
+  const int64_t channels = x.dim(1).value() / groups;
   const SDVariable weights = Weight({filters, channels, size, size}, channels * size * size);
   const SDVariable scale = Add(NDArray::Ones({filters}));
   const SDVariable bias = Add(NDArray::Zeros({filters}));
   return BatchNormTraining(
-             Conv2d(x, weights, {.strides = {stride}, .pads = {size / 2}}), scale, bias,
+             Conv2d(x, weights, {.strides = {stride}, .pads = {size / 2}, .groups = groups}), scale, bias,
              {.running_mean = Add(NDArray::Zeros({filters}), {.trainable = false}),
               .running_variance = Add(NDArray::Ones({filters}), {.trainable = false})})
       .output;
@@ -56,6 +62,11 @@ SDVariable Layers::ConvNorm(const SDVariable& x, int64_t filters, int64_t size, 
 SDVariable Layers::Norm(const SDVariable& x) {
   const SDVariable scale = Add(NDArray::Ones({x.dim(-1).value()}));
   return LayerNorm(x, scale, Add(NDArray::Zeros({x.dim(-1).value()})));
+}
+
+SDVariable Layers::NormInGroups(const SDVariable& x, int64_t groups) {
+  const SDVariable scale = Add(NDArray::Ones({x.dim(1).value()}));
+  return GroupNorm(x, scale, Add(NDArray::Zeros({x.dim(1).value()})), groups);
 }
 
 }  // namespace cotangent::benchmarks

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cotangent/graph/graph.h"
+#include "cotangent/ops/nn/convolution.h"
 
 namespace cotangent::benchmarks {
 
@@ -21,10 +22,14 @@ class Layers {
   // Dense layers of these sizes, with the activation between them.
   SDVariable Stack(SDVariable x, const std::vector<int64_t>& sizes,
                    SDVariable (*activation)(const Input&));
-  SDVariable Conv(const SDVariable& x, int64_t filters, int64_t size);
+  // With a bias, over one or two axes.
+  SDVariable Conv(const SDVariable& x, int64_t filters, int64_t size, const ConvOptions& options = {});
+  // A transposed convolution that doubles the size.
+  SDVariable Upsample(const SDVariable& x, int64_t filters);
   // A convolution that keeps the size but for its stride, and then batch norm.
-  SDVariable ConvNorm(const SDVariable& x, int64_t filters, int64_t size, int64_t stride);
+  SDVariable ConvNorm(const SDVariable& x, int64_t filters, int64_t size, int64_t stride, int64_t groups = 1);
   SDVariable Norm(const SDVariable& x);
+  SDVariable NormInGroups(const SDVariable& x, int64_t groups);
 
  private:
   SDVariable Add(NDArray value, VariableOptions options = {});

@@ -17,6 +17,10 @@ def make_step(args: argparse.Namespace, name: str) -> Callable[[], float]:
         import jax_models
 
         return jax_models.make_step(name)
+    if args.kernel:
+        import torch_kernels
+
+        return torch_kernels.make_call(name)
     import torch_backends
     import torch_models
 
@@ -83,6 +87,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, default=2)
     group = parser.add_argument_group("for PyTorch only")
     group.add_argument("--dump", metavar="DIR", help="save the CPU's gradients, and time nothing")
+    group.add_argument("--kernel", action="store_true", help="time single kernels, and no models")
     group.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     group.add_argument("--batch", type=int, metavar="N")
     group.add_argument("--layout", choices=["channels-last", "contiguous"], default="channels-last")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
+import torch_other_models
 from batches import RESNET_BLOCKS, batch
 from torch import Tensor, nn
 
@@ -83,6 +84,7 @@ MODELS: dict[str, Callable[[], nn.Module]] = {
     "lstm": Recurrent,
     "transformer": Decoder,
     "pinn": lambda: stack([2, 64, 64, 64, 1], nn.Tanh),
+    **torch_other_models.MODELS,
 }
 
 
@@ -102,7 +104,7 @@ def loss_function(name: str, model: nn.Module) -> Callable[[Tensor, Tensor], Ten
 
     def supervised(x: Tensor, y: Tensor) -> Tensor:
         out = model(x)
-        if name == "tiny_mlp":
+        if y.is_floating_point():
             return F.mse_loss(out, y)
         return F.cross_entropy(out.flatten(0, -2), y.flatten())
 

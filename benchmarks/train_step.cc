@@ -6,11 +6,15 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <functional>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "cotangent/benchmarks/fma_peak.h"
+#include "cotangent/benchmarks/large_graph.h"
+#include "cotangent/benchmarks/single_kernels.h"
 #include "cotangent/benchmarks/workloads.h"
+#include "cotangent/core/parallel.h"
 #include "cotangent/cotangent.h"
 #include "cotangent/graph/passes/cloner.h"
 
@@ -26,6 +30,7 @@ struct Options {
   double seconds = 2;
   int threads = 2;
   int64_t batch_size = 0;
+  int64_t nodes = 0;
   std::string device = "cpu";
   CudaSettings cuda;
 
@@ -36,33 +41,47 @@ double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-// Times steps in the same way as peers.py.
+// In microseconds, and in the same way as peers.py.
+double MedianTime(const std::function<void()>& work, double seconds) {
+  for (int warm_up = 0; warm_up < 3; ++warm_up) work();
+  std::vector<double> times;
+  for (const Clock::time_point first = Clock::now(); times.size() < 5 || SecondsSince(first) < seconds;) {
+    const Clock::time_point start = Clock::now();
+    work();
+    times.push_back(SecondsSince(start));
+  }
+  std::ranges::sort(times);
+  return std::round(times[times.size() / 2] * 1e7) / 10;
+}
+
+Json TimeKernel(const Options& options) {
+  const ScopedThreadCount threads(options.threads);
+  return {{"median_us", MedianTime(MakeSingleKernel(options.workload), options.seconds)}};
+}
+
+Json TimeGraph(const Options& options) {
+  const Clock::time_point start = Clock::now();
+  CompileLargeGraph(options.nodes);
+  return {{"median_us", std::round(SecondsSince(start) * 1e6)}};
+}
+
 Json Time(const Options& options) {
   Workload workload = MakeWorkload(options.workload, options.batch_size);
   for (auto& [name, feed] : workload.batch) feed = feed.To(options.session().device);
   const Clock::time_point built = Clock::now();
   Trainer trainer(workload.graph, workload.loss, Adam{.learning_rate = 1e-4}, options.session());
   const auto step = [&] {
-    const Clock::time_point start = Clock::now();
     const double loss = trainer.Step(workload.batch);
     if (!std::isfinite(loss)) throw Error(ErrorCode::kInternal, "the loss is not finite.");
-    return SecondsSince(start);
   };
   step();
   const double first = SecondsSince(built);
-  for (int warm_up = 0; warm_up < 3; ++warm_up) step();
-
-  std::vector<double> times;
-  for (const Clock::time_point start = Clock::now();
-       times.size() < 5 || SecondsSince(start) < options.seconds;) {
-    times.push_back(step());
-  }
-  std::ranges::sort(times);
+  const double median = MedianTime(step, options.seconds);
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return {{"workload", options.workload},
           {"engine", "cotangent"},
-          {"median_us", std::round(times[times.size() / 2] * 1e7) / 10},
+          {"median_us", median},
           {"first_step_s", std::round(first * 1e3) / 1e3},
           {"peak_mb", usage.ru_maxrss / 1024}};
 }
@@ -141,22 +160,29 @@ int Main(int argc, char** argv) {
   CLI::App* time = app.add_subcommand("time", "Time a training step.");
   CLI::App* profile = app.add_subcommand("profile", "Time the parts of a training step.");
   CLI::App* match = app.add_subcommand("match", "Compare the loss and gradients with PyTorch's.");
+  CLI::App* kernel = app.add_subcommand("kernel", "Time a single op on arrays.");
+  CLI::App* graph = app.add_subcommand("graph", "Time the way from nothing to a large plan.");
   app.add_subcommand("peak", "Measure the machine's FMA peak.");
   for (CLI::App* command : {time, profile, match}) {
     command->add_option("workload", options.workload)
         ->required()
-        ->check(CLI::IsMember(WorkloadNames()));
+        ->check(CLI::IsMember(AllWorkloadNames()));
   }
   for (CLI::App* command : {time, profile}) {
     command->add_option("--seconds", options.seconds);
     command->add_option("--batch", options.batch_size)->check(CLI::PositiveNumber);
   }
+  kernel->add_option("name", options.workload)->required();
+  kernel->add_option("--seconds", options.seconds);
+  graph->add_option("nodes", options.nodes)->required()->check(CLI::PositiveNumber);
   match->add_option("reference", options.reference)->required();
   CLI11_PARSE(app, argc, argv);
 
   SetCudaSettings(options.cuda);
   std::cout << (*time      ? Time(options)
                 : *profile ? ProfileSteps(options)
+                : *kernel ? TimeKernel(options)
+ : *graph ? TimeGraph(options)
                 : *match   ? Match(options)
                 : *device  ? Json{{"name", options.device == "cuda" ? CudaDeviceName() : "cpu"}}
                            : Json{{"gflops", MeasureFmaPeak(options.threads)}})

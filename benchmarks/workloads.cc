@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cotangent/benchmarks/layers.h"
+#include "cotangent/benchmarks/other_models.h"
 #include "cotangent/cotangent.h"
 
 namespace cotangent::benchmarks {
@@ -82,7 +83,8 @@ struct Spec {
   InputSpec y;
 };
 
-const std::array<Spec, 7> kSpecs = {{
+constexpr size_t kMainWorkloads = 7;
+const std::array<Spec, kMainWorkloads + 5> kSpecs = {{
     {"tiny_mlp", TinyMlp, 32, {{kBatch, 16}}, {{kBatch, 1}}},
     {"mlp", Mlp, 128, {{kBatch, 784}}, {{kBatch}, 10}},
     {"lenet", LeNet, 64, {{kBatch, 1, 28, 28}}, {{kBatch}, 10}},
@@ -90,6 +92,11 @@ const std::array<Spec, 7> kSpecs = {{
     {"lstm", Recurrent, 32, {{64, kBatch, 64}}, {{kBatch}, 10}},
     {"transformer", Transformer, 8, {{kBatch, 128}, 1000}, {{kBatch, 128}, 1000}},
     {"pinn", Pinn, 1024, {{kBatch, 1}}, {{kBatch, 1}}},
+    {"odd_mlp", OddMlp, 100, {{kBatch, 333}}, {{kBatch}, 37}},
+    {"mobilenet", MobileNet, 16, {{kBatch, 3, 32, 32}}, {{kBatch}, 10}},
+    {"wavenet", WaveNet, 8, {{kBatch, 1, 500}}, {{kBatch, 1, 500}}},
+    {"unet", UNet, 6, {{kBatch, 3, 40, 40}}, {{kBatch, 3, 40, 40}}},
+    {"bigru", BidirectionalGru, 24, {{50, kBatch, 40}}, {{50, kBatch}, 17}},
 }};
 
 SDVariable AddInput(Workload& workload, const std::string& name, InputSpec spec,
@@ -109,6 +116,12 @@ SDVariable AddInput(Workload& workload, const std::string& name, InputSpec spec,
 }  // namespace
 
 std::vector<std::string> WorkloadNames() {
+  std::vector<std::string> names = AllWorkloadNames();
+  names.resize(kMainWorkloads);
+  return names;
+}
+
+std::vector<std::string> AllWorkloadNames() {
   std::vector<std::string> names;
   names.reserve(kSpecs.size());
   for (const Spec& spec : kSpecs) names.emplace_back(spec.name);

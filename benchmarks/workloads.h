@@ -21,6 +21,8 @@ struct Workload {
 };
 
 std::vector<std::string> WorkloadNames();
+// Those, and then the ones of other_models.h.
+std::vector<std::string> AllWorkloadNames();
 // `batch_size` 0 means the benchmark's own.
 Workload MakeWorkload(std::string_view name, int64_t batch_size = 0);
 

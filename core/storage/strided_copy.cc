@@ -22,9 +22,53 @@ void CopyRow(const Word* from, int64_t from_step, Word* to, int64_t to_step, int
   if (from_step == 1 && to_step == 1) {
     std::memcpy(to, from, count * sizeof(Word));
   } else if (from_step == 0 && to_step == 1) {
-    std::fill_n(to, count, Word{*from});
+    // In blocks of a fixed size, which the compiler turns into vector stores.
+    constexpr int64_t kBlock = kAlignment / sizeof(Word);
+    const Word word = *from;
+    for (; count >= kBlock; count -= kBlock) to = std::fill_n(to, kBlock, word);
+    std::fill_n(to, count, word);
   } else {
     for (int64_t i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
+  }
+}
+
+// to[i][j] = from[j][i], for a block of 4 x 4 words of four bytes.
+template <typename Word>
+void TransposeBlock(const Word* from, int64_t from_step, Word* to, int64_t to_step) {
+  using Quad [[gnu::vector_size(16), gnu::aligned(4), gnu::may_alias]] = uint32_t;
+  const auto in = [&](int i) { return *reinterpret_cast<const Quad*>(from + i * from_step); };
+  const Quad low01 = __builtin_shufflevector(in(0), in(1), 0, 4, 1, 5);
+  const Quad low23 = __builtin_shufflevector(in(2), in(3), 0, 4, 1, 5);
+  const Quad high01 = __builtin_shufflevector(in(0), in(1), 2, 6, 3, 7);
+  const Quad high23 = __builtin_shufflevector(in(2), in(3), 2, 6, 3, 7);
+  const auto out = [&](int i, Quad row) { std::memcpy(to + i * to_step, &row, sizeof row); };
+  out(0, __builtin_shufflevector(low01, low23, 0, 1, 4, 5));
+  out(1, __builtin_shufflevector(low01, low23, 2, 3, 6, 7));
+  out(2, __builtin_shufflevector(high01, high23, 0, 1, 4, 5));
+  out(3, __builtin_shufflevector(high01, high23, 2, 3, 6, 7));
+}
+
+// How far the next row and the next column are.
+struct Steps {
+  int64_t row;
+  int64_t column;
+};
+
+template <typename Word>
+void CopyTile(const Word* from, Steps in, Word* to, Steps out, int64_t rows, int64_t columns) {
+  const bool transposes = sizeof(Word) == 4 && in.row == 1 && out.column == 1 && columns >= 4;
+  const int64_t block_rows = transposes ? rows / 4 * 4 : 0;
+  const int64_t block_columns = columns / 4 * 4;
+  if constexpr (sizeof(Word) == 4) {
+    for (int64_t i = 0; i < block_rows; i += 4) {
+      for (int64_t j = 0; j < block_columns; j += 4)
+        TransposeBlock(from + i + j * in.column, in.column, to + i * out.row + j, out.row);
+    }
+  }
+  for (int64_t i = block_columns == columns ? block_rows : 0; i < rows; ++i) {
+    const int64_t j = i < block_rows ? block_columns : 0;
+    CopyRow(from + i * in.row + j * in.column, in.column, to + i * out.row + j * out.column,
+            out.column, columns - j);
   }
 }
 
@@ -60,6 +104,8 @@ void StridedCopy::CopyWords(const Word* from, Word* to) const {
   const int64_t across = CeilDiv(columns, tile_width);
   const int64_t tiles = across * CeilDiv(rows, tile_height);
   const int64_t planes = to_.size() / (rows * columns);
+  const Steps in = {from_.strides[outer], from_.strides.back()};
+  const Steps out = {to_.strides[outer], to_.strides.back()};
 
   ParallelFor(planes * tiles, tile_width * tile_height, [&](Share share) {
     for (int64_t item = share.begin; item < share.end; ++item) {
@@ -68,11 +114,8 @@ void StridedCopy::CopyWords(const Word* from, Word* to) const {
       const Word* source =
           from + OffsetAt(from_, item / tiles, outer) + left * from_.strides.back();
       Word* target = to + OffsetAt(to_, item / tiles, outer) + left * to_.strides.back();
-      for (int64_t row = top; row < std::min(rows, top + tile_height); ++row) {
-        CopyRow(source + row * from_.strides[outer], from_.strides.back(),
-                target + row * to_.strides[outer], to_.strides.back(),
-                std::min(tile_width, columns - left));
-      }
+      CopyTile(source + top * in.row, in, target + top * out.row, out,
+               std::min(tile_height, rows - top), std::min(tile_width, columns - left));
     }
   });
 }

@@ -28,7 +28,7 @@ const Lowering* FindLowering(const NodeView& op) {
 }
 
 Plan MakePlan(const Backend& backend, const Function& function) {
-  PlanBuilder plan(function);
+  PlanBuilder plan(function, CpuPlanOptions());
   for (const Group& group : Fuse(function, TileType)) {
     const NodeView op(*function.ir, function.ir->node(group.nodes.front()));
     plan.Begin(group.nodes);
@@ -102,6 +102,11 @@ class CpuBackend final : public Backend {
 };
 
 }  // namespace
+
+PlanOptions& CpuPlanOptions() {
+  thread_local PlanOptions options;
+  return options;
+}
 
 std::unique_ptr<Backend> MakeCpuBackend(const SessionOptions& options) {
   return std::make_unique<CpuBackend>(options);

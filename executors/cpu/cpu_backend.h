@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "cotangent/compiler/plan_builder.h"
 #include "cotangent/executors/backend.h"
 
 namespace cotangent {
@@ -12,6 +13,9 @@ namespace cotangent {
 // Simplifies, fuses and plans a function, and runs it on the kernels of kernels/cpu. A primitive
 // that has no tuned kernel for its types runs on its reference kernel.
 std::unique_ptr<Backend> MakeCpuBackend(const SessionOptions& options);
+
+// For tests: what the plans that this thread compiles are made with.
+PlanOptions& CpuPlanOptions();
 
 }  // namespace cotangent
 

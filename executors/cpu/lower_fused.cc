@@ -10,13 +10,22 @@
 namespace cotangent {
 namespace {
 
-static_assert(4 * Group::kMostNodes <= cpu::TileSource::kMostValues,
-              "A node has up to three inputs.");
+static_assert(5 * Group::kMostNodes <= cpu::TileSource::kMostValues,
+              "A node has up to three inputs, and its result may be copied.");
 
 // Loads convert, so a cast to the program's type has nothing left to do.
 std::string_view LoopName(const NodeView& op) {
   if (op.descriptor().name != "cast") return op.descriptor().name;
   return op.output().dtype() == DataType::kBool ? "nonzero" : "copy";
+}
+
+// Whether walking it in C order would take one element from each cache line. A copy does better,
+// since it goes block by block.
+bool IsAcrossTheGrain(Layout layout) {
+  constexpr int64_t kLarge = 4096;
+  Coalesce({&layout, 1});
+  return layout.size() >= kLarge && !layout.IsBroadcast() && layout.strides.back() > 1 &&
+         std::ranges::count(layout.strides, 1) > 0;
 }
 
 }  // namespace
@@ -41,6 +50,10 @@ void LowerFused(PlanBuilder& plan, const Function& function, const Group& group)
       std::ranges::any_of(group.outputs, [&](ValueId id) { return plan.IsResult(id); });
   const AxisOrder order = gives_result ? AxesInOrder(std::ssize(shape)) : InheritedOrder(reads);
 
+  for (Tensor& read : reads) {
+    if (IsAcrossTheGrain(read.layout.Permuted(order))) read = plan.Dense(read, order);
+  }
+
   cpu::TileSource source{*group.dtype};
   std::unordered_map<ValueId, int> numbers;
   for (size_t i = 0; i < reads.size(); ++i) {
@@ -49,8 +62,7 @@ void LowerFused(PlanBuilder& plan, const Function& function, const Group& group)
   }
   for (const NodeId id : group.nodes) {
     const NodeView op(ir, ir.node(id));
-    auto& instruction =
-        source.instructions.emplace_back(cpu::FindElementwiseLoop(LoopName(op), *group.dtype));
+    auto& instruction = source.instructions.emplace_back(LoopName(op));
     for (const ValueId input : op.node().inputs) instruction.operands.push_back(numbers.at(input));
     numbers.emplace(op.output().id(), numbers.size());
   }
@@ -60,7 +72,7 @@ void LowerFused(PlanBuilder& plan, const Function& function, const Group& group)
     source.outputs.push_back({numbers.at(output.id()), output.dtype(), plan.IsUpdate(output.id())});
   }
 
-  cpu::TileProgram program(source);
+  cpu::TileProgram program(std::move(source));
   const Tensor scratch = plan.Scratch(program.scratch_bytes());
   plan.AddElementwiseStep(std::move(reads), std::move(writes), scratch,
                           [program = std::move(program)](std::span<void* const> operands) {

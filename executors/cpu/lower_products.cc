@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cotangent/executors/cpu/lowering.h"
+#include "cotangent/executors/cpu/packed_weights.h"
 #include "cotangent/kernels/cpu/gemm.h"
 #include "cotangent/kernels/cpu/onednn.h"
 
@@ -19,33 +20,54 @@ void LowerFloat64(PlanBuilder& plan, const NodeView& op) {
                 const double* x, const double* y, double* z) { cpu::Gemm(product, x, y, z); });
 }
 
-// oneDNN is the faster for large products of two kinds: those with a vector, where packing does not
-// pay, and deep ones whose left operand is transposed, as in the gradient of a weight matrix.
-bool SuitsOneDnn(const Layout& a, const Layout& b) {
-  constexpr int64_t kLarge = 256;
-  const auto dense = [](const Layout& x) { return x.IsDense() || x.IsDense(Order::kF); };
-  if (a.rank() != 2 || !dense(a) || !dense(b)) return false;
-  const auto [rows, columns, depth] = cpu::BatchedProduct{a, b}.shape();
-  if (rows == 1 || columns == 1) return rows * columns * depth >= kLarge * kLarge;
-  return !a.IsDense() && std::min({rows, columns, depth}) >= kLarge;
+// Packing does not pay for a large product with a vector.
+bool LowerWithVector(PlanBuilder& plan, const NodeView& op, const Tensor& a, const Tensor& b) {
+  constexpr int64_t kLarge = 256 * 256;
+  const auto dense = [](const Tensor& x) {
+    return x.rank() == 2 && (x.layout.IsDense() || x.layout.IsDense(Order::kF));
+  };
+  const auto [rows, columns, depth] = cpu::BatchedProduct{a.layout, b.layout}.shape();
+  if (op.input_count() > 2 || !dense(a) || !dense(b) || std::min(rows, columns) > 1 ||
+      rows * columns * depth < kLarge) {
+    return false;
+  }
+  const std::optional<cpu::VendorKernel> kernel = cpu::MakeMatMul(a.layout, b.layout);
+  if (!kernel) return false;
+  plan.Call({a, b}, {plan.Define(op.output()), plan.Scratch(kernel->scratch_bytes)}, kernel->run);
+  return true;
+}
+
+cpu::Matrix MatrixOf(const Layout& layout, const float* data) {
+  return {data, layout.strides[0], layout.strides[1]};
+}
+
+// Null if the right operand has to be packed in each run, or if that is a small part of the work.
+std::shared_ptr<PackedWeights> PackedOnce(const PlanBuilder& plan, const NodeView& op,
+                                          const Tensor& b, cpu::ProductShape shape) {
+  constexpr int64_t kManyRows = 1024;
+  if (b.rank() != 2 || shape.rows > kManyRows || shape.columns < 8) return nullptr;
+  return PackedWeights::Find(
+      plan, op.ir(), b,
+      {"product", cpu::Panels::Floats(shape.depth, shape.columns),
+       [layout = b.layout](const float* weights, float* packed) {
+         cpu::PackForGemm(MatrixOf(layout, weights), layout.shape[0], layout.shape[1], packed);
+       }});
 }
 
 void LowerProduct(PlanBuilder& plan, const NodeView& op) {
   if (!IsFloat32(op)) return LowerFloat64(plan, op);
   const auto [a, b] = ProductOperands(plan, op);
-  const bool has_bias = op.input_count() > 2;
-  if (!has_bias && SuitsOneDnn(a.layout, b.layout)) {
-    if (const std::optional<cpu::VendorKernel> kernel = cpu::MakeMatMul(a.layout, b.layout)) {
-      return plan.Call({a, b}, {plan.Define(op.output()), plan.Scratch(kernel->scratch_bytes)},
-                       kernel->run);
-    }
-  }
   const cpu::BatchedProduct product{a.layout, b.layout};
+  const std::shared_ptr<PackedWeights> packed = PackedOnce(plan, op, b, product.shape());
+  if (!packed && LowerWithVector(plan, op, a, b)) return;
+  const bool has_bias = op.input_count() > 2;
   plan.Call({a, b, has_bias ? DenseInput(plan, op, 2) : plan.Scratch(0)},
             {plan.Define(op.output()), plan.Scratch(product.scratch_bytes())},
-            [product, has_bias](const float* x, const float* y, const float* bias, float* z,
-                                float* scratch) {
-              cpu::Gemm(product, x, y, has_bias ? bias : nullptr, z, scratch);
+            [=](const float* x, const float* y, const float* bias, float* z, float* scratch) {
+              if (!has_bias) bias = nullptr;
+              if (!packed) return cpu::Gemm(product, x, y, bias, z, scratch);
+              cpu::PackedGemm(product.shape(), MatrixOf(product.a, x), packed->Get(y), {bias}, z,
+                              scratch);
             });
 }
 

@@ -1,8 +1,9 @@
-// Convolution and pooling. They want the channels last in memory, and leave
-// them there; the ops in between inherit that order, so a whole network runs in it after one copy
-// of its input.
+// Convolution and pooling. They want the channels last in memory, and leave them there; the ops in
+// between inherit that order, so a whole network runs in it after one copy of its input.
 
 #include "cotangent/executors/cpu/lowering.h"
+#include "cotangent/executors/cpu/packed_weights.h"
+#include "cotangent/kernels/cpu/nn/convolution.h"
 #include "cotangent/kernels/cpu/nn/pooling.h"
 #include "cotangent/kernels/cpu/onednn.h"
 #include "cotangent/ops/rules/window_rules.h"
@@ -26,21 +27,61 @@ cpu::WindowGeometry GeometryOf(const NodeView& op, const SDVariable& x) {
           ToShape(window.after)};
 }
 
+// The operands are dense: images with their channels last, and weights in C order.
+struct ConvolutionNode {
+  cpu::WindowGeometry geometry;
+  int64_t filters;
+  Tensors reads;
+  Tensor result;
+};
+
+void LowerOverTaps(PlanBuilder& plan, const Ir& ir, const ConvolutionNode& node, bool transposed) {
+  const auto kernel = std::make_shared<cpu::Convolution>(node.geometry, node.filters, transposed);
+  const cpu::FilterPacking filters = kernel->packing();
+  const std::shared_ptr<PackedWeights> packed = PackedWeights::Find(
+      plan, ir, node.reads[1],
+      {transposed ? "transposed convolution" : "convolution", filters.floats(), filters});
+  plan.Call(node.reads, {node.result, plan.Scratch(packed ? 0 : filters.floats() * sizeof(float))},
+            [=](const float* source, const float* weights, float* result, float* scratch) {
+              if (!packed) filters(weights, scratch);
+              kernel->Run(source, packed ? packed->Get(weights) : scratch, result);
+            });
+}
+
+void LowerOverPositions(PlanBuilder& plan, const ConvolutionNode& node) {
+  const auto kernel = std::make_shared<cpu::ConvolutionWeightGradient>(node.geometry, node.filters);
+  plan.Call(node.reads, {node.result, plan.Scratch(kernel->scratch_bytes())},
+            [kernel](const float* x, const float* dy, float* dw, float* scratch) {
+              kernel->Run(x, dy, dw, scratch);
+            });
+}
+
 void LowerConvolution(PlanBuilder& plan, const NodeView& op, Pass pass) {
   const bool gives_weights = pass == Pass::kWeightGradient;
   const SDVariable x = pass == Pass::kInputGradient ? op.output() : op.input(0);
   const SDVariable w = gives_weights ? op.output() : op.input(1);
-  const std::optional<cpu::VendorKernel> kernel =
-      cpu::MakeConvolution(pass, GeometryOf(op, x), w.dim(0).value(), op.Get<int64_t>("groups"));
-  if (!kernel) return LowerToReference(plan, op);
+  const cpu::WindowGeometry geometry = GeometryOf(op, x);
+  const int64_t groups = op.Get<int64_t>("groups");
+  std::optional<cpu::VendorKernel> grouped;
+  if (groups > 1) {
+    grouped = cpu::MakeConvolution(pass, geometry, w.dim(0).value(), groups);
+    if (!grouped) return LowerToReference(plan, op);
+  }
 
   const AxisOrder image = AxisLast(x.rank(), 1);
   const AxisOrder filters = AxesInOrder(x.rank());
-  plan.Call(
+  const ConvolutionNode node = {
+      geometry,
+      w.dim(0).value(),
       {DenseInput(plan, op, 0, image), DenseInput(plan, op, 1, gives_weights ? image : filters)},
-      {plan.Define(op.output(), gives_weights ? filters : image),
-       plan.Scratch(kernel->scratch_bytes)},
-      kernel->run);
+      plan.Define(op.output(), gives_weights ? filters : image)};
+  if (grouped) {
+    plan.Call(node.reads, {node.result, plan.Scratch(grouped->scratch_bytes)}, grouped->run);
+  } else if (gives_weights) {
+    LowerOverPositions(plan, node);
+  } else {
+    LowerOverTaps(plan, op.ir(), node, pass == Pass::kInputGradient);
+  }
 }
 
 Lowering Convolution(Pass pass) {

@@ -16,7 +16,7 @@ namespace {
 // `Function` maps one, two or three vectors to one.
 template <typename T, typename Function>
 void Vectorized(const void* a, const void* b, const void* c, void* out, int64_t count) {
-  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
+  ForEachVector<T>(count, [=](auto lanes) HWY_ATTR {
     const auto load = [&](const void* array)
                           HWY_ATTR { return lanes.Load(static_cast<const T*>(array)); };
     T* result = static_cast<T*>(out);
@@ -44,6 +44,12 @@ void OneByOne(const void* a, const void* b, const void* /*c*/, void* out, int64_
 }
 
 template <typename T>
+void Fill(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_t count) {
+  const Vector<T> value = Splat(*static_cast<const T*>(a));
+  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR { lanes.Store(value, static_cast<T*>(out)); });
+}
+
+template <typename T>
 struct Loops {
   using V = Vector<T>;
   using Table = std::map<std::string_view, ElementwiseLoop>;
@@ -61,6 +67,7 @@ struct Loops {
 
   static Table All() {
     Table table = {
+        {"fill", Fill<T>},
         {"copy", Simd([](V x) HWY_ATTR { return x; })},
         {"add", Simd([](V a, V b) HWY_ATTR { return hn::Add(a, b); })},
         {"sub", Simd([](V a, V b) HWY_ATTR { return hn::Sub(a, b); })},
@@ -131,6 +138,9 @@ ElementwiseLoop FindLoop(std::string_view op, DataType dtype) {
   return dtype == DataType::kFloat64 ? Loops<double>::Find(op) : nullptr;
 }
 
+// Highway numbers its targets from the best down.
+bool HasAvx2() { return HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX2; }
+
 }  // namespace
 }  // namespace cotangent::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -139,6 +149,9 @@ HWY_AFTER_NAMESPACE();
 namespace cotangent::cpu {
 
 HWY_EXPORT(FindLoop);
+HWY_EXPORT(HasAvx2);
+
+bool LoopsUseAvx2() { return HWY_DYNAMIC_DISPATCH(HasAvx2)(); }
 
 ElementwiseLoop FindElementwiseLoop(std::string_view op, DataType dtype) {
   return HWY_DYNAMIC_DISPATCH(FindLoop)(op, dtype);

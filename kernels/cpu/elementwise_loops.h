@@ -16,8 +16,11 @@ using ElementwiseLoop = void (*)(const void* a, const void* b, const void* c, vo
                                  int64_t count);
 
 // The best loop for this processor, or null if there is none. Besides the primitives' names there
-// are "copy" and "nonzero", for casts from and to bool.
+// are "copy" and "nonzero", for casts from and to bool, and "fill", which repeats a[0].
 ElementwiseLoop FindElementwiseLoop(std::string_view op, DataType dtype);
+
+// Whether those loops are the ones for AVX2 or something later.
+bool LoopsUseAvx2();
 
 }  // namespace cotangent::cpu
 

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "cotangent/core/parallel.h"
+#include "cotangent/kernels/cpu/elementwise_loops.h"
 
 namespace cotangent::cpu {
 namespace {
@@ -17,45 +18,114 @@ namespace {
 constexpr int64_t kBlockDepth = 256;
 constexpr int64_t kBlockColumns = 256;
 // Rows of a that are copied together when its columns, and not its rows, are dense.
-constexpr int64_t kStripRows = 8 * kMicroRows;
-// Multiply-adds that cost about as much as one element of simple work.
-constexpr int64_t kMultiplyAddsPerElement = 16;
+constexpr int64_t kStripRows = 4 * kMicroRows;
+// Elements of a result that every thread can afford a copy of.
+constexpr int64_t kSmallResult = 128 * 128;
 
-// The size of the fewest even blocks, each a multiple of `unit` and at most `most`.
-int64_t EvenBlock(int64_t size, int64_t most, int64_t unit) {
-  return RoundUp(CeilDiv(size, CeilDiv(size, most)), unit);
-}
+// The size of the fewest even blocks that are no larger than `most`.
+int64_t EvenBlock(int64_t size, int64_t most) { return CeilDiv(size, CeilDiv(size, most)); }
 
 void MultiplyBlock(ProductShape shape, Matrix a, Panels b, Matrix addend, float* c,
                    int64_t c_stride, float* strip) {
-  if (a.row_stride != 1 || std::abs(a.column_stride) <= kPanelColumns) {
+  if (a.row_stride != 1 || std::abs(a.column_stride) * shape.depth <= kBlockDepth * 2 * kMicroRows) {
     MultiplyPanels(shape, a, b, addend, c, c_stride);
     return;
   }
   // Read in place, every step of the microkernel would touch another cache line.
-  for (int64_t i = 0; i < shape.rows; i += kStripRows) {
-    const int64_t rows = std::min(kStripRows, shape.rows - i);
+  const int64_t whole = shape.rows / kMicroRows * kMicroRows;
+  for (int64_t top = 0; top < whole; top += kStripRows) {
+    const int64_t rows = std::min(kStripRows, whole - top);
     for (int64_t k = 0; k < shape.depth; ++k) {
-      std::memcpy(strip + k * kStripRows, a.From(i, k).data, rows * sizeof(float));
+      for (int64_t i = 0; i < rows; i += kMicroRows) {
+        std::memcpy(strip + i * shape.depth + k * kMicroRows, a.data + top + i + k * a.column_stride,
+                    kMicroRows * sizeof(float));
+      }
     }
-    MultiplyPanels({rows, shape.columns, shape.depth}, {strip, 1, kStripRows}, b, addend.From(i, 0),
-                   c + i * c_stride, c_stride);
+    for (int64_t i = 0; i < rows; i += kMicroRows) {
+      MultiplyPanels({kMicroRows, shape.columns, shape.depth},
+                     {strip + i * shape.depth, 1, kMicroRows}, b, addend.From(top + i, 0),
+                     c + (top + i) * c_stride, c_stride);
+    }
   }
+  if (whole == shape.rows) return;
+  const int64_t rest = shape.rows - whole;
+  for (int64_t k = 0; k < shape.depth; ++k) std::copy_n(a.From(whole, k).data, rest, strip + k * rest);
+  MultiplyPanels({rest, shape.columns, shape.depth}, {strip, 1, rest}, b, addend.From(whole, 0),
+                 c + whole * c_stride, c_stride);
 }
 
-void GemmOnOneThread(ProductShape shape, Matrix a, Matrix b, Matrix addend, float* c,
-                     int64_t c_stride, float* scratch) {
-  const int64_t block_depth = EvenBlock(shape.depth, kBlockDepth, 1);
-  const int64_t block_columns = EvenBlock(shape.columns, kBlockColumns, kPanelColumns);
-  float* strip = scratch + Panels::Floats(block_depth, block_columns);
-  for (int64_t j = 0; j < shape.columns; j += block_columns) {
-    for (int64_t k = 0; k < shape.depth; k += block_depth) {
-      const ProductShape block = {shape.rows, std::min(block_columns, shape.columns - j),
-                                  std::min(block_depth, shape.depth - k)};
-      const Panels panels = Pack(b.From(k, j), block.depth, block.columns, scratch);
-      MultiplyBlock(block, a.From(0, k), panels,
-                    k == 0 ? addend.From(0, j) : Matrix{c + j, c_stride}, c + j, c_stride, strip);
+// c = a b + addend, where b has been packed or else is packed block by block.
+struct Product {
+  ProductShape shape;
+  Matrix a;
+  Matrix b;
+  const float* packed;
+  Matrix addend;
+  float* c;
+
+  // One thread's part. With `packed`, it has all of the depth.
+  void Run(Interval rows, Interval panels, Interval depths, float* scratch) const {
+    const PanelGrid grid(shape.columns);
+    const int64_t block_depth = EvenBlock(depths.size(), kBlockDepth);
+    const int64_t block_panels = EvenBlock(panels.size(), kBlockColumns / grid.width());
+    float* const strip = scratch;
+    float* const storage = strip + RoundUp(block_depth * kStripRows, kAlignment);
+    for (int64_t panel = panels.begin; panel < panels.end; panel += block_panels) {
+      const Interval columns = grid.ColumnsOf({panel, std::min(panels.end, panel + block_panels)});
+      float* const corner = c + rows.begin * shape.columns + columns.begin;
+      for (int64_t k = depths.begin; k < depths.end; k += block_depth) {
+        const int64_t depth = std::min(block_depth, depths.end - k);
+        const Panels block =
+            packed ? Panels{packed + Panels::Floats(k, shape.columns), depth, shape.columns}.Columns(
+                         columns)
+                   : Pack(b.From(k, columns.begin), depth, columns.size(), storage);
+        MultiplyBlock({rows.size(), columns.size(), depth}, a.From(rows.begin, k), block,
+                      k == depths.begin ? addend.From(rows.begin, columns.begin)
+                                        : Matrix{corner, shape.columns},
+                      corner, shape.columns, strip);
+      }
     }
+  }
+
+  void RunOnAllThreads(float* scratch) const;
+};
+
+// As in the gradient of a small weight matrix. Each thread then reads only the examples that it has
+// itself computed, and which are still in its cache.
+bool SharesDepth(ProductShape shape) {
+  return shape.rows * shape.columns <= kSmallResult &&
+         shape.depth >= 4 * std::max(shape.rows, shape.columns);
+}
+
+void Product::RunOnAllThreads(float* scratch) const {
+  const PanelGrid grid(shape.columns);
+  const Interval rows = {0, shape.rows};
+  const Interval panels = {0, grid.count()};
+  const Interval depths = {0, shape.depth};
+  const int64_t own_floats = GemmScratchFloats(shape);
+  const auto own = [&](int thread) { return scratch + thread * own_floats; };
+  const int64_t work =
+      shape.rows * RoundUp(shape.columns, 16) * shape.depth / kMultiplyAddsPerElement;
+
+  if (!packed && SharesDepth(shape)) {
+    const int64_t size = shape.rows * shape.columns;
+    const int shares = ParallelFor(shape.depth, work / shape.depth, [&](Share share) {
+      Product part = *this;
+      if (share.index > 0) part = {shape, a, b, packed, {}, own(share.index + 1) - size};
+      part.Run(rows, panels, {share.begin, share.end}, own(share.index));
+    });
+    for (int i = 1; i < shares; ++i) {
+      FindElementwiseLoop("add", DataType::kFloat32)(c, own(i + 1) - size, nullptr, c, size);
+    }
+  } else if (shape.rows >= shape.columns || grid.count() < 2 * int64_t{ThreadCount()}) {
+    // Threads that share out the rows each read all of b, so the longer side is the one to share.
+    ParallelFor(CeilDiv(shape.rows, 4), work / CeilDiv(shape.rows, 4), [&](Share share) {
+      Run({4 * share.begin, std::min(shape.rows, 4 * share.end)}, panels, depths, own(share.index));
+    });
+  } else {
+    ParallelFor(grid.count(), work / grid.count(), [&](Share share) {
+      Run(rows, {share.begin, share.end}, depths, own(share.index));
+    });
   }
 }
 
@@ -87,25 +157,27 @@ std::optional<BlasOperand> AsBlas(const Layout& layout) {
 
 int64_t GemmScratchFloats(ProductShape shape) {
   const int64_t depth = std::min(shape.depth, kBlockDepth);
-  return Panels::Floats(depth, std::min(shape.columns, kBlockColumns)) + depth * kStripRows;
+  const int64_t partial_result = SharesDepth(shape) ? shape.rows * shape.columns : 0;
+  return RoundUp(depth * kStripRows, kAlignment) + RoundUp(partial_result, kAlignment) +
+         Panels::Floats(depth, std::min(shape.columns, kBlockColumns + kPanelColumns));
 }
 
 void Gemm(ProductShape shape, Matrix a, Matrix b, Matrix addend, float* c, float* scratch) {
-  // Threads that share out the rows each pack all of b, so the longer side is the one to share.
-  const bool by_rows = shape.rows >= shape.columns || shape.columns < kPanelColumns * ThreadCount();
-  const int64_t size = by_rows ? shape.rows : shape.columns;
-  const int64_t unit = by_rows ? 4 : kPanelColumns;
-  const int64_t other = by_rows ? RoundUp(shape.columns, 16) : shape.rows;
-  ParallelFor(CeilDiv(size, unit), unit * other * shape.depth / kMultiplyAddsPerElement,
-              [&](Share share) {
-                const int64_t count = std::min(size, share.end * unit) - share.begin * unit;
-                const int64_t i = by_rows ? share.begin * unit : 0;
-                const int64_t j = by_rows ? 0 : share.begin * unit;
-                GemmOnOneThread(
-                    {by_rows ? count : shape.rows, by_rows ? shape.columns : count, shape.depth},
-                    a.From(i, 0), b.From(0, j), addend.From(i, j), c + i * shape.columns + j,
-                    shape.columns, scratch + share.index * GemmScratchFloats(shape));
-              });
+  Product{shape, a, b, nullptr, addend, c}.RunOnAllThreads(scratch);
+}
+
+void PackForGemm(Matrix b, int64_t depth, int64_t columns, float* packed) {
+  const int64_t block = EvenBlock(depth, kBlockDepth);
+  ParallelFor(CeilDiv(depth, block), block * columns, [&](Share share) {
+    for (int64_t k = share.begin * block; k < std::min(depth, share.end * block); k += block) {
+      Pack(b.From(k, 0), std::min(block, depth - k), columns, packed + Panels::Floats(k, columns));
+    }
+  });
+}
+
+void PackedGemm(ProductShape shape, Matrix a, const float* packed, Matrix addend, float* c,
+                float* scratch) {
+  Product{shape, a, {}, packed, addend, c}.RunOnAllThreads(scratch);
 }
 
 void Gemm(const BatchedProduct& product, const float* a, const float* b, const float* bias,

@@ -16,7 +16,12 @@ int64_t GemmScratchFloats(ProductShape shape);
 // c = a b + addend, with `c` dense. See `MultiplyPanels` for the addend.
 void Gemm(ProductShape shape, Matrix a, Matrix b, Matrix addend, float* c, float* scratch);
 
-// The same for each pair of matrices of `a` [..., rows, depth] and `b` [..., depth, columns], whose
+// For a right operand that serves many products. `packed` holds `Panels::Floats(depth, columns)`.
+void PackForGemm(Matrix b, int64_t depth, int64_t columns, float* packed);
+void PackedGemm(ProductShape shape, Matrix a, const float* packed, Matrix addend, float* c,
+                float* scratch);
+
+// `Gemm` for each pair of matrices of `a` [..., rows, depth] and `b` [..., depth, columns], whose
 // leading axes have the same sizes.
 struct BatchedProduct {
   Layout a;

@@ -10,140 +10,157 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/panel_product.cc"
 #include "hwy/foreach_target.h"
 // These have to follow foreach_target.h.
-#include "cotangent/kernels/cpu/vector_loops-inl.h"
+#include "cotangent/kernels/cpu/panels-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace cotangent::cpu::HWY_NAMESPACE {
 namespace {
 
-// Six rows of accumulators, a row of the panel and one broadcast fill the register file.
-constexpr int64_t kMicroVectors = HWY_REGISTERS >= 32 ? 4 : 2;
-constexpr int64_t kWidth = kMicroVectors * kLanes<float>;
-static_assert(kPanelColumns % kWidth == 0);
+constexpr int64_t kMostTileRows = TileRows(1);
+// A tile of fewer rows waits on the latency of its sums.
+constexpr int64_t kLeastTileRows = 4;
 
-// to[i][j] = from[j][i], for a 4 x 4 block.
-HWY_INLINE void TransposeBlock(const float* from, int64_t from_stride, float* to,
-                               int64_t to_stride) {
-  const hn::Full128<float> tag;
-  const auto load = [&](int64_t row) HWY_ATTR { return hn::LoadU(tag, from + row * from_stride); };
-  const auto low01 = hn::InterleaveLower(tag, load(0), load(1));
-  const auto low23 = hn::InterleaveLower(tag, load(2), load(3));
-  const auto high01 = hn::InterleaveUpper(tag, load(0), load(1));
-  const auto high23 = hn::InterleaveUpper(tag, load(2), load(3));
-  hn::StoreU(hn::ConcatLowerLower(tag, low23, low01), tag, to);
-  hn::StoreU(hn::ConcatUpperUpper(tag, low23, low01), tag, to + to_stride);
-  hn::StoreU(hn::ConcatLowerLower(tag, high23, high01), tag, to + 2 * to_stride);
-  hn::StoreU(hn::ConcatUpperUpper(tag, high23, high01), tag, to + 3 * to_stride);
-}
-
-// One panel of a matrix whose rows are not dense.
-void PackStrided(Matrix b, int64_t depth, int64_t columns, float* panel) {
-  if (columns < kWidth) std::fill_n(panel, depth * kWidth, 0);
-  const int64_t block_rows = b.row_stride == 1 ? depth / 4 * 4 : 0;
-  const int64_t block_columns = columns / 4 * 4;
-  constexpr int64_t kStrip = 64;  // Rows whose part of the panel stays in the L1 cache.
-  for (int64_t top = 0; top < block_rows; top += kStrip) {
-    for (int64_t j = 0; j < block_columns; j += 4) {
-      for (int64_t k = top; k < std::min(block_rows, top + kStrip); k += 4) {
-        TransposeBlock(b.data + j * b.column_stride + k, b.column_stride, panel + k * kWidth + j,
-                       kWidth);
-      }
-    }
-  }
-  for (int64_t k = 0; k < depth; ++k) {
-    for (int64_t j = k < block_rows ? block_columns : 0; j < columns; ++j) {
-      panel[k * kWidth + j] = b.data[k * b.row_stride + j * b.column_stride];
-    }
-  }
-}
-
-void PackImpl(Matrix b, int64_t depth, int64_t columns, float* storage) {
-  if (b.column_stride != 1) {
-    for (int64_t j = 0; j < columns; j += kWidth) {
-      PackStrided(b.From(0, j), depth, std::min(kWidth, columns - j), storage + j * depth);
-    }
-    return;
-  }
-  for (int64_t k = 0; k < depth; ++k) {
-    ForEachVector(columns, [&](auto lanes) HWY_ATTR {
-      const int64_t within = lanes.index % kWidth;
-      hn::StoreU(lanes.Load(b.data + k * b.row_stride), Tag<float>(),
-                 storage + (lanes.index - within) * depth + k * kWidth + within);
-    });
-  }
-}
-
-struct Tile {
-  int64_t depth;
-  Matrix a;
-  const float* panel;
-  Matrix addend;
+struct Row {
+  const float* a;
+  const float* addend;  // Null in all rows or in none.
   float* c;
-  int64_t c_stride;
+};
+
+struct Depth {
+  std::span<const Stretch> stretches;
+  int64_t a_step;
+};
+
+// The part of one panel that a product uses.
+struct Panel {
+  const float* data;
+  int64_t pitch;
+  int64_t column;     // Of the result.
   size_t last_lanes;  // Columns in the last vector.
 };
 
 template <int kRows, int kVectors>
-void Microkernel(const Tile& tile) {
+void Microkernel(const Row* rows, const Depth& depth, const Panel& panel) {
   const Tag<float> tag;
   std::array<std::array<Floats, kVectors>, kRows> sums;
-#pragma GCC unroll 24
-  for (int n = 0; n < kRows * kVectors; ++n) {
-    sums[n / kVectors][n % kVectors] = hn::Zero(tag);
-    hwy::Prefetch(tile.c + n / kVectors * tile.c_stride + n % kVectors * kLanes<float>);
-  }
-
-  const float* a = tile.a.data;
-  const float* b = tile.panel;
-  for (int64_t k = 0; k < tile.depth; ++k, a += tile.a.column_stride, b += kWidth) {
-    std::array<Floats, kVectors> row;
-#pragma GCC unroll 4
-    for (int j = 0; j < kVectors; ++j) row[j] = hn::LoadU(tag, b + j * kLanes<float>);
-#pragma GCC unroll 6
-    for (int i = 0; i < kRows; ++i) {
-      const Floats factor = Splat(a[i * tile.a.row_stride]);
-#pragma GCC unroll 4
-      for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]);
+  std::array<const float*, kRows> a;
+#pragma GCC unroll 8
+  for (int i = 0; i < kRows; ++i) {
+    a[i] = rows[i].a;
+#pragma GCC unroll 5
+    for (int j = 0; j < kVectors; ++j) {
+      sums[i][j] = hn::Zero(tag);
+      if (j * kLanes<float> * sizeof(float) % kAlignment == 0 || j + 1 == kVectors)
+        hwy::Prefetch(rows[i].c + panel.column + j * kLanes<float>);
     }
   }
 
-  const Tile out = tile;  // A copy, which the stores below cannot alias.
-  const auto finish = [&](Floats sum, int i, auto lanes) HWY_ATTR {
-    if (out.addend.data)
-      sum = hn::Add(sum, lanes.Load(out.addend.data + i * out.addend.row_stride));
-    lanes.Store(sum, out.c + i * out.c_stride);
-  };
-#pragma GCC unroll 24
-  for (int n = 0; n < kRows * kVectors; ++n) {
-    const int i = n / kVectors;
-    const int j = n % kVectors;
-    if (j + 1 < kVectors || out.last_lanes == kLanes<float>) {
-      finish(sums[i][j], i, Lanes<float, true>{j * kLanes<float>, kLanes<float>});
-    } else {
-      finish(sums[i][j], i, Lanes<float, false>{j * kLanes<float>, out.last_lanes});
+  const int64_t pitch = panel.pitch;
+  const int64_t a_step = depth.a_step;
+  for (const Stretch& stretch : depth.stretches) {
+    const float* b = panel.data + stretch.b * pitch;
+    const float* const end = b + stretch.length * pitch;
+    int64_t at = stretch.a;
+    do {
+      std::array<Floats, kVectors> row;
+#pragma GCC unroll 5
+      for (int j = 0; j < kVectors; ++j) row[j] = hn::LoadU(tag, b + j * kLanes<float>);
+#pragma GCC unroll 8
+      for (int i = 0; i < kRows; ++i) {
+        const Floats factor = Splat(a[i][at]);
+#pragma GCC unroll 5
+        for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]);
+      }
+      at += a_step;
+      b += pitch;
+    } while (b != end);
+  }
+
+  const int64_t column = panel.column;
+  const size_t last_lanes = panel.last_lanes;
+#pragma GCC unroll 8
+  for (int i = 0; i < kRows; ++i) {
+    const Row row = rows[i];  // A copy, which the stores cannot alias.
+    const auto finish = [&](Floats sum, auto lanes) HWY_ATTR {
+      lanes.Store(row.addend ? hn::Add(sum, lanes.Load(row.addend)) : sum, row.c);
+    };
+#pragma GCC unroll 5
+    for (int j = 0; j < kVectors; ++j) {
+      if (j + 1 < kVectors || last_lanes == kLanes<float>) {
+        finish(sums[i][j], Lanes<float, true>{column + j * kLanes<float>, kLanes<float>});
+      } else {
+        finish(sums[i][j], Lanes<float, false>{column + j * kLanes<float>, last_lanes});
+      }
     }
   }
 }
 
-// Indexed by (rows - 1) * kMicroVectors + vectors - 1.
-constexpr auto kMicrokernels = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-  return std::array{&Microkernel<kIndex / kMicroVectors + 1, kIndex % kMicroVectors + 1>...};
-}(std::make_integer_sequence<int, kMicroRows * kMicroVectors>());
+template <int kIndex>
+constexpr auto MicrokernelAt() {
+  constexpr int kVectors = kIndex / kMostTileRows + 1;
+  return &Microkernel<std::min(kIndex % kMostTileRows + 1, TileRows(kVectors)), kVectors>;
+}
 
-void MultiplyImpl(ProductShape shape, Matrix a, Panels b, Matrix addend, float* c,
-                  int64_t c_stride) {
-  for (int64_t i = 0, rows = 0; i < shape.rows; i += rows) {
-    // Seven or eight rows go as two even parts: a part of one or two would wait on its loads.
-    const int64_t left = shape.rows - i;
-    rows = left > kMicroRows && left <= kMicroRows + 2 ? 4 : std::min(left, kMicroRows);
-    for (int64_t j = 0; j < shape.columns; j += kWidth) {
-      const int64_t columns = std::min(kWidth, shape.columns - j);
-      const int64_t vectors = CeilDiv(columns, kLanes<float>);
-      kMicrokernels[(rows - 1) * kMicroVectors + vectors - 1](
-          {shape.depth, a.From(i, 0), b.data + j * b.depth, addend.From(i, j), c + i * c_stride + j,
-           c_stride, static_cast<size_t>(columns - (vectors - 1) * kLanes<float>)});
+// Indexed by (vectors - 1) * kMostTileRows + rows - 1.
+constexpr auto kMicrokernels = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+  return std::array{MicrokernelAt<kIndex>()...};
+}(std::make_integer_sequence<int, (kPanelVectors + 1) * kMostTileRows>());
+
+// Of `left` rows, those that the next part takes, so that the last is not needlessly short.
+constexpr int64_t NextPart(int64_t left, int64_t most) {
+  if (left <= most) return left;
+  return left < most + kLeastTileRows ? (left + 1) / 2 : most;
+}
+
+// A few rows meet every panel in turn, and stay in the L1 cache meanwhile.
+void MultiplyBand(std::span<const Row> rows, const Depth& depth, Panels b, int64_t columns) {
+  for (int64_t j = 0, width = 0; j < columns; j += width) {
+    width = NextPanel(b.columns - j);
+    const int64_t used = std::min(width, columns - j);
+    const int64_t vectors = VectorsFor(used);
+    const Panel panel = {b.data + j * b.depth, VectorsFor(width) * kLanes<float>, j,
+                         static_cast<size_t>(used - (vectors - 1) * kLanes<float>)};
+    for (int64_t i = 0, count = 0; i < std::ssize(rows); i += count) {
+      count = NextPart(std::ssize(rows) - i, TileRows(vectors));
+      kMicrokernels[(vectors - 1) * kMostTileRows + count - 1](&rows[i], depth, panel);
     }
   }
+}
+
+// `next_row()` gives the rows one by one.
+template <typename NextRow>
+HWY_INLINE void Multiply(int64_t rows, const Depth& depth, Panels b, int64_t columns,
+                         NextRow next_row) {
+  const int64_t most = columns <= kLanes<float> ? kMostTileRows : kMicroRows;
+  std::array<Row, kMicroRows + kLeastTileRows> band;
+  for (int64_t left = rows, count = 0; left > 0; left -= count) {
+    count = left < most + kLeastTileRows ? left : most;
+    for (int64_t i = 0; i < count; ++i) band[i] = next_row();
+    MultiplyBand(std::span(band).first(count), depth, b, columns);
+  }
+}
+
+void MultiplyPanelsImpl(ProductShape shape, Matrix a, Panels b, Matrix addend, float* c,
+                        int64_t c_stride) {
+  const Stretch all = {0, 0, shape.depth};
+  int64_t i = -1;
+  Multiply(shape.rows, {{&all, 1}, a.column_stride}, b, shape.columns, [&]() HWY_ATTR {
+    ++i;
+    return Row{a.data + i * a.row_stride, addend.From(i, 0).data, c + i * c_stride};
+  });
+}
+
+void MultiplyGatheredImpl(const GatheredProduct& p, const float* a, Panels b, float* c) {
+  size_t i = 0;
+  Multiply(std::ssize(p.rows) * p.repeats, {p.stretches, p.a_step}, b, b.columns, [&]() HWY_ATTR {
+    if (i == p.rows.size()) {
+      i = 0;
+      a += p.period.a;
+      c += p.period.c;
+    }
+    const RowOffsets row = p.rows[i++];
+    return Row{a + row.a, p.accumulates ? c + row.c : nullptr, c + row.c};
+  });
 }
 
 }  // namespace
@@ -153,17 +170,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace cotangent::cpu {
 
-HWY_EXPORT(PackImpl);
-HWY_EXPORT(MultiplyImpl);
-
-Panels Pack(Matrix b, int64_t depth, int64_t columns, float* storage) {
-  HWY_DYNAMIC_DISPATCH(PackImpl)(b, depth, columns, storage);
-  return {storage, depth};
-}
+HWY_EXPORT(MultiplyPanelsImpl);
+HWY_EXPORT(MultiplyGatheredImpl);
 
 void MultiplyPanels(ProductShape shape, Matrix a, Panels b, Matrix addend, float* c,
                     int64_t c_stride) {
-  HWY_DYNAMIC_DISPATCH(MultiplyImpl)(shape, a, b, addend, c, c_stride);
+  HWY_DYNAMIC_DISPATCH(MultiplyPanelsImpl)(shape, a, b, addend, c, c_stride);
+}
+
+void MultiplyGathered(const GatheredProduct& product, const float* a, Panels b, float* c) {
+  HWY_DYNAMIC_DISPATCH(MultiplyGatheredImpl)(product, a, b, c);
 }
 
 }  // namespace cotangent::cpu

@@ -1,46 +1,20 @@
-// The float32 matrix product on one thread: the building block of `Gemm`, attention and the LSTM.
-//
-// The right operand is first packed into panels, which are as many columns wide as one row of the
-// microkernel's accumulators. The left operand is read where it lies, one element at a time.
+// The float32 matrix product on one thread: the building block of `Gemm`, convolution, attention and
+// the LSTM. The right operand has been packed. The left is read where it lies, an element at a time.
 
 #ifndef COTANGENT_KERNELS_CPU_PANEL_PRODUCT_H_
 #define COTANGENT_KERNELS_CPU_PANEL_PRODUCT_H_
 
 #include <cstdint>
+#include <span>
 
-#include "cotangent/core/storage/allocator.h"
+#include "cotangent/kernels/cpu/panels.h"
 
 namespace cotangent::cpu {
 
-// Any strides will do, zero and negative ones too.
-struct Matrix {
-  const float* data = nullptr;
-  int64_t row_stride = 0;
-  int64_t column_stride = 1;
-
-  Matrix Transposed() const { return {data, column_stride, row_stride}; }
-  // The part whose first element is (row, column). A null matrix stays null.
-  Matrix From(int64_t row, int64_t column) const {
-    return {data ? data + row * row_stride + column * column_stride : nullptr, row_stride,
-            column_stride};
-  }
-};
-
-// Rows that the microkernel takes at once, and a multiple of the panels' width on every processor.
-inline constexpr int64_t kMicroRows = 6;
-inline constexpr int64_t kPanelColumns = 64;
-
-struct Panels {
-  const float* data;
-  int64_t depth;  // Rows as packed. A product may use fewer.
-
-  static int64_t Floats(int64_t depth, int64_t columns) {
-    return depth * RoundUp(columns, kPanelColumns);
-  }
-};
-
-// `storage` holds `Panels::Floats(depth, columns)`.
-Panels Pack(Matrix b, int64_t depth, int64_t columns, float* storage);
+// A number of rows that the microkernel takes without a remainder.
+inline constexpr int64_t kMicroRows = 12;
+// Multiply-adds that cost about as much as one element of simple work.
+inline constexpr int64_t kMultiplyAddsPerElement = 16;
 
 struct ProductShape {
   int64_t rows;
@@ -52,6 +26,33 @@ struct ProductShape {
 // column stride is 1.
 void MultiplyPanels(ProductShape shape, Matrix a, Panels b, Matrix addend, float* c,
                     int64_t c_stride);
+
+// Where a row starts in the left operand and in the result.
+struct RowOffsets {
+  int64_t a;
+  int64_t c;
+};
+
+// Part of a product's depth: `length` elements of each row of a, from offset `a` on, meet as many
+// rows of b, from row `b` on.
+struct Stretch {
+  int64_t a;
+  int64_t b;
+  int64_t length;
+};
+
+// A product whose left operand is a matrix only by description, like the windows of an image.
+struct GatheredProduct {
+  std::span<const RowOffsets> rows;
+  std::span<const Stretch> stretches;
+  int64_t a_step = 1;  // Between the elements of a stretch.
+  // The rows recur so many times, each time so much further on.
+  int64_t repeats = 1;
+  RowOffsets period = {};
+  bool accumulates = false;  // Whether it adds to c.
+};
+
+void MultiplyGathered(const GatheredProduct& product, const float* a, Panels b, float* c);
 
 }  // namespace cotangent::cpu
 

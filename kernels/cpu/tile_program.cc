@@ -21,73 +21,116 @@ int64_t Period(const Layout& layout) {
   return period;
 }
 
-// Loads `count` evenly spaced elements.
 template <typename T>
-void LoadRun(const std::byte* from, DataType dtype, int64_t stride, int64_t count, T* to) {
-  constexpr DataType kType = DataTypeOf<T>();
-  if (stride == 1) {
-    Convert(from, dtype, to, kType, count);
-  } else if (dtype == kType) {
-    const T* typed = reinterpret_cast<const T*>(from);
-    if (stride == 0) std::fill_n(to, count, T{*typed});
-    for (int64_t i = 0; stride != 0 && i < count; ++i) to[i] = typed[i * stride];
-  } else {
-    for (int64_t i = 0; i < count; ++i)
-      Convert(from + i * stride * SizeOf(dtype), dtype, to + i, kType, 1);
+void LoadStrided(const std::byte* from, int64_t stride, int64_t count, std::byte* to) {
+  for (int64_t i = 0; i < count; ++i)
+    reinterpret_cast<T*>(to)[i] = reinterpret_cast<const T*>(from)[i * stride];
+}
+
+// Has each output that may overwrite an input come from a copy, after all other instructions.
+void WriteUpdatesLast(TileSource& source) {
+  for (TileSource::Output& output : source.outputs) {
+    if (!output.overwrites_input || output.dtype != source.dtype) continue;
+    source.instructions.push_back({"copy", {output.value}});
+    output.value = static_cast<int>(source.inputs.size() + source.instructions.size()) - 1;
   }
+}
+
+// An output's comes after that of every instruction.
+std::vector<int> LastUses(const TileSource& source) {
+  std::vector<int> last_use(source.inputs.size() + source.instructions.size());
+  int value = static_cast<int>(source.inputs.size());
+  for (const TileSource::Instruction& instruction : source.instructions) {
+    for (const int operand : instruction.operands) last_use[operand] = value;
+    ++value;
+  }
+  for (const TileSource::Output& output : source.outputs) last_use[output.value] = value;
+  return last_use;
 }
 
 }  // namespace
 
-TileProgram::TileProgram(const TileSource& source)
+TileProgram::TileProgram(TileSource source)
     : dtype_(source.dtype),
       width_(SizeOf(source.dtype)),
       size_(source.inputs.front().layout.size()),
       threads_(ThreadCount()),
-      outputs_(source.outputs) {
-  for (TileSource::Input input : source.inputs) {
+      cost_(CeilDiv(std::ssize(source.instructions), 2)),
+      fill_(FindElementwiseLoop("fill", dtype_)),
+      copy_(FindElementwiseLoop("copy", dtype_)) {
+  WriteUpdatesLast(source);
+  outputs_ = source.outputs;
+  for (TileSource::Input& input : source.inputs) {
     Coalesce({&input.layout, 1});
-    loads_.push_back({input.dtype, input.layout, false});
+    loads_.push_back({input.dtype, input.layout});
   }
-  for (const TileSource::Instruction& instruction : source.instructions) {
-    Operation& operation = operations_.emplace_back(Operation{instruction.loop, {}});
-    std::ranges::copy(instruction.operands, operation.operands.begin());
-  }
+  const std::vector<int> last_use = LastUses(source);
+  AddPasses(source, last_use);
   ChooseTile();
-  AssignRegisters(source);
+  AssignRegisters(last_use);
 }
 
-// A tile that is a whole number of periods lets a scalar or a short row, such as a bias, be laid
-// out in a register once and not for every tile.
-void TileProgram::ChooseTile() {
-  const int64_t target = kTileBytes / width_;
-  int64_t unit = kAlignment / width_;
-  for (const Load& load : loads_) {
-    const int64_t period = Period(load.layout);
-    if (period < size_ && std::lcm(unit, period) <= 2 * target) unit = std::lcm(unit, period);
+void TileProgram::AddPasses(const TileSource& source, const std::vector<int>& last_use) {
+  const int inputs = static_cast<int>(loads_.size());
+  const int values = static_cast<int>(last_use.size());
+  const auto instruction = [&](int value) -> auto& { return source.instructions[value - inputs]; };
+  const auto is_scalar = [&](int value) {
+    return value < inputs && Period(loads_[value].layout) == 1;
+  };
+  for (int value = 0; value < inputs; ++value) loads_[value].stays_scalar = is_scalar(value);
+
+  for (int next = inputs; next < values;) {
+    int end = next;
+    while (dtype_ == DataType::kFloat32 && end < values && FitsInChain(instruction(end).op)) ++end;
+    std::vector<Link> chain;
+    for (int value = next; value < end; ++value) {
+      Link& link = chain.emplace_back(
+          Link{std::string(instruction(value).op), {}, value, last_use[value] >= end});
+      for (const int operand : instruction(value).operands)
+        link.operands.push_back({operand, is_scalar(operand)});
+    }
+    if (auto compiled = chain.empty() ? nullptr : CompileChain(chain)) {
+      passes_.push_back({std::move(compiled)});
+      next = end;
+      continue;
+    }
+    for (end = std::max(end, next + 1); next < end; ++next) {
+      const auto& [op, operands] = instruction(next);
+      Pass& pass = passes_.emplace_back(Pass{nullptr, FindElementwiseLoop(op, dtype_), {}, next});
+      std::ranges::copy(operands, pass.operands.begin());
+      for (const int operand : operands) {
+        if (operand < inputs) loads_[operand].stays_scalar = false;
+      }
+    }
   }
+}
+
+// A tile that is a whole number of periods lets a scalar or a row, such as a bias, be laid out in a
+// register once and not for every tile. It is also whole cache lines, unless that makes it too long.
+void TileProgram::ChooseTile() {
+  const int64_t target = (passes_.size() == 1 ? 2 : 1) * kTileBytes / width_;
+  int64_t unit = 1;
+  const auto include = [&](int64_t period) {
+    if (period <= 4 * target && std::lcm(unit, period) <= 4 * target) unit = std::lcm(unit, period);
+  };
+  for (const Load& load : loads_) {
+    if (Period(load.layout) < size_) include(Period(load.layout));
+  }
+  include(kAlignment / width_);
   tile_ = std::min(size_, std::max(target / unit, int64_t{1}) * unit);
   register_bytes_ = RoundUp(tile_ * width_, kAlignment);
   for (Load& load : loads_) load.same_for_all_tiles = tile_ % Period(load.layout) == 0;
 }
 
-void TileProgram::AssignRegisters(const TileSource& source) {
+void TileProgram::AssignRegisters(const std::vector<int>& last_use) {
   const int inputs = static_cast<int>(loads_.size());
-  const int values = inputs + static_cast<int>(operations_.size());
-  std::vector<int> last_use(values);
-  for (int value = inputs; value < values; ++value) {
-    for (const int operand : source.instructions[value - inputs].operands)
-      last_use[operand] = value;
-  }
-  register_of_.assign(values, 0);
+  register_of_.assign(last_use.size(), 0);
   for (const TileSource::Output& output : outputs_) {
-    last_use[output.value] = values;
-    if (output.dtype == dtype_ && !output.overwrites_input)
-      register_of_[output.value] = kNoRegister;
+    if (output.dtype == dtype_) register_of_[output.value] = kNoRegister;
   }
 
   std::vector<int> idle;
-  for (int value = 0; value < values; ++value) {
+  for (int value = 0; value < std::ssize(last_use); ++value) {
     for (int earlier = inputs; earlier < value; ++earlier) {
       if (last_use[earlier] == value) idle.push_back(register_of_[earlier]);
     }
@@ -98,12 +141,31 @@ void TileProgram::AssignRegisters(const TileSource& source) {
   }
 }
 
+// Along the last axis.
+void TileProgram::LoadRun(const Load& load, const std::byte* from, int64_t count,
+                          std::byte* to) const {
+  const int64_t stride = load.layout.strides.back();
+  if (load.dtype == dtype_) {
+    if (stride == 0 || stride == 1) return (stride == 0 ? fill_ : copy_)(from, {}, {}, to, count);
+    return (width_ == sizeof(float) ? LoadStrided<float> : LoadStrided<double>)(from, stride, count,
+                                                                                to);
+  }
+  if (stride == 1) return Convert(from, load.dtype, to, dtype_, count);
+  for (int64_t i = 0; i < (stride == 0 ? 1 : count); ++i)
+    Convert(from + i * stride * SizeOf(load.dtype), load.dtype, to + i * width_, dtype_, 1);
+  if (stride == 0) fill_(to, {}, {}, to, count);
+}
+
 void* TileProgram::Fetch(const Load& load, void* array, int64_t first, int64_t count,
                          std::byte* spare) const {
   const Layout& layout = load.layout;
   auto* const base = static_cast<std::byte*>(array);
   const int64_t run = layout.shape.back();
   const int64_t stride = layout.strides.back();
+  if (load.stays_scalar) {
+    if (load.dtype == dtype_) return array;
+    count = 1;
+  }
   if (load.dtype == dtype_ && stride == 1) {
     if (layout.rank() == 1) return base + first * width_;
     if (first % run + count <= run) return base + OffsetAt(layout, first, layout.rank()) * width_;
@@ -113,13 +175,8 @@ void* TileProgram::Fetch(const Load& load, void* array, int64_t first, int64_t c
   int64_t row = first / run;
   for (int64_t done = 0, column = first % run; done < count; ++row, column = 0) {
     const int64_t length = std::min(run - column, count - done);
-    const std::byte* from =
-        base + (OffsetAt(layout, row, layout.rank() - 1) + column * stride) * element;
-    if (dtype_ == DataType::kFloat32) {
-      LoadRun(from, load.dtype, stride, length, reinterpret_cast<float*>(spare) + done);
-    } else {
-      LoadRun(from, load.dtype, stride, length, reinterpret_cast<double*>(spare) + done);
-    }
+    LoadRun(load, base + (OffsetAt(layout, row, layout.rank() - 1) + column * stride) * element,
+            length, spare + done * width_);
     done += length;
   }
   return spare;
@@ -145,9 +202,9 @@ void TileProgram::RunTiles(std::span<void* const> arrays, std::byte* registers, 
       if (register_of_[outputs_[i].value] != kNoRegister) continue;
       at[outputs_[i].value] = static_cast<std::byte*>(arrays[inputs + i]) + first * width_;
     }
-    for (size_t i = 0; i < operations_.size(); ++i) {
-      const auto& [loop, operands] = operations_[i];
-      loop(at[operands[0]], at[operands[1]], at[operands[2]], at[inputs + i], count);
+    for (const auto& [chain, loop, operands, result] : passes_) {
+      chain ? (*chain)(at.data(), count)
+            : loop(at[operands[0]], at[operands[1]], at[operands[2]], at[result], count);
     }
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const TileSource::Output& output = outputs_[i];
@@ -159,8 +216,7 @@ void TileProgram::RunTiles(std::span<void* const> arrays, std::byte* registers, 
 }
 
 void TileProgram::Run(std::span<void* const> arrays, std::byte* scratch) const {
-  const int64_t cost = tile_ * CeilDiv(std::ssize(operations_), 2);
-  ParallelFor(CeilDiv(size_, tile_), cost, [&](Share share) {
+  ParallelFor(CeilDiv(size_, tile_), tile_ * cost_, [&](Share share) {
     RunTiles(arrays, scratch + int64_t{share.index} * registers_ * register_bytes_,
              share.begin * tile_, std::min(size_, share.end * tile_));
   });

@@ -1,6 +1,6 @@
 // A chain of elementwise ops, run as one pass over memory. The elements are cut into tiles that fit
-// the L1 cache, and a short program runs on each: every instruction is one vectorised loop, and
-// intermediate results never leave the cache.
+// the L1 cache, and a short program of vector loops runs on each, so intermediate results never
+// leave the cache. Runs of simple float32 arithmetic are compiled into one loop each.
 
 #ifndef COTANGENT_KERNELS_CPU_TILE_PROGRAM_H_
 #define COTANGENT_KERNELS_CPU_TILE_PROGRAM_H_
@@ -8,11 +8,14 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "cotangent/core/data_type.h"
 #include "cotangent/core/storage/layout.h"
+#include "cotangent/kernels/cpu/chain_compiler.h"
 #include "cotangent/kernels/cpu/elementwise_loops.h"
 
 namespace cotangent::cpu {
@@ -26,7 +29,7 @@ struct TileSource {
     Layout layout;   // All have one shape, whose C order is the order of the outputs' elements.
   };
   struct Instruction {
-    ElementwiseLoop loop;
+    std::string_view op;  // One that has an `ElementwiseLoop`.
     std::vector<int> operands;
   };
   struct Output {
@@ -44,7 +47,7 @@ struct TileSource {
 
 class TileProgram {
  public:
-  explicit TileProgram(const TileSource& source);
+  explicit TileProgram(TileSource source);
 
   int64_t scratch_bytes() const { return threads_ * registers_ * register_bytes_; }
   // `arrays` are the inputs, then the outputs.
@@ -56,15 +59,23 @@ class TileProgram {
   struct Load {
     DataType dtype;
     Layout layout;
-    bool same_for_all_tiles;
+    bool same_for_all_tiles = false;
+    // Whether it is one number, which only compiled loops read, so that it need not be repeated.
+    bool stays_scalar = false;
   };
-  struct Operation {
+  // A compiled chain, or else one instruction.
+  struct Pass {
+    std::shared_ptr<const ChainLoop> chain;
     ElementwiseLoop loop;
     std::array<int, 3> operands;
+    int result;
   };
 
   void ChooseTile();
-  void AssignRegisters(const TileSource& source);
+  // `last_use` has the number of the last value that each is an operand of.
+  void AssignRegisters(const std::vector<int>& last_use);
+  void AddPasses(const TileSource& source, const std::vector<int>& last_use);
+  void LoadRun(const Load& load, const std::byte* from, int64_t count, std::byte* to) const;
   // The address of `count` elements of an input from `first` on: in place, or else in `spare`.
   void* Fetch(const Load& load, void* array, int64_t first, int64_t count, std::byte* spare) const;
   void RunTiles(std::span<void* const> arrays, std::byte* registers, int64_t begin,
@@ -74,11 +85,14 @@ class TileProgram {
   int64_t width_;  // Of an element, in bytes.
   int64_t size_;
   int64_t threads_;
+  int64_t cost_;  // Of an element.
+  ElementwiseLoop fill_;
+  ElementwiseLoop copy_;
   int64_t tile_ = 0;
   int64_t register_bytes_ = 0;
   int registers_ = 0;
   std::vector<Load> loads_;
-  std::vector<Operation> operations_;
+  std::vector<Pass> passes_;
   std::vector<TileSource::Output> outputs_;
   std::vector<int> register_of_;  // By value. None for a result written straight to its output.
 };

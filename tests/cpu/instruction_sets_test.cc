@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <random>
 
 #include "cotangent/cotangent.h"
 #include "hwy/targets.h"
@@ -72,6 +73,22 @@ TEST_P(InstructionSetTest, FunctionsAreWithinThreeUlpOverTheWholeRange) {
   }
 }
 
+// Whole numbers make every sum exact, in any order.
+NDArray Whole(const Shape& shape) {
+  return NDArray::RandomUniform(shape, ElementCount(shape), {-8, 9}, DataType::kInt32)
+      .Cast(DataType::kFloat32);
+}
+
+void ExpectExact(const Graph& graph, const std::vector<SDVariable>& outputs, int threads) {
+  const std::vector<NDArray> actual = Session(graph, {.threads = threads}).Eval({}, outputs);
+  const std::vector<NDArray> expected =
+      Session(graph, {.device = Device::kReference}).Eval({}, outputs);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    ASSERT_EQ(DescribeDifference(actual[i], expected[i], {0, 0}), std::nullopt)
+        << outputs[i].name() << '\n' << graph.Summary();
+  }
+}
+
 TEST_P(InstructionSetTest, ProductsOfEverySmallShapeAndLayoutAreRight) {
   Graph graph;
   const SDVariable a = graph.Placeholder("a", DataType::kFloat32, {-1, -1});
@@ -80,18 +97,14 @@ TEST_P(InstructionSetTest, ProductsOfEverySmallShapeAndLayoutAreRight) {
                                             MatMul(Reverse(a, 1), Reverse(b, 0))};
   const Session tuned(graph);
   const Session reference(graph, {.device = Device::kReference});
-  // Whole numbers make every sum exact, in any order.
-  const auto whole = [](const Shape& shape) {
-    return NDArray::RandomUniform(shape, shape[0], {-8, 9}, DataType::kInt32)
-        .Cast(DataType::kFloat32);
-  };
-  std::vector<Shape> shapes = {{1, 300, 300}, {300, 1, 300}, {257, 270, 260}, {70, 513, 5}};
-  for (int64_t rows = 1; rows <= 14; ++rows) {
-    for (const int64_t columns : {1, 7, 16, 33, 64, 67})
+  std::vector<Shape> shapes = {{1, 300, 300}, {300, 1, 300}, {257, 270, 260}, {70, 513, 5},
+{20, 24, 3000}, {13, 600, 530}};
+  for (int64_t rows = 1; rows <= 17; ++rows) {
+    for (const int64_t columns : {1, 7, 16, 20, 33, 64, 67})
       shapes.push_back({rows, columns, rows + columns % 5});
   }
   for (const Shape& size : shapes) {
-    const Feeds feeds = {{"a", whole({size[0], size[2]})}, {"b", whole({size[2], size[1]})}};
+    const Feeds feeds = {{"a", Whole({size[0], size[2]})}, {"b", Whole({size[2], size[1]})}};
     const NDArray expected = reference.Eval(feeds, products[0]);
     const std::vector<NDArray> actual = tuned.Eval(feeds, products);
     for (const NDArray& product : {actual[0], actual[1].Transpose(), actual[2]}) {
@@ -99,6 +112,81 @@ TEST_P(InstructionSetTest, ProductsOfEverySmallShapeAndLayoutAreRight) {
           << ::testing::PrintToString(size);
     }
   }
+}
+
+TEST_P(InstructionSetTest, ProductsWithPackedWeightsAreRight) {
+  for (const Shape& size : std::vector<Shape>{{1, 8, 1}, {5, 20, 700}, {30, 600, 257}, {300, 73, 9}}) {
+    Graph graph;
+    const SDVariable x = graph.Variable("x", Whole({size[0], size[2]}));
+    const SDVariable w = graph.Variable("w", Whole({size[2], size[1]}));
+    const SDVariable y = Linear(x, w, graph.Variable("b", Whole({size[1]})));
+    ExpectExact(graph, {y, MatMul(Sign(y), Transpose(w)), MatMul(Transpose(x), Sign(y))}, 3);
+  }
+}
+
+void ExpectExactConvolution(const Shape& images, const Shape& filters, const ConvOptions& options,
+                            int threads) {
+  Graph graph;
+  const SDVariable x = graph.Variable("x", Whole(images));
+  const SDVariable w = graph.Variable("w", Whole(filters));
+  const SDVariable y = x.rank() == 3   ? Conv1d(x, w, options)
+                       : x.rank() == 4 ? Conv2d(x, w, options)
+                                       : Conv3d(x, w, options);
+  std::vector<SDVariable> outputs =
+      Gradients(Sum(y * graph.Constant(Whole(ToShape(y.shape())))), {x, w});
+  outputs.push_back(y);
+  ExpectExact(graph, outputs, threads);
+}
+
+TEST_P(InstructionSetTest, ConvolutionsOfAnyGeometryAreRightInAllThreePasses) {
+  std::mt19937 random(1);
+  const auto up_to = [&](int64_t most) { return static_cast<int64_t>(1 + random() % most); };
+  for (int trial = 0; trial < 120 && !HasFailure(); ++trial) {
+    const int64_t rank = up_to(3);
+    const int64_t groups = trial % 4 == 0 ? up_to(3) : 1;
+    const int64_t channels = up_to(rank == 3 ? 5 : 21);
+    Shape images = {up_to(5), channels * groups};
+    Shape filters = {up_to(27) * groups, channels};
+    ConvOptions options = {.groups = groups};
+    Dims after;
+    for (int axis = 0; axis < rank; ++axis) {
+      const int64_t dilation = up_to(3);
+      const int64_t pads = up_to(4) - 1;
+      filters.push_back(up_to(rank == 3 ? 2 : 4));
+      images.push_back(std::max<int64_t>((filters.back() - 1) * dilation - pads, 0) + up_to(24 / rank));
+      options.strides.emplace_back(up_to(3));
+      options.dilations.emplace_back(dilation);
+      options.pads.emplace_back(pads);
+      after.emplace_back(up_to(3) - 1);
+    }
+    options.pads.insert(options.pads.end(), after.begin(), after.end());
+    ExpectExactConvolution(images, filters, options, static_cast<int>(up_to(3)));
+  }
+}
+
+TEST_P(InstructionSetTest, ConvolutionsThatGoInBlocksAreRight) {
+  ExpectExactConvolution({1, 9, 70, 67}, {10, 9, 3, 3}, {.pads = {1}}, 3);
+  ExpectExactConvolution({43, 24, 7, 7}, {17, 24, 3, 3}, {.pads = {1}}, 1);
+  ExpectExactConvolution({2, 90, 4, 3}, {290, 90, 3, 3}, {.pads = {1}}, 2);
+  ExpectExactConvolution({3, 12, 3000}, {5, 12, 1}, {}, 2);
+  ExpectExactConvolution({2, 37, 19, 21}, {37, 1, 3, 3}, {.pads = {1}, .groups = 37}, 2);
+}
+
+// It has more values in use at once than there are registers, and every pair of special values.
+TEST_P(InstructionSetTest, ALongChainHasTheBitsOfItsOpsOneByOne) {
+  const std::vector<float> special = {0, -0.0F, 1, -1.5F, 3.25F, kInfinity, -kInfinity, std::nanf(""), 1e30F};
+  Graph graph;
+  const SDVariable a = graph.Variable("a", NDArray::From<float>({9, 1}, special));
+  const SDVariable b = graph.Variable("b", NDArray::From<float>({9}, special));
+  const SDVariable x = a + ZerosLike(b);
+  std::vector<SDVariable> values = {x - b, x * b, x / b, Maximum(x, b), Minimum(x, b), ChainMul(x, b),
+                                    -x, Abs(x), Sqrt(x), Square(x), x * 0.5};
+  for (const SDVariable& test : {x < b, x <= b, x > b, x >= b, Equal(x, b), NotEqual(x, b)})
+    values.push_back(Select(Or(And(test, x > 0), Not(b < 2)), x, b));
+  SDVariable total = x;
+  for (const SDVariable& value : values) total = Select(value > total, value, total - 1);
+  ExpectExact(graph, {total}, 1);
+  ExpectExact(graph, values, 1);
 }
 
 TEST_P(InstructionSetTest, TheCasesOfOpsWithVectorKernelsPass) {

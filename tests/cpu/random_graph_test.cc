@@ -1,4 +1,4 @@
-// Seeded random graphs of views, broadcasts, reductions and elementwise chains: the combinations of
+// Seeded random graphs of views, broadcasts, reductions, layers and elementwise chains: the combinations of
 // layout, fusion and buffer reuse that no single op's cases reach.
 
 #include <gtest/gtest.h>
@@ -7,13 +7,14 @@
 #include <random>
 
 #include "cotangent/cotangent.h"
+#include "cotangent/executors/cpu/cpu_backend.h"
 
 namespace cotangent {
 namespace {
 
 class RandomGraph {
  public:
-  RandomGraph(Graph& graph, uint32_t seed) : graph_(graph), random_(seed) {
+  RandomGraph(Graph& graph, uint32_t seed, DataType dtype) : graph_(graph), random_(seed), dtype_(dtype) {
     const Shape sizes = {1, 2, 3, 7, 16, 33, 70};
     Shape shape(1 + Below(3));
     for (int64_t& size : shape) size = sizes[Below(sizes.size())];
@@ -37,7 +38,7 @@ class RandomGraph {
 
   SDVariable Weight(const Shape& shape) {
     return graph_.Variable("w" + std::to_string(weights_++),
-                           NDArray::RandomNormal(shape, random_(), {0, 1}, DataType::kFloat64));
+                           NDArray::RandomNormal(shape, random_(), {0, 1}, dtype_));
   }
 
   // An earlier value of the same shape, or a new weight that broadcasts to it.
@@ -49,10 +50,16 @@ class RandomGraph {
     return Weight(shape);
   }
 
+  SDVariable Convolved(const SDVariable& x) {
+    const SDVariable signals = Reshape(x, {x.dim(0), x.dim(1), -1});
+    const SDVariable filters = Weight({1 + Below(20), x.dim(1).value(), 3});
+    return Conv1d(signals, filters, {.strides = {1 + Below(2)}, .pads = {1}}) / x.dim(1);
+  }
+
   SDVariable Grow(const SDVariable& x) {
     const int64_t axis = Below(x.rank());
     const bool small = ElementCount(ToShape(x.shape())) < 20'000;
-    switch (Below(13)) {
+    switch (Below(16)) {
       case 0:
         return Tanh(x);
       case 1:
@@ -77,6 +84,12 @@ class RandomGraph {
         return MatMul(x, Weight({x.dim(-1).value(), 1 + Below(20)})) / x.dim(-1);
       case 11:
         return small && x.rank() < 4 ? Stack({x, BroadcastTo(Partner(x), x.shape())}, axis) : x * 2;
+      case 12:
+        return x.rank() < 3 ? ExpandDims(x, {0}) : small ? Convolved(x) : -x;
+      case 13:
+        return x.dim(-1).value() < 7 ? x * x : LayerNorm(x, Weight({x.dim(-1).value()}), Weight({x.dim(-1).value()}), {.epsilon = 0.1});
+      case 14:
+        return Gelu(x) * Sigmoid(Partner(x));
       default:
         return Softmax(x, axis);
     }
@@ -84,23 +97,65 @@ class RandomGraph {
 
   Graph& graph_;
   std::mt19937 random_;
+  DataType dtype_;
   std::vector<SDVariable> pool_;
   int weights_ = 0;
 };
 
-// In float64, so that any difference is a fault and not rounding.
-TEST(RandomGraphTest, TheTunedExecutorMatchesTheReference) {
-  for (uint32_t seed = 0; seed < 150; ++seed) {
-    Graph graph;
-    const std::vector<SDVariable> outputs = RandomGraph(graph, seed).Outputs();
+struct Memory {
+  bool unshared;
+  bool poisoned;
+};
+
+class RandomGraphTest : public ::testing::TestWithParam<Memory> {
+ protected:
+  void SetUp() override {
+    CpuPlanOptions() = {.unshared = GetParam().unshared, .poisoned = GetParam().poisoned};
+  }
+  void TearDown() override { CpuPlanOptions() = {}; }
+
+  // The tolerance is a share of the largest element, or of 1.
+  static void ExpectTheReferencesValues(Graph& graph, const std::vector<SDVariable>& outputs,
+                                        double tolerance) {
     const std::vector<NDArray> actual = Session(graph).Eval({}, outputs);
     const std::vector<NDArray> expected =
         Session(graph, {.device = Device::kReference}).Eval({}, outputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
-      ASSERT_EQ(DescribeDifference(actual[i], expected[i], {1e-9, 1e-9}), std::nullopt)
-          << "seed " << seed << ", " << outputs[i].name() << '\n'
+      double largest = 1;
+      if (expected[i].dtype() == DataType::kFloat32) {
+        for (const double x : expected[i].ToVector<double>()) largest = std::max(largest, std::abs(x));
+      }
+      ASSERT_EQ(DescribeDifference(actual[i], expected[i], {tolerance, tolerance * largest}),
+                std::nullopt)
+          << outputs[i].name() << '\n'
           << graph.Summary();
     }
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Buffers, RandomGraphTest,
+                         ::testing::Values(Memory{false, false}, Memory{false, true},
+                                           Memory{true, true}),
+                         [](const auto& memory) {
+                           return std::string(memory.param.unshared ? "Unshared" : "Shared") +
+                                  (memory.param.poisoned ? "AndPoisoned" : "");
+                         });
+
+// Here any difference is a fault and not rounding.
+TEST_P(RandomGraphTest, Float64MatchesTheReference) {
+  for (uint32_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Graph graph;
+    ExpectTheReferencesValues(graph, RandomGraph(graph, seed, DataType::kFloat64).Outputs(), 1e-9);
+  }
+}
+
+// Most kernels serve this type alone.
+TEST_P(RandomGraphTest, Float32MatchesTheReference) {
+  for (uint32_t seed = 1000; seed < 1150 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Graph graph;
+    ExpectTheReferencesValues(graph, RandomGraph(graph, seed, DataType::kFloat32).Outputs(), 1e-3);
   }
 }
 

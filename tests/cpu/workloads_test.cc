@@ -21,7 +21,7 @@ class WorkloadTest : public ::testing::TestWithParam<std::string> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(All, WorkloadTest, ::testing::ValuesIn(WorkloadNames()),
+INSTANTIATE_TEST_SUITE_P(All, WorkloadTest, ::testing::ValuesIn(AllWorkloadNames()),
                          [](const auto& name) { return name.param; });
 
 // A small step lowers the loss by the rate times the squared norm of the gradient.

@@ -4,9 +4,13 @@ set -euo pipefail
 shopt -s inherit_errexit
 source "$COTANGENT_ROOT/tools/environments/environments.sh"
 
-"$COTANGENT_ROOT/tools/dev/bazel.sh" build //benchmarks:train_step
-options=(--binary "$COTANGENT_ROOT/bazel-bin/benchmarks/train_step")
-if [[ " $* " == *" --peers "* ]]; then
+"$COTANGENT_ROOT/tools/dev/bazel.sh" build //benchmarks:train_step //cli:cotangent
+programs=$COTANGENT_ROOT/bazel-bin
+options=(--binary "$programs/benchmarks/train_step" --command "$programs/cli/cotangent")
+if [[ " $* " =~ \ --suite[=\ ]inference\  ]]; then
+  peers=$(pip_environment models "$COTANGENT_ROOT/tools/conformance/requirements-models.txt")
+  options+=(--peer-python "$peers/bin/python")
+elif [[ " $* " == *" --peers "* ]]; then
   peers=$(pip_environment peers "$COTANGENT_ROOT/benchmarks/requirements.txt")
   options+=(--peer-python "$peers/bin/python")
 fi

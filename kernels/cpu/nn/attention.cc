@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace cotangent::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kQueryBlock = 8 * kMicroRows;
+constexpr int64_t kQueryBlock = 4 * kMicroRows;
 
 // One head of a problem, and the thread's scratch memory.
 class Head {

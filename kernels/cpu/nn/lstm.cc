@@ -16,7 +16,7 @@ namespace cotangent::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kGates = 4;
-constexpr int64_t kRowBlock = 8 * kMicroRows;
+constexpr int64_t kRowBlock = 4 * kMicroRows;
 
 // Some rows of the batch, and one panel of units.
 struct Block {
@@ -81,7 +81,7 @@ void LstmImpl(const LstmProblem& p, const float* shares, const LstmTrace<float>&
       for (int64_t gate = 0; gate < kGates; ++gate) {
         const int64_t at = (step * p.batch + b.row) * wide + gate * p.units + b.unit;
         MultiplyPanels({b.rows, b.units, p.units}, old_hidden.From(b.row, 0),
-                       {packed(b, gate), p.units}, {shares + at, wide}, trace.gates + at, wide);
+                       {packed(b, gate), p.units, b.units}, {shares + at, wide}, trace.gates + at, wide);
       }
       for (int64_t row = b.row; row < b.row + b.rows; ++row) {
         const int64_t at = (step * p.batch + row) * p.units + b.unit;
@@ -140,7 +140,7 @@ void LstmGradientImpl(const LstmProblem& p, const LstmTrace<const float>& trace,
       if (step + 1 < p.steps) {
         MultiplyPanels({b.rows, b.units, wide},
                        {d.shares + ((step + 1) * p.batch + b.row) * wide, wide},
-                       {scratch + b.unit * wide, wide}, {},
+                       {scratch + b.unit * wide, wide, b.units}, {},
                        d.initial_hidden + b.row * p.units + b.unit, p.units);
       }
       for (int64_t row = b.row; step >= 0 && row < b.row + b.rows; ++row) {
@@ -174,8 +174,10 @@ HWY_EXPORT(LstmImpl);
 HWY_EXPORT(LstmGradientImpl);
 
 int64_t LstmProblem::scratch_bytes() const {
-  const int64_t product = ThreadCount() * GemmScratchFloats({units, 4 * units, steps * batch});
-  return std::max(Panels::Floats(4 * units, units), product) * sizeof(float);
+  const int64_t product = std::max(GemmScratchFloats({units, 4 * units, batch}),
+                                   GemmScratchFloats({units, 4 * units, (steps - 1) * batch}));
+  return std::max(4 * units * RoundUp(units, kPanelColumns), ThreadCount() * product) *
+         sizeof(float);
 }
 
 void Lstm(const LstmProblem& problem, const float* shares, const LstmTrace<float>& trace,

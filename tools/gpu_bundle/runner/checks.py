@@ -4,7 +4,8 @@ import json
 import re
 from collections import Counter
 
-from compare import Record, is_close
+from agreement import is_close
+from engines import Record
 
 from .machine import Machine, soon
 from .processes import ProgramError, parse_record

@@ -4,7 +4,7 @@ import statistics
 import time
 from abc import ABC, abstractmethod
 
-from compare import OURS, Record
+from engines import OURS, Record
 
 from .machine import Machine, soon
 from .processes import ProgramError, TimeLimitError

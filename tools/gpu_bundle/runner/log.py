@@ -4,7 +4,7 @@ import json
 import time
 from pathlib import Path
 
-from compare import Record
+from engines import Record
 
 # A program that fails in the same way thousands of times must not make the log unwieldy.
 _MAX_TEXT = 2_000_000

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from compare import Record, peers_command
+from engines import Record, peers_command
 
 from .log import Log
 from .options import Options

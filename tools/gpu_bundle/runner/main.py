@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from compare import Record
+from engines import Record
 
 from .checks import Match, check_cases, check_training
 from .log import Log

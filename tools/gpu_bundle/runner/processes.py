@@ -15,7 +15,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import IO
 
-from compare import Record
+from engines import Record
 
 from .log import Log
 

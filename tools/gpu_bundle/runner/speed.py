@@ -3,7 +3,7 @@
 import math
 import time
 
-from compare import OURS, Record
+from engines import OURS, Record
 
 from .contenders import Contender, Ours, Peer
 from .machine import Machine

@@ -1,6 +1,6 @@
 """The table that ends a run."""
 
-from compare import OURS, Record
+from engines import OURS, Record
 
 from .options import PART_SECONDS, Options
 from .speed import COMPILED, EAGER

@@ -1,0 +1,13 @@
+#ifndef COTANGENT_BENCHMARKS_LARGE_GRAPH_H_
+#define COTANGENT_BENCHMARKS_LARGE_GRAPH_H_
+
+#include <cstdint>
+
+namespace cotangent::benchmarks {
+
+// Builds a narrow residual net of so many nodes, differentiates it, and compiles and runs that.
+void CompileLargeGraph(int64_t nodes);
+
+}  // namespace cotangent::benchmarks
+
+#endif  // COTANGENT_BENCHMARKS_LARGE_GRAPH_H_
