@@ -7,21 +7,17 @@ import tempfile
 
 from engines import Record, peers_command, run, run_ours
 
-# Relative errors against PyTorch in float64. The graph's constants stay rounded to float32.
+# Of the errors that agreement.h describes. The graph's constants stay rounded to float32.
 FLOAT64_TOLERANCE = 1e-6
 FLOAT32_TOLERANCE = 1e-5
-# In a deep ReLU net, float32 rounding flips some units and so moves whole gradients, PyTorch's
-# too. Ours may be this many times as far off as its own.
-TIMES_PYTORCHS_ERROR = 3
 
 
 def is_close(errors: Record) -> bool:
-    rounding = max(FLOAT32_TOLERANCE, TIMES_PYTORCHS_ERROR * errors["pytorch_float32_gradient"])
     bounds = [
         (errors["float64"]["loss"], FLOAT64_TOLERANCE),
         (errors["float64"]["gradient"], FLOAT64_TOLERANCE),
         (errors["float32"]["loss"], FLOAT32_TOLERANCE),
-        (errors["float32"]["gradient"], rounding),
+        (errors["float32"]["gradient"], FLOAT32_TOLERANCE),
     ]
     # JSON has no NaN, so one arrives as null.
     return all(error is not None and error <= bound for error, bound in bounds)

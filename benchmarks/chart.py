@@ -21,7 +21,10 @@ def draw(table: Mapping[str, Results]) -> str:
     bold = ' font-weight="bold"'
     parts = [_text(_LEFT, 18, "Milliseconds for a training step. Shorter is better.", bold)]
     for i, engine in enumerate(next(iter(table.values()))):
-        parts += [_box(_LEFT + 110 * i, 28, 12, _COLOURS[i]), _text(_LEFT + 110 * i + 17, 38, engine)]
+        parts += [
+            _box(_LEFT + 110 * i, 28, 12, _COLOURS[i]),
+            _text(_LEFT + 110 * i + 17, 38, engine),
+        ]
     y = _TOP
     for name, results in table.items():
         parts.append(_text(_LEFT - 10, y + 10, name, ' text-anchor="end"'))
@@ -37,4 +40,6 @@ def draw(table: Mapping[str, Results]) -> str:
         y += _GAP
     frame = f'viewBox="0 0 620 {y}" width="620" font-family="sans-serif" font-size="11" fill="#222"'
     ground = '<rect width="100%" height="100%" fill="#fff"/>'
-    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>', ground, *parts, "</svg>\n"])
+    return "\n".join(
+        [f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>', ground, *parts, "</svg>\n"]
+    )

@@ -38,7 +38,9 @@ def time_in_turn(commands: Mapping[str, list[str]], rounds: int) -> Results:
     taken = [{e: json.loads(run(c)) for e, c in commands.items()} for _ in range(rounds)]
     return {
         engine: {
-            key: value if isinstance(value, str) else statistics.median(r[engine][key] for r in taken)
+            key: value
+            if isinstance(value, str)
+            else statistics.median(r[engine][key] for r in taken)
             for key, value in taken[0][engine].items()
         }
         for engine in commands

@@ -6,7 +6,8 @@
 namespace cotangent::benchmarks {
 
 // Builds a narrow residual net of so many nodes, differentiates it, and compiles and runs that.
-void CompileLargeGraph(int64_t nodes);
+// Gives the seconds that all of this took.
+double TimeLargeGraph(int64_t nodes);
 
 }  // namespace cotangent::benchmarks
 

@@ -34,7 +34,8 @@ SDVariable Layers::Stack(SDVariable x, const std::vector<int64_t>& sizes,
   return x;
 }
 
-SDVariable Layers::Conv(const SDVariable& x, int64_t filters, int64_t size, const ConvOptions& options) {
+SDVariable Layers::Conv(const SDVariable& x, int64_t filters, int64_t size,
+                        const ConvOptions& options) {
   Shape shape = {filters, x.dim(1).value()};
   shape.resize(x.rank(), size);
   const SDVariable weights = Weight(shape, ElementCount(shape) / filters);
@@ -44,16 +45,19 @@ SDVariable Layers::Conv(const SDVariable& x, int64_t filters, int64_t size, cons
 
 SDVariable Layers::Upsample(const SDVariable& x, int64_t filters) {
   const SDVariable weights = Weight({x.dim(1).value(), filters, 4, 4}, filters * 4 * 4);
-  return ConvTranspose(x, weights, Weight({filters}, filters * 4 * 4), {.strides = {2}, .pads = {1}});
+  return ConvTranspose(x, weights, Weight({filters}, filters * 4 * 4),
+                       {.strides = {2}, .pads = {1}});
 }
 
-SDVariable Layers::ConvNorm(const SDVariable& x, int64_t filters, int64_t size, int64_t stride, int64_t groups) {
+SDVariable Layers::ConvNorm(const SDVariable& x, int64_t filters, int64_t size, int64_t stride,
+                            int64_t groups) {
   const int64_t channels = x.dim(1).value() / groups;
   const SDVariable weights = Weight({filters, channels, size, size}, channels * size * size);
   const SDVariable scale = Add(NDArray::Ones({filters}));
   const SDVariable bias = Add(NDArray::Zeros({filters}));
   return BatchNormTraining(
-             Conv2d(x, weights, {.strides = {stride}, .pads = {size / 2}, .groups = groups}), scale, bias,
+             Conv2d(x, weights, {.strides = {stride}, .pads = {size / 2}, .groups = groups}), scale,
+             bias,
              {.running_mean = Add(NDArray::Zeros({filters}), {.trainable = false}),
               .running_variance = Add(NDArray::Ones({filters}), {.trainable = false})})
       .output;

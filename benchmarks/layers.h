@@ -23,11 +23,13 @@ class Layers {
   SDVariable Stack(SDVariable x, const std::vector<int64_t>& sizes,
                    SDVariable (*activation)(const Input&));
   // With a bias, over one or two axes.
-  SDVariable Conv(const SDVariable& x, int64_t filters, int64_t size, const ConvOptions& options = {});
+  SDVariable Conv(const SDVariable& x, int64_t filters, int64_t size,
+                  const ConvOptions& options = {});
   // A transposed convolution that doubles the size.
   SDVariable Upsample(const SDVariable& x, int64_t filters);
   // A convolution that keeps the size but for its stride, and then batch norm.
-  SDVariable ConvNorm(const SDVariable& x, int64_t filters, int64_t size, int64_t stride, int64_t groups = 1);
+  SDVariable ConvNorm(const SDVariable& x, int64_t filters, int64_t size, int64_t stride,
+                      int64_t groups = 1);
   SDVariable Norm(const SDVariable& x);
   SDVariable NormInGroups(const SDVariable& x, int64_t groups);
 

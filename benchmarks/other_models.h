@@ -1,5 +1,5 @@
-// Models with other layers and sizes than the benchmark's, which show whether its gains are general.
-// torch_other_models.py is their definition. Each gives its loss.
+// Models with other layers and sizes than the benchmark's, which show whether its gains are
+// general. torch_other_models.py is their definition. Each gives its loss.
 
 #ifndef COTANGENT_BENCHMARKS_OTHER_MODELS_H_
 #define COTANGENT_BENCHMARKS_OTHER_MODELS_H_

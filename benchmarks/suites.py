@@ -64,7 +64,9 @@ def _graph(args: argparse.Namespace, _engine: str, name: str) -> list[str]:
 
 SUITES = {
     "steps": Suite(list(GFLOP), ["torch", "torch-compile", "jax"], _step, trains=True),
-    "others": Suite(["odd_mlp", "mobilenet", "wavenet", "unet", "bigru"], ["torch"], _step, trains=True),
+    "others": Suite(
+        ["odd_mlp", "mobilenet", "wavenet", "unet", "bigru"], ["torch"], _step, trains=True
+    ),
     "kernels": Suite(["softmax", "max", "exp", "variance", "tanh"], ["torch"], _kernel),
     "inference": Suite(["resnet18", "minilm"], ["onnxruntime"], _inference),
     "graphs": Suite(["10000", "100000"], [], _graph),

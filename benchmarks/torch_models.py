@@ -141,31 +141,21 @@ def make_step(
     return step
 
 
-def differentiated(name: str, inputs: list[Tensor], dtype: torch.dtype) -> tuple[nn.Module, Tensor]:
-    torch.manual_seed(0)
-    model = MODELS[name]().to(dtype)
-    loss = loss_function(name, model)(
-        *[a.to(dtype) if a.is_floating_point() else a for a in inputs]
-    )
-    loss.backward()
-    return model, loss.detach()
-
-
 def dump(name: str, path: str) -> None:
     """Saves a batch and weights, and the loss and gradients that they give in float64.
 
-    Dense and recurrent weights are transposed to [inputs, outputs]. It also saves how far
-    PyTorch's own float32 gradients are from these.
+    Dense and recurrent weights are transposed to [inputs, outputs].
     """
     x, y = map(torch.from_numpy, batch(name))
-    model, loss = differentiated(name, [x, y], torch.float64)
-    single, _ = differentiated(name, [x, y], torch.float32)
-    pairs = zip(single.parameters(), model.parameters(), strict=True)
-    errors = [float((a.grad - b.grad).norm() / b.grad.norm()) for a, b in pairs]
+    torch.manual_seed(0)
+    model = MODELS[name]().double()
+    loss = loss_function(name, model)(*[a.double() if a.is_floating_point() else a for a in (x, y)])
+    loss.backward()
 
-    arrays = {"x": x, "y": y, "loss": loss, "weights": len(errors)}
-    for i, (key, weight) in enumerate(model.named_parameters()):
+    weights = dict(model.named_parameters())
+    arrays = {"x": x, "y": y, "loss": loss.detach(), "weights": len(weights)}
+    for i, (key, weight) in enumerate(weights.items()):
         dense = weight.dim() == 2 and key not in ("position", "token.weight")
         arrays[f"weight{i}"] = weight.detach().T if dense else weight.detach()
         arrays[f"gradient{i}"] = weight.grad.T if dense else weight.grad
-    np.savez(path, float32_gradient_error=max(errors), **arrays)
+    np.savez(path, **arrays)

@@ -10,13 +10,13 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "cotangent/benchmarks/agreement.h"
 #include "cotangent/benchmarks/fma_peak.h"
 #include "cotangent/benchmarks/large_graph.h"
 #include "cotangent/benchmarks/single_kernels.h"
 #include "cotangent/benchmarks/workloads.h"
 #include "cotangent/core/parallel.h"
 #include "cotangent/cotangent.h"
-#include "cotangent/graph/passes/cloner.h"
 
 namespace cotangent::benchmarks {
 namespace {
@@ -45,7 +45,8 @@ double SecondsSince(Clock::time_point start) {
 double MedianTime(const std::function<void()>& work, double seconds) {
   for (int warm_up = 0; warm_up < 3; ++warm_up) work();
   std::vector<double> times;
-  for (const Clock::time_point first = Clock::now(); times.size() < 5 || SecondsSince(first) < seconds;) {
+  for (const Clock::time_point first = Clock::now();
+       times.size() < 5 || SecondsSince(first) < seconds;) {
     const Clock::time_point start = Clock::now();
     work();
     times.push_back(SecondsSince(start));
@@ -60,9 +61,7 @@ Json TimeKernel(const Options& options) {
 }
 
 Json TimeGraph(const Options& options) {
-  const Clock::time_point start = Clock::now();
-  CompileLargeGraph(options.nodes);
-  return {{"median_us", std::round(SecondsSince(start) * 1e6)}};
+  return {{"median_us", std::round(TimeLargeGraph(options.nodes) * 1e6)}};
 }
 
 Json Time(const Options& options) {
@@ -98,51 +97,13 @@ Json ProfileSteps(const Options& options) {
   return {{"table", profile.Table()}};
 }
 
-// |actual - expected| / |expected|, in the Euclidean norm.
-double RelativeError(const NDArray& actual, const NDArray& expected) {
-  const std::vector<double> a = actual.ToVector<double>();
-  const std::vector<double> b = expected.Reshape(actual.shape()).ToVector<double>();
-  double difference = 0;
-  double size = 0;
-  for (size_t i = 0; i < a.size(); ++i) {
-    difference += (a[i] - b[i]) * (a[i] - b[i]);
-    size += b[i] * b[i];
-  }
-  return std::sqrt(difference / size);
-}
-
-// The errors of the loss and of the worst gradient, at the weights that `peers.py --dump` saved.
-Json Errors(const Graph& graph, const NamedArrays& reference, const SessionOptions& options) {
-  const SDVariable loss = graph.Get("loss");
-  const std::vector<SDVariable> weights = graph.TrainableVariables();
-  for (size_t i = 0; i < weights.size(); ++i) {
-    weights[i].SetValue(reference.at("weight" + std::to_string(i)).Cast(loss.dtype()));
-  }
-  Feeds batch;
-  for (const char* name : {"x", "y"})
-    batch[name] = reference.at(name).Cast(graph.Get(name).dtype());
-  std::vector<SDVariable> outputs = Gradients(loss, weights);
-  outputs.push_back(loss);
-  const std::vector<NDArray> results = Session(graph, options).Eval(batch, outputs);
-
-  double worst = 0;
-  for (size_t i = 0; i < weights.size(); ++i) {
-    const double error = RelativeError(results[i], reference.at("gradient" + std::to_string(i)));
-    if (std::isnan(error) || error > worst) worst = error;
-  }
-  return {{"loss", RelativeError(results.back(), reference.at("loss"))}, {"gradient", worst}};
-}
-
 Json Match(const Options& options) {
-  const NamedArrays reference = LoadNpz(options.reference);
-  const Graph single = MakeWorkload(options.workload).graph;
-  if (reference.at("weights").Item<size_t>() != single.TrainableVariables().size()) {
-    throw Error(ErrorCode::kInvalidArgument, "the reference has another number of weights.");
-  }
-  const Graph wide(CloneGraph(single.ir(), {.float_type = DataType::kFloat64}));
-  return {{"float64", Errors(wide, reference, options.session())},
-          {"float32", Errors(single, reference, options.session())},
-          {"pytorch_float32_gradient", reference.at("float32_gradient_error").Item()}};
+  const Agreement found = CompareWithPyTorch(MakeWorkload(options.workload).graph,
+                                             LoadNpz(options.reference), options.session());
+  const auto as_json = [](const Errors& errors) {
+    return Json{{"loss", errors.loss}, {"gradient", errors.gradient}};
+  };
+  return {{"float64", as_json(found.float64)}, {"float32", as_json(found.float32)}};
 }
 
 int Main(int argc, char** argv) {
@@ -181,8 +142,8 @@ int Main(int argc, char** argv) {
   SetCudaSettings(options.cuda);
   std::cout << (*time      ? Time(options)
                 : *profile ? ProfileSteps(options)
-                : *kernel ? TimeKernel(options)
- : *graph ? TimeGraph(options)
+                : *kernel  ? TimeKernel(options)
+                : *graph   ? TimeGraph(options)
                 : *match   ? Match(options)
                 : *device  ? Json{{"name", options.device == "cuda" ? CudaDeviceName() : "cpu"}}
                            : Json{{"gflops", MeasureFmaPeak(options.threads)}})

@@ -46,12 +46,12 @@ std::shared_ptr<PackedWeights> PackedOnce(const PlanBuilder& plan, const NodeVie
                                           const Tensor& b, cpu::ProductShape shape) {
   constexpr int64_t kManyRows = 1024;
   if (b.rank() != 2 || shape.rows > kManyRows || shape.columns < 8) return nullptr;
-  return PackedWeights::Find(
-      plan, op.ir(), b,
-      {"product", cpu::Panels::Floats(shape.depth, shape.columns),
-       [layout = b.layout](const float* weights, float* packed) {
-         cpu::PackForGemm(MatrixOf(layout, weights), layout.shape[0], layout.shape[1], packed);
-       }});
+  return PackedWeights::Find(plan, op.ir(), b,
+                             {"product", cpu::Panels::Floats(shape.depth, shape.columns),
+                              [layout = b.layout](const float* weights, float* packed) {
+                                cpu::PackForGemm(MatrixOf(layout, weights), layout.shape[0],
+                                                 layout.shape[1], packed);
+                              }});
 }
 
 void LowerProduct(PlanBuilder& plan, const NodeView& op) {

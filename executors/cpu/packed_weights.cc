@@ -13,9 +13,9 @@ std::shared_ptr<PackedWeights> PackedWeights::Find(const PlanBuilder& plan, cons
                                                    const Tensor& weights, Packing packing) {
   const NDArray* source = plan.LastingArray(weights);
   if (!source) return nullptr;
-  const auto key = std::tuple(source->raw_data(), weights.offset, weights.shape(),
-                              weights.layout.strides, &ir.weights_mutex(), packing.name,
-                              cpu::PanelGrid(1).width());
+  const auto key =
+      std::tuple(source->raw_data(), weights.offset, weights.shape(), weights.layout.strides,
+                 &ir.weights_mutex(), packing.name, cpu::PanelGrid(1).width());
   static auto* const cache = new WeakCache<std::decay_t<decltype(key)>, PackedWeights>;
   return cache->Get(key, *source, ir.weights_mutex(), std::move(packing));
 }

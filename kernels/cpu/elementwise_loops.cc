@@ -15,17 +15,16 @@ namespace {
 
 // `Function` maps one, two or three vectors to one.
 template <typename T, typename Function>
-void Vectorized(const void* a, const void* b, const void* c, void* out, int64_t count) {
-  ForEachVector<T>(count, [=](auto lanes) HWY_ATTR {
+HWY_FLATTEN void Vectorized(const void* a, const void* b, const void* c, void* out, int64_t count) {
+  MapVectors(count, static_cast<T*>(out), [=](auto lanes) HWY_ATTR {
     const auto load = [&](const void* array)
                           HWY_ATTR { return lanes.Load(static_cast<const T*>(array)); };
-    T* result = static_cast<T*>(out);
     if constexpr (std::is_invocable_v<Function, Vector<T>>) {
-      lanes.Store(Function()(load(a)), result);
+      return Function()(load(a));
     } else if constexpr (std::is_invocable_v<Function, Vector<T>, Vector<T>>) {
-      lanes.Store(Function()(load(a), load(b)), result);
+      return Function()(load(a), load(b));
     } else {
-      lanes.Store(Function()(load(a), load(b), load(c)), result);
+      return Function()(load(a), load(b), load(c));
     }
   });
 }
@@ -50,6 +49,30 @@ void Fill(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_
 }
 
 template <typename T>
+void FromBytes(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_t count) {
+  const hn::Rebind<uint8_t, Tag<T>> bytes;
+  const hn::RebindToUnsigned<Tag<T>> words;
+  ForEachVector<T>(count, [=](auto lanes) HWY_ATTR {
+    const auto flags = hn::PromoteTo(
+        words, hn::LoadN(bytes, static_cast<const uint8_t*>(a) + lanes.index, lanes.count));
+    const auto is_false = hn::RebindMask(Tag<T>(), hn::Eq(flags, hn::Zero(words)));
+    lanes.Store(hn::IfThenZeroElse(is_false, Splat<T>(1)), static_cast<T*>(out));
+  });
+}
+
+template <typename T>
+void ToBytes(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_t count) {
+  const hn::Rebind<uint8_t, Tag<T>> bytes;
+  const hn::RebindToUnsigned<Tag<T>> words;
+  ForEachVector<T>(count, [=](auto lanes) HWY_ATTR {
+    const auto is_false = hn::Eq(lanes.Load(static_cast<const T*>(a)), Splat<T>(0));
+    const auto flags = hn::IfThenZeroElse(hn::RebindMask(words, is_false), hn::Set(words, 1));
+    hn::StoreN(hn::TruncateTo(bytes, flags), bytes, static_cast<uint8_t*>(out) + lanes.index,
+               lanes.count);
+  });
+}
+
+template <typename T>
 struct Loops {
   using V = Vector<T>;
   using Table = std::map<std::string_view, ElementwiseLoop>;
@@ -68,6 +91,8 @@ struct Loops {
   static Table All() {
     Table table = {
         {"fill", Fill<T>},
+        {"from_bytes", FromBytes<T>},
+        {"to_bytes", ToBytes<T>},
         {"copy", Simd([](V x) HWY_ATTR { return x; })},
         {"add", Simd([](V a, V b) HWY_ATTR { return hn::Add(a, b); })},
         {"sub", Simd([](V a, V b) HWY_ATTR { return hn::Sub(a, b); })},

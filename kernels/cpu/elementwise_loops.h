@@ -16,7 +16,8 @@ using ElementwiseLoop = void (*)(const void* a, const void* b, const void* c, vo
                                  int64_t count);
 
 // The best loop for this processor, or null if there is none. Besides the primitives' names there
-// are "copy" and "nonzero", for casts from and to bool, and "fill", which repeats a[0].
+// are "copy" and "nonzero", for casts from and to bool; "fill", which repeats a[0]; and
+// "from_bytes" and "to_bytes", for bools as arrays hold them.
 ElementwiseLoop FindElementwiseLoop(std::string_view op, DataType dtype);
 
 // Whether those loops are the ones for AVX2 or something later.

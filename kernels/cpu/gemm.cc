@@ -27,7 +27,8 @@ int64_t EvenBlock(int64_t size, int64_t most) { return CeilDiv(size, CeilDiv(siz
 
 void MultiplyBlock(ProductShape shape, Matrix a, Panels b, Matrix addend, float* c,
                    int64_t c_stride, float* strip) {
-  if (a.row_stride != 1 || std::abs(a.column_stride) * shape.depth <= kBlockDepth * 2 * kMicroRows) {
+  if (a.row_stride != 1 ||
+      std::abs(a.column_stride) * shape.depth <= kBlockDepth * 2 * kMicroRows) {
     MultiplyPanels(shape, a, b, addend, c, c_stride);
     return;
   }
@@ -37,8 +38,10 @@ void MultiplyBlock(ProductShape shape, Matrix a, Panels b, Matrix addend, float*
     const int64_t rows = std::min(kStripRows, whole - top);
     for (int64_t k = 0; k < shape.depth; ++k) {
       for (int64_t i = 0; i < rows; i += kMicroRows) {
-        std::memcpy(strip + i * shape.depth + k * kMicroRows, a.data + top + i + k * a.column_stride,
-                    kMicroRows * sizeof(float));
+        // The processor does not foresee so many short streams, so this fetches the next strip.
+        if (top + rows + i < shape.rows) __builtin_prefetch(a.From(top + rows + i, k).data, 0, 2);
+        std::memcpy(strip + i * shape.depth + k * kMicroRows,
+                    a.data + top + i + k * a.column_stride, kMicroRows * sizeof(float));
       }
     }
     for (int64_t i = 0; i < rows; i += kMicroRows) {
@@ -49,9 +52,17 @@ void MultiplyBlock(ProductShape shape, Matrix a, Panels b, Matrix addend, float*
   }
   if (whole == shape.rows) return;
   const int64_t rest = shape.rows - whole;
-  for (int64_t k = 0; k < shape.depth; ++k) std::copy_n(a.From(whole, k).data, rest, strip + k * rest);
+  for (int64_t k = 0; k < shape.depth; ++k)
+    std::copy_n(a.From(whole, k).data, rest, strip + k * rest);
   MultiplyPanels({rest, shape.columns, shape.depth}, {strip, 1, rest}, b, addend.From(whole, 0),
                  c + whole * c_stride, c_stride);
+}
+
+// In elements. A thin product's time goes on its operands and not on arithmetic.
+int64_t WorkOf(ProductShape shape) {
+  const auto [rows, columns, depth] = shape;
+  return std::max(rows * columns * depth / kMultiplyAddsPerElement,
+                  (rows * depth + depth * columns + rows * columns) / 2);
 }
 
 // c = a b + addend, where b has been packed or else is packed block by block.
@@ -76,9 +87,10 @@ struct Product {
       for (int64_t k = depths.begin; k < depths.end; k += block_depth) {
         const int64_t depth = std::min(block_depth, depths.end - k);
         const Panels block =
-            packed ? Panels{packed + Panels::Floats(k, shape.columns), depth, shape.columns}.Columns(
-                         columns)
-                   : Pack(b.From(k, columns.begin), depth, columns.size(), storage);
+            packed
+                ? Panels{packed + Panels::Floats(k, shape.columns), depth, shape.columns}.Columns(
+                      columns)
+                : Pack(b.From(k, columns.begin), depth, columns.size(), storage);
         MultiplyBlock({rows.size(), columns.size(), depth}, a.From(rows.begin, k), block,
                       k == depths.begin ? addend.From(rows.begin, columns.begin)
                                         : Matrix{corner, shape.columns},
@@ -104,8 +116,7 @@ void Product::RunOnAllThreads(float* scratch) const {
   const Interval depths = {0, shape.depth};
   const int64_t own_floats = GemmScratchFloats(shape);
   const auto own = [&](int thread) { return scratch + thread * own_floats; };
-  const int64_t work =
-      shape.rows * RoundUp(shape.columns, 16) * shape.depth / kMultiplyAddsPerElement;
+  const int64_t work = WorkOf(shape);
 
   if (!packed && SharesDepth(shape)) {
     const int64_t size = shape.rows * shape.columns;
@@ -191,8 +202,7 @@ void Gemm(const BatchedProduct& product, const float* a, const float* b, const f
   };
   // With enough matrices each thread takes whole ones, and the inner call stays on its thread.
   if (product.count() < ThreadCount()) return multiply({0, product.count(), 0});
-  ParallelFor(product.count(), shape.rows * shape.columns * shape.depth / kMultiplyAddsPerElement,
-              multiply);
+  ParallelFor(product.count(), WorkOf(shape), multiply);
 }
 
 int64_t BatchedProduct::scratch_bytes() const {

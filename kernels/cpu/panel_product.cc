@@ -78,21 +78,27 @@ void Microkernel(const Row* rows, const Depth& depth, const Panel& panel) {
 
   const int64_t column = panel.column;
   const size_t last_lanes = panel.last_lanes;
+  const auto for_each_sum = [&]<bool kWhole>(Lanes<float, kWhole> last, const auto& body) HWY_ATTR
+      __attribute__((always_inline)) {
 #pragma GCC unroll 8
-  for (int i = 0; i < kRows; ++i) {
-    const Row row = rows[i];  // A copy, which the stores cannot alias.
-    const auto finish = [&](Floats sum, auto lanes) HWY_ATTR {
-      lanes.Store(row.addend ? hn::Add(sum, lanes.Load(row.addend)) : sum, row.c);
-    };
+        for (int i = 0; i < kRows; ++i) {
+          const Row row = rows[i];  // A copy, which the stores cannot alias.
 #pragma GCC unroll 5
-    for (int j = 0; j < kVectors; ++j) {
-      if (j + 1 < kVectors || last_lanes == kLanes<float>) {
-        finish(sums[i][j], Lanes<float, true>{column + j * kLanes<float>, kLanes<float>});
-      } else {
-        finish(sums[i][j], Lanes<float, false>{column + j * kLanes<float>, last_lanes});
-      }
+          for (int j = 0; j + 1 < kVectors; ++j)
+            body(sums[i][j], row, Lanes<float, true>{column + j * kLanes<float>, kLanes<float>});
+          body(sums[i].back(), row, last);
+        }
+      };
+  const auto finish = [&](auto last) HWY_ATTR __attribute__((always_inline)) {
+    if (rows->addend) {
+      for_each_sum(last, [](Floats& sum, Row row, auto lanes)
+                             HWY_ATTR { sum = hn::Add(sum, lanes.Load(row.addend)); });
     }
-  }
+    for_each_sum(last, [](Floats sum, Row row, auto lanes) HWY_ATTR { lanes.Store(sum, row.c); });
+  };
+  const int64_t last = column + (kVectors - 1) * kLanes<float>;
+  last_lanes == kLanes<float> ? finish(Lanes<float, true>{last, last_lanes})
+                              : finish(Lanes<float, false>{last, last_lanes});
 }
 
 template <int kIndex>

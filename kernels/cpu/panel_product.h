@@ -1,5 +1,6 @@
-// The float32 matrix product on one thread: the building block of `Gemm`, convolution, attention and
-// the LSTM. The right operand has been packed. The left is read where it lies, an element at a time.
+// The float32 matrix product on one thread: the building block of `Gemm`, convolution, attention
+// and the LSTM. The right operand has been packed. The left is read where it lies, an element at a
+// time.
 
 #ifndef COTANGENT_KERNELS_CPU_PANEL_PRODUCT_H_
 #define COTANGENT_KERNELS_CPU_PANEL_PRODUCT_H_
@@ -14,7 +15,7 @@ namespace cotangent::cpu {
 // A number of rows that the microkernel takes without a remainder.
 inline constexpr int64_t kMicroRows = 12;
 // Multiply-adds that cost about as much as one element of simple work.
-inline constexpr int64_t kMultiplyAddsPerElement = 16;
+inline constexpr int64_t kMultiplyAddsPerElement = 64;
 
 struct ProductShape {
   int64_t rows;

@@ -11,6 +11,9 @@ namespace cotangent::cpu {
 namespace {
 
 constexpr int64_t kTileBytes = 2048;
+// Costs, in links of a chain: of an element of simple work, and of a function such as exp.
+constexpr int64_t kElementCost = 6;
+constexpr int64_t kFunctionCost = 16;
 
 // After how many elements an input starts over, because all its outer axes are broadcast.
 int64_t Period(const Layout& layout) {
@@ -19,6 +22,20 @@ int64_t Period(const Layout& layout) {
     period /= layout.shape[axis];
   }
   return period;
+}
+
+// The innermost axis that is broadcast repeats `period` elements, to make a block.
+struct Repetition {
+  int64_t period;
+  int64_t block;
+};
+
+Repetition InnermostRepetition(const Layout& layout) {
+  int64_t period = 1;
+  for (int axis = layout.rank() - 1; axis >= 0; period *= layout.shape[axis--]) {
+    if (layout.strides[axis] == 0) return {period, period * layout.shape[axis]};
+  }
+  return {period, period};
 }
 
 template <typename T>
@@ -55,9 +72,10 @@ TileProgram::TileProgram(TileSource source)
       width_(SizeOf(source.dtype)),
       size_(source.inputs.front().layout.size()),
       threads_(ThreadCount()),
-      cost_(CeilDiv(std::ssize(source.instructions), 2)),
       fill_(FindElementwiseLoop("fill", dtype_)),
-      copy_(FindElementwiseLoop("copy", dtype_)) {
+      copy_(FindElementwiseLoop("copy", dtype_)),
+      from_bytes_(FindElementwiseLoop("from_bytes", dtype_)),
+      to_bytes_(FindElementwiseLoop("to_bytes", dtype_)) {
   WriteUpdatesLast(source);
   outputs_ = source.outputs;
   for (TileSource::Input& input : source.inputs) {
@@ -91,12 +109,14 @@ void TileProgram::AddPasses(const TileSource& source, const std::vector<int>& la
     }
     if (auto compiled = chain.empty() ? nullptr : CompileChain(chain)) {
       passes_.push_back({std::move(compiled)});
+      cost_ += std::max(std::ssize(chain), kElementCost);
       next = end;
       continue;
     }
     for (end = std::max(end, next + 1); next < end; ++next) {
       const auto& [op, operands] = instruction(next);
       Pass& pass = passes_.emplace_back(Pass{nullptr, FindElementwiseLoop(op, dtype_), {}, next});
+      cost_ += FitsInChain(op) ? kElementCost / 2 : kFunctionCost;
       std::ranges::copy(operands, pass.operands.begin());
       for (const int operand : operands) {
         if (operand < inputs) loads_[operand].stays_scalar = false;
@@ -106,7 +126,8 @@ void TileProgram::AddPasses(const TileSource& source, const std::vector<int>& la
 }
 
 // A tile that is a whole number of periods lets a scalar or a row, such as a bias, be laid out in a
-// register once and not for every tile. It is also whole cache lines, unless that makes it too long.
+// register once and not for every tile. It is also whole cache lines, unless that makes it too
+// long.
 void TileProgram::ChooseTile() {
   const int64_t target = (passes_.size() == 1 ? 2 : 1) * kTileBytes / width_;
   int64_t unit = 1;
@@ -116,10 +137,18 @@ void TileProgram::ChooseTile() {
   for (const Load& load : loads_) {
     if (Period(load.layout) < size_) include(Period(load.layout));
   }
+  for (const Load& load : loads_) {
+    const auto [period, block] = InnermostRepetition(load.layout);
+    if (period < block) include(period);
+  }
   include(kAlignment / width_);
   tile_ = std::min(size_, std::max(target / unit, int64_t{1}) * unit);
   register_bytes_ = RoundUp(tile_ * width_, kAlignment);
-  for (Load& load : loads_) load.same_for_all_tiles = tile_ % Period(load.layout) == 0;
+  for (Load& load : loads_) {
+    load.same_for_all_tiles = tile_ % Period(load.layout) == 0;
+    const auto [period, block] = InnermostRepetition(load.layout);
+    if (tile_ % period == 0 && block > tile_) load.block = block;
+  }
 }
 
 void TileProgram::AssignRegisters(const std::vector<int>& last_use) {
@@ -150,6 +179,7 @@ void TileProgram::LoadRun(const Load& load, const std::byte* from, int64_t count
     return (width_ == sizeof(float) ? LoadStrided<float> : LoadStrided<double>)(from, stride, count,
                                                                                 to);
   }
+  if (stride == 1 && load.dtype == DataType::kBool) return from_bytes_(from, {}, {}, to, count);
   if (stride == 1) return Convert(from, load.dtype, to, dtype_, count);
   for (int64_t i = 0; i < (stride == 0 ? 1 : count); ++i)
     Convert(from + i * stride * SizeOf(load.dtype), load.dtype, to + i * width_, dtype_, 1);
@@ -194,9 +224,12 @@ void TileProgram::RunTiles(std::span<void* const> arrays, std::byte* registers, 
   for (int64_t first = begin; first < end; first += tile_) {
     const int64_t count = std::min(tile_, end - first);
     for (size_t i = 0; i < inputs; ++i) {
-      if (first == begin || !loads_[i].same_for_all_tiles) {
-        at[i] = Fetch(loads_[i], arrays[i], first, count, own(i));
-      }
+      const Load& load = loads_[i];
+      const bool is_there =
+          first > begin &&
+          (load.same_for_all_tiles ||
+           (load.block > 1 && (first - tile_) % load.block + tile_ + count <= load.block));
+      if (!is_there) at[i] = Fetch(load, arrays[i], first, count, own(i));
     }
     for (size_t i = 0; i < outputs_.size(); ++i) {
       if (register_of_[outputs_[i].value] != kNoRegister) continue;
@@ -209,14 +242,13 @@ void TileProgram::RunTiles(std::span<void* const> arrays, std::byte* registers, 
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const TileSource::Output& output = outputs_[i];
       if (register_of_[output.value] == kNoRegister) continue;
-      std::byte* to = static_cast<std::byte*>(arrays[inputs + i]) + first * SizeOf(output.dtype);
-      Convert(at[output.value], dtype_, to, output.dtype, count);
+      to_bytes_(at[output.value], {}, {}, static_cast<bool*>(arrays[inputs + i]) + first, count);
     }
   }
 }
 
 void TileProgram::Run(std::span<void* const> arrays, std::byte* scratch) const {
-  ParallelFor(CeilDiv(size_, tile_), tile_ * cost_, [&](Share share) {
+  ParallelFor(CeilDiv(size_, tile_), tile_ * cost_ / kElementCost, [&](Share share) {
     RunTiles(arrays, scratch + int64_t{share.index} * registers_ * register_bytes_,
              share.begin * tile_, std::min(size_, share.end * tile_));
   });

@@ -60,6 +60,8 @@ class TileProgram {
     DataType dtype;
     Layout layout;
     bool same_for_all_tiles = false;
+    // Tiles that lie within one block of so many elements are the same.
+    int64_t block = 1;
     // Whether it is one number, which only compiled loops read, so that it need not be repeated.
     bool stays_scalar = false;
   };
@@ -85,9 +87,11 @@ class TileProgram {
   int64_t width_;  // Of an element, in bytes.
   int64_t size_;
   int64_t threads_;
-  int64_t cost_;  // Of an element.
+  int64_t cost_ = 0;  // Of an element, in links of a chain.
   ElementwiseLoop fill_;
   ElementwiseLoop copy_;
+  ElementwiseLoop from_bytes_;
+  ElementwiseLoop to_bytes_;
   int64_t tile_ = 0;
   int64_t register_bytes_ = 0;
   int registers_ = 0;

@@ -33,6 +33,21 @@ HWY_INLINE Vector<T> Splat(T value) {
   return hn::Set(Tag<T>(), value);
 }
 
+// Stores fewer elements than `tag` has lanes, by halves.
+template <typename AnyTag>
+HWY_INLINE void StoreByHalves(hn::Vec<AnyTag> v, AnyTag tag, hn::TFromD<AnyTag>* to, size_t count) {
+  if constexpr (hn::MaxLanes(tag) > 1) {
+    const hn::Half<AnyTag> half;
+    auto rest = hn::LowerHalf(half, v);
+    if (count & hn::MaxLanes(half)) {
+      hn::StoreU(rest, half, to);
+      rest = hn::UpperHalf(half, v);
+      to += hn::MaxLanes(half);
+    }
+    StoreByHalves(rest, half, to, count);
+  }
+}
+
 // The elements from `index` on: a whole vector of them, or only `count`.
 template <typename T, bool kWhole>
 struct Lanes {
@@ -45,6 +60,8 @@ struct Lanes {
   }
   HWY_INLINE void Store(Vector<T> v, T* array) const {
     if constexpr (kWhole) return hn::StoreU(v, Tag<T>(), array + index);
+    // AVX2's masked store is microcoded on AMD's cores.
+    if constexpr (HWY_TARGET == HWY_AVX2) return StoreByHalves(v, Tag<T>(), array + index, count);
     hn::StoreN(v, Tag<T>(), array + index, count);
   }
   // `v`, with `filler` in the lanes past the end.
@@ -59,6 +76,26 @@ HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
   int64_t i = 0;
   for (; i + kLanes<T> <= count; i += kLanes<T>) body(Lanes<T, true>{i, kLanes<T>});
   if (i < count) body(Lanes<T, false>{i, static_cast<size_t>(count - i)});
+}
+
+// out = function(lanes). Three vectors are computed before any is stored, which lets the compiler
+// interleave them: a long function would otherwise wait on its own latency.
+template <typename T, typename Function>
+HWY_INLINE HWY_FLATTEN void MapVectors(int64_t count, T* out, const Function& function) {
+  const auto whole = [](int64_t index) { return Lanes<T, true>{index, kLanes<T>}; };
+  int64_t i = 0;
+  for (; i + 3 * kLanes<T> <= count; i += 3 * kLanes<T>) {
+    const Vector<T> first = function(whole(i));
+    const Vector<T> second = function(whole(i + kLanes<T>));
+    const Vector<T> third = function(whole(i + 2 * kLanes<T>));
+    whole(i).Store(first, out);
+    whole(i + kLanes<T>).Store(second, out);
+    whole(i + 2 * kLanes<T>).Store(third, out);
+  }
+  ForEachVector<T>(count - i, [&](auto lanes) HWY_ATTR {
+    lanes.index += i;
+    lanes.Store(function(lanes), out);
+  });
 }
 
 // Sums keep a lane in its own type for this many terms at most, and go on in double. So their error

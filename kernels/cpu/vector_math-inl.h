@@ -35,27 +35,47 @@ HWY_INLINE Floats Polynomial(Floats x, float c0, Rest... rest) {
   }
 }
 
-// e^x = 2^k e^r, with r = x - k ln 2 in [-ln 2 / 2, ln 2 / 2].
-HWY_INLINE Floats Exp(Floats x) {
-  const hn::RebindToSigned<Tag<float>> ints;
-  const Floats clamped = hn::Min(hn::Max(x, Splat(-105.0F)), Splat(89.0F));
-  const auto k = hn::NearestInt(hn::Mul(clamped, Splat(std::numbers::log2e_v<float>)));
-  const Floats whole = hn::ConvertTo(Tag<float>(), k);
+// Of two numbers, x86 gives the second if either is NaN, so these pass a NaN in `x` on.
+HWY_INLINE Floats AtLeast(Floats x, float low) { return hn::Max(Splat(low), x); }
+HWY_INLINE Floats AtMost(Floats x, float high) { return hn::Min(Splat(high), x); }
+
+// e^x = 2^k (1 + excess), where 1 + excess = e^r and r = x - k ln 2 is within ln 2 / 2 of zero.
+struct Exponential {
+  Floats power;  // 2^(k + shift), or 0 if that exponent is -127.
+  Floats excess;
+};
+
+HWY_INLINE Exponential SplitExp(Floats x, Floats shift = Splat(0.0F)) {
+  // Adding this rounds to a whole number, and leaves its biased exponent in the lowest bits.
+  const Floats rounder = hn::Add(Splat(0x1.8p23F + 127), shift);
+  const Floats rounded = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), rounder);
+  const Floats k = hn::Sub(rounded, rounder);
   // ln 2 in two parts, the first so short that its product with k is exact.
-  Floats r =
-      hn::NegMulAdd(whole, Splat(0.693359375F), clamped);  // NOLINT(modernize-use-std-numbers)
-  r = hn::NegMulAdd(whole, Splat(-2.12194440e-4F), r);
+  Floats r = hn::NegMulAdd(k, Splat(0.693359375F), x);  // NOLINT(modernize-use-std-numbers)
+  r = hn::NegMulAdd(k, Splat(-2.12194440e-4F), r);
   // (e^r - 1 - r) / r^2.
   const Floats rest =
-      Polynomial(r, 0.49999994F, 0.166665211F, 0.041668389F, 0.0083687352F, 0.00138145592F);
-  const Floats y = hn::Add(hn::MulAdd(hn::Mul(r, r), rest, r), Splat(1.0F));
+      Polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658012F, 0.00138825097F);
+  const hn::RebindToUnsigned<Tag<float>> bits;
+  return {hn::BitCast(Tag<float>(), hn::ShiftLeft<23>(hn::BitCast(bits, rounded))),
+          hn::MulAdd(hn::Mul(r, r), rest, r)};
+}
 
-  // 2^k in two factors, since it may itself overflow or be subnormal.
-  const auto half = hn::ShiftRight<1>(k);
-  const auto power = [&](auto exponent) HWY_ATTR {
-    return hn::BitCast(Tag<float>(), hn::ShiftLeft<23>(hn::Add(exponent, hn::Set(ints, 127))));
-  };
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::Mul(hn::Mul(y, power(half)), power(hn::Sub(k, half))));
+// Below this, e^x is subnormal and comes out as 0.
+inline constexpr float kLeastExponent = -88;
+
+// e^x, for an x that is not positive.
+HWY_INLINE Floats Decay(Floats x) {
+  const auto [power, excess] = SplitExp(AtLeast(x, kLeastExponent));
+  return hn::Mul(power, hn::Add(excess, Splat(1.0F)));
+}
+
+HWY_INLINE Floats Exp(Floats x) {
+  // 2^k may overflow where e^x does not, so a factor of 2 is kept out of it.
+  const Floats shift = hn::IfThenElseZero(hn::Gt(x, Splat(0.0F)), Splat(-1.0F));
+  const auto [power, excess] = SplitExp(AtMost(AtLeast(x, kLeastExponent), 89), shift);
+  const Floats factor = hn::Sub(Splat(1.0F), shift);
+  return hn::Mul(power, hn::MulAdd(excess, factor, factor));
 }
 
 HWY_INLINE Floats Log(Floats x) {
@@ -66,21 +86,17 @@ HWY_INLINE Floats Log(Floats x) {
 }
 
 HWY_INLINE Floats Sigmoid(Floats x) {
-  const Floats small = Exp(hn::Neg(hn::Abs(x)));
+  const Floats small = Decay(hn::Neg(hn::Abs(x)));
   const Floats one = Splat(1.0F);
   return hn::Div(hn::IfThenElse(hn::Lt(x, Splat(0.0F)), small, one), hn::Add(one, small));
 }
 
+// tanh(|x|) = -m / (m + 2), with m = e^(-2 |x|) - 1. From 10 on, it rounds to 1.
 HWY_INLINE Floats Tanh(Floats x) {
-  const Floats a = hn::Abs(x);
-  const Floats s = hn::Mul(a, a);
+  const auto [power, excess] = SplitExp(hn::Mul(AtMost(hn::Abs(x), 10), Splat(-2.0F)));
   const Floats one = Splat(1.0F);
-  // (tanh(a) / a - 1) / a^2, in a^2.
-  const Floats rest =
-      Polynomial(s, -0.333332837F, 0.133314908F, -0.0537434965F, 0.020650588F, -0.00571704516F);
-  const Floats near = hn::MulAdd(hn::Mul(a, s), rest, a);
-  const Floats far = hn::Sub(one, hn::Div(Splat(2.0F), hn::Add(Exp(hn::Add(a, a)), one)));
-  return hn::CopySign(hn::IfThenElse(hn::Lt(a, Splat(0.625F)), near, far), x);
+  const Floats minus_m = hn::NegMulAdd(power, excess, hn::Sub(one, power));
+  return hn::CopySignToAbs(hn::Div(minus_m, hn::MulAdd(power, excess, hn::Add(power, one))), x);
 }
 
 HWY_INLINE Floats Erf(Floats x) {
@@ -94,30 +110,27 @@ HWY_INLINE Floats Erf(Floats x) {
       Polynomial(hn::Sub(hn::Min(a, Splat(4.0F)), one), -1.84960556F, -2.63895845F, -0.843227029F,
                  -0.0410256386F, 0.0090256501F, -0.00115027057F);
   return hn::CopySign(
-      hn::IfThenElse(hn::Ge(a, one), hn::Sub(one, Exp(log_tail)), hn::Mul(a, hn::Add(rest, one))),
+      hn::IfThenElse(hn::Ge(a, one), hn::Sub(one, Decay(log_tail)), hn::Mul(a, hn::Add(rest, one))),
       x);
 }
 
 // The greatest of `count` elements, passing over NaN.
 HWY_INLINE float Peak(const float* x, int64_t count) {
   Floats peak = Splat(-kInfinity);
-  ForEachVector(count, [&](auto lanes) HWY_ATTR {
-    const Floats v = lanes.Or(lanes.Load(x), -kInfinity);
-    peak = hn::IfThenElse(hn::Gt(v, peak), v, peak);
-  });
+  ForEachVector(count, [&](auto lanes)
+                           HWY_ATTR { peak = hn::Max(lanes.Or(lanes.Load(x), -kInfinity), peak); });
   return hn::ReduceMax(Tag<float>(), peak);
 }
 
 // y = factor * softmax(scale * x), given the `Peak` of x and a positive scale. `y` may be `x`.
 HWY_INLINE void SoftmaxRow(const float* x, int64_t count, float peak, float scale, float factor,
                            float* y) {
-  const double total = SumOver(count, [&](auto lanes) HWY_ATTR {
-    const Floats weight = Exp(hn::Mul(hn::Sub(lanes.Load(x), Splat(peak)), Splat(scale)));
-    lanes.Store(weight, y);
-    return weight;
+  MapVectors(count, y, [=](auto lanes) HWY_ATTR {
+    return Decay(hn::Mul(hn::Sub(lanes.Load(x), Splat(peak)), Splat(scale)));
   });
+  const double total = SumOver(count, [=](auto lanes) HWY_ATTR { return lanes.Load(y); });
   const Floats share = Splat(static_cast<float>(factor / total));
-  ForEachVector(count, [&](auto lanes) HWY_ATTR { lanes.Store(hn::Mul(lanes.Load(y), share), y); });
+  MapVectors(count, y, [=](auto lanes) HWY_ATTR { return hn::Mul(lanes.Load(y), share); });
 }
 
 // dx = scale * y * (g - sum(g * y)), where y is a softmax. `dx` may be `g`.

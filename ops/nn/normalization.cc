@@ -105,6 +105,16 @@ const OpDescriptor& kBatchNormTraining = FusedOp(
     },
     /*outputs=*/3, /*saved=*/2);
 
+// For each example and channel, the mean of its group. Only the channels' means are regrouped, so
+// the passes over x suit any memory order.
+SDVariable GroupMeans(const SDVariable& x, int64_t groups) {
+  const SDVariable channels =
+      x.rank() == 2 ? x : Mean(x, Part(Axes().For(x.rank()), 2), {.keep_dims = true});
+  const SDVariable grouped = Reshape(channels, {x.dim(0), groups, x.dim(1) / groups});
+  return Reshape(BroadcastTo(Mean(grouped, 2, {.keep_dims = true}), grouped.shape()),
+                 channels.shape());
+}
+
 const OpDescriptor& kGroupNorm = RegisterOp({
     .name = "group_norm",
     .summary = "Standardises each group of channels of each example, then scales and shifts.",
@@ -112,13 +122,11 @@ const OpDescriptor& kGroupNorm = RegisterOp({
     .attributes = {kEpsilon, {"groups", AttributeType::kInt}},
     .decompose = OverFloats([](const NodeView& op, const Variables& in) {
       const Variables v = PerChannel(in);
-      const Dims& shape = in[0].shape();
       const int64_t groups = op.Get<int64_t>("groups");
       RequireAtLeast({groups}, 1, "the number of groups");
       RequireDivisible(op.input(), 1, groups, "groups");
-      const SDVariable grouped =
-          Reshape(in[0], {shape[0], groups, shape[1] / groups, Product(Part(shape, 2))});
-      return Reshape(Standardized(op, grouped, {2, 3}), shape) * v[0] + v[1];
+      const SDVariable centred = in[0] - GroupMeans(in[0], groups);
+      return centred * (Rsqrt(GroupMeans(Square(centred), groups) + Epsilon(op)) * v[0]) + v[1];
     }),
 });
 

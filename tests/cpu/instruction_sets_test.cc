@@ -85,7 +85,8 @@ void ExpectExact(const Graph& graph, const std::vector<SDVariable>& outputs, int
       Session(graph, {.device = Device::kReference}).Eval({}, outputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
     ASSERT_EQ(DescribeDifference(actual[i], expected[i], {0, 0}), std::nullopt)
-        << outputs[i].name() << '\n' << graph.Summary();
+        << outputs[i].name() << '\n'
+        << graph.Summary();
   }
 }
 
@@ -97,8 +98,8 @@ TEST_P(InstructionSetTest, ProductsOfEverySmallShapeAndLayoutAreRight) {
                                             MatMul(Reverse(a, 1), Reverse(b, 0))};
   const Session tuned(graph);
   const Session reference(graph, {.device = Device::kReference});
-  std::vector<Shape> shapes = {{1, 300, 300}, {300, 1, 300}, {257, 270, 260}, {70, 513, 5},
-{20, 24, 3000}, {13, 600, 530}};
+  std::vector<Shape> shapes = {{1, 300, 300}, {300, 1, 300},  {257, 270, 260},
+                               {70, 513, 5},  {20, 24, 3000}, {13, 600, 530}};
   for (int64_t rows = 1; rows <= 17; ++rows) {
     for (const int64_t columns : {1, 7, 16, 20, 33, 64, 67})
       shapes.push_back({rows, columns, rows + columns % 5});
@@ -115,7 +116,8 @@ TEST_P(InstructionSetTest, ProductsOfEverySmallShapeAndLayoutAreRight) {
 }
 
 TEST_P(InstructionSetTest, ProductsWithPackedWeightsAreRight) {
-  for (const Shape& size : std::vector<Shape>{{1, 8, 1}, {5, 20, 700}, {30, 600, 257}, {300, 73, 9}}) {
+  for (const Shape& size :
+       std::vector<Shape>{{1, 8, 1}, {5, 20, 700}, {30, 600, 257}, {300, 73, 9}}) {
     Graph graph;
     const SDVariable x = graph.Variable("x", Whole({size[0], size[2]}));
     const SDVariable w = graph.Variable("w", Whole({size[2], size[1]}));
@@ -153,7 +155,8 @@ TEST_P(InstructionSetTest, ConvolutionsOfAnyGeometryAreRightInAllThreePasses) {
       const int64_t dilation = up_to(3);
       const int64_t pads = up_to(4) - 1;
       filters.push_back(up_to(rank == 3 ? 2 : 4));
-      images.push_back(std::max<int64_t>((filters.back() - 1) * dilation - pads, 0) + up_to(24 / rank));
+      images.push_back(std::max<int64_t>((filters.back() - 1) * dilation - pads, 0) +
+                       up_to(24 / rank));
       options.strides.emplace_back(up_to(3));
       options.dilations.emplace_back(dilation);
       options.pads.emplace_back(pads);
@@ -174,14 +177,16 @@ TEST_P(InstructionSetTest, ConvolutionsThatGoInBlocksAreRight) {
 
 // It has more values in use at once than there are registers, and every pair of special values.
 TEST_P(InstructionSetTest, ALongChainHasTheBitsOfItsOpsOneByOne) {
-  const std::vector<float> special = {0, -0.0F, 1, -1.5F, 3.25F, kInfinity, -kInfinity, std::nanf(""), 1e30F};
+  const std::vector<float> special = {0,          -0.0F,         1,    -1.5F, 3.25F, kInfinity,
+                                      -kInfinity, std::nanf(""), 1e30F};
   Graph graph;
   const SDVariable a = graph.Variable("a", NDArray::From<float>({9, 1}, special));
   const SDVariable b = graph.Variable("b", NDArray::From<float>({9}, special));
   const SDVariable x = a + ZerosLike(b);
-  std::vector<SDVariable> values = {x - b, x * b, x / b, Maximum(x, b), Minimum(x, b), ChainMul(x, b),
-                                    -x, Abs(x), Sqrt(x), Square(x), x * 0.5};
-  for (const SDVariable& test : {x < b, x <= b, x > b, x >= b, Equal(x, b), NotEqual(x, b)})
+  std::vector<SDVariable> values = {x - b,         x * b,          x / b,  Maximum(x, b),
+                                    Minimum(x, b), ChainMul(x, b), -x,     Abs(x),
+                                    Sqrt(x),       Square(x),      x * 0.5};
+  for (const SDVariable& test : {x<b, x <= b, x> b, x >= b, Equal(x, b), NotEqual(x, b)})
     values.push_back(Select(Or(And(test, x > 0), Not(b < 2)), x, b));
   SDVariable total = x;
   for (const SDVariable& value : values) total = Select(value > total, value, total - 1);

@@ -1,5 +1,5 @@
-// Seeded random graphs of views, broadcasts, reductions, layers and elementwise chains: the combinations of
-// layout, fusion and buffer reuse that no single op's cases reach.
+// Seeded random graphs of views, broadcasts, reductions, layers and elementwise chains: the
+// combinations of layout, fusion and buffer reuse that no single op's cases reach.
 
 #include <gtest/gtest.h>
 
@@ -14,7 +14,8 @@ namespace {
 
 class RandomGraph {
  public:
-  RandomGraph(Graph& graph, uint32_t seed, DataType dtype) : graph_(graph), random_(seed), dtype_(dtype) {
+  RandomGraph(Graph& graph, uint32_t seed, DataType dtype)
+      : graph_(graph), random_(seed), dtype_(dtype) {
     const Shape sizes = {1, 2, 3, 7, 16, 33, 70};
     Shape shape(1 + Below(3));
     for (int64_t& size : shape) size = sizes[Below(sizes.size())];
@@ -87,7 +88,9 @@ class RandomGraph {
       case 12:
         return x.rank() < 3 ? ExpandDims(x, {0}) : small ? Convolved(x) : -x;
       case 13:
-        return x.dim(-1).value() < 7 ? x * x : LayerNorm(x, Weight({x.dim(-1).value()}), Weight({x.dim(-1).value()}), {.epsilon = 0.1});
+        return x.dim(-1).value() < 7 ? x * x
+                                     : LayerNorm(x, Weight({x.dim(-1).value()}),
+                                                 Weight({x.dim(-1).value()}), {.epsilon = 0.1});
       case 14:
         return Gelu(x) * Sigmoid(Partner(x));
       default:
@@ -123,7 +126,8 @@ class RandomGraphTest : public ::testing::TestWithParam<Memory> {
     for (size_t i = 0; i < outputs.size(); ++i) {
       double largest = 1;
       if (expected[i].dtype() == DataType::kFloat32) {
-        for (const double x : expected[i].ToVector<double>()) largest = std::max(largest, std::abs(x));
+        for (const double x : expected[i].ToVector<double>())
+          largest = std::max(largest, std::abs(x));
       }
       ASSERT_EQ(DescribeDifference(actual[i], expected[i], {tolerance, tolerance * largest}),
                 std::nullopt)

@@ -31,7 +31,7 @@ void FilterPacking::operator()(const float* weights, float* packed) const {
       const Interval columns = grid.ColumnsOf({panel, panel + 1});
       for (int64_t tap = 0; tap < taps; ++tap) {
         const Matrix b = transposed ? Matrix{weights + taps - 1 - tap, outputs * taps, taps}
-                                     : Matrix{weights + tap, taps, inputs * taps};
+                                    : Matrix{weights + tap, taps, inputs * taps};
         PackRows(b.From(0, columns.begin), {tap * inputs, (tap + 1) * inputs}, depth,
                  columns.size(), packed + columns.begin * depth);
       }
@@ -81,8 +81,8 @@ void Convolution::RunPart(Interval pixels, Interval panels, const float* source,
       count = CeilDiv(images, CeilDiv(images, most_images)) * result_pixels_;
     } else {
       const int64_t left = std::min(pixels.end - next, result_pixels_ - within);
-      const int64_t band = std::max(result_pixels_ / CeilDiv(image_floats, kSourceBlockFloats),
-                                    kChunkPositions);
+      const int64_t band =
+          std::max(result_pixels_ / CeilDiv(image_floats, kSourceBlockFloats), kChunkPositions);
       count = CeilDiv(left, CeilDiv(left, band));
     }
     for (int64_t block = 0; block < weight_blocks; ++block) {
@@ -135,7 +135,8 @@ auto ConvolutionWeightGradient::ChunksOf(const std::vector<RowClass>& classes, i
   const int64_t size = CeilDiv(end, CeilDiv(end, kChunkPositions));
   std::vector<Chunk> chunks;
   for (int64_t first = 0; first < end; first += size) {
-    chunks.emplace_back(Interval{first, std::min(end, first + size)}).stretches.resize(classes.size());
+    chunks.emplace_back(Interval{first, std::min(end, first + size)})
+        .stretches.resize(classes.size());
   }
   for (size_t i = 0; i < classes.size(); ++i) {
     for (Stretch rest : classes[i].stretches) {
@@ -216,7 +217,8 @@ void ConvolutionWeightGradient::Run(const float* x, const float* dy, float* dw,
   const Interval chunks = {0, ChunkCount()};
   const int64_t work = batch_ * positions_ * SumFloats() / kMultiplyAddsPerElement;
   const auto storage = [&](Share share) {
-    return scratch + parts_ * SumFloats() + share.index * Panels::Floats(kChunkPositions, kChunkColumns);
+    return scratch + parts_ * SumFloats() +
+           share.index * Panels::Floats(kChunkPositions, kChunkColumns);
   };
   if (parts_ == 1) {
     ParallelFor(grid.count(), work / grid.count(), [&](Share share) {

@@ -40,6 +40,26 @@ void ForEachBlock(const LstmProblem& p, int64_t batch, const Body& body) {
   });
 }
 
+// Calls `body(turn, block)` for every block, turn after turn.
+template <typename Body>
+void Sweep(const LstmProblem& p, int64_t turns, const Body& body) {
+  constexpr int64_t kMostUnits = 512;  // Whose weights every thread can read from a cache.
+  if (p.batch < kMicroRows * ThreadCount() || p.units > kMostUnits) {
+    for (int64_t turn = 0; turn < turns; ++turn)
+      ForEachBlock(p, p.batch, [&](const Block& b) HWY_ATTR { body(turn, b); });
+    return;
+  }
+  const int64_t cost = turns * kGates * p.units * p.units / kMultiplyAddsPerElement;
+  ParallelFor(p.batch, cost, [&](Share share) HWY_ATTR {
+    for (int64_t turn = 0; turn < turns; ++turn) {
+      for (int64_t unit = 0; unit < p.units; unit += kPanelColumns) {
+        body(turn, Block{share.begin, share.end - share.begin, unit,
+                         std::min(kPanelColumns, p.units - unit)});
+      }
+    }
+  });
+}
+
 // The state that a step starts from.
 const float* Before(const LstmProblem& p, int64_t step, const float* initial, const float* all) {
   return step == 0 ? initial : all + (step - 1) * p.batch * p.units;
@@ -74,23 +94,22 @@ void LstmImpl(const LstmProblem& p, const float* shares, const LstmTrace<float>&
     }
   });
 
-  for (int64_t step = 0; step < p.steps; ++step) {
+  Sweep(p, p.steps, [&](int64_t step, const Block& b) HWY_ATTR {
     const Matrix old_hidden = {Before(p, step, trace.initial_hidden, trace.hidden), p.units};
     const float* old_cell = Before(p, step, trace.initial_cell, trace.cells);
-    ForEachBlock(p, p.batch, [&](const Block& b) HWY_ATTR {
-      for (int64_t gate = 0; gate < kGates; ++gate) {
-        const int64_t at = (step * p.batch + b.row) * wide + gate * p.units + b.unit;
-        MultiplyPanels({b.rows, b.units, p.units}, old_hidden.From(b.row, 0),
-                       {packed(b, gate), p.units, b.units}, {shares + at, wide}, trace.gates + at, wide);
-      }
-      for (int64_t row = b.row; row < b.row + b.rows; ++row) {
-        const int64_t at = (step * p.batch + row) * p.units + b.unit;
-        ForwardCell(p.units, b.units, old_cell + row * p.units + b.unit,
-                    trace.gates + (step * p.batch + row) * wide + b.unit, trace.cells + at,
-                    trace.hidden + at);
-      }
-    });
-  }
+    for (int64_t gate = 0; gate < kGates; ++gate) {
+      const int64_t at = (step * p.batch + b.row) * wide + gate * p.units + b.unit;
+      MultiplyPanels({b.rows, b.units, p.units}, old_hidden.From(b.row, 0),
+                     {packed(b, gate), p.units, b.units}, {shares + at, wide}, trace.gates + at,
+                     wide);
+    }
+    for (int64_t row = b.row; row < b.row + b.rows; ++row) {
+      const int64_t at = (step * p.batch + row) * p.units + b.unit;
+      ForwardCell(p.units, b.units, old_cell + row * p.units + b.unit,
+                  trace.gates + (step * p.batch + row) * wide + b.unit, trace.cells + at,
+                  trace.hidden + at);
+    }
+  });
 }
 
 struct CellRow {
@@ -135,25 +154,24 @@ void LstmGradientImpl(const LstmProblem& p, const LstmTrace<const float>& trace,
   // The initial state's cotangents hold the running ones on the way back.
   std::copy_n(d.last_hidden, p.batch * p.units, d.initial_hidden);
   std::copy_n(d.last_cell, p.batch * p.units, d.initial_cell);
-  for (int64_t step = p.steps - 1; step >= -1; --step) {
-    ForEachBlock(p, p.batch, [&](const Block& b) HWY_ATTR {
-      if (step + 1 < p.steps) {
-        MultiplyPanels({b.rows, b.units, wide},
-                       {d.shares + ((step + 1) * p.batch + b.row) * wide, wide},
-                       {scratch + b.unit * wide, wide, b.units}, {},
-                       d.initial_hidden + b.row * p.units + b.unit, p.units);
-      }
-      for (int64_t row = b.row; step >= 0 && row < b.row + b.rows; ++row) {
-        const int64_t state = row * p.units + b.unit;
-        const int64_t at = step * p.batch * p.units + state;
-        const int64_t gates = (step * p.batch + row) * wide + b.unit;
-        BackwardCell(p.units, b.units,
-                     {trace.gates + gates, Before(p, step, trace.initial_cell, trace.cells) + state,
-                      trace.cells + at, d.hidden + at, d.initial_hidden + state,
-                      d.initial_cell + state, d.shares + gates});
-      }
-    });
-  }
+  Sweep(p, p.steps + 1, [&](int64_t turn, const Block& b) HWY_ATTR {
+    const int64_t step = p.steps - 1 - turn;
+    if (step + 1 < p.steps) {
+      MultiplyPanels({b.rows, b.units, wide},
+                     {d.shares + ((step + 1) * p.batch + b.row) * wide, wide},
+                     {scratch + b.unit * wide, wide, b.units}, {},
+                     d.initial_hidden + b.row * p.units + b.unit, p.units);
+    }
+    for (int64_t row = b.row; step >= 0 && row < b.row + b.rows; ++row) {
+      const int64_t state = row * p.units + b.unit;
+      const int64_t at = step * p.batch * p.units + state;
+      const int64_t gates = (step * p.batch + row) * wide + b.unit;
+      BackwardCell(p.units, b.units,
+                   {trace.gates + gates, Before(p, step, trace.initial_cell, trace.cells) + state,
+                    trace.cells + at, d.hidden + at, d.initial_hidden + state,
+                    d.initial_cell + state, d.shares + gates});
+    }
+  });
 
   // The weights' cotangent, for all steps at once.
   Gemm({p.units, wide, p.batch}, {trace.initial_hidden, 1, p.units}, {d.shares, wide}, {},

@@ -1,5 +1,7 @@
 // The recurrence of an LSTM layer, on dense float32 arrays. The weights are packed once for all
-// steps. Threads share out the units, so that each keeps its own part of them in its cache.
+// steps. With a large batch each thread takes its own rows through every step, and never waits.
+// Otherwise threads share out the units, so that each keeps its own part of the weights in its
+// cache.
 
 #ifndef COTANGENT_KERNELS_CPU_NN_LSTM_H_
 #define COTANGENT_KERNELS_CPU_NN_LSTM_H_

@@ -104,7 +104,8 @@ std::vector<RowClass> ForwardClasses(const WindowGeometry& g, int64_t filters) {
     const auto terms_of = [&](int64_t position) {
       Pairs terms;
       for (int64_t tap = 0; tap < g.window[axis]; ++tap) {
-        if (const int64_t at = ElementAt(g, axis, position, tap); at >= 0) terms.emplace_back(at, tap);
+        if (const int64_t at = ElementAt(g, axis, position, tap); at >= 0)
+          terms.emplace_back(at, tap);
       }
       return terms;
     };

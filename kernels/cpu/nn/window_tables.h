@@ -1,8 +1,8 @@
 // A convolution and its two adjoints as gathered products, on images whose channels come last.
 //
-// Nothing is padded or unfolded. Instead the rows of a product are sorted into classes that meet the
-// same taps: the inside of an image, each of its edges and corners, each phase of a stride. So no
-// arithmetic is spent on padding, or on the zeros of a transposed convolution.
+// Nothing is padded or unfolded. Instead the rows of a product are sorted into classes that meet
+// the same taps: the inside of an image, each of its edges and corners, each phase of a stride. So
+// no arithmetic is spent on padding, or on the zeros of a transposed convolution.
 
 #ifndef COTANGENT_KERNELS_CPU_NN_WINDOW_TABLES_H_
 #define COTANGENT_KERNELS_CPU_NN_WINDOW_TABLES_H_
@@ -27,8 +27,8 @@ std::vector<RowClass> ForwardClasses(const WindowGeometry& geometry, int64_t fil
 // the taps in reverse order.
 std::vector<RowClass> InputGradientClasses(const WindowGeometry& geometry, int64_t filters);
 
-// A row is a tap and a channel, and the right operand is [images * positions, filters]. The elements
-// of a stretch are a stride apart.
+// A row is a tap and a channel, and the right operand is [images * positions, filters]. The
+// elements of a stretch are a stride apart.
 std::vector<RowClass> WeightGradientClasses(const WindowGeometry& geometry, int64_t filters,
                                             int64_t images);
 
