@@ -40,6 +40,11 @@ struct Share {
 // `ThreadCount()`, so that results are reproducible. An exception from `body` reaches the caller.
 int ParallelFor(int64_t count, int64_t cost, absl::FunctionRef<void(Share)> body);
 
+// The same for a body whose results do not depend on how the items are divided. Each thread goes
+// through its share in ever smaller pieces, of `grain` items or a multiple, and then helps with the
+// others'. So a core that is slow, or busy with something else, holds no one up for long.
+void BalancedFor(int64_t count, int64_t cost, int64_t grain, absl::FunctionRef<void(Share)> body);
+
 }  // namespace cotangent
 
 #endif  // COTANGENT_CORE_PARALLEL_H_

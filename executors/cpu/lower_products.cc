@@ -61,13 +61,20 @@ void LowerProduct(PlanBuilder& plan, const NodeView& op) {
   const std::shared_ptr<PackedWeights> packed = PackedOnce(plan, op, b, product.shape());
   if (!packed && LowerWithVector(plan, op, a, b)) return;
   const bool has_bias = op.input_count() > 2;
+  const cpu::ProductShape shape = product.shape();
+  const bool packs_first = !packed && b.rank() == 2 && cpu::PaysToPackFirst(shape);
+  const int64_t panel_floats = packs_first ? cpu::Panels::Floats(shape.depth, shape.columns) : 0;
   plan.Call({a, b, has_bias ? DenseInput(plan, op, 2) : plan.Scratch(0)},
-            {plan.Define(op.output()), plan.Scratch(product.scratch_bytes())},
-            [=](const float* x, const float* y, const float* bias, float* z, float* scratch) {
+            {plan.Define(op.output()), plan.Scratch(product.scratch_bytes()),
+             plan.Scratch(panel_floats * sizeof(float))},
+            [=](const float* x, const float* y, const float* bias, float* z, float* scratch,
+                float* panels) {
               if (!has_bias) bias = nullptr;
-              if (!packed) return cpu::Gemm(product, x, y, bias, z, scratch);
-              cpu::PackedGemm(product.shape(), MatrixOf(product.a, x), packed->Get(y), {bias}, z,
-                              scratch);
+              if (!packed && !packs_first) return cpu::Gemm(product, x, y, bias, z, scratch);
+              if (packs_first)
+                cpu::PackForGemm(MatrixOf(product.b, y), shape.depth, shape.columns, panels);
+              cpu::PackedGemm(shape, MatrixOf(product.a, x), packed ? packed->Get(y) : panels,
+                              {bias}, z, scratch);
             });
 }
 

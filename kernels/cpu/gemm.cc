@@ -21,6 +21,8 @@ constexpr int64_t kBlockColumns = 256;
 constexpr int64_t kStripRows = 4 * kMicroRows;
 // Elements of a result that every thread can afford a copy of.
 constexpr int64_t kSmallResult = 128 * 128;
+// Elements of an operand whose packed copy would not stay in the L3 cache.
+constexpr int64_t kLargeOperand = 1 << 20;
 
 // The size of the fewest even blocks that are no larger than `most`.
 int64_t EvenBlock(int64_t size, int64_t most) { return CeilDiv(size, CeilDiv(size, most)); }
@@ -109,6 +111,12 @@ bool SharesDepth(ProductShape shape) {
          shape.depth >= 4 * std::max(shape.rows, shape.columns);
 }
 
+// Threads that share out the rows each read all of b, so the longer side is the one to share.
+bool SharesRows(ProductShape shape) {
+  return shape.rows >= shape.columns ||
+         PanelGrid(shape.columns).count() < 2 * int64_t{ThreadCount()};
+}
+
 void Product::RunOnAllThreads(float* scratch) const {
   const PanelGrid grid(shape.columns);
   const Interval rows = {0, shape.rows};
@@ -128,13 +136,16 @@ void Product::RunOnAllThreads(float* scratch) const {
     for (int i = 1; i < shares; ++i) {
       FindElementwiseLoop("add", DataType::kFloat32)(c, own(i + 1) - size, nullptr, c, size);
     }
-  } else if (shape.rows >= shape.columns || grid.count() < 2 * int64_t{ThreadCount()}) {
-    // Threads that share out the rows each read all of b, so the longer side is the one to share.
-    ParallelFor(CeilDiv(shape.rows, 4), work / CeilDiv(shape.rows, 4), [&](Share share) {
+  } else if (SharesRows(shape)) {
+    // Each piece packs b again, unless it has been packed.
+    const int64_t quads = CeilDiv(shape.rows, 4);
+    BalancedFor(quads, work / quads, packed ? kMicroRows : kMicroRows * 4, [&](Share share) {
       Run({4 * share.begin, std::min(shape.rows, 4 * share.end)}, panels, depths, own(share.index));
     });
   } else {
-    ParallelFor(grid.count(), work / grid.count(), [&](Share share) {
+    // Each piece reads a again, and copies it if it is transposed.
+    const int64_t grain = CeilDiv(a.column_stride == 1 ? 32 : 128, grid.width());
+    BalancedFor(grid.count(), work / grid.count(), grain, [&](Share share) {
       Run(rows, {share.begin, share.end}, depths, own(share.index));
     });
   }
@@ -177,11 +188,20 @@ void Gemm(ProductShape shape, Matrix a, Matrix b, Matrix addend, float* c, float
   Product{shape, a, b, nullptr, addend, c}.RunOnAllThreads(scratch);
 }
 
+bool PaysToPackFirst(ProductShape shape) {
+  const int64_t floats = shape.depth * shape.columns;
+  return ThreadCount() > 1 && !SharesDepth(shape) && SharesRows(shape) &&
+         shape.rows >= 8 * kMicroRows * ThreadCount() && floats >= 2 * kMinParallelWork &&
+         floats <= kLargeOperand;
+}
+
 void PackForGemm(Matrix b, int64_t depth, int64_t columns, float* packed) {
   const int64_t block = EvenBlock(depth, kBlockDepth);
-  ParallelFor(CeilDiv(depth, block), block * columns, [&](Share share) {
-    for (int64_t k = share.begin * block; k < std::min(depth, share.end * block); k += block) {
-      Pack(b.From(k, 0), std::min(block, depth - k), columns, packed + Panels::Floats(k, columns));
+  ParallelFor(depth, columns, [&](Share share) {
+    for (int64_t top = share.begin / block * block; top < share.end; top += block) {
+      const int64_t first = std::max(top, share.begin);
+      PackRows(b.From(first, 0), {first - top, std::min(share.end - top, block)},
+               std::min(block, depth - top), columns, packed + Panels::Floats(top, columns));
     }
   });
 }

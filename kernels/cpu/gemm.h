@@ -16,7 +16,11 @@ int64_t GemmScratchFloats(ProductShape shape);
 // c = a b + addend, with `c` dense. See `MultiplyPanels` for the addend.
 void Gemm(ProductShape shape, Matrix a, Matrix b, Matrix addend, float* c, float* scratch);
 
-// For a right operand that serves many products. `packed` holds `Panels::Floats(depth, columns)`.
+// Whether the two calls below are faster than `Gemm`, in which every thread would pack all of b.
+bool PaysToPackFirst(ProductShape shape);
+
+// For a right operand that serves many products, or many threads. `packed` holds
+// `Panels::Floats(depth, columns)`.
 void PackForGemm(Matrix b, int64_t depth, int64_t columns, float* packed);
 void PackedGemm(ProductShape shape, Matrix a, const float* packed, Matrix addend, float* c,
                 float* scratch);

@@ -11,6 +11,7 @@ namespace cotangent::cpu {
 namespace {
 
 constexpr int64_t kTileBytes = 2048;
+constexpr int64_t kLeastTiles = 8;  // Of a thread's piece, which loads its registers anew.
 // Costs, in links of a chain: of an element of simple work, and of a function such as exp.
 constexpr int64_t kElementCost = 6;
 constexpr int64_t kFunctionCost = 16;
@@ -248,7 +249,7 @@ void TileProgram::RunTiles(std::span<void* const> arrays, std::byte* registers, 
 }
 
 void TileProgram::Run(std::span<void* const> arrays, std::byte* scratch) const {
-  ParallelFor(CeilDiv(size_, tile_), tile_ * cost_ / kElementCost, [&](Share share) {
+  BalancedFor(CeilDiv(size_, tile_), tile_ * cost_ / kElementCost, kLeastTiles, [&](Share share) {
     RunTiles(arrays, scratch + int64_t{share.index} * registers_ * register_bytes_,
              share.begin * tile_, std::min(size_, share.end * tile_));
   });

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <atomic>
+#include <thread>
 #include <vector>
 
 #include "cotangent/core/message.h"
@@ -65,6 +67,33 @@ TEST(ScopedThreadCountTest, NestsAndRestores) {
     EXPECT_EQ(ThreadCount(), 5);
   }
   EXPECT_EQ(ThreadCount(), 3);
+}
+
+TEST(ParallelForTest, BalancedPiecesCoverEveryItemOnce) {
+  const ScopedThreadCount threads(3);
+  for (const int64_t count : {0, 1, 5, 100, 1001}) {
+    for (const int64_t grain : {1, 7}) {
+      std::vector<std::atomic<int>> visits(count);
+      BalancedFor(count, kMinParallelWork, grain, [&](Share piece) {
+        EXPECT_LT(piece.index, 3);
+        for (int64_t i = piece.begin; i < piece.end; ++i) ++visits[i];
+      });
+      EXPECT_EQ(std::ranges::count(visits, 1), count);
+    }
+  }
+}
+
+TEST(ParallelForTest, AThreadThatIsHeldUpLosesTheRestOfItsShare) {
+  const ScopedThreadCount threads(2);
+  const bool alone = ThreadCount() == 1;
+  std::atomic<int64_t> done = 0;
+  BalancedFor(64, kMinParallelWork, 1, [&](Share piece) {
+    // This would never end if no one took over what follows the piece.
+    while (piece.begin == 0 && done < 64 - piece.end) std::this_thread::yield();
+    EXPECT_TRUE(alone || piece.end - piece.begin < 32);
+    done += piece.end - piece.begin;
+  });
+  EXPECT_EQ(done, 64);
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ class Head {
 
   template <typename Body>
   void ForEach(float* scratch, const Body& body) const {
-    ParallelFor(p_.query.size() / (queries_ * width_), queries_ * keys_ * width_ / 4,
+    BalancedFor(p_.query.size() / (queries_ * width_), queries_ * keys_ * width_ / 4, 1,
                 [&](Share share) HWY_ATTR {
                   Head head = *this;
                   head.scratch_ = scratch + share.index * scratch_floats();

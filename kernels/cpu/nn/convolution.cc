@@ -11,6 +11,7 @@ namespace {
 // A block of the source and a block of the weights stay in the L2 cache together.
 constexpr int64_t kSourceBlockFloats = 32 << 10;
 constexpr int64_t kWeightBlockFloats = 48 << 10;
+constexpr int64_t kLeastPixels = 256;
 
 constexpr int64_t kChunkPositions = 256;
 constexpr int64_t kChunkColumns = 256;
@@ -82,7 +83,7 @@ void Convolution::RunPart(Interval pixels, Interval panels, const float* source,
     } else {
       const int64_t left = std::min(pixels.end - next, result_pixels_ - within);
       const int64_t band =
-          std::max(result_pixels_ / CeilDiv(image_floats, kSourceBlockFloats), kChunkPositions);
+          std::max(result_pixels_ / CeilDiv(image_floats, kSourceBlockFloats), kLeastPixels);
       count = CeilDiv(left, CeilDiv(left, band));
     }
     for (int64_t block = 0; block < weight_blocks; ++block) {
@@ -100,13 +101,17 @@ void Convolution::Run(const float* source, const float* packed, float* result) c
   // Each thread reads all of one operand, so the larger is the one to share out.
   if (filters_.floats() > batch_ * source_pixels_ * filters_.inputs &&
       grid.count() >= 2 * int64_t{ThreadCount()}) {
-    ParallelFor(grid.count(), work / grid.count(), [&](Share share) {
+    BalancedFor(grid.count(), work / grid.count(), 1, [&](Share share) {
       RunPart({0, pixels}, {share.begin, share.end}, source, packed, result);
     });
   } else {
-    ParallelFor(pixels, work / pixels, [&](Share share) {
-      RunPart({share.begin, share.end}, {0, grid.count()}, source, packed, result);
-    });
+    // A piece needs enough pixels of each class to fill the microkernel.
+    const int64_t unit = batch_ >= 4 * int64_t{ThreadCount()} ? result_pixels_ : 1;
+    BalancedFor(pixels / unit, work / (pixels / unit), CeilDiv(kLeastPixels, unit),
+                [&](Share share) {
+                  RunPart({share.begin * unit, share.end * unit}, {0, grid.count()}, source, packed,
+                          result);
+                });
   }
 }
 
@@ -125,7 +130,11 @@ ConvolutionWeightGradient::ConvolutionWeightGradient(const WindowGeometry& g, in
   for (RowClass& table : classes) rows_.push_back(std::move(table.rows));
   const int64_t affordable = batch_ * (image_floats_ + positions_ * filters_) / SumFloats();
   const bool by_columns = affordable < ThreadCount() && PanelGrid(filters).count() >= ThreadCount();
-  parts_ = by_columns ? 1 : std::min<int64_t>(ThreadCount(), ChunkCount());
+  // More parts than threads let those even out their work, if adding the parts up is cheap.
+  const int64_t threads = ThreadCount();
+  const int64_t parts_each =
+      threads == 1 ? 1 : std::clamp<int64_t>(affordable / (8 * threads), 1, 8);
+  parts_ = by_columns ? 1 : std::min(threads * parts_each, ChunkCount());
 }
 
 auto ConvolutionWeightGradient::ChunksOf(const std::vector<RowClass>& classes, int64_t images) const
@@ -225,7 +234,7 @@ void ConvolutionWeightGradient::Run(const float* x, const float* dy, float* dw,
       AddChunks(chunks, grid.ColumnsOf({share.begin, share.end}), x, dy, scratch, storage(share));
     });
   } else {
-    ParallelFor(parts_, work / parts_, [&](Share share) {
+    BalancedFor(parts_, work / parts_, 1, [&](Share share) {
       for (int64_t part = share.begin; part < share.end; ++part) {
         AddChunks(PartOf(chunks, part, parts_), {0, filters_}, x, dy, scratch + part * SumFloats(),
                   storage(share));
