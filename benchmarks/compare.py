@@ -53,8 +53,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--json", action="store_true", help="print one object for each result")
     parser.add_argument("--profile", action="store_true", help="only show where our time goes")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the times")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=2.0, help="for each engine in each round")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--seconds", type=float, default=0.4, help="for each engine in each round")
     parser.add_argument("--threads", type=int, default=2)
     for hidden in ("--binary", "--command", "--peer-python"):
         parser.add_argument(hidden, help=argparse.SUPPRESS)
@@ -64,7 +64,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"{args.suite} has no workload {unknown[0]}; choose from {', '.join(names)}")
     if min(args.rounds, args.threads) < 1:
         parser.error("--rounds and --threads must be 1 or more")
-    if args.profile and args.suite in ("kernels", "graphs"):
+    if args.profile and args.suite not in ("steps", "others", "inference"):
         parser.error(f"--profile is for models, and not for {args.suite}")
     args.workloads = args.workloads or names
     return args

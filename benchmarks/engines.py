@@ -4,7 +4,9 @@ import argparse
 import json
 import statistics
 import subprocess
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,8 @@ Record = dict[str, Any]
 Results = dict[str, Record]  # By engine.
 
 OURS = "cotangent"
+# Idle OpenMP threads spin for up to 0.2 s, and would slow the next engine.
+_SECONDS_OF_SPINNING = 0.25
 
 
 def run(command: list[str]) -> str:
@@ -33,9 +37,34 @@ def peers_command(python: str, *words: str, script: str = "peers.py") -> list[st
     return [python, "-B", str(Path(__file__).with_name(script)), *words]
 
 
+def _start(command: list[str], stack: ExitStack) -> Callable[[], str]:
+    """Gives what takes one turn. A command with --serve stays, so that it compiles only once."""
+    if "--serve" not in command:
+        return lambda: run(command)
+    pipe = subprocess.PIPE
+    process = stack.enter_context(subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True))
+
+    def reply() -> str:
+        line = process.stdout.readline() if process.stdout else ""
+        if not line:
+            raise SystemExit(f"{' '.join(command)} failed with status {process.wait()}")
+        return line
+
+    def turn() -> str:
+        time.sleep(_SECONDS_OF_SPINNING)
+        print(file=process.stdin, flush=True)
+        return reply()
+
+    reply()
+    stack.callback(process.communicate)
+    return turn
+
+
 def time_in_turn(commands: Mapping[str, list[str]], rounds: int) -> Results:
-    """Each command prints one JSON object. Its numbers become their medians over the rounds."""
-    taken = [{e: json.loads(run(c)) for e, c in commands.items()} for _ in range(rounds)]
+    """Each turn gives one JSON object. Its numbers become their medians over the rounds."""
+    with ExitStack() as stack:
+        turns = {engine: _start(command, stack) for engine, command in commands.items()}
+        taken = [{e: json.loads(turn()) for e, turn in turns.items()} for _ in range(rounds)]
     return {
         engine: {
             key: value

@@ -68,13 +68,16 @@ def serve(args: argparse.Namespace, name: str) -> None:
     # Whatever the compilers print must stay out of the replies.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    import torch_backends
-
     step = make_step(args, name)
-    if args.engine == "torch-compile":
-        with torch_backends.untuned():
-            timed(step)
-    print(json.dumps({"peer": torch_backends.describe(args.device)}), file=replies)
+    peer = args.engine
+    if args.engine != "jax":
+        import torch_backends
+
+        peer = torch_backends.describe(args.device)
+        if args.engine == "torch-compile":
+            with torch_backends.untuned():
+                timed(step)
+    print(json.dumps({"peer": peer}), file=replies)
     for _ in sys.stdin:
         print(measure(args.engine, name, step, args.seconds), file=replies)
 
@@ -85,6 +88,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("workloads", nargs="+")
     parser.add_argument("--seconds", type=float, default=2.0)
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--serve", action="store_true", help="time once for each line of input")
     group = parser.add_argument_group("for PyTorch only")
     group.add_argument("--dump", metavar="DIR", help="save the CPU's gradients, and time nothing")
     group.add_argument("--kernel", action="store_true", help="time single kernels, and no models")
@@ -92,10 +96,9 @@ def parse_arguments() -> argparse.Namespace:
     group.add_argument("--batch", type=int, metavar="N")
     group.add_argument("--layout", choices=["channels-last", "contiguous"], default="channels-last")
     group.add_argument("--tf32", action="store_true", help="let cuBLAS and cuDNN round to TF32")
-    group.add_argument("--serve", action="store_true", help="time once for each line of input")
     args = parser.parse_args()
-    if args.engine == "jax" and (args.device != "cpu" or args.batch or args.serve):
-        parser.error("--device, --batch and --serve are for PyTorch only")
+    if args.engine == "jax" and (args.device != "cpu" or args.batch or args.kernel):
+        parser.error("--device, --batch and --kernel are for PyTorch only")
     if args.serve and len(args.workloads) > 1:
         parser.error("--serve takes one workload")
     return args

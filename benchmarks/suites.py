@@ -34,7 +34,7 @@ def _peer(args: argparse.Namespace, *words: str, script: str = "peers.py") -> li
 
 
 def _step(args: argparse.Namespace, engine: str, name: str) -> list[str]:
-    words = name, f"--seconds={args.seconds}"
+    words = name, f"--seconds={args.seconds}", "--serve"
     return our_command(args, "time", *words) if engine == OURS else _peer(args, engine, *words)
 
 
@@ -62,6 +62,10 @@ def _graph(args: argparse.Namespace, _engine: str, name: str) -> list[str]:
     return our_command(args, "graph", name)
 
 
+def _serving(args: argparse.Namespace, _engine: str, name: str) -> list[str]:
+    return our_command(args, "share", name, f"--seconds={args.seconds}")
+
+
 SUITES = {
     "steps": Suite(list(GFLOP), ["torch", "torch-compile", "jax"], _step, trains=True),
     "others": Suite(
@@ -69,5 +73,6 @@ SUITES = {
     ),
     "kernels": Suite(["softmax", "max", "exp", "variance", "tanh"], ["torch"], _kernel),
     "inference": Suite(["resnet18", "minilm"], ["onnxruntime"], _inference),
+    "serving": Suite(["1", "2"], [], _serving),
     "graphs": Suite(["10000", "100000"], [], _graph),
 }

@@ -144,11 +144,15 @@ def make_step(
 def dump(name: str, path: str) -> None:
     """Saves a batch and weights, and the loss and gradients that they give in float64.
 
-    Dense and recurrent weights are transposed to [inputs, outputs].
+    Dense and recurrent weights are transposed to [inputs, outputs]. Biases and scales are moved off
+    their initial 0 and 1, where some gradients vanish and a relative error would mean nothing.
     """
     x, y = map(torch.from_numpy, batch(name))
     torch.manual_seed(0)
-    model = MODELS[name]().double()
+    model = MODELS[name]()
+    for vector in (weight.data for weight in model.parameters() if weight.dim() == 1):
+        vector.add_(torch.randn_like(vector), alpha=0.3)
+    model.double()
     loss = loss_function(name, model)(*[a.double() if a.is_floating_point() else a for a in (x, y)])
     loss.backward()
 

@@ -9,6 +9,7 @@
 #include <functional>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "cotangent/benchmarks/agreement.h"
 #include "cotangent/benchmarks/fma_peak.h"
@@ -31,6 +32,8 @@ struct Options {
   int threads = 2;
   int64_t batch_size = 0;
   int64_t nodes = 0;
+  int callers = 0;
+  bool takes_turns = false;
   std::string device = "cpu";
   CudaSettings cuda;
 
@@ -60,6 +63,22 @@ Json TimeKernel(const Options& options) {
   return {{"median_us", MedianTime(MakeSingleKernel(options.workload), options.seconds)}};
 }
 
+// The time for each request, when several threads call one session.
+Json TimeServing(const Options& options) {
+  constexpr int kRequests = 50;
+  const Workload workload = MakeWorkload("lenet", 8);
+  const Session session(workload.graph, {.threads = 1});
+  const auto serve = [&] {
+    std::vector<std::jthread> callers(options.callers);
+    for (std::jthread& caller : callers) {
+      caller = std::jthread([&] {
+        for (int i = 0; i < kRequests; ++i) session.Eval(workload.batch, workload.loss);
+      });
+    }
+  };
+  return {{"median_us", MedianTime(serve, options.seconds) / (kRequests * options.callers)}};
+}
+
 Json TimeGraph(const Options& options) {
   return {{"median_us", std::round(TimeLargeGraph(options.nodes) * 1e6)}};
 }
@@ -75,14 +94,20 @@ Json Time(const Options& options) {
   };
   step();
   const double first = SecondsSince(built);
-  const double median = MedianTime(step, options.seconds);
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return {{"workload", options.workload},
-          {"engine", "cotangent"},
-          {"median_us", median},
-          {"first_step_s", std::round(first * 1e3) / 1e3},
-          {"peak_mb", usage.ru_maxrss / 1024}};
+  const auto measure = [&]() -> Json {
+    const double median = MedianTime(step, options.seconds);
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return {{"workload", options.workload},
+            {"engine", "cotangent"},
+            {"median_us", median},
+            {"first_step_s", std::round(first * 1e3) / 1e3},
+            {"peak_mb", usage.ru_maxrss / 1024}};
+  };
+  if (!options.takes_turns) return measure();
+  std::cout << Json::object() << '\n';
+  for (std::string line; std::getline(std::cin, line);) std::cout << measure() << '\n';
+  return Json::object();
 }
 
 Json ProfileSteps(const Options& options) {
@@ -123,6 +148,7 @@ int Main(int argc, char** argv) {
   CLI::App* match = app.add_subcommand("match", "Compare the loss and gradients with PyTorch's.");
   CLI::App* kernel = app.add_subcommand("kernel", "Time a single op on arrays.");
   CLI::App* graph = app.add_subcommand("graph", "Time the way from nothing to a large plan.");
+  CLI::App* share = app.add_subcommand("share", "Time threads that share one session.");
   app.add_subcommand("peak", "Measure the machine's FMA peak.");
   for (CLI::App* command : {time, profile, match}) {
     command->add_option("workload", options.workload)
@@ -134,8 +160,11 @@ int Main(int argc, char** argv) {
     command->add_option("--batch", options.batch_size)->check(CLI::PositiveNumber);
   }
   kernel->add_option("name", options.workload)->required();
-  kernel->add_option("--seconds", options.seconds);
+  for (CLI::App* command : {kernel, share}) command->add_option("--seconds", options.seconds);
+  share->add_option("callers", options.callers)->required()->check(CLI::PositiveNumber);
   graph->add_option("nodes", options.nodes)->required()->check(CLI::PositiveNumber);
+  time->add_flag("--serve", options.takes_turns,
+                 "Say when ready, and time once for each line of input.");
   match->add_option("reference", options.reference)->required();
   CLI11_PARSE(app, argc, argv);
 
@@ -143,6 +172,7 @@ int Main(int argc, char** argv) {
   std::cout << (*time      ? Time(options)
                 : *profile ? ProfileSteps(options)
                 : *kernel  ? TimeKernel(options)
+                : *share   ? TimeServing(options)
                 : *graph   ? TimeGraph(options)
                 : *match   ? Match(options)
                 : *device  ? Json{{"name", options.device == "cuda" ? CudaDeviceName() : "cpu"}}

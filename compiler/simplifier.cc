@@ -45,7 +45,7 @@ bool IsAll(const SDVariable& x, double number) {
          literal->Item<double>() == number;
 }
 
-// The input that the node passes through unchanged, if there is one.
+// The input that the node passes through unchanged but for broadcasting, if there is one.
 std::optional<SDVariable> PassedThrough(const NodeView& op) {
   const std::string& name = op.descriptor().name;
   const auto same_type = [&](int i) {
@@ -57,10 +57,13 @@ std::optional<SDVariable> PassedThrough(const NodeView& op) {
   }
   if (name == "transpose" && op.Ints("axes") == AxesInOrder(op.input().rank())) return op.input();
   if (name == "check" && IsAll(op.input(1), 1)) return op.input();
-  if (name == "select" && IsAll(op.input(0), 1)) return same_type(1);
-  if (name == "select" && IsAll(op.input(0), 0)) return same_type(2);
+  if (name == "select" && IsAll(op.input(0), 1)) return op.input(1);
+  if (name == "select" && IsAll(op.input(0), 0)) return op.input(2);
+  if (name == "and" && IsAll(op.input(0), 0)) return op.input(0);
+  if (name == "and" && IsAll(op.input(1), 0)) return op.input(1);
   if ((name == "mul" || name == "chain_mul") && IsAll(op.input(0), 1)) return same_type(1);
-  if ((name == "mul" || name == "div") && IsAll(op.input(1), 1)) return same_type(0);
+  if ((name == "mul" || name == "div" || name == "pow") && IsAll(op.input(1), 1))
+    return same_type(0);
   return std::nullopt;
 }
 
@@ -97,11 +100,16 @@ std::optional<SDVariable> Simplifier::Simpler(const NodeView& op, const std::str
                name)
         .front();
   };
-  if (std::optional<SDVariable> input = PassedThrough(op)) return input;
+  if (const std::optional<SDVariable> input = PassedThrough(op)) {
+    if (input->type() == op.output().type()) return input;
+    return replace("broadcast_to", {input->id()}, {{"shape", op.output().shape()}});
+  }
   if (std::optional<NDArray> value = Folded(op)) return replace("literal", {}, {{"value", *value}});
-  if (op.descriptor().name == "pow" && IsAll(op.input(1), 2) &&
-      op.input().type() == op.output().type()) {
-    return replace("square", {op.input().id()}, {});
+  if (op.descriptor().name != "pow" || op.input().type() != op.output().type()) return std::nullopt;
+  const SDVariable base = op.input();
+  if (IsAll(op.input(1), 2)) return replace("square", {base.id()}, {});
+  if (IsAll(op.input(1), 3) && SizeOf(base.dtype()) > 2) {
+    return replace("mul", {replace("square", {base.id()}, {}).id(), base.id()}, {});
   }
   return std::nullopt;
 }

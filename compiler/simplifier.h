@@ -16,7 +16,8 @@ using Evaluator = HostKernel;
 
 // Adds nodes whose sizes are known to a graph, unless something simpler gives the same values: it
 // drops ops that do nothing, folds constants and merges repeated nodes. No rewrite changes a
-// result, NaN and infinity included. The nodes that it makes needless stay behind, unused.
+// result, NaN and infinity included, except that a cube is rounded twice. The nodes that it makes
+// needless stay behind, unused.
 class Simplifier {
  public:
   Simplifier(Ir& ir, Evaluator evaluate) : ir_(ir), evaluate_(std::move(evaluate)) {}

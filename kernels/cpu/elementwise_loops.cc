@@ -130,20 +130,22 @@ struct Loops {
         {"select", Simd([](V c, V a, V b) HWY_ATTR { return hn::IfThenElse(IsZero(c), b, a); })},
 
         {"pow", Scalar([](T a, T b) { return std::pow(a, b); })},
-        {"expm1", Scalar([](T x) { return std::expm1(x); })},
-        {"log1p", Scalar([](T x) { return std::log1p(x); })},
         {"sin", Scalar([](T x) { return std::sin(x); })},
         {"cos", Scalar([](T x) { return std::cos(x); })},
     };
     if constexpr (std::is_same_v<T, float>) {
       table.insert({{"exp", Simd([](V x) HWY_ATTR { return Exp(x); })},
                     {"log", Simd([](V x) HWY_ATTR { return Log(x); })},
+                    {"expm1", Simd([](V x) HWY_ATTR { return Expm1(x); })},
+                    {"log1p", Simd([](V x) HWY_ATTR { return Log1p(x); })},
                     {"tanh", Simd([](V x) HWY_ATTR { return Tanh(x); })},
                     {"sigmoid", Simd([](V x) HWY_ATTR { return Sigmoid(x); })},
                     {"erf", Simd([](V x) HWY_ATTR { return Erf(x); })}});
     } else {
       table.insert({{"exp", Scalar([](T x) { return std::exp(x); })},
                     {"log", Scalar([](T x) { return std::log(x); })},
+                    {"expm1", Scalar([](T x) { return std::expm1(x); })},
+                    {"log1p", Scalar([](T x) { return std::log1p(x); })},
                     {"tanh", Scalar([](T x) { return std::tanh(x); })},
                     {"sigmoid", Scalar([](T x) { return 1 / (1 + std::exp(-x)); })},
                     {"erf", Scalar([](T x) { return std::erf(x); })}});

@@ -139,12 +139,12 @@ void Product::RunOnAllThreads(float* scratch) const {
   } else if (SharesRows(shape)) {
     // Each piece packs b again, unless it has been packed.
     const int64_t quads = CeilDiv(shape.rows, 4);
-    BalancedFor(quads, work / quads, packed ? kMicroRows : kMicroRows * 4, [&](Share share) {
+    BalancedFor(quads, work / quads, (packed ? 2 : 4) * kMicroRows, [&](Share share) {
       Run({4 * share.begin, std::min(shape.rows, 4 * share.end)}, panels, depths, own(share.index));
     });
   } else {
     // Each piece reads a again, and copies it if it is transposed.
-    const int64_t grain = CeilDiv(a.column_stride == 1 ? 32 : 128, grid.width());
+    const int64_t grain = CeilDiv(a.column_stride == 1 ? 32 : 256, grid.width());
     BalancedFor(grid.count(), work / grid.count(), grain, [&](Share share) {
       Run(rows, {share.begin, share.end}, depths, own(share.index));
     });

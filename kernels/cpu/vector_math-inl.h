@@ -85,6 +85,22 @@ HWY_INLINE Floats Log(Floats x) {
   return hn::IfThenElse(hn::Gt(x, zero), inside, outside);
 }
 
+HWY_INLINE Floats Expm1(Floats x) {
+  const Floats shift = hn::IfThenElseZero(hn::Gt(x, Splat(1.0F)), Splat(-1.0F));
+  const auto [power, excess] = SplitExp(AtMost(AtLeast(x, -20), 89), shift);
+  const Floats one = Splat(1.0F);
+  const Floats y = hn::MulAdd(power, excess, hn::Sub(power, hn::MulAdd(shift, Splat(0.5F), one)));
+  return hn::CopySign(hn::Mul(y, hn::Sub(one, shift)), x);
+}
+
+// log(u), and a first-order term for what was lost in rounding 1 + x to u.
+HWY_INLINE Floats Log1p(Floats x) {
+  const Floats one = Splat(1.0F);
+  const Floats u = hn::Add(x, one);
+  const Floats lost = hn::Div(hn::Sub(x, hn::Sub(u, one)), u);
+  return hn::CopySign(hn::Add(Log(u), hn::IfThenZeroElse(hn::IsNaN(lost), lost)), x);
+}
+
 HWY_INLINE Floats Sigmoid(Floats x) {
   const Floats small = Decay(hn::Neg(hn::Abs(x)));
   const Floats one = Splat(1.0F);

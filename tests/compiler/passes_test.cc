@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "cotangent/autodiff/gradients.h"
 #include "cotangent/compiler/fusion.h"
 #include "cotangent/compiler/specializer.h"
 #include "cotangent/executors/reference/primitives.h"
@@ -69,6 +70,13 @@ TEST_F(PassesTest, RepeatsMergeAndConstantsFold) {
   EXPECT_THAT(Groups(Compile(y)), ElementsAre("literal", "exp", "mul", "add"));
   EXPECT_THAT(Groups(Compile(y, {})), Contains("sqrt"));
   EXPECT_THAT(Groups(Compile(Pow(x, 2))), Not(Contains("pow")));
+}
+
+TEST_F(PassesTest, SmallPowersAndTheirGradientsBecomeProducts) {
+  for (const double exponent : {1, 2, 3}) {
+    const SDVariable y = Pow(x, exponent);
+    EXPECT_THAT(Groups(Compile(y + Gradient(Sum(y), x))), Not(Contains("pow"))) << exponent;
+  }
 }
 
 TEST_F(PassesTest, RewritesThatWouldChangeNanOrZeroAreNotMade) {

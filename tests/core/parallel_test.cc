@@ -78,7 +78,7 @@ TEST(ParallelForTest, BalancedPiecesCoverEveryItemOnce) {
         EXPECT_LT(piece.index, 3);
         for (int64_t i = piece.begin; i < piece.end; ++i) ++visits[i];
       });
-      EXPECT_EQ(std::ranges::count(visits, 1), count);
+      EXPECT_TRUE(std::ranges::all_of(visits, [](int times) { return times == 1; }));
     }
   }
 }

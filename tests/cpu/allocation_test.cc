@@ -36,11 +36,15 @@ int64_t AllocationsOf(const Body& body) {
   return allocations - before;
 }
 
-// oneDNN allocates inside its own calls, so the workloads here are at sizes that do not reach it.
 TEST(AllocationTest, AWarmStepAllocatesOnlyTheLossThatItReturns) {
   const int64_t for_the_loss = AllocationsOf([] { return std::vector(1, NDArray::Empty({})); });
-  for (const auto& [name, batch_size] :
-       {std::pair("tiny_mlp", 32), {"mlp", 128}, {"lstm", 2}, {"transformer", 1}, {"pinn", 64}}) {
+  for (const auto& [name, batch_size] : {std::pair("tiny_mlp", 32),
+                                         {"mlp", 128},
+                                         {"lenet", 8},
+                                         {"resnet20", 2},
+                                         {"lstm", 2},
+                                         {"transformer", 1},
+                                         {"pinn", 64}}) {
     benchmarks::Workload workload = benchmarks::MakeWorkload(name, batch_size);
     Trainer trainer(workload.graph, workload.loss, Adam{});
     EXPECT_LE(AllocationsOf([&] { trainer.Step(workload.batch); }), for_the_loss) << name;

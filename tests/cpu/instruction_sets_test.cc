@@ -58,9 +58,9 @@ TEST_P(InstructionSetTest, FunctionsAreWithinThreeUlpOverTheWholeRange) {
     double (*exact)(double);
   };
   const std::vector<float> sample = SampleOfAllFloats();
-  for (const Row& row :
-       {Row{Exp, std::exp}, Row{Log, std::log}, Row{Tanh, std::tanh}, Row{Erf, std::erf},
-        Row{Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }}}) {
+  for (const Row& row : {Row{Exp, std::exp}, Row{Log, std::log}, Row{Tanh, std::tanh},
+                         Row{Erf, std::erf}, Row{Expm1, std::expm1}, Row{Log1p, std::log1p},
+                         Row{Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }}}) {
     Graph graph;
     const SDVariable y =
         row.op(graph.Variable("x", NDArray::From<float>({std::ssize(sample)}, sample)));

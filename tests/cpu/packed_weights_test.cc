@@ -1,6 +1,7 @@
 // Sessions keep packed copies of weights. These are the ways in which one might go stale.
 
 #include <gtest/gtest.h>
+#include <malloc.h>
 
 #include "cotangent/cotangent.h"
 
@@ -51,6 +52,22 @@ TEST_F(PackedWeightsTest, ASessionSeesEachStepOfATrainer) {
     EXPECT_NEAR(trainer.Step(Batch(2)), before, 1e-3);
     ExpectCurrent(2);
   }
+}
+
+TEST(PackedWeightsMemoryTest, PlansForManySizesShareOneCopy) {
+  const auto heap_bytes = [] {
+    return static_cast<int64_t>(mallinfo().uordblks) + mallinfo().hblkhd;
+  };
+  Graph graph;
+  const NDArray weights = NDArray::Ones({1024, 1024});
+  const SDVariable y = MatMul(graph.Placeholder("x", DataType::kFloat32, {"batch", 1024}),
+                              graph.Variable("w", weights));
+  const Session session(graph);
+  session.Eval({{"x", NDArray::Ones({40, 1024})}}, y);
+  const int64_t before = heap_bytes();
+  for (int64_t batch = 1; batch < 40; ++batch)
+    session.Eval({{"x", NDArray::Ones({batch, 1024})}}, y);
+  EXPECT_LT(heap_bytes() - before, weights.bytes());
 }
 
 }  // namespace
