@@ -1,4 +1,4 @@
-"""Models with other layers and sizes than the benchmark's, in PyTorch. These are their definition."""
+"""The definitions, in PyTorch, of models with other layers and sizes than the benchmark's."""
 
 from collections.abc import Callable
 

@@ -100,7 +100,7 @@ std::optional<SDVariable> Simplifier::Simpler(const NodeView& op, const std::str
                name)
         .front();
   };
-  if (const std::optional<SDVariable> input = PassedThrough(op)) {
+  if (std::optional<SDVariable> input = PassedThrough(op)) {
     if (input->type() == op.output().type()) return input;
     return replace("broadcast_to", {input->id()}, {{"shape", op.output().shape()}});
   }

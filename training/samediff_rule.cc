@@ -174,7 +174,7 @@ const std::map<std::string, Formula> kUpdaters = {
     {"Adam",
      {{"M", "V"},
       [](const Update& u) {
-        const SDVariable m = u.Average(0, "beta1", u.g);
+        const SDVariable& m = u.Average(0, "beta1", u.g);
         return u.AdamStep(m, u.Average(1, "beta2", Square(u.g)));
       }}},
     {"AMSGrad",
@@ -186,7 +186,7 @@ const std::map<std::string, Formula> kUpdaters = {
     {"AdaBelief",
      {{"M", "S"},
       [](const Update& u) {
-        const SDVariable m = u.Average(0, "beta1", u.g);
+        const SDVariable& m = u.Average(0, "beta1", u.g);
         u.state[1] = u.Average(1, "beta2", Square(u.g - m)) + u.epsilon();
         return u.AdamStep(m, u.state[1]);
       }}},

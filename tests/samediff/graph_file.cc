@@ -52,8 +52,10 @@ class Writer {
 
   std::string Bytes() {
     std::vector<Offset<flat::Variable>> variables;
+    variables.reserve(file_.variables.size());
     for (const GraphFile::Variable& in : file_.variables) variables.push_back(Write(in));
     std::vector<Offset<flat::Node>> nodes;
+    nodes.reserve(file_.nodes.size());
     for (const GraphFile::Node& in : file_.nodes) nodes.push_back(Write(in));
     std::vector<Offset<flat::UpdaterState>> states;
     for (const auto& [name, state] : file_.updater_state) {
@@ -111,6 +113,7 @@ class Writer {
 
   Offset<flat::Node> Write(const GraphFile::Node& in) {
     std::vector<Offset<flat::Property>> properties;
+    properties.reserve(in.properties.size());
     for (const auto& [name, values] : in.properties) {
       properties.push_back(flat::CreateProperty(out_, out_.CreateString(name), 0, 0, List(values)));
     }

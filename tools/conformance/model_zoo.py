@@ -1,4 +1,4 @@
-"""Real models from the Hugging Face hub, each as an ONNX file and as the PyTorch module behind it."""
+"""Real models from the Hugging Face hub, each as an ONNX file and as its PyTorch module."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

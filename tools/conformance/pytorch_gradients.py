@@ -1,6 +1,7 @@
 """PyTorch's gradients of a model, and how far others are from them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -52,7 +53,7 @@ def _forms(module: torch.nn.Module) -> Iterator[tuple[str, torch.Tensor, torch.T
         if weight.grad is not None:
             yield name, weight, weight.grad
     layers = [(name, layer) for name, layer in module.named_modules() if not list(layer.children())]
-    for (name, conv), (_, norm) in zip(layers, layers[1:], strict=False):
+    for (name, conv), (_, norm) in pairwise(layers):
         if isinstance(conv, torch.nn.Conv2d) and isinstance(norm, torch.nn.BatchNorm2d):
             scale = norm.weight / (norm.running_var + norm.eps).sqrt()
             each = scale.reshape(-1, 1, 1, 1)

@@ -1,6 +1,7 @@
 #include "cotangent/serialization/onnx/export/exporter.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <unordered_map>
 
@@ -162,8 +163,8 @@ Names Walk::Emit(const Expansion& expansion, const Names& inputs) {
 void DefineSizes(const Ir& ir, const std::vector<ValueId>& outputs, Builder& builder) {
   const std::vector<NodeId> nodes = NodesInUse(ir, ir.region(kRootRegion).nodes, outputs);
   for (const std::vector<ValueId>& ids : {ir.sources(), OuterValues(ir, nodes, outputs)}) {
-    for (auto id = ids.rbegin(); id != ids.rend(); ++id) {
-      const Value& source = ir.value(*id);
+    for (const ValueId id : std::views::reverse(ids)) {
+      const Value& source = ir.value(id);
       for (int axis = 0; axis < source.type.rank(); ++axis) {
         if (const auto symbol = SymbolName(source.type.shape[axis])) {
           builder.DefineSymbol(*symbol, source.name, axis);

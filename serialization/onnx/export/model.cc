@@ -1,6 +1,7 @@
 #include "cotangent/serialization/onnx/export/model.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "absl/strings/str_join.h"
@@ -23,13 +24,13 @@ std::vector<PlainGraph*> BodiesOf(const PlainNode& node) {
 void PruneNodes(PlainGraph& graph, std::set<Name>& needed) {
   for (const Port& output : graph.outputs) needed.insert(output.name);
   std::vector<PlainNode> kept;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](const Name& y) { return needed.contains(y); })) {
+  for (PlainNode& node : std::views::reverse(graph.nodes)) {
+    if (std::ranges::none_of(node.outputs, [&](const Name& y) { return needed.contains(y); })) {
       continue;
     }
-    needed.insert(node->inputs.begin(), node->inputs.end());
-    for (PlainGraph* body : BodiesOf(*node)) PruneNodes(*body, needed);
-    kept.push_back(std::move(*node));
+    needed.insert(node.inputs.begin(), node.inputs.end());
+    for (PlainGraph* body : BodiesOf(node)) PruneNodes(*body, needed);
+    kept.push_back(std::move(node));
   }
   std::ranges::reverse(kept);
   graph.nodes = std::move(kept);

@@ -132,6 +132,7 @@ void Folder::Fold(NodeId id) {
   }
   if (std::ranges::all_of(node.inputs, [&](ValueId x) { return !!known_.at(x).array; })) {
     std::vector<NDArray> inputs;
+    inputs.reserve(node.inputs.size());
     for (const ValueId input : node.inputs) inputs.push_back(*known_.at(input).array);
     const std::vector<NDArray> outputs = Evaluate(ir_, id, inputs);
     for (size_t i = 0; i < outputs.size(); ++i) Note(node.outputs[i], outputs[i]);

@@ -26,7 +26,7 @@ SDVariable SecondOperand(const OpCall& op) {
   const FileNode& node = op.node();
   const SDVariable x = op.input();
   if (node.scalar) return Literal(x.ir(), node.scalar->Reshape({}).Cast(x.dtype()));
-  const SDVariable y = op.input(1);
+  SDVariable y = op.input(1);
   const Dims axes = node.axes.empty() ? op.PropertyDims("dimension") : ToDims(node.axes);
   if (axes.empty() || y.rank() == x.rank()) return y;
   Dims shape = MarkAxes(axes, x.rank());

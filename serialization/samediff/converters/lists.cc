@@ -39,7 +39,7 @@ SDVariable Write(const OpCall& op) {
 }
 
 SDVariable WriteEach(const OpCall& op) {
-  const SDVariable values = op.input(2);
+  SDVariable values = op.input(2);
   if (TakesAll(op)) return values;
   Dim size = values.dim(0);
   for (const Dim& index : op.Known(1).value_or(Dims())) size = MaxDim(size, index + 1);

@@ -35,7 +35,7 @@ SDVariable Combined(const OpCall& op, const SDVariable& losses) {
   const SDVariable weights = BroadcastTo(op.real(1), losses.shape());
   const Reduction reduction = ReductionOf(op);
   if (reduction == Reduction::kNone) return losses * weights;
-  const SDVariable sum = Sum(losses * weights);
+  SDVariable sum = Sum(losses * weights);
   if (reduction == Reduction::kSum) return sum;
   const SDVariable divisor =
       Sum(reduction == Reduction::kMean ? weights : As(NotEqual(weights, 0), weights.dtype()));
@@ -49,7 +49,7 @@ SDVariable PairwiseSquaredError(const OpCall& op) {
   Dims axes;
   for (int i = 1; i < errors.rank(); ++i) axes.emplace_back(i);
   const auto total = [&](const SDVariable& x) { return Sum(x, axes, {.keep_dims = true}); };
-  const Dim n = errors.dim(1);
+  const Dim& n = errors.dim(1);
   return Combined(op, 4 * (total(Square(errors)) * n - Square(total(errors))) / (n * (n - 1)));
 }
 

@@ -109,7 +109,7 @@ nlohmann::json RunCase(const fs::path& folder, const fs::path& exports) {
     feeds = FeedsOf(graph, folder);
     return CheckValues(graph, feeds, folder);
   });
-  if (outcome["values"] != "") return outcome;
+  if (!outcome["values"].get<std::string>().empty()) return outcome;
   stage("gradient", [&] { return CheckGradients(graph, feeds); });
   stage("export", [&] {
     const fs::path path = exports / (folder.filename() += ".onnx");

@@ -138,7 +138,7 @@ SDVariable TfIdf(const Op& op) {
     parts.push_back(counts);
   }
   SDVariable y = Concat(parts, 1);
-  const auto mode = op.Get<std::string>("mode");
+  const auto& mode = op.Get<std::string>("mode");
   if (mode == "IDF") y = Minimum(y, 1);
   if (mode != "TF" && op.Has("weights")) {
     y *= Literal(op.ir(), vector(op.Get<std::vector<double>>("weights")).Cast(DataType::kFloat32));

@@ -55,7 +55,7 @@ SDVariable WeightedTaps(const SDVariable& x, const std::vector<Taps>& axes) {
   const Dim points = all.indices.dim(1);
   for (size_t i = 1; i < axes.size(); ++i) {
     const Dims shape = {batch, points, all.indices.dim(2) * axes[i].indices.dim(2)};
-    const Dim size = x.dim(static_cast<int64_t>(i) + 2);
+    const Dim& size = x.dim(static_cast<int64_t>(i) + 2);
     all = {Reshape(ExpandDims(all.indices * size, {3}) + ExpandDims(axes[i].indices, {2}), shape),
            Reshape(ExpandDims(all.weights, {3}) * ExpandDims(axes[i].weights, {2}), shape)};
   }
