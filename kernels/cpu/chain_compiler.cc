@@ -2,10 +2,10 @@
 
 #include <xbyak/xbyak.h>
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <map>
+#include <ranges>
 
 #include "cotangent/core/storage/weak_cache.h"
 #include "cotangent/kernels/cpu/elementwise_loops.h"
@@ -118,18 +118,51 @@ const std::map<std::string_view, void (*)(const Site&)>& Emitters() {
   return *kEmitters;
 }
 
+// The vector register of each value that has one. A result keeps its register until its last use,
+// or goes through memory if none is free. Scalars get those that no result ever needs.
+std::map<int, int> AssignVectors(const std::vector<Link>& chain) {
+  std::map<int, const Link*> last_use;
+  for (const Link& link : chain) {
+    for (const Link::Operand& operand : link.operands) last_use[operand.value] = &link;
+  }
+  std::map<int, int> registers;
+  std::vector<int> idle;
+  int untouched = 0;
+  for (const Link& link : chain) {
+    for (const auto& [value, index] : registers) {
+      if (last_use[value] == &link) idle.push_back(index);
+    }
+    if (!last_use.contains(link.result)) continue;
+    if (idle.empty() && untouched < kValueRegisters) idle.push_back(untouched++);
+    if (idle.empty()) continue;
+    registers[link.result] = idle.back();
+    idle.pop_back();
+  }
+  for (const Link& link : chain) {
+    for (const auto& [value, is_scalar] : link.operands) {
+      if (is_scalar && untouched < kValueRegisters && !registers.contains(value))
+        registers[value] = untouched++;
+    }
+  }
+  return registers;
+}
+
 // The System V convention brings the table of addresses in rdi and the count in rsi. rcx is the
 // index of the current element. The code is never writable and executable at once.
 class ChainCode : Xbyak::CodeGenerator {
  public:
   explicit ChainCode(const std::vector<Link>& chain)
-      : CodeGenerator(kBytesOfFrame + kBytesOfLink * chain.size(), Xbyak::DontSetProtectRWE) {
+      : CodeGenerator(kBytesOfFrame + kBytesOfLink * chain.size(), Xbyak::DontSetProtectRWE),
+        vectors_(AssignVectors(chain)) {
+    const std::array saved = {rbx, r12, r13, r14, r15};
     endbr64();
-    vxorps(kZero, kZero, kZero);
+    for (const Xbyak::Reg64& reg : saved) push(reg);
+    LoadInvariants(chain);
     xor_(ecx, ecx);
     Loop(chain, kLanes);
     Loop(chain, 1);
     vzeroupper();
+    for (const Xbyak::Reg64& reg : std::views::reverse(saved)) pop(reg);
     ret();
     Constant(one_, 1.0F);
     Constant(sign_, -0.0F);
@@ -141,13 +174,33 @@ class ChainCode : Xbyak::CodeGenerator {
 
  private:
   static constexpr int kLanes = 8;
-  static constexpr size_t kBytesOfFrame = 256;
-  static constexpr size_t kBytesOfLink = 192;
+  static constexpr size_t kBytesOfFrame = 512;
+  static constexpr size_t kBytesOfLink = 256;
 
   void Constant(Xbyak::Label& label, float value) {
     align(kLanes * sizeof value);
     L(label);
     for (int lane = 0; lane < kLanes; ++lane) dd(std::bit_cast<uint32_t>(value));
+  }
+
+  // The scalars that have registers, and the addresses of the first few arrays.
+  void LoadInvariants(const std::vector<Link>& chain) {
+    vxorps(kZero, kZero, kZero);
+    const std::array spare = {r8, r9, r10, r11, rbx, r12, r13, r14, r15};
+    const auto keep_address = [&](int value) {
+      if (bases_.size() == spare.size() || bases_.contains(value)) return;
+      const Xbyak::Reg64 base = spare[bases_.size()];
+      mov(base, Base(value));
+      bases_.emplace(value, base);
+    };
+    for (const Link& link : chain) {
+      for (const auto& [value, is_scalar] : link.operands) {
+        const auto held = vectors_.find(value);
+        if (held == vectors_.end() && !is_scalar) keep_address(value);
+        if (held != vectors_.end() && is_scalar) vbroadcastss(Ymm(held->second), ptr[Base(value)]);
+      }
+      if (link.is_stored) keep_address(link.result);
+    }
   }
 
   // Goes on for as long as so many elements are left.
@@ -157,66 +210,48 @@ class ChainCode : Xbyak::CodeGenerator {
     lea(rdx, ptr[rsi - lanes]);
     jmp(test, T_NEAR);
     L(body);
-    Body(chain, lanes);
+    for (const Link& link : chain) Compute(link, lanes);
     add(rcx, lanes);
     L(test);
     cmp(rcx, rdx);
     jle(body, T_NEAR);
   }
 
-  Xbyak::Address Element(int value) {
+  // A register with the address of a value's first element.
+  Xbyak::Reg64 Base(int value) {
+    if (const auto kept = bases_.find(value); kept != bases_.end()) return kept->second;
     mov(rax, ptr[rdi + value * sizeof(void*)]);
-    return ptr[rax + rcx * static_cast<int>(sizeof(float))];
+    return rax;
   }
 
-  void Load(const Ymm& to, const Link::Operand& operand, int lanes) {
-    const Xbyak::Address element = Element(operand.value);
-    if (operand.is_scalar || lanes == 1) {
-      vbroadcastss(to, operand.is_scalar ? ptr[rax] : element);
-    } else {
-      vmovups(to, element);
-    }
+  Xbyak::Address Element(int value) {
+    return ptr[Base(value) + rcx * static_cast<int>(sizeof(float))];
   }
 
-  void Store(const Ymm& from, int value, int lanes) {
-    const Xbyak::Address element = Element(value);
-    lanes == 1 ? vmovss(element, Xbyak::Xmm(from.getIdx())) : vmovups(element, from);
+  Ymm InRegister(const Link::Operand& operand, const Ymm& spare, int lanes) {
+    if (const auto held = vectors_.find(operand.value); held != vectors_.end())
+      return Ymm(held->second);
+    const Xbyak::Address from =
+        operand.is_scalar ? ptr[Base(operand.value)] : Element(operand.value);
+    operand.is_scalar || lanes == 1 ? vbroadcastss(spare, from) : vmovups(spare, from);
+    return spare;
   }
 
-  // A result keeps a register until its last use, or goes through memory if none is free.
-  void Body(const std::vector<Link>& chain, int lanes) {
-    std::map<int, const Link*> last_use;
-    for (const Link& link : chain) {
-      for (const Link::Operand& operand : link.operands) last_use[operand.value] = &link;
-    }
-    constexpr int kFree = -1;
-    std::array<int, kValueRegisters> held;
-    held.fill(kFree);
-    const auto holder = [&](int value) {
-      return static_cast<int>(std::ranges::find(held, value) - held.begin());
-    };
-
-    for (const Link& link : chain) {
-      std::array operands = kLoaded;
-      for (size_t i = 0; i < link.operands.size(); ++i) {
-        const int index = holder(link.operands[i].value);
-        if (index < kValueRegisters) operands[i] = Ymm(index);
-        if (index == kValueRegisters) Load(operands[i], link.operands[i], lanes);
-      }
-      std::ranges::replace_if(
-          held, [&](int value) { return value != kFree && last_use[value] == &link; }, kFree);
-
-      const bool is_used = last_use.contains(link.result);
-      const int index = is_used ? holder(kFree) : kValueRegisters;
-      const bool is_held = index < kValueRegisters;
-      if (is_held) held[index] = link.result;
-      const Ymm result = is_held ? Ymm(index) : kSpare;
-      Emitters().at(link.op)({*this, result, operands[0], operands[1], operands[2], ptr[rip + one_],
-                              ptr[rip + sign_]});
-      if (link.is_stored || !is_held) Store(result, link.result, lanes);
-    }
+  void Compute(const Link& link, int lanes) {
+    std::array operands = kLoaded;
+    for (size_t i = 0; i < link.operands.size(); ++i)
+      operands[i] = InRegister(link.operands[i], kLoaded[i], lanes);
+    const auto held = vectors_.find(link.result);
+    const Ymm y = held == vectors_.end() ? kSpare : Ymm(held->second);
+    Emitters().at(link.op)(
+        {*this, y, operands[0], operands[1], operands[2], ptr[rip + one_], ptr[rip + sign_]});
+    if (!link.is_stored && held != vectors_.end()) return;
+    const Xbyak::Address to = Element(link.result);
+    lanes == 1 ? vmovss(to, Xbyak::Xmm(y.getIdx())) : vmovups(to, y);
   }
 
+  std::map<int, int> vectors_;
+  std::map<int, Xbyak::Reg64> bases_;
   Xbyak::Label one_;
   Xbyak::Label sign_;
 };

@@ -2,7 +2,7 @@
 
 #include "cotangent/kernels/cpu/nn/window_tables.h"
 
-#include <algorithm>
+#include <functional>
 #include <map>
 #include <utility>
 
@@ -19,22 +19,26 @@ struct IndexClass {
   Pairs terms;
 };
 
-// The sizes of an axis in the three arrays of a product.
-struct AxisSizes {
-  int64_t a;
-  int64_t b;
-  int64_t c;
+// The spatial axes of the three arrays of a product c = a b.
+struct Walk {
+  const Shape& a;
+  const Shape& b;
+  const Shape& c;
+  // The index of a that element `c` of the result takes with index `b`, or -1 if there is none. It
+  // ascends with `b`.
+  std::function<int64_t(size_t axis, int64_t c, int64_t b)> source;
 };
 
-// `terms_of(i)` lists what element i of the result sums, in ascending order.
-template <typename TermsOf>
-std::vector<IndexClass> ClassifyAxis(int64_t results, const TermsOf& terms_of) {
+std::vector<IndexClass> ClassifyAxis(const Walk& walk, size_t axis) {
   std::map<Pairs, Pairs> rows_by_terms;
-  for (int64_t i = 0; i < results; ++i) {
-    Pairs terms = terms_of(i);
+  for (int64_t c = 0; c < walk.c[axis]; ++c) {
+    Pairs terms;
+    for (int64_t b = 0; b < walk.b[axis]; ++b) {
+      if (const int64_t a = walk.source(axis, c, b); a >= 0) terms.emplace_back(a, b);
+    }
     const int64_t first = terms.empty() ? 0 : terms.front().first;
     for (Pair& term : terms) term.first -= first;
-    rows_by_terms[std::move(terms)].emplace_back(first, i);
+    rows_by_terms[std::move(terms)].emplace_back(first, c);
   }
   std::vector<IndexClass> classes;
   classes.reserve(rows_by_terms.size());
@@ -52,13 +56,17 @@ Pairs Nested(const Pairs& outer, const Pairs& inner, Pair inner_sizes) {
   return nested;
 }
 
-std::vector<IndexClass> WithAxis(const std::vector<IndexClass>& outer,
-                                 const std::vector<IndexClass>& axis, AxisSizes sizes) {
-  std::vector<IndexClass> classes;
-  for (const IndexClass& x : outer) {
-    for (const IndexClass& y : axis) {
-      classes.push_back({Nested(x.rows, y.rows, {sizes.a, sizes.c}),
-                         Nested(x.terms, y.terms, {sizes.a, sizes.b})});
+// Each row sums over so many whole images.
+std::vector<IndexClass> Classify(const Walk& walk, int64_t images = 1) {
+  std::vector<IndexClass> classes = {{{{0, 0}}, {}}};
+  for (int64_t image = 0; image < images; ++image) classes[0].terms.emplace_back(image, image);
+  for (size_t axis = 0; axis < walk.a.size(); ++axis) {
+    const std::vector<IndexClass> inner = ClassifyAxis(walk, axis);
+    for (const IndexClass& x : std::exchange(classes, {})) {
+      for (const IndexClass& y : inner) {
+        classes.push_back({Nested(x.rows, y.rows, {walk.a[axis], walk.c[axis]}),
+                           Nested(x.terms, y.terms, {walk.a[axis], walk.b[axis]})});
+      }
     }
   }
   return classes;
@@ -99,61 +107,29 @@ int64_t ElementAt(const WindowGeometry& g, size_t axis, int64_t position, int64_
 }  // namespace
 
 std::vector<RowClass> ForwardClasses(const WindowGeometry& g, int64_t filters) {
-  std::vector<IndexClass> classes = {{{{0, 0}}, {{0, 0}}}};
-  for (size_t axis = 0; axis < g.image.size(); ++axis) {
-    const auto terms_of = [&](int64_t position) {
-      Pairs terms;
-      for (int64_t tap = 0; tap < g.window[axis]; ++tap) {
-        if (const int64_t at = ElementAt(g, axis, position, tap); at >= 0)
-          terms.emplace_back(at, tap);
-      }
-      return terms;
-    };
-    classes = WithAxis(classes, ClassifyAxis(g.positions[axis], terms_of),
-                       {g.image[axis], g.window[axis], g.positions[axis]});
-  }
-  return OverTaps(classes, g.channels, filters);
+  const auto element = [&](size_t axis, int64_t position, int64_t tap) {
+    return ElementAt(g, axis, position, tap);
+  };
+  return OverTaps(Classify({g.image, g.window, g.positions, element}), g.channels, filters);
 }
 
 std::vector<RowClass> InputGradientClasses(const WindowGeometry& g, int64_t filters) {
-  std::vector<IndexClass> classes = {{{{0, 0}}, {{0, 0}}}};
-  for (size_t axis = 0; axis < g.image.size(); ++axis) {
-    const auto terms_of = [&](int64_t element) {
-      Pairs terms;
-      for (int64_t reversed = 0; reversed < g.window[axis]; ++reversed) {
-        const int64_t tap = g.window[axis] - 1 - reversed;
-        const int64_t start = element + g.before[axis] - tap * g.dilations[axis];
-        const int64_t position = start / g.strides[axis];
-        if (start >= 0 && start % g.strides[axis] == 0 && position < g.positions[axis])
-          terms.emplace_back(position, reversed);
-      }
-      return terms;
-    };
-    classes = WithAxis(classes, ClassifyAxis(g.image[axis], terms_of),
-                       {g.positions[axis], g.window[axis], g.image[axis]});
-  }
-  return OverTaps(classes, filters, g.channels);
+  const auto position = [&](size_t axis, int64_t element, int64_t reversed_tap) {
+    const int64_t tap = g.window[axis] - 1 - reversed_tap;
+    const int64_t start = element + g.before[axis] - tap * g.dilations[axis];
+    const int64_t at = start / g.strides[axis];
+    return start >= 0 && start % g.strides[axis] == 0 && at < g.positions[axis] ? at : -1;
+  };
+  return OverTaps(Classify({g.positions, g.window, g.image, position}), filters, g.channels);
 }
 
 std::vector<RowClass> WeightGradientClasses(const WindowGeometry& g, int64_t filters,
                                             int64_t images) {
-  std::vector<IndexClass> classes = {{{{0, 0}}, {}}};
-  for (int64_t image = 0; image < images; ++image) classes[0].terms.emplace_back(image, image);
-  for (size_t axis = 0; axis < g.image.size(); ++axis) {
-    const auto terms_of = [&](int64_t tap) {
-      Pairs terms;
-      for (int64_t position = 0; position < g.positions[axis]; ++position) {
-        if (const int64_t at = ElementAt(g, axis, position, tap); at >= 0)
-          terms.emplace_back(at, position);
-      }
-      return terms;
-    };
-    classes = WithAxis(classes, ClassifyAxis(g.window[axis], terms_of),
-                       {g.image[axis], g.positions[axis], g.window[axis]});
-  }
-
+  const auto source = [&](size_t axis, int64_t tap, int64_t position) {
+    return ElementAt(g, axis, position, tap);
+  };
   std::vector<RowClass> tables;
-  for (const IndexClass& taps : classes) {
+  for (const IndexClass& taps : Classify({g.image, g.positions, g.window, source}, images)) {
     RowClass& table = tables.emplace_back();
     for (const auto& [element, tap] : taps.rows) {
       for (int64_t channel = 0; channel < g.channels; ++channel) {
