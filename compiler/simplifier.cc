@@ -107,6 +107,10 @@ std::optional<SDVariable> Simplifier::Simpler(const NodeView& op, const std::str
   if (std::optional<NDArray> value = Folded(op)) return replace("literal", {}, {{"value", *value}});
   if (op.descriptor().name != "pow" || op.input().type() != op.output().type()) return std::nullopt;
   const SDVariable base = op.input();
+  if (IsAll(op.input(1), 0)) {
+    const SDVariable one = replace("literal", {}, {{"value", NDArray::Full({}, 1, base.dtype())}});
+    return replace("broadcast_to", {one.id()}, {{"shape", base.shape()}});
+  }
   if (IsAll(op.input(1), 2)) return replace("square", {base.id()}, {});
   if (IsAll(op.input(1), 3) && SizeOf(base.dtype()) > 2) {
     return replace("mul", {replace("square", {base.id()}, {}).id(), base.id()}, {});

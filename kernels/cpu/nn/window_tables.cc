@@ -29,20 +29,24 @@ struct Walk {
   std::function<int64_t(size_t axis, int64_t c, int64_t b)> source;
 };
 
-std::vector<IndexClass> ClassifyAxis(const Walk& walk, size_t axis) {
-  std::map<Pairs, Pairs> rows_by_terms;
-  for (int64_t c = 0; c < walk.c[axis]; ++c) {
-    Pairs terms;
-    for (int64_t b = 0; b < walk.b[axis]; ++b) {
-      if (const int64_t a = walk.source(axis, c, b); a >= 0) terms.emplace_back(a, b);
-    }
-    const int64_t first = terms.empty() ? 0 : terms.front().first;
-    for (Pair& term : terms) term.first -= first;
-    rows_by_terms[std::move(terms)].emplace_back(first, c);
+// The terms of one element of the result, and the index of a that they start from.
+std::pair<Pairs, int64_t> TermsOf(const Walk& walk, size_t axis, int64_t c) {
+  Pairs terms;
+  for (int64_t b = 0; b < walk.b[axis]; ++b) {
+    if (const int64_t a = walk.source(axis, c, b); a >= 0) terms.emplace_back(a, b);
   }
-  std::vector<IndexClass> classes;
-  classes.reserve(rows_by_terms.size());
-  for (auto& [terms, rows] : rows_by_terms) classes.push_back({std::move(rows), terms});
+  const int64_t first = terms.empty() ? 0 : terms.front().first;
+  for (Pair& term : terms) term.first -= first;
+  return {std::move(terms), first};
+}
+
+// The rows of each class. Terms are evenly spaced, so their number and the first tell them apart.
+std::map<Pair, Pairs> ClassifyAxis(const Walk& walk, size_t axis) {
+  std::map<Pair, Pairs> classes;
+  for (int64_t c = 0; c < walk.c[axis]; ++c) {
+    const auto [terms, first] = TermsOf(walk, axis, c);
+    classes[{std::ssize(terms), terms.empty() ? 0 : terms.front().second}].emplace_back(first, c);
+  }
   return classes;
 }
 
@@ -56,20 +60,27 @@ Pairs Nested(const Pairs& outer, const Pairs& inner, Pair inner_sizes) {
   return nested;
 }
 
-// Each row sums over so many whole images.
-std::vector<IndexClass> Classify(const Walk& walk, int64_t images = 1) {
-  std::vector<IndexClass> classes = {{{{0, 0}}, {}}};
-  for (int64_t image = 0; image < images; ++image) classes[0].terms.emplace_back(image, image);
-  for (size_t axis = 0; axis < walk.a.size(); ++axis) {
-    const std::vector<IndexClass> inner = ClassifyAxis(walk, axis);
-    for (const IndexClass& x : std::exchange(classes, {})) {
-      for (const IndexClass& y : inner) {
-        classes.push_back({Nested(x.rows, y.rows, {walk.a[axis], walk.c[axis]}),
-                           Nested(x.terms, y.terms, {walk.a[axis], walk.b[axis]})});
-      }
+// Each row sums over so many whole images. The classes are spelt out one at a time, since all their
+// terms together can be far larger than the arrays.
+std::vector<RowClass> Tabulate(const Walk& walk, int64_t images,
+                               const std::function<RowClass(const IndexClass&)>& table_of) {
+  std::vector<std::map<Pair, Pairs>> axes(walk.a.size());
+  for (size_t axis = 0; axis < axes.size(); ++axis) axes[axis] = ClassifyAxis(walk, axis);
+  std::vector<RowClass> tables;
+  const auto extend = [&](const auto& self, const IndexClass& outer, size_t axis) -> void {
+    if (axis == axes.size()) return tables.push_back(table_of(outer));
+    for (const auto& [key, rows] : axes[axis]) {
+      const Pairs terms = TermsOf(walk, axis, rows.front().second).first;
+      self(self,
+           {Nested(outer.rows, rows, {walk.a[axis], walk.c[axis]}),
+            Nested(outer.terms, terms, {walk.a[axis], walk.b[axis]})},
+           axis + 1);
     }
-  }
-  return classes;
+  };
+  IndexClass batch = {{{0, 0}}, {}};
+  for (int64_t image = 0; image < images; ++image) batch.terms.emplace_back(image, image);
+  extend(extend, batch, 0);
+  return tables;
 }
 
 // Joins it to the last one if it goes on from there.
@@ -85,17 +96,15 @@ void Append(std::vector<Stretch>& stretches, Stretch next, int64_t a_step) {
 }
 
 // For the two passes that sum over taps and `depth` channels, and give `columns` channels.
-std::vector<RowClass> OverTaps(const std::vector<IndexClass>& classes, int64_t depth,
-                               int64_t columns) {
-  std::vector<RowClass> tables;
-  for (const IndexClass& pixels : classes) {
-    RowClass& table = tables.emplace_back();
+std::vector<RowClass> OverTaps(const Walk& walk, int64_t depth, int64_t columns) {
+  return Tabulate(walk, 1, [&](const IndexClass& pixels) {
+    RowClass table;
     for (const auto& [source, target] : pixels.rows)
       table.rows.push_back({source * depth, target * columns});
     for (const auto& [source, tap] : pixels.terms)
       Append(table.stretches, {source * depth, tap * depth, depth}, 1);
-  }
-  return tables;
+    return table;
+  });
 }
 
 // The element under a tap, or -1 in the padding.
@@ -110,7 +119,7 @@ std::vector<RowClass> ForwardClasses(const WindowGeometry& g, int64_t filters) {
   const auto element = [&](size_t axis, int64_t position, int64_t tap) {
     return ElementAt(g, axis, position, tap);
   };
-  return OverTaps(Classify({g.image, g.window, g.positions, element}), g.channels, filters);
+  return OverTaps({g.image, g.window, g.positions, element}, g.channels, filters);
 }
 
 std::vector<RowClass> InputGradientClasses(const WindowGeometry& g, int64_t filters) {
@@ -120,7 +129,7 @@ std::vector<RowClass> InputGradientClasses(const WindowGeometry& g, int64_t filt
     const int64_t at = start / g.strides[axis];
     return start >= 0 && start % g.strides[axis] == 0 && at < g.positions[axis] ? at : -1;
   };
-  return OverTaps(Classify({g.positions, g.window, g.image, position}), filters, g.channels);
+  return OverTaps({g.positions, g.window, g.image, position}, filters, g.channels);
 }
 
 std::vector<RowClass> WeightGradientClasses(const WindowGeometry& g, int64_t filters,
@@ -128,9 +137,8 @@ std::vector<RowClass> WeightGradientClasses(const WindowGeometry& g, int64_t fil
   const auto source = [&](size_t axis, int64_t tap, int64_t position) {
     return ElementAt(g, axis, position, tap);
   };
-  std::vector<RowClass> tables;
-  for (const IndexClass& taps : Classify({g.image, g.positions, g.window, source}, images)) {
-    RowClass& table = tables.emplace_back();
+  return Tabulate({g.image, g.positions, g.window, source}, images, [&](const IndexClass& taps) {
+    RowClass table;
     for (const auto& [element, tap] : taps.rows) {
       for (int64_t channel = 0; channel < g.channels; ++channel) {
         table.rows.push_back(
@@ -139,8 +147,8 @@ std::vector<RowClass> WeightGradientClasses(const WindowGeometry& g, int64_t fil
     }
     for (const auto& [element, position] : taps.terms)
       Append(table.stretches, {element * g.channels, position, 1}, g.strides.back() * g.channels);
-  }
-  return tables;
+    return table;
+  });
 }
 
 }  // namespace cotangent::cpu
