@@ -107,12 +107,18 @@ HWY_INLINE Floats Sigmoid(Floats x) {
   return hn::Div(hn::IfThenElse(hn::Lt(x, Splat(0.0F)), small, one), hn::Add(one, small));
 }
 
-// tanh(|x|) = -m / (m + 2), with m = e^(-2 |x|) - 1. From 10 on, it rounds to 1.
+// With e = e^(-2 |x|), tanh(|x|) = (1 - e) / (1 + e) = 1 - 2 e / (1 + e). The second form is right
+// to the last bit as it nears 1, on which the slope 1 - tanh^2 depends. From 10 on, it rounds to 1.
 HWY_INLINE Floats Tanh(Floats x) {
-  const auto [power, excess] = SplitExp(hn::Mul(AtMost(hn::Abs(x), 10), Splat(-2.0F)));
+  const Floats a = AtMost(hn::Abs(x), 10);
+  const auto [power, excess] = SplitExp(hn::Mul(a, Splat(-2.0F)));
   const Floats one = Splat(1.0F);
-  const Floats minus_m = hn::NegMulAdd(power, excess, hn::Sub(one, power));
-  return hn::CopySignToAbs(hn::Div(minus_m, hn::MulAdd(power, excess, hn::Add(power, one))), x);
+  const Floats e = hn::MulAdd(power, excess, power);
+  const auto near = hn::Lt(a, Splat(0.625F));
+  const Floats above = hn::IfThenElse(near, hn::NegMulAdd(power, excess, hn::Sub(one, power)),
+                                      hn::Mul(e, Splat(-2.0F)));
+  const Floats ratio = hn::Div(above, hn::MulAdd(power, excess, hn::Add(power, one)));
+  return hn::CopySignToAbs(hn::Add(ratio, hn::IfThenZeroElse(near, one)), x);
 }
 
 HWY_INLINE Floats Erf(Floats x) {
