@@ -24,16 +24,19 @@ HWY_INLINE V Extreme(Reducer reducer, V a, V b) {
 }
 
 template <typename T>
-T ReduceRow(Reducer reducer, const T* x, int64_t length) {
+HWY_INLINE T ReduceRow(Reducer reducer, const T* x, int64_t length) {
   if (reducer == Reducer::kSum) {
     return static_cast<T>(SumOver<T>(length, [&](auto lanes) HWY_ATTR { return lanes.Load(x); }));
   }
   const Tag<T> tag;
   Vector<T> best = Splat(x[0]);
+  auto any_nan = hn::IsNaN(best);
   ForEachVector<T>(length, [&](auto lanes) HWY_ATTR {
-    best = Extreme(reducer, best, lanes.Or(lanes.Load(x), x[0]));
+    const Vector<T> next = lanes.Or(lanes.Load(x), x[0]);
+    any_nan = hn::Or(any_nan, hn::IsNaN(next));
+    best = reducer == Reducer::kMax ? hn::Max(best, next) : hn::Min(best, next);
   });
-  if (!hn::AllFalse(tag, hn::IsNaN(best))) return hn::GetLane(hn::NaN(tag));
+  if (!hn::AllFalse(tag, any_nan)) return hn::GetLane(hn::NaN(tag));
   return reducer == Reducer::kMax ? hn::ReduceMax(tag, best) : hn::ReduceMin(tag, best);
 }
 
@@ -68,6 +71,13 @@ void ReduceTyped(const ReduceProblem& p, const T* x, T* y, T* partials) {
     ReduceColumns(p.reducer, rows + first, length, p.inner, std::min(kColumnBlock, p.inner - first),
                   out + first);
   };
+  if (p.outer > 1 && p.inner == 1) {
+    ParallelFor(p.outer, p.length, [=](Share share) HWY_ATTR {
+      for (int64_t row = share.begin; row < share.end; ++row)
+        y[row] = ReduceRow(p.reducer, x + row * p.length, p.length);
+    });
+    return;
+  }
   if (p.outer > 1) {
     ParallelFor(p.outer * blocks, p.length * p.inner / blocks, [&](Share share) {
       for (int64_t item = share.begin; item < share.end; ++item) {
