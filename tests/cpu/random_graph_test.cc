@@ -51,6 +51,11 @@ class RandomGraph {
     return Weight(shape);
   }
 
+  // In float32, rounding could put a computed value on the other side of a threshold.
+  SDVariable Tested(const SDVariable& x) {
+    return dtype_ == DataType::kFloat32 ? Weight(ToShape(x.shape())) : Partner(x);
+  }
+
   SDVariable Convolved(const SDVariable& x) {
     const SDVariable signals = Reshape(x, {x.dim(0), x.dim(1), -1});
     const SDVariable filters = Weight({1 + Below(20), x.dim(1).value(), 3});
@@ -68,7 +73,7 @@ class RandomGraph {
       case 2:
         return Sin(x * Partner(x));
       case 3:
-        return Select(Partner(x) > 0.123, x, 0.5 - x);
+        return Select(Tested(x) > 0.123, x, 0.5 - x);
       case 4:
         return SwapAxes(x, axis, -1);
       case 5:
