@@ -15,8 +15,6 @@ namespace cotangent {
 namespace {
 
 int ShareCount(int64_t count, int64_t cost) {
-  // A small step is short enough to notice the divisions below.
-  if (static_cast<double>(count) * static_cast<double>(cost + 1) < 2 * kMinParallelWork) return 1;
   const int64_t least_items = CeilDiv(kMinParallelWork, std::max<int64_t>(cost, 1));
   const int64_t worthwhile = count / least_items;
   return worthwhile < 2 ? 1 : static_cast<int>(std::min<int64_t>(worthwhile, ThreadCount()));

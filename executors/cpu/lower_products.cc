@@ -58,10 +58,10 @@ void LowerProduct(PlanBuilder& plan, const NodeView& op) {
   if (!IsFloat32(op)) return LowerFloat64(plan, op);
   const auto [a, b] = ProductOperands(plan, op);
   const cpu::BatchedProduct product{a.layout, b.layout};
-  const std::shared_ptr<PackedWeights> packed = PackedOnce(plan, op, b, product.shape());
+  const cpu::ProductShape shape = product.shape();
+  const std::shared_ptr<PackedWeights> packed = PackedOnce(plan, op, b, shape);
   if (!packed && LowerWithVector(plan, op, a, b)) return;
   const bool has_bias = op.input_count() > 2;
-  const cpu::ProductShape shape = product.shape();
   const bool packs_first = !packed && b.rank() == 2 && cpu::PaysToPackFirst(shape);
   const int64_t panel_floats = packs_first ? cpu::Panels::Floats(shape.depth, shape.columns) : 0;
   plan.Call({a, b, has_bias ? DenseInput(plan, op, 2) : plan.Scratch(0)},

@@ -25,9 +25,7 @@ constexpr int64_t kSmallResult = 128 * 128;
 constexpr int64_t kLargeOperand = 1 << 20;
 
 // The size of the fewest even blocks that are no larger than `most`.
-int64_t EvenBlock(int64_t size, int64_t most) {
-  return size <= most ? size : CeilDiv(size, CeilDiv(size, most));
-}
+int64_t EvenBlock(int64_t size, int64_t most) { return CeilDiv(size, CeilDiv(size, most)); }
 
 void MultiplyBlock(ProductShape shape, Matrix a, Panels b, Matrix addend, float* c,
                    int64_t c_stride, float* strip) {
@@ -125,7 +123,6 @@ void Product::RunOnAllThreads(float* scratch) const {
   const Interval panels = {0, grid.count()};
   const Interval depths = {0, shape.depth};
   const int64_t work = WorkOf(shape);
-  if (work < 2 * kMinParallelWork) return Run(rows, panels, depths, scratch);
   const int64_t own_floats = GemmScratchFloats(shape);
   const auto own = [&](int thread) { return scratch + thread * own_floats; };
 
@@ -217,8 +214,6 @@ void PackedGemm(ProductShape shape, Matrix a, const float* packed, Matrix addend
 void Gemm(const BatchedProduct& product, const float* a, const float* b, const float* bias,
           float* c, float* scratch) {
   const ProductShape shape = product.shape();
-  if (product.a.rank() == 2)
-    return Gemm(shape, MatrixAt(product.a, a, 0), MatrixAt(product.b, b, 0), {bias}, c, scratch);
   const auto multiply = [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
       Gemm(shape, MatrixAt(product.a, a, i), MatrixAt(product.b, b, i), {bias},
