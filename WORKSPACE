@@ -2,10 +2,32 @@ workspace(name = "cotangent")
 
 load("//third_party/cuda:repository.bzl", "cuda_toolkit")
 load("//third_party/libs:repository.bzl", "libraries_environment")
+load("//third_party/optional:repository.bzl", "conda_environment", "python_headers")
 
 libraries_environment(name = "libs")
 
 cuda_toolkit(name = "cuda")
+
+conda_environment(
+    name = "mpi",
+    build_file = "//third_party/optional:mpi.BUILD",
+    links = {
+        "include": "include",
+        "mpirun": "bin/mpirun",
+    },
+)
+
+conda_environment(
+    name = "nanobind",
+    build_file = "//third_party/optional:nanobind.BUILD",
+    links = {
+        "include": "lib/python3.11/site-packages/nanobind/include",
+        "robin_map": "lib/python3.11/site-packages/nanobind/ext/robin_map/include",
+        "src": "lib/python3.11/site-packages/nanobind/src",
+    },
+)
+
+python_headers(name = "python")
 
 register_toolchains("@libs//:toolchain")
 

@@ -56,7 +56,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--seconds", type=float, default=0.4, help="for each engine in each round")
     parser.add_argument("--threads", type=int, default=2)
-    for hidden in ("--binary", "--command", "--peer-python"):
+    for hidden in ("--binary", "--command", "--peer-python", "--mpirun"):
         parser.add_argument(hidden, help=argparse.SUPPRESS)
     args = parser.parse_intermixed_args()
     names = SUITES[args.suite].names
@@ -80,7 +80,7 @@ def main() -> int:
     if args.peers and suite.trains and not match_pytorch(args, args.workloads):
         return 1
 
-    engines = [OURS, *suite.peers] if args.peers else [OURS]
+    engines = [OURS, *suite.baselines, *(suite.peers if args.peers else [])]
     peak = run_ours(args, "peak")["gflops"]
     if not args.json:
         print(f"Milliseconds on {args.threads} threads. FMA peak: {peak:.0f} GFLOP/s.")

@@ -27,6 +27,8 @@ class Suite:
     # From the options, an engine and one of the names.
     command: Callable[[argparse.Namespace, str, str], list[str]]
     trains: bool = False
+    # Engines of our own, which are timed beside ours even without --peers.
+    baselines: tuple[str, ...] = ()
 
 
 def _peer(args: argparse.Namespace, *words: str, script: str = "peers.py") -> list[str]:
@@ -66,6 +68,15 @@ def _serving(args: argparse.Namespace, _engine: str, name: str) -> list[str]:
     return our_command(args, "share", name, f"--seconds={args.seconds}")
 
 
+def _ranks(args: argparse.Namespace, engine: str, name: str) -> list[str]:
+    """A rank of one thread on each core, or one rank alone."""
+    ranks = args.threads if engine == OURS else 1
+    launch = [args.mpirun, "--allow-run-as-root", "--map-by", ":hwtcpus", "--bind-to", "hwthread"]
+    launch += ["--mca", "pml", "ob1", "--mca", "btl", "self,sm"]
+    words = "ranks", name, f"--seconds={args.seconds}", "--threads=1"
+    return [*launch, "-n", str(ranks), args.binary, *words]
+
+
 SUITES = {
     "steps": Suite(list(GFLOP), ["torch", "torch-compile", "jax"], _step, trains=True),
     "others": Suite(
@@ -74,5 +85,6 @@ SUITES = {
     "kernels": Suite(["softmax", "max", "exp", "variance", "tanh"], ["torch"], _kernel),
     "inference": Suite(["resnet18", "minilm"], ["onnxruntime"], _inference),
     "serving": Suite(["1", "2"], [], _serving),
+    "ranks": Suite(["resnet20", "transformer", "mlp"], [], _ranks, baselines=("one rank",)),
     "graphs": Suite(["10000", "100000"], [], _graph),
 }

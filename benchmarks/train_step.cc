@@ -14,6 +14,7 @@
 #include "cotangent/benchmarks/agreement.h"
 #include "cotangent/benchmarks/fma_peak.h"
 #include "cotangent/benchmarks/large_graph.h"
+#include "cotangent/benchmarks/ranks.h"
 #include "cotangent/benchmarks/single_kernels.h"
 #include "cotangent/benchmarks/workloads.h"
 #include "cotangent/core/parallel.h"
@@ -110,6 +111,14 @@ Json Time(const Options& options) {
   return Json::object();
 }
 
+// The time for one batch's worth of rows. Only rank 0 has an answer.
+Json TimeRanks(const Options& options) {
+  const std::shared_ptr<Communicator> ranks = JoinMpi();
+  const double step = TimeOnRanks(MakeWorkload(options.workload, options.batch_size), ranks,
+                                  options.session(), options.seconds);
+  return ranks->rank() == 0 ? Json{{"median_us", std::round(step * 1e6 / ranks->size())}} : Json();
+}
+
 Json ProfileSteps(const Options& options) {
   Workload workload = MakeWorkload(options.workload, options.batch_size);
   Trainer trainer(workload.graph, workload.loss, Adam{.learning_rate = 1e-4}, options.session());
@@ -145,17 +154,18 @@ int Main(int argc, char** argv) {
   CLI::App* device = app.add_subcommand("device", "Name the device.");
   CLI::App* time = app.add_subcommand("time", "Time a training step.");
   CLI::App* profile = app.add_subcommand("profile", "Time the parts of a training step.");
+  CLI::App* ranks = app.add_subcommand("ranks", "Time a data-parallel step, under mpirun.");
   CLI::App* match = app.add_subcommand("match", "Compare the loss and gradients with PyTorch's.");
   CLI::App* kernel = app.add_subcommand("kernel", "Time a single op on arrays.");
   CLI::App* graph = app.add_subcommand("graph", "Time the way from nothing to a large plan.");
   CLI::App* share = app.add_subcommand("share", "Time threads that share one session.");
   app.add_subcommand("peak", "Measure the machine's FMA peak.");
-  for (CLI::App* command : {time, profile, match}) {
+  for (CLI::App* command : {time, profile, ranks, match}) {
     command->add_option("workload", options.workload)
         ->required()
         ->check(CLI::IsMember(AllWorkloadNames()));
   }
-  for (CLI::App* command : {time, profile}) {
+  for (CLI::App* command : {time, profile, ranks}) {
     command->add_option("--seconds", options.seconds);
     command->add_option("--batch", options.batch_size)->check(CLI::PositiveNumber);
   }
@@ -169,15 +179,17 @@ int Main(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   SetCudaSettings(options.cuda);
-  std::cout << (*time      ? Time(options)
-                : *profile ? ProfileSteps(options)
-                : *kernel  ? TimeKernel(options)
-                : *share   ? TimeServing(options)
-                : *graph   ? TimeGraph(options)
-                : *match   ? Match(options)
-                : *device  ? Json{{"name", options.device == "cuda" ? CudaDeviceName() : "cpu"}}
-                           : Json{{"gflops", MeasureFmaPeak(options.threads)}})
-            << '\n';
+  const Json answer = *time      ? Time(options)
+                      : *profile ? ProfileSteps(options)
+                      : *ranks   ? TimeRanks(options)
+                      : *kernel  ? TimeKernel(options)
+                      : *share   ? TimeServing(options)
+                      : *graph   ? TimeGraph(options)
+                      : *match   ? Match(options)
+                      : *device
+                          ? Json{{"name", options.device == "cuda" ? CudaDeviceName() : "cpu"}}
+                          : Json{{"gflops", MeasureFmaPeak(options.threads)}};
+  if (!answer.is_null()) std::cout << answer << '\n';
   return 0;
 }
 

@@ -10,12 +10,13 @@
 #include <string>
 #include <vector>
 
+#include "cotangent/cli/train_flags.h"
 #include "cotangent/core/compare.h"
 #include "cotangent/executors/session.h"
 
 namespace cotangent::cli {
 
-enum class ExitStatus : uint8_t { kDone = 0, kCheckFailed = 1, kBadInput = 2 };
+enum class ExitStatus : uint8_t { kDone = 0, kCheckFailed = 1, kBadInput = 2, kInterrupted = 130 };
 
 // One --freeze or --unfreeze.
 struct Freezing {
@@ -52,6 +53,8 @@ struct Arguments {
   std::string reproducer;
   bool coverage = false;
 
+  TrainFlags train;
+
   // Of `bench`.
   bool profile = false;
   std::string trace;
@@ -70,6 +73,7 @@ struct Arguments {
 ExitStatus Run(const Arguments& arguments);
 ExitStatus Grad(const Arguments& arguments);
 ExitStatus Check(const Arguments& arguments);
+ExitStatus Train(const Arguments& arguments);
 ExitStatus Bench(const Arguments& arguments);
 ExitStatus Inspect(const Arguments& arguments);
 ExitStatus Convert(const Arguments& arguments);

@@ -11,6 +11,7 @@
 #include "cotangent/serialization/checked_cast.h"
 #include "cotangent/serialization/csv/csv.h"
 #include "cotangent/serialization/file_format.h"
+#include "cotangent/serialization/numpy/npy.h"
 
 namespace cotangent::cli {
 namespace {
@@ -31,7 +32,13 @@ NDArray FeedFor(const SDVariable& input, absl::FunctionRef<NDArray()> read) try 
   throw error.In(Text("the feed for ", Quoted(input.name())));
 }
 
-NDArray ReadOne(const SDVariable& input, const ArraySource& source) {
+bool IsLargeNpy(const std::string& path) {
+  constexpr uintmax_t kLarge = 64 << 20;
+  return FormatOf(path) == FileFormat::kNpy && std::filesystem::file_size(path) >= kLarge;
+}
+
+NDArray ReadOne(const SDVariable& input, const ArraySource& source, FeedOptions options) {
+  if (options.map_large_files && IsLargeNpy(source.path())) return MapNpy(source.path());
   NDArray array = source.ReadOne(input.dtype());
   if (FormatOf(source.path()) != FileFormat::kText) return array;
   NDArray fitted = csv::Fit(array, input.shape());
@@ -63,14 +70,14 @@ Feeds ReadByName(const Graph& graph, const std::string& path) {
 }
 
 // Both a name and a path may hold '=', so the graph's inputs decide where the name ends.
-Feeds ReadArgument(const Graph& graph, const std::string& argument) {
+Feeds ReadArgument(const Graph& graph, const std::string& argument, FeedOptions options) {
   const size_t first = argument.find('=');
   for (size_t end = first; end != std::string::npos; end = argument.find('=', end + 1)) {
     const std::string name = argument.substr(0, end);
     if (!IsInput(graph, name)) continue;
     const SDVariable input = graph.Get(name);
     const ArraySource source(argument.substr(end + 1));
-    return {{name, FeedFor(input, [&] { return ReadOne(input, source); })}};
+    return {{name, FeedFor(input, [&] { return ReadOne(input, source, options); })}};
   }
   if (std::error_code ignored;
       first != std::string::npos && !std::filesystem::exists(argument, ignored)) {
@@ -82,10 +89,10 @@ Feeds ReadArgument(const Graph& graph, const std::string& argument) {
 
 }  // namespace
 
-Feeds ReadFeeds(const Graph& graph, const std::vector<std::string>& inputs) {
+Feeds ReadFeeds(const Graph& graph, const std::vector<std::string>& inputs, FeedOptions options) {
   Feeds feeds;
   for (const std::string& input : inputs) {
-    for (const auto& [name, array] : ReadArgument(graph, input)) {
+    for (const auto& [name, array] : ReadArgument(graph, input, options)) {
       feeds.insert_or_assign(name, array);
     }
   }

@@ -10,10 +10,16 @@
 
 namespace cotangent::cli {
 
+struct FeedOptions {
+  // A large .npy then comes as a read-only view of the file, in the file's own type.
+  bool map_large_files = false;
+};
+
 // Each of `inputs` is NAME=FILE, NAME=FILE:KEY, or a FILE with names, whose other arrays are
 // ignored. A later feed replaces an earlier one. Arrays are converted to their placeholders' types
 // as by `LoadArray`, and a CSV table is given its placeholder's rank.
-Feeds ReadFeeds(const Graph& graph, const std::vector<std::string>& inputs);
+Feeds ReadFeeds(const Graph& graph, const std::vector<std::string>& inputs,
+                FeedOptions options = {});
 
 }  // namespace cotangent::cli
 

@@ -172,8 +172,12 @@ class Command {
     app_.add_option("--loss", arguments_.loss, help)->type_name("NAME");
     return *this;
   }
-  Command& Out() {
-    app_.add_option("--out", arguments_.out, "The .npz to write")->required()->type_name("FILE");
+  Command& Out(const char* help = "The .npz to write") {
+    app_.add_option("--out", arguments_.out, help)->required()->type_name("FILE");
+    return *this;
+  }
+  Command& Trains() {
+    AddTrainFlags(app_, arguments_.train);
     return *this;
   }
   Command& Seed() {
@@ -243,7 +247,8 @@ class Command {
 
 ExitStatus Dispatch(int argc, char** argv) {
   using Action = ExitStatus (*)(const Arguments&);
-  CLI::App app("Runs, differentiates, checks, times and converts saved graphs.", "cotangent");
+  CLI::App app("Runs, differentiates, checks, trains, times and converts saved graphs.",
+               "cotangent");
   app.require_subcommand(0, 1);
   Arguments arguments;
   Action chosen = nullptr;
@@ -272,6 +277,15 @@ ExitStatus Dispatch(int argc, char** argv) {
       .Seed()
       .Checks()
       .Computes();
+  add("train", Train, "Trains a model, or goes on training it")
+      .Model()
+      .Freezes()
+      .Inputs()
+      .Outputs()
+      .Loss("By default the stored loss")
+      .Out("The trained model, which is also the checkpoint: .ctg, or .onnx with a .ctg beside it")
+      .Computes()
+      .Trains();
   add("bench", Bench, "Times a forward run or a training step")
       .Model()
       .Freezes()

@@ -9,9 +9,16 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
+#include "cotangent/ops/rules/op_families.h"
 
 namespace cotangent {
 namespace {
+
+Variables InFloat32(const NodeView& op, const Variables& narrow) {
+  return InWideFloat(narrow, [&](const Variables& wide) {
+    return ApplyAll(op.descriptor(), AsInputs(wide), op.attributes());
+  });
+}
 
 class Specializer {
  public:
@@ -28,12 +35,10 @@ class Specializer {
       const Region& body = target_.region(node.regions[0]);
       return Inline(target_, body.parameters, node.inputs, body.nodes, body.results, name);
     }
-    if (node.op->is_composite()) {
-      if (const std::optional<Expansion> expansion = ExpandUnlessKept(node, name)) {
-        const std::vector<ValueId> results = IdsOf(expansion->outputs);
-        return Inline(*expansion->ir, IdsOf(expansion->inputs), node.inputs,
-                      NodesBehind(*expansion->ir, results), results, name);
-      }
+    if (const std::optional<Expansion> expansion = ExpandUnlessKept(node, name)) {
+      const std::vector<ValueId> results = IdsOf(expansion->outputs);
+      return Inline(*expansion->ir, IdsOf(expansion->inputs), node.inputs,
+                    NodesBehind(*expansion->ir, results), results, name);
     }
     return simplifier_ ? simplifier_->Add(std::move(node), name)
                        : target_.AddNode(std::move(node), {&name, 1});
@@ -58,11 +63,21 @@ class Specializer {
     return cloner.Lookup(results);
   }
 
+  bool IsToBeWidened(const Node& node) const {
+    const OpDescriptor& forward = node.op->backward_of ? *node.op->backward_of : *node.op;
+    if (!options_.widen_products || !forward.multiplies) return false;
+    const DataType dtype = target_.value(node.inputs.front()).type.dtype;
+    return IsFloat(dtype) && SizeOf(dtype) == 2;
+  }
+
   std::optional<Expansion> ExpandUnlessKept(Node& node, const std::string& name) const {
+    const bool widen = IsToBeWidened(node);
+    if (!widen && !node.op->is_composite()) return std::nullopt;
     node.operand_count = static_cast<int>(node.inputs.size());
     const NodeView op(target_, node);
     try {
       if (node.op->infer) node.op->infer(op);
+      if (widen) return Expand(op, InFloat32);
       if (options_.keep && options_.keep(op)) return std::nullopt;
       return Expand(op, Decompose);
     } catch (const Error& error) {

@@ -19,6 +19,9 @@ struct SpecializeOptions {
   // If set, the graph is also simplified, and this folds its constants.
   Evaluator evaluate;
 
+  // Whether ops that multiply 16-bit floats do so in float32, and round their results.
+  bool widen_products = false;
+
   // The value of `is_training`.
   bool training = false;
 };

@@ -57,14 +57,14 @@ NDArray NDArray::Empty(Shape shape, DataType dtype, Order order) {
   std::shared_ptr<std::byte> memory = Workspace::Allocate(bytes);
   std::byte* data = memory.get();
   if (dtype == DataType::kString) std::memset(data, 0, bytes);
-  return Wrap(data, std::move(shape), dtype, order, std::move(memory));
+  return {std::move(memory), data, dtype, Layout::Dense(std::move(shape), order)};
 }
 
 NDArray NDArray::EmptyOn(Device device, Shape shape, DataType dtype, Order order) {
   if (device != Device::kCuda) return Empty(std::move(shape), dtype, order);
   const std::shared_ptr<std::byte> memory =
       Accelerator::Get().Allocate(ElementCount(shape) * SizeOf(dtype));
-  NDArray array = Wrap(memory.get(), std::move(shape), dtype, order, memory);
+  NDArray array(memory, memory.get(), dtype, Layout::Dense(std::move(shape), order));
   array.device_ = device;
   if (dtype == DataType::kString) array.Fill(0);
   return array;
@@ -72,7 +72,22 @@ NDArray NDArray::EmptyOn(Device device, Shape shape, DataType dtype, Order order
 
 NDArray NDArray::Wrap(void* data, Shape shape, DataType dtype, Order order,
                       std::shared_ptr<void> owner) {
-  return {std::move(owner), data, dtype, Layout::Dense(std::move(shape), order)};
+  Layout dense = Layout::Dense(std::move(shape), order);
+  return WrapStrided(data, std::move(dense.shape), std::move(dense.strides), dtype,
+                     std::move(owner));
+}
+
+NDArray NDArray::WrapStrided(void* data, Shape shape, Strides strides, DataType dtype,
+                             std::shared_ptr<void> owner, Device device) {
+  if (strides.size() != shape.size()) {
+    Fail(ErrorCode::kShapeMismatch, "each axis needs a stride, but the shape is ", Bracketed(shape),
+         " and the strides are ", Bracketed(strides), ".");
+  }
+  ElementCount(shape);
+  NDArray array(std::move(owner), data, dtype, {std::move(shape), std::move(strides)});
+  array.device_ = device == Device::kCuda ? device : Device::kCpu;
+  array.is_wrapped_ = true;
+  return array;
 }
 
 NDArray NDArray::Zeros(Shape shape, DataType dtype, Order order) {

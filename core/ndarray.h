@@ -83,6 +83,9 @@ class NDArray {
   // view lives; without one, the caller keeps the memory alive.
   static NDArray Wrap(void* data, Shape shape, DataType dtype, Order order = Order::kC,
                       std::shared_ptr<void> owner = nullptr);
+  // The same for any layout, and for either device. `data` is element (0, 0, ...).
+  static NDArray WrapStrided(void* data, Shape shape, Strides strides, DataType dtype,
+                             std::shared_ptr<void> owner = nullptr, Device device = Device::kCpu);
 
   struct Normal {
     double mean;
@@ -194,8 +197,8 @@ class NDArray {
   // Strings can be filled only with 0, which stands for the empty one.
   void Fill(double value) const;
 
-  // Whether no other array shares this one's memory.
-  bool IsSoleOwner() const { return owner_.use_count() == 1; }
+  // Whether nothing else shares this array's memory. Of wrapped memory that cannot be known.
+  bool IsSoleOwner() const { return !is_wrapped_ && owner_.use_count() == 1; }
 
  private:
   NDArray(std::shared_ptr<void> owner, void* base, DataType dtype, Layout layout);
@@ -213,6 +216,7 @@ class NDArray {
   std::byte* data_;
   DataType dtype_;
   Device device_ = Device::kCpu;
+  bool is_wrapped_ = false;
   Shape shape_;
   Strides strides_;
 };

@@ -4,13 +4,11 @@
 #include <cotangent/cotangent.h>
 
 #include <algorithm>
-#include <cmath>
 #include <iomanip>
 #include <iostream>
 
 #include "cotangent/examples/dataset.h"
 #include "cotangent/examples/options.h"
-#include "cotangent/examples/progress_bar.h"
 
 namespace ct = cotangent;
 
@@ -19,27 +17,23 @@ namespace {
 
 constexpr int64_t kBatchSize = 64;
 
-// Random weights, scaled so that a layer's outputs vary about as much as its `fan_in` inputs do.
-ct::SDVariable Weights(ct::Graph& graph, const ct::Shape& shape, int64_t fan_in) {
+ct::SDVariable Weights(ct::Graph& graph, const ct::Shape& shape) {
   const uint64_t seed = graph.TrainableVariables().size();
-  return graph.Variable("weights",
-                        ct::NDArray::RandomNormal(shape, seed, {0, 1 / std::sqrt(fan_in)}));
+  return graph.Variable("weights", ct::RandomWeights(shape, ct::kLecunNormal, seed));
 }
 
 // A layer is a function that adds ops to a graph. Nothing is computed yet, but shapes are known,
 // and an op that does not fit throws at once.
 ct::SDVariable Dense(ct::Graph& graph, const char* name, const ct::SDVariable& x, int64_t units) {
   const ct::Graph::NameScope scope(graph, name);
-  const int64_t inputs = x.dim(1).value();
-  const ct::SDVariable weights = Weights(graph, {inputs, units}, inputs);
+  const ct::SDVariable weights = Weights(graph, {x.dim(1).value(), units});
   return Linear(x, weights, graph.Variable("bias", ct::NDArray::Zeros({units})));
 }
 
 ct::SDVariable ConvAndPool(ct::Graph& graph, const char* name, const ct::SDVariable& x,
                            int64_t filters, ct::Padding padding) {
   const ct::Graph::NameScope scope(graph, name);
-  const int64_t channels = x.dim(1).value();
-  const ct::SDVariable weights = Weights(graph, {filters, channels, 5, 5}, channels * 5 * 5);
+  const ct::SDVariable weights = Weights(graph, {filters, x.dim(1).value(), 5, 5});
   // Not zero, which would put a blank background exactly on the kink of `Relu`.
   const ct::SDVariable bias = graph.Variable("bias", ct::NDArray::Full({filters}, 0.01));
   return MaxPool(Relu(Conv2d(x, weights, bias, {.padding = padding})), {2});
@@ -84,27 +78,14 @@ ct::ValidationReport CheckGradients(const ct::Graph& graph, const Examples& exam
 void Train(ct::Graph& graph, const Examples& examples, int epochs, ct::Device device) {
   ct::Trainer trainer(graph, graph.Get("loss"), ct::Adam{.learning_rate = 0.001},
                       {.device = device});
-  ProgressBar bar(epochs, examples.size());
-  for (int epoch = 0; epoch < epochs; ++epoch) {
-    const Examples shuffled = examples.Shuffled(/*seed=*/epoch);
-    for (int64_t first = 0; first < shuffled.size(); first += kBatchSize) {
-      const Examples batch = shuffled.Slice(first, kBatchSize);
-      bar.Advance(batch.size(), trainer.Step(FeedsOf(batch)));
-    }
-  }
+  Fit(trainer, ct::ArrayData(FeedsOf(examples)), {.epochs = epochs, .batch_size = kBatchSize});
 }
 
-// A session runs only what the requested outputs need, so the labels are not fed.
 double Accuracy(const ct::Graph& graph, const Examples& examples, ct::Device device) {
-  const ct::Session session(graph, {.device = device});
-  int64_t right = 0;
-  for (int64_t first = 0; first < examples.size(); first += kBatchSize) {
-    const Examples batch = examples.Slice(first, kBatchSize);
-    const ct::NDArray predictions = session.Run({{"images", batch.images}}).at("predictions");
-    for (int64_t i = 0; i < batch.size(); ++i)
-      right += predictions.Get({i}) == batch.labels.Get({i});
-  }
-  return static_cast<double>(right) / examples.size();
+  ct::ClassificationEvaluation classes;
+  Evaluate(graph, ct::ArrayData(FeedsOf(examples)),
+           {.metrics = {{classes, "logits", "labels"}}, .session = {.device = device}});
+  return classes.Accuracy();
 }
 
 int Classify(const Options& options) {

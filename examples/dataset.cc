@@ -1,8 +1,5 @@
 #include "cotangent/examples/dataset.h"
 
-#include <algorithm>
-#include <random>
-
 namespace examples {
 namespace {
 
@@ -24,12 +21,6 @@ Examples Examples::Slice(int64_t first, int64_t count) const {
 
 Examples Examples::Select(const std::vector<int64_t>& rows) const {
   return {SelectRows(images, rows), SelectRows(labels, rows)};
-}
-
-Examples Examples::Shuffled(uint64_t seed) const {
-  std::vector<int64_t> rows = NDArray::Arange(size()).ToVector<int64_t>();
-  std::ranges::shuffle(rows, std::mt19937_64(seed));
-  return Select(rows);
 }
 
 }  // namespace examples

@@ -19,9 +19,8 @@ struct Examples {
   int64_t size() const { return labels.size(); }
   // A view of `count` examples, or of as many as are left.
   Examples Slice(int64_t first, int64_t count) const;
-  // Copies.
+  // A copy.
   Examples Select(const std::vector<int64_t>& rows) const;
-  Examples Shuffled(uint64_t seed) const;
 };
 
 struct Dataset {

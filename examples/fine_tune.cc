@@ -14,8 +14,7 @@ namespace ct = cotangent;
 
 namespace {
 
-constexpr int64_t kBatchSize = 32;
-constexpr int kSteps = 300;
+constexpr int kEpochs = 8;
 
 // What goes into the last dense layer. `cotangent inspect --html` shows the names of all values, so
 // for a model that you know, `graph.Get(name)` does as well.
@@ -38,11 +37,6 @@ ct::SDVariable ReplaceHead(ct::Graph& graph, int64_t classes) {
       .Rename("logits");
 }
 
-ct::NDArray Rows(const ct::NDArray& array, const ct::NDArray& rows) {
-  return Eager([](const ct::SDVariable& x, const ct::SDVariable& i) { return Gather(x, i); }, array,
-               rows);
-}
-
 void FineTune(const char* classifier, const char* data_file, const char* tuned) {
   ct::Graph graph = ct::Load(classifier);
   const ct::NamedArrays data = ct::LoadArrays(data_file);
@@ -60,14 +54,8 @@ void FineTune(const char* classifier, const char* data_file, const char* tuned) 
       ReplaceHead(graph, std::ranges::max(labels.ToVector<int64_t>()) + 1);
   const ct::SDVariable label = graph.Placeholder("new_labels", labels.dtype(), {logits.dim(0)});
   ct::Trainer trainer(graph, SoftmaxCrossEntropy(logits, label), ct::Adam{.learning_rate = 0.003});
-  for (int step = 1; step <= kSteps; ++step) {
-    const ct::NDArray draws = ct::NDArray::RandomUniform({kBatchSize}, /*seed=*/step);
-    const ct::NDArray rows =
-        (draws.Cast(ct::DataType::kFloat64) * labels.size()).Cast(ct::DataType::kInt64);
-    const double loss =
-        trainer.Step({{input.name(), Rows(inputs, rows)}, {label.name(), Rows(labels, rows)}});
-    if (step % 50 == 0) std::cout << "step " << step << ": loss " << loss << '\n';
-  }
+  Fit(trainer, ct::ArrayData({{input.name(), inputs}, {label.name(), labels}}),
+      {.epochs = kEpochs});
 
   ct::SaveOnnx(graph, tuned, {.outputs = {logits}});
   std::cout << "wrote " << tuned << '\n';

@@ -89,11 +89,17 @@ struct StateUpdate {
   ValueId value;
 };
 
+// The item of `TrainingConfig::progress` that counts finished epochs: a float64 scalar.
+inline constexpr const char* kEpochsDone = "epochs";
+
 // Plain data, which serialization/ stores and training/ interprets.
 struct TrainingConfig {
   std::string updater;
   Attributes settings;
   NDArray steps_taken;  // A float64 scalar, so that the training step itself can count.
+  // All else that a run needs to go on, such as the count of epochs and the position in the data.
+  // The weights' mutex guards it, and its arrays are like those of variables.
+  std::map<std::string, NDArray> progress;
 };
 
 class Ir;

@@ -178,6 +178,8 @@ struct OpDescriptor {
   bool differentiable = true;
   // Each output element depends on the broadcast inputs' elements at the same index alone.
   bool elementwise = false;
+  // Its work is matrix products, which mixed precision does in 16 bits.
+  bool multiplies = false;
   // Its attribute lists value symbols, and they stand for the elements of its input.
   bool defines_symbols = false;
   // How many of the last outputs exist for the sake of the gradient.

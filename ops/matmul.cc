@@ -58,6 +58,7 @@ const OpDescriptor& kMatMul = RegisterOp({
     .gradient = PerInput(MatMulGradient),
     .tangent = MultilinearTangent,
     .batch = BatchByBroadcasting,
+    .multiplies = true,
 });
 
 const OpDescriptor& kLinear = RegisterOp({
@@ -70,6 +71,7 @@ const OpDescriptor& kLinear = RegisterOp({
       RequireShape(in[2], {in[1].dim(1)}, "the bias");
       return {MatMul(in[0], in[1]) + in[2]};
     },
+    .multiplies = true,
 });
 
 }  // namespace

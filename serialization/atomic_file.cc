@@ -35,6 +35,10 @@ fs::path FollowLinks(fs::path path) {
   return path;
 }
 
+fs::path FolderOf(const fs::path& file) {
+  return file.has_parent_path() ? file.parent_path() : ".";
+}
+
 // The status of the file that is to be replaced, if there is one.
 std::optional<struct stat> CheckReplaceable(const fs::path& path) {
   if (path.empty()) Fail(ErrorCode::kInvalidArgument, "a file needs a name.");
@@ -83,10 +87,17 @@ void CopyOwnerAndMode(const struct stat& old, const fs::path& path) {
 
 }  // namespace
 
+void CheckWritable(const fs::path& path) try {
+  CheckReplaceable(path);
+  unlink(CreateTemporary(FolderOf(FollowLinks(path)), S_IRUSR).c_str());
+} catch (const Error& error) {
+  throw error.In(path.string());
+}
+
 void ReplaceAtomically(const fs::path& path, absl::FunctionRef<void(const fs::path&)> write) try {
   const std::optional<struct stat> old = CheckReplaceable(path);
   const fs::path target = FollowLinks(path);
-  const fs::path folder = target.has_parent_path() ? target.parent_path() : ".";
+  const fs::path folder = FolderOf(target);
   const fs::path temporary = CreateTemporary(folder, old ? S_IRUSR | S_IWUSR : DEFFILEMODE);
   absl::Cleanup discard = [&] { unlink(temporary.c_str()); };
 

@@ -17,6 +17,9 @@ namespace cotangent {
 
 void WriteAtomically(const std::filesystem::path& path, absl::FunctionRef<void(ByteSink)> write);
 
+// Throws what writing there would, but for a lack of room. It leaves the folder as it was.
+void CheckWritable(const std::filesystem::path& path);
+
 // For libraries that open files themselves: `write` is given the name of an empty one.
 void ReplaceAtomically(const std::filesystem::path& path,
                        absl::FunctionRef<void(const std::filesystem::path&)> write);

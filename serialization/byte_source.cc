@@ -1,6 +1,7 @@
 #include "cotangent/serialization/byte_source.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -100,6 +101,14 @@ std::string FileSource::head() const {
   if (count < 0) FailWithErrno("cannot read it");
   bytes.resize(count);
   return bytes;
+}
+
+std::shared_ptr<void> FileSource::MapRest() const {
+  const uint64_t offset = ftello(file_.get());
+  const uint64_t size = offset + remaining();
+  void* start = mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor(), 0);
+  if (start == MAP_FAILED) FailWithErrno("cannot map it");
+  return {static_cast<std::byte*>(start) + offset, [start, size](void*) { munmap(start, size); }};
 }
 
 void FileSource::Fetch(void* to, uint64_t count) {

@@ -76,6 +76,8 @@ class FileSource final : public ByteSource {
   // The first bytes, enough to tell the format, whatever has been read.
   std::string head() const;
   int descriptor() const { return fileno(file_.get()); }
+  // All that remains, as read-only memory that is paged in when it is touched.
+  std::shared_ptr<void> MapRest() const;
 
  private:
   explicit FileSource(File file);

@@ -3,27 +3,19 @@
 #include <dlfcn.h>
 
 #include <atomic>
-#include <filesystem>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/plug_in.h"
 
 namespace cotangent {
 namespace {
 
-constexpr const char* kPlugIn = "libcotangent_cuda.so";
-
 constinit std::atomic<const Accelerator*> registered = nullptr;
 
-// It lies beside libcotangent.so, to which it links. A program that holds its own copy of the
-// library has to link the plug-in too.
+// A program that holds its own copy of the library has to link the plug-in too.
 void LoadPlugIn() {
-  Dl_info self{};
-  std::error_code error;
-  dladdr(&registered, &self);
-  const std::filesystem::path library =
-      std::filesystem::canonical(self.dli_fname ? self.dli_fname : "", error);
-  if (!library.filename().string().starts_with("libcotangent.so")) return;
-  if (!dlopen((library.parent_path() / kPlugIn).c_str(), RTLD_NOW)) {
+  const auto path = PlugInPath("libcotangent_cuda.so");
+  if (path && !dlopen(path->c_str(), RTLD_NOW)) {
     Fail(ErrorCode::kDevice, "cannot load the CUDA plug-in: ", dlerror());
   }
 }

@@ -91,7 +91,8 @@ class CpuBackend final : public Backend {
  private:
   SpecializeOptions specialize_options() const override {
     return {.keep = [](const NodeView& op) { return FindLowering(op) != nullptr; },
-            .evaluate = EvaluatePrimitive};
+            .evaluate = EvaluatePrimitive,
+            .widen_products = true};
   }
 
   std::unique_ptr<Executable> Lower(Function specialized) const override {

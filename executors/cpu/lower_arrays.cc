@@ -1,8 +1,10 @@
-// Reductions, gather and scatter, and casts outside fused groups.
+// Reductions, gather and scatter, checks, and casts outside fused groups.
 
 #include <algorithm>
+#include <array>
 
 #include "cotangent/executors/cpu/lowering.h"
+#include "cotangent/executors/reference/primitives.h"
 #include "cotangent/kernels/cpu/gather.h"
 #include "cotangent/kernels/cpu/reduce.h"
 
@@ -70,9 +72,20 @@ void LowerScatter(PlanBuilder& plan, const NodeView& op) {
             });
 }
 
+// The reference kernel words the error.
+void LowerCheck(PlanBuilder& plan, const NodeView& op) {
+  const Tensor condition = DenseInput(plan, op, 1);
+  plan.Call({condition}, {}, [op, count = condition.size()](bool* holds) {
+    if (std::find(holds, holds + count, false) == holds + count) return;
+    EvaluatePrimitive(op, std::array{NDArray(), NDArray::Wrap(holds, {count}, DataType::kBool)});
+  });
+  plan.Bind(op.output(), plan.Of(op.input()));
+}
+
 }  // namespace
 
 Lowerings ArrayLowerings() {
+  const auto always = [](const NodeView&) { return true; };
   const auto cast = [](PlanBuilder& plan, const NodeView& op) {
     plan.Bind(op.output(), DenseAs(plan, plan.Of(op.input()), op.output().dtype()));
   };
@@ -83,7 +96,8 @@ Lowerings ArrayLowerings() {
       {"gather", {IndicesFitInt64, LowerGather}},
       {"scatter_add",
        {[](const NodeView& op) { return IsFloat32(op) && IndicesFitInt64(op); }, LowerScatter}},
-      {"cast", {[](const NodeView&) { return true; }, cast}},
+      {"cast", {always, cast}},
+      {"check", {always, LowerCheck}},
   };
 }
 

@@ -148,9 +148,11 @@ std::shared_ptr<Ir> CloneGraph(const Ir& ir, const CloneOptions& options) {
   {
     const std::shared_lock lock(ir.weights_mutex());
     for (const ValueId id : ir.sources()) sources.emplace(id, cloner.CloneSource(id));
+    if (!options.share_variables) ir.device_copies().BringAllToHost();
     copy->training = ir.training;
     if (ir.training && !options.share_variables) {
       copy->training->steps_taken = ir.training->steps_taken.Dup();
+      for (auto& [name, array] : copy->training->progress) array = array.Dup();
     }
   }
   cloner.CloneNodes(ir.region(kRootRegion));

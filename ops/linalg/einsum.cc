@@ -192,6 +192,7 @@ const OpDescriptor& kEinsum = RegisterOp({
       const auto equation = EinsumEquation::Parse(op.Get<std::string>("equation"), op.inputs());
       return Contraction(equation, operands).Result();
     }),
+    .multiplies = true,
 });
 
 }  // namespace

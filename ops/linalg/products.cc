@@ -54,6 +54,7 @@ const OpDescriptor& kTensorDot = RegisterOp({
       return Reshape(MatMul(AsMatrix(a, rows, a_axes), AsMatrix(b, b_axes, columns)),
                      Joined(SizesAlong(a, rows), SizesAlong(b, columns)));
     }),
+    .multiplies = true,
 });
 
 const OpDescriptor& kCross = RegisterOp({

@@ -81,6 +81,7 @@ const OpDescriptor& kAttention = FusedOp({
             return Variables{MatMul(Weights(op, in, 3), in[2])};
           });
         },
+    .multiplies = true,
 });
 
 const OpDescriptor& kAttentionWeights = RegisterOp({

@@ -55,6 +55,7 @@ const OpDescriptor& kConvolution = RegisterOp({
     }),
     .tangent = MultilinearTangent,
     .batch = BatchIntoFirstAxis,
+    .multiplies = true,
 });
 
 const OpDescriptor& kInputAdjoint = RegisterOp({
@@ -81,6 +82,7 @@ const OpDescriptor& kInputAdjoint = RegisterOp({
     }),
     .tangent = MultilinearTangent,
     .batch = BatchIntoFirstAxis,
+    .multiplies = true,
 });
 
 // For each example and group, the product of y [filters, batch * positions] with the taps of x.
@@ -123,6 +125,7 @@ const OpDescriptor& kWeightAdjoint = RegisterOp({
     }),
     .tangent = MultilinearTangent,
     .batch = WeightAdjointOfEach,
+    .multiplies = true,
 });
 
 Attributes Geometry(const NodeView& op, Attributes more = {}) {
@@ -154,6 +157,7 @@ const OpDescriptor& ConvOp(int rank) {
         RequireRank(in[0], rank + 2, rank + 2, Text("[batch, channels, ", rank, " spatial axes]"));
         return {WithOptionalBias(Forward(op, in[0], in[1]), in)};
       },
+      .multiplies = true,
   });
 }
 

@@ -5,9 +5,11 @@
 
 #include "cotangent/graph/graph.h"
 #include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/logic.h"
 #include "cotangent/ops/nn/layer_rules.h"
 #include "cotangent/ops/nn/pooling.h"
 #include "cotangent/ops/nn/spatial/spatial_rules.h"
+#include "cotangent/ops/random/dropout.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/reduction_rules.h"
@@ -248,6 +250,20 @@ BatchNormResult BatchNormTraining(const Input& x, const Input& scale, const Inpu
           }));
   }
   return {out[0], out[1], out[2]};
+}
+
+SDVariable BatchNormLayer(const Input& x, const Input& scale, const Input& bias,
+                          const Input& running_mean, const Input& running_variance,
+                          const BatchNormLayerOptions& options) {
+  const Ir::Transaction transaction(x.ir());
+  const Ir::ScopedOrigin origin(x.ir(), x.location());
+  const auto& [epsilon, momentum, axes] = options;
+  const SDVariable inferred =
+      BatchNorm(x, scale, bias, running_mean, running_variance, {epsilon, axes});
+  const BatchNormResult trained =
+      BatchNormTraining(x, scale, bias, {epsilon, running_mean, running_variance, momentum, axes});
+  Graph graph(x.ir().shared_from_this());
+  return Select(IsTraining(graph), trained.output, inferred);
 }
 
 SDVariable GroupNorm(const Input& x, const Input& scale, const Input& bias, int64_t groups,

@@ -49,6 +49,18 @@ struct BatchNormResult {
 BatchNormResult BatchNormTraining(const Input& x, const Input& scale, const Input& bias,
                                   const BatchNormTrainingOptions& options = {});
 
+struct BatchNormLayerOptions {
+  double epsilon = 1e-5;
+  double momentum = 0.1;
+  Shape axes;
+};
+
+// `BatchNormTraining` where `IsTraining` holds, and otherwise `BatchNorm` by the running statistics
+// that training has moved. Only the one in use costs anything.
+SDVariable BatchNormLayer(const Input& x, const Input& scale, const Input& bias,
+                          const Input& running_mean, const Input& running_variance,
+                          const BatchNormLayerOptions& options = {});
+
 // The rest take x [batch, channels, ...] or, with the channels last, [batch, ..., channels].
 
 struct GroupNormOptions {

@@ -55,7 +55,8 @@ class Decoder {
     }
     if (in.has_training()) {
       ir().training = {in.training().updater(), Get(in.training().settings()),
-                       NDArray::Scalar(static_cast<double>(in.training().steps_taken()))};
+                       NDArray::Scalar(static_cast<double>(in.training().steps_taken())),
+                       GetState(in.training().progress())};
     }
     for (const proto::Function& function : in.functions()) AddFunction(function);
     return std::move(graph_);
@@ -173,13 +174,19 @@ class Decoder {
     Value source = {in.name(), TypeOf(array),
                     in.has_constant() ? VariableKind::kConstant : VariableKind::kVariable, array,
                     in.variable().trainable()};
-    for (const auto& [name, state] : Get(in.variable().updater_state())) {
+    source.updater_state = GetState(in.variable().updater_state());
+    return source;
+  }
+
+  std::map<std::string, NDArray> GetState(const RepeatedPtrField<proto::Attribute>& in) {
+    std::map<std::string, NDArray> arrays;
+    for (const auto& [name, state] : Get(in)) {
       if (TypeOf(state) != AttributeType::kArray) {
         Fail(ErrorCode::kCorruptData, "the updater's state ", Quoted(name), " is not an array.");
       }
-      source.updater_state.emplace(name, std::get<NDArray>(state));
+      arrays.emplace(name, std::get<NDArray>(state));
     }
-    return source;
+    return arrays;
   }
 
   void AddNode(const proto::Node& in, int depth) {

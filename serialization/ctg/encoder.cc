@@ -49,6 +49,8 @@ class Encoder {
       training.set_updater(ir_.training->updater);
       PutAttributes(ir_.training->settings, *training.mutable_settings());
       training.set_steps_taken(ir_.training->steps_taken.Item<uint64_t>());
+      PutAttributes({ir_.training->progress.begin(), ir_.training->progress.end()},
+                    *training.mutable_progress());
     }
     for (const auto& [name, function] : ir_.functions)
       PutFunction(name, function, *out.add_functions());

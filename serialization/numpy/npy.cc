@@ -150,6 +150,19 @@ std::string Framed(const std::string& literal) {
               std::string(length - literal.size() - 1, ' '), '\n');
 }
 
+std::string ReadHeaderText(ByteSource& source) {
+  RequireFormat(source.ReadString(kNpyMagic.size(), "the header"), FileFormat::kNpy);
+  const int major = source.ReadInteger<uint8_t>("the header");
+  const int minor = source.ReadInteger<uint8_t>("the header");
+  if (major < 1 || major > 3 || minor != 0) {
+    Fail(ErrorCode::kUnsupported, "it has version ", major, '.', minor,
+         " of the .npy format, and only 1.0, 2.0 and 3.0 can be read.");
+  }
+  const uint32_t length = major == 1 ? source.ReadInteger<uint16_t>("the header")
+                                     : source.ReadInteger<uint32_t>("the header");
+  return source.ReadString(length, "the header");
+}
+
 }  // namespace
 
 NpyParts EncodeNpy(const NDArray& array) {
@@ -169,22 +182,37 @@ NpyParts EncodeNpy(const NDArray& array) {
 }
 
 NDArray ReadNpy(ByteSource& source) {
-  RequireFormat(source.ReadString(kNpyMagic.size(), "the header"), FileFormat::kNpy);
-  const int major = source.ReadInteger<uint8_t>("the header");
-  const int minor = source.ReadInteger<uint8_t>("the header");
-  if (major < 1 || major > 3 || minor != 0) {
-    Fail(ErrorCode::kUnsupported, "it has version ", major, '.', minor,
-         " of the .npy format, and only 1.0, 2.0 and 3.0 can be read.");
-  }
-  const uint32_t length = major == 1 ? source.ReadInteger<uint16_t>("the header")
-                                     : source.ReadInteger<uint32_t>("the header");
-  const std::string text = source.ReadString(length, "the header");
+  const std::string text = ReadHeaderText(source);
   const Header header = HeaderParser(text).Parse();
   NDArray array = ReadElements(source, header);
   if (source.remaining() > 0) {
     Fail(ErrorCode::kCorruptData, "it has ", source.remaining(), " bytes after the array.");
   }
   return array;
+}
+
+NDArray MapNpy(const std::filesystem::path& path) {
+  const std::optional<NDArray> mapped =
+      ReadFile(path, [](FileSource& file) -> std::optional<NDArray> {
+        RequireFormat(file.head(), FileFormat::kNpy);
+        const std::string text = ReadHeaderText(file);
+        const Header header = HeaderParser(text).Parse();
+        if (header.descr.find_first_of(">US") != std::string_view::npos) return std::nullopt;
+        const DataType dtype = ParseDescr(header.descr);
+        const uint64_t bytes = ElementCount(header.shape) * SizeOf(dtype);
+        if (bytes != file.remaining()) {
+          Fail(ErrorCode::kCorruptData,
+               bytes > file.remaining() ? "it is cut off" : "it is too long", ": an array of ",
+               dtype, Bracketed(header.shape), " takes ", bytes, " bytes, and it has ",
+               file.remaining(), ".");
+        }
+        const std::shared_ptr<void> memory = file.MapRest();
+        if (reinterpret_cast<uintptr_t>(memory.get()) % SizeOf(dtype) != 0) return std::nullopt;
+        return NDArray::Wrap(memory.get(), header.shape,
+                             dtype == DataType::kBool ? DataType::kUInt8 : dtype, header.order,
+                             memory);
+      });
+  return mapped ? *mapped : LoadNpy(path);
 }
 
 void SaveNpy(const NDArray& array, const std::filesystem::path& path) {

@@ -20,6 +20,10 @@ NpyParts EncodeNpy(const NDArray& array);
 // Reads all of `source`.
 NDArray ReadNpy(ByteSource& source);
 
+// A view of the file itself, which must not be written to. Strings, and big-endian or unaligned
+// numbers, are read into memory. Bools are not checked to be 0 or 1, and so come as uint8.
+NDArray MapNpy(const std::filesystem::path& path);
+
 }  // namespace cotangent
 
 #endif  // COTANGENT_SERIALIZATION_NUMPY_NPY_H_

@@ -30,6 +30,15 @@ void Flatten(const Json& json, const std::string& path, Attributes& settings) {
   }
 }
 
+NDArray TakeCount(Attributes& settings, const std::string& field, std::string_view what) {
+  const auto item = settings.extract(field);
+  const double* count = item ? std::get_if<double>(&item.mapped()) : nullptr;
+  if (count && !(*count >= 0 && *count < 0x1p53)) {
+    Damaged(Text("its count of ", what, " is out of range"));
+  }
+  return NDArray::Scalar(count ? std::floor(*count) : 0.0);
+}
+
 }  // namespace
 
 TrainingConfig ParseTrainingConfig(std::string_view json) {
@@ -40,13 +49,12 @@ TrainingConfig ParseTrainingConfig(std::string_view json) {
 
   const auto* java_class = std::get_if<std::string>(&settings["updater/@class"]);
   if (!java_class) Damaged("it names no updater");
-  const auto count = settings.extract("iterationCount");
-  const double* steps = count ? std::get_if<double>(&count.mapped()) : nullptr;
-  if (steps && !(*steps >= 0 && *steps < 0x1p53))
-    Damaged("its count of iterations is out of range");
+  const NDArray steps = TakeCount(settings, "iterationCount", "iterations");
+  const NDArray epochs = TakeCount(settings, "epochCount", "epochs");
   return {.updater = "samediff." + java_class->substr(java_class->rfind('.') + 1),
           .settings = settings,
-          .steps_taken = NDArray::Scalar(steps ? std::floor(*steps) : 0.0)};
+          .steps_taken = steps,
+          .progress = {{kEpochsDone, epochs}}};
 }
 
 }  // namespace cotangent::samediff

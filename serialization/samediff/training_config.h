@@ -11,7 +11,7 @@ namespace cotangent::samediff {
 
 // The updater is named for its Java class, as in "samediff.Adam". Each number, bool and string of
 // the JSON becomes a setting under its path, as in "regularization/0/l2/value", except that the
-// count of iterations becomes the steps taken.
+// counts of iterations and of epochs become the steps taken and the progress.
 TrainingConfig ParseTrainingConfig(std::string_view json);
 
 }  // namespace cotangent::samediff

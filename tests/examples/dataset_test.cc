@@ -18,14 +18,11 @@ using testing::HasSubstr;
 
 constexpr const char* kDigits = "examples/data/digits.csv.gz";
 
-TEST(ExamplesTest, ShufflingKeepsImagesWithTheirLabels) {
+TEST(ExamplesTest, SelectionsKeepImagesWithTheirLabels) {
   const Examples ordered = {NDArray::Arange(50).Reshape({50, 1, 1, 1}), NDArray::Arange(50)};
-  const Examples shuffled = ordered.Shuffled(1);
-  const std::vector<int> labels = shuffled.labels.ToVector<int>();
-  EXPECT_EQ(shuffled.images.ToVector<int>(), labels);
-  EXPECT_THAT(labels, testing::UnorderedElementsAreArray(ordered.labels.ToVector<int>()));
-  EXPECT_EQ(ordered.Shuffled(1).labels.ToVector<int>(), labels);
-  EXPECT_NE(ordered.Shuffled(2).labels.ToVector<int>(), labels);
+  const Examples some = ordered.Select({7, 3});
+  EXPECT_THAT(some.images.ToVector<int>(), ElementsAre(7, 3));
+  EXPECT_THAT(some.labels.ToVector<int>(), ElementsAre(7, 3));
   EXPECT_THAT(ordered.Slice(48, 8).labels.ToVector<int>(), ElementsAre(48, 49));
 }
 

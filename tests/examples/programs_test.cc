@@ -51,6 +51,38 @@ TEST_F(ProgramsTest, FineTuneTeachesADigitClassifierParity) {
               HasSubstr("digits.gz"));
 }
 
+// The number that follows those words.
+double After(const std::string& text, const std::string& words) {
+  return std::stod(text.substr(text.rfind(words) + words.size()));
+}
+
+TEST_F(ProgramsTest, CharTransformerLearnsARhymeAndGoesOnFromItsFile) {
+  std::string text;
+  for (int verse = 0; verse < 200; ++verse)
+    text += "the cat sat on the mat, a dog dug in a deep bog. ";
+  Write("rhyme.txt", text);
+  ASSERT_EQ(Execute("examples/char_transformer", "rhyme.txt 1").status, 0);
+  const Outcome outcome = Execute("examples/char_transformer", "rhyme.txt 4");
+  EXPECT_THAT(outcome.out, testing::StartsWith("epoch 2/4"));
+  EXPECT_THAT(outcome.out, HasSubstr(text.substr(0, 98)));
+  EXPECT_LT(After(outcome.out, "validation loss: "), 0.2);
+  EXPECT_THAT(Execute("examples/char_transformer", "absent.txt").err, HasSubstr("absent.txt"));
+}
+
+TEST_F(ProgramsTest, PhysicsInformedSolvesTheHeatEquation) {
+  EXPECT_LT(After(Execute("examples/physics_informed", "").out, "largest error: "), 2e-3);
+}
+
+TEST_F(ProgramsTest, NewtonConvergesOnTheNetAndNearlyOnTheArm) {
+  const std::string out = Execute("examples/newton", "").out;
+  for (const std::string& solver : {out.substr(0, out.find("stretching")), out}) {
+    EXPECT_LT(After(solver, "residual "), 1e-12);
+    EXPECT_LT(After(solver, "iteration "), 9);
+  }
+  EXPECT_LT(After(out, "misses by "), 0.01);
+  EXPECT_NEAR(After(out, "short by "), 0.8, 0.01);
+}
+
 TEST_F(ProgramsTest, ClassifyRefusesBadInput) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"--epochs 0", "--epochs"},

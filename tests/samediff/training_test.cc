@@ -264,6 +264,17 @@ TEST(SameDiffTrainingTest, L1AndL2ComeBeforeTheUpdaterAndWeightDecayAfterIt) {
   }
 }
 
+TEST(SameDiffTrainingTest, ANewRateReplacesTheScheduleAndKeepsTheFormulas) {
+  const auto halving = Schedule("Exponential", R"("initialValue": 0.2, "gamma": 0.5)");
+  Graph graph = Model({.updater = Scheduled(halving), .minimize = false, .iteration = 2}).Load();
+  Trainer trainer(graph);
+  EXPECT_DOUBLE_EQ(trainer.learning_rate(), 0.05);
+  EXPECT_REFUSED(trainer.SetLearningRate(WithWarmup(2, 0.25)), kUnsupported, "cannot take");
+  trainer.SetLearningRate(0.25);
+  trainer.Step(Batch(1));
+  EXPECT_NEAR(WeightOf(graph), kStart * 1.5, 1e-12);
+}
+
 TEST(SameDiffTrainingTest, AConfigurationMayMaximise) {
   ExpectSteps(Model({.minimize = false}), [](double, double g, int) { return -0.1 * g; });
 }

@@ -96,7 +96,7 @@ TEST_F(ModelFileTest, AdamGoesOnWhereItStopped) {
   EXPECT_NEAR(w.value().Item(), -0.1, 1e-7);
 
   Graph loaded = Reloaded(graph);
-  EXPECT_EQ(loaded.ir().training->settings.size(), 4);
+  EXPECT_EQ(std::get<double>(loaded.ir().training->settings.at("updater/learning_rate")), 0.1);
   EXPECT_TRUE(Identical(loaded.ir().training->settings, graph.ir().training->settings));
   EXPECT_EQ(step(loaded, -1), 2);
   EXPECT_NEAR(loaded.Get("w").value().Item(), -0.0947368, 1e-7);

@@ -1,19 +1,10 @@
-#include <gtest/gtest.h>
-
 #include <atomic>
 #include <thread>
 
-#include "cotangent/cotangent.h"
-#include "cotangent/serialization/model_file.h"
-#include "cotangent/tests/support/arrays.h"
-#include "cotangent/tests/support/errors.h"
+#include "cotangent/tests/training/fixture.h"
 
 namespace cotangent {
 namespace {
-
-constexpr Tolerance kTwelveDigits = {1e-11, 0};
-
-Graph Reloaded(const Graph& graph) { return Deserialize(Serialize(graph)); }
 
 class TrainerTest : public DeviceTest {
  protected:
@@ -23,12 +14,6 @@ class TrainerTest : public DeviceTest {
     std::vector<double> losses(steps);
     for (double& value : losses) value = trainer.Step(batch);
     return NDArray::From({steps}, losses);
-  }
-
-  // The numbers are those of torch.optim in float64.
-  void ExpectLikePyTorch(const Updater& updater, const char* losses, const char* weights) {
-    EXPECT_TRUE(IsClose(Train(graph, updater, 4), losses, kTwelveDigits));
-    EXPECT_TRUE(IsClose(w.value(), weights, kTwelveDigits));
   }
 
   Graph graph;
@@ -41,32 +26,8 @@ class TrainerTest : public DeviceTest {
 
 COTANGENT_ON_EACH_DEVICE(TrainerTest);
 
-TEST_P(TrainerTest, Sgd) {
-  ExpectLikePyTorch(Sgd{.learning_rate = 0.1},
-                    "[1.84321360742, 1.654879712537, 0.8981089909451, 0.4802097329842]",
-                    "[1.385504420769, -1.63331242255, 0.8478707341321]");
-}
-
-TEST_P(TrainerTest, Momentum) {
-  ExpectLikePyTorch(Sgd{.learning_rate = 0.1, .momentum = 0.9},
-                    "[1.84321360742, 1.654879712537, 0.5690011777642, 0.7642412720962]",
-                    "[1.758052273067, -1.228174207371, 1.28559931219]");
-}
-
-TEST_P(TrainerTest, Adam) {
-  ExpectLikePyTorch(Adam{.learning_rate = 0.1},
-                    "[1.84321360742, 1.520558233218, 0.9524509805917, 0.4151520043149]",
-                    "[1.387680217709, -1.616343348967, 0.881111742516]");
-}
-
-TEST_P(TrainerTest, AdamWithOtherSettings) {
-  ExpectLikePyTorch(Adam{.learning_rate = 0.05, .beta1 = 0.5, .beta2 = 0.75, .epsilon = 0.125},
-                    "[1.84321360742, 1.742624194451, 1.582062708846, 1.341668832094]",
-                    "[1.172684911431, -1.817281332597, 0.6881396779812]");
-}
-
 TEST_P(TrainerTest, ResumesToTheSameBits) {
-  for (const Updater updater : {Updater(Sgd{0.1, 0.9}), Updater(Adam{0.1})}) {
+  for (const Updater& updater : {Updater(Sgd{0.1, 0.9}), Updater(Adam{0.1})}) {
     Graph unbroken = graph.Clone();
     Graph broken = graph.Clone();
     Train(unbroken, updater, 5);

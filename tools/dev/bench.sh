@@ -10,6 +10,9 @@ options=(--binary "$programs/benchmarks/train_step" --command "$programs/cli/cot
 if [[ " $* " =~ \ --suite[=\ ]inference\  ]]; then
   peers=$(pip_environment models "$COTANGENT_ROOT/tools/conformance/requirements-models.txt")
   options+=(--peer-python "$peers/bin/python")
+elif [[ " $* " =~ \ --suite[=\ ]ranks\  ]]; then
+  "$COTANGENT_ROOT/tools/dev/bazel.sh" build //:libcotangent_mpi.so
+  options+=(--mpirun "$(conda_environment mpi)/bin/mpirun")
 elif [[ " $* " == *" --peers "* ]]; then
   peers=$(pip_environment peers "$COTANGENT_ROOT/benchmarks/requirements.txt")
   options+=(--peer-python "$peers/bin/python")

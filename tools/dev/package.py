@@ -6,14 +6,15 @@ import sys
 import tarfile
 from pathlib import Path
 
+from tools.package import VERSION
 from tools.package.check import check_package
 from tools.package.headers import install_headers
-from tools.package.runtime import build_runtime, install_runtime
+from tools.package.runtime import build_runtime, install_runtime, install_target
 from tools.workspace import ROOT
 
-VERSION = "0.1.0"
-
 _PROGRAMS = ["//cli:cotangent"]
+# It loads the user's own Open MPI, which has to match their mpirun.
+_MPI_PLUG_IN = "//:libcotangent_mpi.so"
 _TEMPLATES = ROOT / "tools/package/templates"
 
 
@@ -29,6 +30,7 @@ def assemble(package: Path) -> None:
     shutil.rmtree(package, ignore_errors=True)
     install_headers(package / "include")
     install_runtime(_PROGRAMS, package)
+    install_target(_MPI_PLUG_IN, package / "lib")
     install_templates(package / "lib")
 
 
@@ -49,7 +51,7 @@ def main() -> int:
     )
     options = parser.parse_args()
 
-    if status := build_runtime(_PROGRAMS):
+    if status := build_runtime([*_PROGRAMS, _MPI_PLUG_IN]):
         return status
     package = ROOT / "dist/cotangent"
     assemble(package)

@@ -1,5 +1,6 @@
 """Asks Bazel how each C++ source is compiled."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -12,10 +13,9 @@ _MEANINGFUL = ("-std=", "-D", "-U", "-fopenmp")
 
 _QUIET = ("--keep_going", "--noshow_progress", "--ui_event_filters=-info")
 
-# The toolkit as third_party/cuda/repository.bzl finds it, and as Bazel's actions name it.
+# The toolkit as third_party/cuda/repository.bzl finds it.
 _CUDA_INCLUDE = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda", "include")
 _CUDA_HEADERS = ("cuda.h", "nvrtc.h", "cublas_v2.h", "cudnn.h")
-_BAZEL_CUDA_INCLUDE = "external/cuda/include"
 
 
 def has_cuda_toolkit() -> bool:
@@ -37,6 +37,8 @@ def prepare_sources() -> dict[Path, list[str]]:
     graph = json.loads(answer.stdout or "{}")
     labels = {target["id"]: target["label"] for target in graph.get("targets", [])}
 
+    output_base = Path(subprocess.check_output([BAZEL, "info", "output_base"], text=True).strip())
+
     flags = {}
     generators = []
     for action in graph.get("actions", []):
@@ -46,8 +48,12 @@ def prepare_sources() -> dict[Path, list[str]]:
             arguments = action["arguments"]
             source = ROOT / arguments[arguments.index("-c") + 1]
             flags[source] = [flag for flag in arguments if flag.startswith(_MEANINGFUL)]
-            if _BAZEL_CUDA_INCLUDE in arguments:
-                flags[source].append(f"-isystem{_CUDA_INCLUDE}")
+            folders = [b for a, b in itertools.pairwise(arguments) if a == "-isystem"]
+            flags[source] += [
+                f"-isystem{(output_base / folder).resolve()}"
+                for folder in folders
+                if folder.startswith("external/")
+            ]
     if generators:
         subprocess.run([BAZEL, "build", *_QUIET, "--show_result=0", *generators], check=False)
     return flags

@@ -48,6 +48,6 @@ def find_sources(paths: list[str]) -> Sources:
         bazel=[
             f for f in files if f.suffix in (".bazel", ".bzl", ".BUILD") or f.name == "WORKSPACE"
         ],
-        python=[f for f in files if f.suffix == ".py"],
+        python=[f for f in files if f.suffix in (".py", ".pyi")],
         shell=[f for f in files if _is_shell(f)],
     )

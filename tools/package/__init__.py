@@ -1,1 +1,3 @@
-"""The steps behind ./dev package."""
+"""The steps behind ./dev package and ./dev wheel."""
+
+VERSION = "0.1.0"

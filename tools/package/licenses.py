@@ -8,7 +8,7 @@ from typing import Any
 from tools.workspace import LIBRARIES, ROOT
 
 # Compiled into the binaries, so no shared library reveals them.
-_HEADER_ONLY = ("cli11", "flatbuffers", "nlohmann_json", "xbyak")
+_HEADER_ONLY = ("cli11", "dlpack", "flatbuffers", "nlohmann_json", "xbyak")
 
 # GCC's runtime packages hold the text of their exception, but not of the GPL that it amends or of
 # libquadmath's LGPL. This package has both.

@@ -11,7 +11,7 @@ from tools.workspace import BAZEL, BAZEL_BIN
 _LIBRARIES = ["//:libcotangent.so", "//:libcotangent_cuda.so"]
 
 
-def _install(target: str, folder: Path) -> Path:
+def install_target(target: str, folder: Path) -> Path:
     package, name = target.removeprefix("//").split(":")
     install_binary(BAZEL_BIN / package / name, folder / name)
     return folder / name
@@ -25,6 +25,6 @@ def build_runtime(programs: list[str]) -> int:
 def install_runtime(programs: list[str], prefix: Path) -> None:
     """Fills the prefix's bin/ and lib/ from what `build_runtime` built."""
     lib = prefix / "lib"
-    binaries = [_install(program, prefix / "bin") for program in programs]
-    binaries += [_install(library, lib) for library in _LIBRARIES]
+    binaries = [install_target(program, prefix / "bin") for program in programs]
+    binaries += [install_target(library, lib) for library in _LIBRARIES]
     install_licenses(install_dependencies(binaries, lib), lib / "licenses")

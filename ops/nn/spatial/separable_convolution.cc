@@ -31,6 +31,7 @@ const OpDescriptor& kDepthwiseConv = RegisterOp({
                            Channeled(channels * multiplier, channels / groups, window));
       return ApplyAll(conv, AsInputs(grouped), Window::Of(op).ToAttributes({{"groups", groups}}));
     },
+    .multiplies = true,
 });
 
 SDVariable Depthwise(std::vector<Input> inputs, const ConvOptions& options) {

@@ -45,6 +45,7 @@ const OpDescriptor& kConvTranspose = RegisterOp({
     .attributes =
         Window::Specs({{"groups", AttributeType::kInt}, {"output_padding", AttributeType::kDims}}),
     .decompose = TransposeConvolution,
+    .multiplies = true,
 });
 
 // Same and causal pads are those of the convolution from n * stride elements to n, for any n.

@@ -124,6 +124,13 @@ Name Negated(const Site& site) {
   return site.out.Add("Sub", {site.out.Scalar(0, site.dtype()), site.in[0]});
 }
 
+// What only training would take is left out.
+Name Selected(const Site& site) {
+  const bool is_settled =
+      site.input(0).op() == "is_training" && site.input(2).type() == site.output().type();
+  return is_settled ? site.in[2] : site.out.Add("Where", site.in);
+}
+
 }  // namespace
 
 Emitters ElementwiseEmitters() {
@@ -161,7 +168,7 @@ Emitters ElementwiseEmitters() {
       {"pow", Same("Pow")},
       {"reciprocal", Same("Reciprocal")},
       {"round", Same("Round")},
-      {"select", Same("Where")},
+      {"select", Selected},
       {"sigmoid", Same("Sigmoid")},
       {"sign", Same("Sign")},
       {"sin", Same("Sin")},

@@ -1,0 +1,145 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
+#include "cotangent/cli/commands.h"
+#include "cotangent/cli/feeds.h"
+#include "cotangent/cli/model.h"
+#include "cotangent/cli/trainer_setup.h"
+#include "cotangent/core/message.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/passes/dependencies.h"
+#include "cotangent/serialization/atomic_file.h"
+#include "cotangent/serialization/file_format.h"
+#include "cotangent/serialization/onnx_file.h"
+#include "cotangent/training/evaluation/classification.h"
+
+namespace cotangent::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// One of the numbers that Open MPI's `mpirun` gives each rank.
+std::optional<int> FromMpirun(const char* variable) {
+  const char* text = std::getenv(variable);
+  int number = 0;
+  return text && absl::SimpleAtoi(text, &number) ? std::optional(number) : std::nullopt;
+}
+
+// An input has rows if its first size is symbolic, or if no input's is. The others, such as a mask,
+// go whole into every batch. Inputs that training does not need are left out.
+ArrayData ByRows(const Graph& graph, const Feeds& feeds) {
+  const Ir& ir = graph.ir();
+  std::vector<ValueId> results = ir.losses;
+  for (const StateUpdate& update : ir.state_updates) results.push_back(update.value);
+  const std::vector<ValueId> needed = OuterValues(ir, NodesBehind(ir, results), results);
+  NamedArrays symbolic;
+  NamedArrays fixed;
+  for (const auto& [name, array] : feeds) {
+    const SDVariable input = graph.Get(name);
+    if (!std::ranges::binary_search(needed, input.id())) continue;
+    (input.rank() > 0 && !input.dim(0).is_constant() ? symbolic : fixed).emplace(name, array);
+  }
+  return !symbolic.empty() ? ArrayData(symbolic, fixed) : ArrayData(fixed.empty() ? feeds : fixed);
+}
+
+// A vector is taken for a column and a column for a vector, as people save labels either way.
+ArrayData ReadData(const Graph& graph, const std::vector<std::string>& inputs) {
+  if (inputs.empty()) Fail(ErrorCode::kInvalidArgument, "training needs data. Give it with -i.");
+  Feeds arrays = ReadFeeds(graph, inputs, {.map_large_files = true});
+  for (auto& [name, array] : arrays) {
+    const SDVariable input = graph.Get(name);
+    if (array.rank() == 1 && input.rank() == 2 && input.dim(1) == 1) array = array.ExpandDims(1);
+    if (array.rank() == 2 && input.rank() == 1 && array.dim(1) == 1) array = array.Squeeze(1);
+  }
+  return ByRows(graph, arrays);
+}
+
+// If the loss has one cross-entropy, its logits and labels make a classifier.
+std::vector<Metric> MetricsFor(const Graph& graph, ClassificationEvaluation& evaluation) {
+  const Ir& ir = graph.ir();
+  std::vector<Metric> metrics;
+  for (const NodeId id : NodesBehind(ir, ir.losses)) {
+    const NodeView op(ir, ir.node(id));
+    const std::string& name = op.descriptor().name;
+    const bool counts_all =
+        name == "softmax_cross_entropy" && op.Get<Dims>("ignored_labels").empty();
+    if (counts_all || name == "dense_softmax_cross_entropy") {
+      metrics.push_back({evaluation, op.input(0).name(), op.input(1).name()});
+    }
+  }
+  return metrics.size() == 1 ? metrics : std::vector<Metric>();
+}
+
+// ONNX holds no state of training, so a .ctg file goes beside it.
+fs::path CheckpointFor(const std::string& out) {
+  const std::string extension = ExtensionOf(out);
+  if (extension == ".onnx") return out + ".ctg";
+  if (extension == ".fb" || extension == ".npz" || extension == ".safetensors" ||
+      IsExtensionForOneArray(extension)) {
+    Fail(ErrorCode::kInvalidArgument, out, ": a trained model is written as .ctg or .onnx.");
+  }
+  if (out.empty()) Fail(ErrorCode::kInvalidArgument, "--out needs a name.");
+  return out;
+}
+
+// Naming the outputs leaves out the inputs that only the loss needs.
+void Export(const Graph& graph, const fs::path& out) {
+  SaveOnnx(graph, out, {.outputs = graph.Outputs()});
+}
+
+void CheckExportable(const Graph& graph, const fs::path& out) {
+  CheckWritable(out);
+  const fs::path folder = out.parent_path() / Text(".cotangent-", getpid(), ".tmp");
+  fs::create_directory(folder);
+  const absl::Cleanup remove = [&] { fs::remove_all(folder); };
+  Export(graph, folder / out.filename());
+}
+
+}  // namespace
+
+ExitStatus Train(const Arguments& arguments) {
+  const TrainFlags& flags = arguments.train;
+  FitOptions options = flags.fit;
+  options.checkpoints.file = CheckpointFor(arguments.out);
+  const bool exports = options.checkpoints.file != arguments.out;
+  const std::shared_ptr<Communicator> ranks =
+      FromMpirun("OMPI_COMM_WORLD_SIZE") > 1 ? JoinMpi() : nullptr;
+  const bool leads = !ranks || ranks->rank() == 0;
+
+  Graph graph = LoadModel(arguments);
+  Trainer trainer = MakeTrainer(graph, arguments);
+  const ArrayData data = ReadData(graph, arguments.inputs);
+  std::optional<ArrayData> validation;
+  ClassificationEvaluation classes;
+  if (!flags.validation.empty()) {
+    options.validation = &validation.emplace(ReadData(graph, flags.validation));
+    options.metrics = MetricsFor(graph, classes);
+  }
+  if (flags.patience) options.early_stopping = {.patience = *flags.patience};
+  if (exports && leads) CheckExportable(graph, arguments.out);
+  if (ranks) trainer.Distribute(ranks);
+
+  const History::Ending ending = Fit(trainer, data, options).ending;
+  if (ending == History::Ending::kInterrupted) {
+    if (leads) {
+      std::cout << "interrupted after " << trainer.steps_taken() << " steps; wrote "
+                << options.checkpoints.file.string() << ". Train that file to go on.\n";
+    }
+    return ExitStatus::kInterrupted;
+  }
+  if (!leads) return ExitStatus::kDone;
+  if (ending == History::Ending::kStoppedEarly)
+    std::cout << "stopped early, and kept the best epoch's weights\n";
+  if (exports) Export(graph, arguments.out);
+  std::cout << "wrote " << arguments.out
+            << (exports ? " and " + options.checkpoints.file.string() : "") << '\n';
+  return ExitStatus::kDone;
+}
+
+}  // namespace cotangent::cli

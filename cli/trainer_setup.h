@@ -1,0 +1,15 @@
+// From the flags of `train`, and what the model records, to a `Trainer`.
+
+#ifndef COTANGENT_CLI_TRAINER_SETUP_H_
+#define COTANGENT_CLI_TRAINER_SETUP_H_
+
+#include "cotangent/cli/commands.h"
+#include "cotangent/training/trainer.h"
+
+namespace cotangent::cli {
+
+Trainer MakeTrainer(Graph& graph, const Arguments& arguments);
+
+}  // namespace cotangent::cli
+
+#endif  // COTANGENT_CLI_TRAINER_SETUP_H_

@@ -1,0 +1,58 @@
+// `NDArray`, and the capsules of Python's DLPack protocol.
+
+#include <dlpack/dlpack.h>
+
+#include "bindings.h"
+#include "cotangent/core/dlpack.h"
+#include "cotangent/core/message.h"
+
+namespace cotangent::python {
+namespace {
+
+constexpr const char* kFresh = "dltensor_versioned";
+constexpr const char* kUsed = "used_dltensor_versioned";
+
+DLManagedTensorVersioned* TensorIn(PyObject* capsule) {
+  if (!PyCapsule_IsValid(capsule, kFresh)) return nullptr;
+  return static_cast<DLManagedTensorVersioned*>(PyCapsule_GetPointer(capsule, kFresh));
+}
+
+// A consumer renames the capsule to say that it has taken the tensor over.
+nb::object ToCapsule(const NDArray& array) {
+  const auto drop_if_unused = [](PyObject* capsule) {
+    if (DLManagedTensorVersioned* tensor = TensorIn(capsule)) tensor->deleter(tensor);
+  };
+  return nb::steal(PyCapsule_New(ToDlpack(array), kFresh, drop_if_unused));
+}
+
+NDArray FromCapsule(const nb::capsule& capsule, bool only_read) {
+  DLManagedTensorVersioned* tensor = TensorIn(capsule.ptr());
+  if (!tensor) throw nb::type_error("this is not an unused capsule of DLPack 1.");
+  PyCapsule_SetName(capsule.ptr(), kUsed);
+  return FromDlpack(tensor, {.only_read = only_read});
+}
+
+}  // namespace
+
+void BindArrays(nb::module_& module) {
+  nb::class_<NDArray>(module, "Array")
+      .def_static("from_capsule", FromCapsule)
+      .def_prop_ro("dtype", [](const NDArray& x) { return NameOf(x.dtype()); })
+      .def_prop_ro("shape", &NDArray::shape)
+      .def_prop_ro("address",
+                   [](const NDArray& x) { return reinterpret_cast<uintptr_t>(x.raw_data()); })
+      .def_prop_ro("device",
+                   [](const NDArray& x) {
+                     const bool on_gpu = x.device() == Device::kCuda;
+                     return std::pair<int, int>(on_gpu ? kDLCUDA : kDLCPU,
+                                                on_gpu ? GetCudaSettings().device : 0);
+                   })
+      .def("capsule", ToCapsule)
+      .def("cast",
+           [](const NDArray& x, std::string_view dtype) { return x.Cast(ParseDataType(dtype)); })
+      .def("copy", [](const NDArray& x) { return x.Dup(); })
+      .def("on_host", [](const NDArray& x) { return x.To(Device::kCpu); })
+      .def("__str__", [](const NDArray& x) { return Text(x); });
+}
+
+}  // namespace cotangent::python

@@ -1,0 +1,150 @@
+// Loading, running, differentiating and checking. Variables go by name.
+
+#include <algorithm>
+#include <shared_mutex>
+
+#include "bindings.h"
+#include "cotangent/autodiff/gradients.h"
+#include "cotangent/core/message.h"
+#include "cotangent/graph/passes/cloner.h"
+#include "cotangent/ops/sources.h"
+#include "cotangent/serialization/checked_cast.h"
+#include "cotangent/serialization/file_format.h"
+#include "cotangent/serialization/model_file.h"
+#include "cotangent/serialization/onnx_file.h"
+#include "cotangent/validation/op_validation.h"
+
+namespace cotangent::python {
+namespace {
+
+using Names = std::vector<std::string>;
+
+Names NamesOf(const Variables& variables) {
+  Names names(variables.size());
+  std::ranges::transform(variables, names.begin(), &SDVariable::name);
+  return names;
+}
+
+Variables Find(const Graph& graph, const Names& names) {
+  Variables variables(names.size());
+  std::ranges::transform(names, variables.begin(), [&](auto& name) { return graph.Get(name); });
+  return variables;
+}
+
+auto TypeOfVariable(const Graph& graph, std::string_view name) {
+  const SDVariable x = graph.Get(name);
+  std::vector<std::variant<int64_t, std::string>> shape;
+  for (const Dim& size : x.shape())
+    size.is_constant() ? shape.emplace_back(size.value()) : shape.emplace_back(Text(size));
+  return std::pair(NameOf(x.dtype()), shape);
+}
+
+// On a copy that shares the weights, so that the user's graph gains no nodes.
+std::pair<Graph, Names> WithGradients(const Graph& graph, const Names& losses, const Names& wrt) {
+  Graph copy(CloneGraph(graph.ir(), {.share_variables = true}));
+  const Variables outputs = Find(copy, losses);
+  Variables ones(outputs.size());
+  std::ranges::transform(outputs, ones.begin(), [](const SDVariable& x) { return OnesLike(x); });
+  const Names gradients = NamesOf(Vjp(outputs, ones, Find(copy, wrt)));
+  return {std::move(copy), gradients};
+}
+
+std::pair<bool, std::string> CheckGradients(const Graph& graph, const Feeds& feeds,
+                                            const Names& losses, const std::optional<Names>& wrt,
+                                            int order, std::string_view device) {
+  TestCase test(graph);
+  test.Feed(Conformed(graph, feeds)).UpToOrder(order).On(ParseDevice(device));
+  for (const SDVariable& loss : Find(graph, losses)) test.CheckGradientsOf(loss);
+  if (wrt) test.WithRespectTo(Find(graph, *wrt));
+  const ValidationReport report = OpValidation::Validate(test);
+  return {report.ok(), Text(report)};
+}
+
+// A variable's own memory. Whoever writes to it then calls `Written`, which renews what was derived
+// from it: packed weights, and the GPU's copy.
+NDArray MemoryOf(const Graph& graph, std::string_view name) {
+  const SDVariable x = graph.Get(name);
+  if (x.kind() != VariableKind::kVariable) {
+    Fail(ErrorCode::kInvalidArgument, "only a variable can be edited, and the kind of ",
+         Quoted(name), " is ", NameOf(x.kind()), ".");
+  }
+  const std::shared_lock lock(graph.ir().weights_mutex());
+  const NDArray& array = *graph.ir().value(x.id()).array;
+  graph.ir().device_copies().BringToHost(array);
+  return array;
+}
+
+void Written(const Graph& graph, const NDArray& memory) {
+  const std::unique_lock lock(graph.ir().weights_mutex());
+  graph.ir().device_copies().WrittenOnHost(memory);
+}
+
+struct GraphSession {
+  Graph graph;
+  Session session;
+};
+
+}  // namespace
+
+Feeds Conformed(const Graph& graph, Feeds feeds) {
+  for (auto& [name, array] : feeds) {
+    const DataType dtype = graph.Get(name).dtype();
+    try {
+      array = CheckedCast(array, dtype);
+    } catch (const Error& error) {
+      throw error.In(Text("the array for ", Quoted(name)));
+    }
+  }
+  return feeds;
+}
+
+void BindGraphs(nb::module_& module) {
+  using Path = std::filesystem::path;
+  nb::class_<Graph>(module, "Graph")
+      .def_static("load", Load, WithoutGil())
+      .def(
+          "save",
+          [](const Graph& g, const Path& path) {
+            ExtensionOf(path) == ".onnx" ? SaveOnnx(g, path) : Save(g, path);
+          },
+          WithoutGil())
+      .def("summary", &Graph::Summary)
+      .def("inputs",
+           [](const Graph& g) { return NamesOf(g.Variables(VariableKind::kPlaceholder)); })
+      .def("outputs", [](const Graph& g) { return NamesOf(g.Outputs()); })
+      .def("losses", [](const Graph& g) { return NamesOf(g.Losses()); })
+      .def("weights", [](const Graph& g) { return NamesOf(g.TrainableVariables()); })
+      .def("type_of", TypeOfVariable)
+      .def(
+          "get", [](const Graph& g, std::string_view name) { return g.Get(name).value(); },
+          WithoutGil())
+      .def(
+          "set",
+          [](const Graph& g, const std::string& name, const NDArray& value) {
+            g.Get(name).SetValue(Conformed(g, {{name, value}}).at(name));
+          },
+          WithoutGil())
+      .def("memory_of", MemoryOf, WithoutGil())
+      .def("written", Written, WithoutGil())
+      .def("with_gradients", WithGradients)
+      .def("check", CheckGradients, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+           WithoutGil());
+
+  nb::class_<GraphSession>(module, "Session")
+      .def("__init__",
+           [](GraphSession* self, const Graph& graph, std::string_view device, int threads,
+              bool training) {
+             new (self) GraphSession{Graph(graph.ir().shared_from_this()),
+                                     Session(graph, {.device = ParseDevice(device),
+                                                     .threads = threads,
+                                                     .training = training})};
+           })
+      .def(
+          "run",
+          [](const GraphSession& self, const Feeds& feeds, const Names& outputs) {
+            return self.session.Eval(Conformed(self.graph, feeds), Find(self.graph, outputs));
+          },
+          WithoutGil());
+}
+
+}  // namespace cotangent::python

@@ -1,0 +1,164 @@
+#include "cotangent/tests/cli/background.h"
+#include "cotangent/tests/cli/command_fixture.h"
+#include "cotangent/tests/training/fixture.h"
+
+namespace cotangent {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+class TrainCommandTest : public CommandFixture {
+ protected:
+  TrainCommandTest() {
+    Save(Classifier({.noisy = true}), Path("m.ctg"));
+    SaveNpz(Examples(100), Path("data.npz"));
+  }
+};
+
+TEST_F(TrainCommandTest, TrainsAsTheLibraryDoesAndGoesOnByWhatItStored) {
+  const std::string printed = Printed(
+      "train m.ctg -i data.npz --epochs 2 --batch 16 --updater nesterov --lr 0.1 --warmup 3 "
+      "--cosine 20 --momentum 0.5 "
+      "--l1 1e-4 --l2 1e-3 --weight-decay 0.01 --clip-norm 2 --clip-value 1 --accumulate 2 "
+      "--compute-type bfloat16 --seed 4 --out a.ctg");
+  EXPECT_THAT(
+      printed,
+      ContainsRegex("\nepoch 2/2 100%  loss [0-9.]+  [0-9]+ rows/s  0:00 left\nwrote a.ctg\n$"));
+  EXPECT_THAT(Printed("train a.ctg -i data.npz --out a.ctg"), HasSubstr("epoch 3/3"));
+
+  Graph graph = Classifier({.noisy = true});
+  Trainer trainer(graph, graph.Losses(),
+                  {.updater = Nesterov{WithWarmup(3, CosineDecay{0.1, 20}), 0.5},
+                   .regularization = {1e-4, 1e-3, 0.01},
+                   .clip = {.value = 1, .norm = 2},
+                   .accumulate = 2,
+                   .compute_type = DataType::kBFloat16});
+  Fit(trainer, ArrayData(Examples(100)),
+      {.epochs = 3, .batch_size = 16, .seed = 4, .show_progress = false});
+  EXPECT_TRUE(Read(Path("a.ctg")) == Serialize(graph));
+}
+
+TEST_F(TrainCommandTest, CtrlCSavesACheckpointFromWhichTheRunGoesOnExactly) {
+  SaveNpz(Examples(5000), Path("data.npz"));
+  Background run("cd " + folder().string() + " && exec " +
+                 std::filesystem::absolute("cli/cotangent").string() +
+                 " train m.ctg -i data.npz --batch 2 --epochs 1000000 --out a.ctg >log");
+  ASSERT_TRUE(Eventually([&] { return !Read(Path("log")).empty(); }));
+  run.Signal(SIGINT);
+  EXPECT_EQ(run.Wait(), 130);
+  EXPECT_THAT(Read(Path("log")), HasSubstr("wrote a.ctg. Train that file to go on."));
+
+  Graph interrupted = Load(Path("a.ctg"));
+  const std::string epochs = std::to_string(Trainer(interrupted).epochs_done() + 1);
+  Printed("train a.ctg -i data.npz --epochs 1 --out a.ctg");
+  Printed("train m.ctg -i data.npz --batch 2 --out b.ctg --epochs " + epochs);
+  EXPECT_TRUE(Read(Path("a.ctg")) == Read(Path("b.ctg")));
+}
+
+TEST_F(TrainCommandTest, GivesAnOnnxModelALossAndExportsItAgain) {
+  Graph graph = Classifier({.noisy = true});
+  SaveOnnx(graph, Path("bare.onnx"),
+           {.outputs = {Softmax(graph.Get("logits")).Rename("probabilities")}});
+  ExpectRefused("train bare.onnx -i data.npz --out t.ctg", "--add-loss");
+  const std::string flags =
+      " -i data.npz --add-loss cross-entropy --label labels --lr 0.05 --epochs 8 --validate "
+      "data.npz --out t.onnx";
+  EXPECT_THAT(Printed("train bare.onnx" + flags), HasSubstr("wrote t.onnx and t.onnx.ctg"));
+  EXPECT_THAT(Printed("train t.onnx.ctg --history h.csv --tensorboard logs" + flags),
+              ContainsRegex("epoch 16/16.*validation_accuracy (0.9|1)"));
+  EXPECT_THAT(Read(Path("h.csv")), HasSubstr("\n1,4,"));
+  EXPECT_FALSE(is_empty(Path("logs")));
+
+  const Graph exported = Load(Path("t.onnx"));
+  EXPECT_FALSE(exported.Has("labels"));
+  EXPECT_THAT(exported.Summary(), testing::Not(HasSubstr("select(")));
+  ClassificationEvaluation classes;
+  EXPECT_GT(Evaluate(exported, ArrayData(Examples(100)),
+                     {.metrics = {{classes, "probabilities", "labels"}}})
+                .at("accuracy"),
+            0.9);
+}
+
+TEST_F(TrainCommandTest, EachStandardLossFitsALine) {
+  Graph graph;
+  const SDVariable x = graph.Placeholder("x", DataType::kFloat32, {"batch", 1});
+  Sigmoid(x * graph.Variable("w", NDArray::Zeros({1})));
+  Save(graph, Path("line.ctg"));
+  Write("x.csv", "x\n-1\n2\n");
+  SaveNpy(Array("[0.26894142, 0.88079708]"), Path("y.npy"));
+  for (const std::string loss : {"mse", "mae", "huber", "binary-cross-entropy"}) {
+    EXPECT_EQ(Printed("train line.ctg -i x=x.csv -i label=y.npy --lr 0.1 --cosine 300 --epochs 300 "
+                      "--quiet --out t.ctg --add-loss " +
+                      loss),
+              "wrote t.ctg\n");
+    EXPECT_NEAR(Load(Path("t.ctg")).Get("w").value().Item(), 1, 1e-2) << loss;
+  }
+  Write("y.csv", "1\n-1\n");
+  ExpectRefused(
+      "train line.ctg -i x=x.csv -i label=y.csv --add-loss binary-cross-entropy --out t.ctg",
+      "has the label -1");
+}
+
+TEST_F(TrainCommandTest, FollowsASoftmaxsAxisAndFeedsFixedInputsWhole) {
+  Graph graph;
+  const SDVariable x = graph.Placeholder("x", DataType::kFloat32, {"batch", 3, 5});
+  const SDVariable scale = graph.Placeholder("scale", DataType::kFloat32, {5});
+  graph.Placeholder("unused", DataType::kFloat32, {"other"});
+  Softmax(x * scale * graph.Variable("w", NDArray::Ones({})), 1);
+  Save(graph, Path("pixels.ctg"));
+  SaveNpz({{"x", NDArray::Ones({4, 3, 5})},
+           {"scale", NDArray::Ones({5})},
+           {"unused", NDArray::Ones({9})},
+           {"label", NDArray::Zeros({4, 5})}},
+          Path("data.npz"));
+  EXPECT_THAT(Printed("train pixels.ctg -i data.npz --add-loss cross-entropy --out t.ctg"),
+              HasSubstr("loss 1.0986"));
+}
+
+TEST_F(TrainCommandTest, AClosedPipeDoesNotCostTheModel) {
+  Execute("/bin/sh", "-c '" + std::filesystem::absolute("cli/cotangent").string() +
+                         " train m.ctg -i data.npz --epochs 3000 --out a.ctg | head -n 1'");
+  Graph trained = Load(Path("a.ctg"));
+  EXPECT_EQ(Trainer(trained).epochs_done(), 3000);
+}
+
+TEST_F(TrainCommandTest, SaysWhenItSkipsABatch) {
+  const Feeds data = Examples(100);
+  data.at("x").Set({7, 0}, NAN);
+  SaveNpz(data, Path("data.npz"));
+  const Outcome outcome = Command("train m.ctg -i data.npz --out a.ctg");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, HasSubstr("non-finite loss"));
+  EXPECT_THAT(outcome.out, HasSubstr("1 skipped"));
+}
+
+TEST_F(TrainCommandTest, RefusesBadInputAndLeavesTheOldFile) {
+  Write("a.ctg", "old");
+  SaveNpy(NDArray::Zeros({99}), Path("short.npy"));
+  SaveNpy(NDArray::Full({100}, 3), Path("three.npy"));
+  const std::vector<std::pair<std::string, std::string>> rows = {
+      {"--lr -1", "learning_rate must be finite and at least 0"},
+      {"--lr nan", "learning_rate"},
+      {"--updater lion", "no updater named \"lion\""},
+      {"--momentum 0.5", "adam takes no --momentum"},
+      {"--batch 0", "--batch"},
+      {"--epochs -1", "--epochs"},
+      {"--patience 2", "--validate"},
+      {"-i labels=short.npy", R"("labels" has 99 and "x" has 100)"},
+      {"-i labels=three.npy", "has the label 3, which is out of range"},
+      {"--loss absent", "absent"},
+      {"--freeze '*'", "no trainable variable"},
+      {"--add-loss mse --label labels", "--label"},
+      {"--history absent/h.csv", "absent/h.csv"},
+  };
+  for (const auto& [flags, cause] : rows)
+    ExpectRefused("train m.ctg -i data.npz --out a.ctg " + flags, cause);
+  ExpectRefused("train m.ctg --out a.ctg", "needs data");
+  ExpectRefused("train m.ctg -i data.npz --out absent/a.ctg", "absent/a.ctg");
+  ExpectRefused("train m.ctg -i data.npz --out a.npz", ".ctg or .onnx");
+  EXPECT_EQ(Read(Path("a.ctg")), "old");
+}
+
+}  // namespace
+}  // namespace cotangent

@@ -1,0 +1,17 @@
+// Writes the models that the Python tests load, into the current folder.
+
+#include "cotangent/cotangent.h"
+
+namespace ct = cotangent;
+
+int main() {
+  ct::Graph graph;
+  const ct::SDVariable x = graph.Placeholder("x", ct::DataType::kFloat32, {"batch", 3});
+  const ct::SDVariable y = graph.Placeholder("y", ct::DataType::kFloat32, {"batch", 8});
+  const ct::SDVariable w = graph.Variable("w", ct::NDArray::RandomNormal({3, 8}, 1, {0, 0.1}));
+  const ct::SDVariable out = Tanh(MatMul(x, w)).Rename("out");
+  graph.SetOutputs({out});
+  graph.SetLosses({Mean(Square(out - y)).Rename("loss")});
+  Save(graph, "regression.ctg");
+  Save(graph.WithFloatType(ct::DataType::kBFloat16), "bfloat16.ctg");
+}

@@ -1,0 +1,1 @@
+"""Writes the numbers in tests/training/data, from PyTorch and scikit-learn."""

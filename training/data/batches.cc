@@ -1,0 +1,91 @@
+#include "cotangent/training/data/batches.h"
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+#include <utility>
+
+#include "absl/numeric/int128.h"
+#include "cotangent/core/message.h"
+#include "cotangent/core/parallel.h"
+#include "cotangent/core/philox.h"
+#include "cotangent/graph/ir.h"
+#include "cotangent/serialization/checked_cast.h"
+
+namespace cotangent {
+namespace {
+
+// Fisher and Yates on our own generator, since a checkpoint has to find the same order with any
+// standard library and in any later release.
+std::vector<int64_t> Shuffled(int64_t count, uint64_t seed, uint64_t epoch) {
+  std::vector<int64_t> order(count);
+  std::iota(order.begin(), order.end(), int64_t{0});
+  for (int64_t i = count - 1; i > 0; --i) {
+    const auto words =
+        Philox4x32({LowWord(i), HighWord(i), LowWord(epoch), 1}, {LowWord(seed), HighWord(seed)});
+    const uint64_t draw = uint64_t{words[0]} << 32 | words[1];
+    std::swap(order[i],
+              order[absl::Uint128High64(absl::uint128(draw) * static_cast<uint64_t>(i + 1))]);
+  }
+  return order;
+}
+
+}  // namespace
+
+std::string Batch::Label() const {
+  constexpr size_t kMostListed = 8;
+  std::vector<std::string> listed(std::min(rows.size(), kMostListed));
+  for (size_t i = 0; i < listed.size(); ++i) listed[i] = std::to_string(rows[i]);
+  if (rows.size() > kMostListed) listed.emplace_back("...");
+  return Text("the batch of rows ", Bracketed(listed));
+}
+
+Batches::Batches(const Graph& graph, const DataSource& data, const Pass& pass)
+    : data_(data), pass_(pass), position_(pass.rows_done), end_(data.size()) {
+  for (const SDVariable& input : graph.ir().Handles(graph.ir().sources())) {
+    if (input.kind() == VariableKind::kPlaceholder) fed_types_.emplace(input.name(), input.dtype());
+  }
+  pass_.batch_size = std::min(pass.batch_size, end_ + 1);
+  if (pass.seed) order_ = Shuffled(end_, *pass.seed, pass.epoch);
+  if (pass.drop_last) end_ -= (end_ - position_) % (pass_.batch_size * pass.ranks);
+}
+
+Batch Batches::ReadAt(int64_t position) {
+  // Below this, handing the work to another thread costs more than it saves.
+  constexpr std::chrono::microseconds kSlow(200);
+  const auto start = std::chrono::steady_clock::now();
+  const int64_t all = std::min(pass_.batch_size * pass_.ranks, end_ - position);
+  const int64_t first = all * pass_.rank / pass_.ranks;
+  Batch batch = {.weight = all * (pass_.rank + 1) / pass_.ranks - first, .rows_of_all_ranks = all};
+  batch.rows.resize(std::max<int64_t>(batch.weight, 1));
+  std::iota(batch.rows.begin(), batch.rows.end(), position + first);
+  if (!order_.empty()) {
+    for (int64_t& row : batch.rows) row = order_[row];
+  }
+
+  for (auto& [name, array] : data_.Read(batch.rows, pass_.epoch)) {
+    const auto type = fed_types_.find(name);
+    try {
+      type == fed_types_.end() ? batch.others.emplace(name, std::move(array))
+                               : batch.feeds.emplace(name, CheckedCast(array, type->second));
+    } catch (const Error& error) {
+      throw error.In(Text(Quoted(name), " in ", batch.Label()));
+    }
+  }
+  reading_is_slow_ = std::chrono::steady_clock::now() - start > kSlow;
+  return batch;
+}
+
+Batch Batches::Next() {
+  Batch batch = ahead_.valid() ? ahead_.get() : ReadAt(position_);
+  position_ += batch.rows_of_all_ranks;
+  if (pass_.prefetch && reading_is_slow_ && !done()) {
+    ahead_ = std::async(std::launch::async, [this, position = position_] {
+      const ScopedThreadCount alone(1);
+      return ReadAt(position);
+    });
+  }
+  return batch;
+}
+
+}  // namespace cotangent

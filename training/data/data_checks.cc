@@ -1,0 +1,121 @@
+#include "cotangent/training/data/data_checks.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+
+#include "cotangent/core/message.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/passes/dependencies.h"
+#include "cotangent/training/step/fields.h"
+
+namespace cotangent {
+namespace {
+
+// What an op demands of its second input.
+struct Demand {
+  std::string_view noun;
+  double low;
+  double high;
+  Shape exempt;
+  bool whole = true;
+};
+
+std::optional<Demand> RangeFor(const NodeView& op) {
+  if (op.descriptor().name == "softmax_cross_entropy" && op.input().dim(-1).is_constant()) {
+    const Dims& ignored = op.Get<Dims>("ignored_labels");
+    if (!std::ranges::all_of(ignored, &Dim::is_constant)) return std::nullopt;
+    return Demand{"label", 0, op.input().dim(-1).value() - 1.0, ToShape(ignored)};
+  }
+  if (op.descriptor().name == "gather") {
+    const Dim& size = op.input().dim(op.Get<int64_t>("axis"));
+    if (size.is_constant()) return Demand{"index", -1.0 * size.value(), size.value() - 1.0};
+  }
+  for (const char* name : {"sigmoid_cross_entropy", "log_loss", "hinge_loss"}) {
+    if (op.descriptor().name == name) return Demand{"label", 0, 1, {}, false};
+  }
+  if (op.descriptor().name == "dense_softmax_cross_entropy")
+    return Demand{"label", 0, kUnbounded, {}, false};
+  return std::nullopt;
+}
+
+// Looks through ops that keep every element as it is.
+SDVariable SourceOf(SDVariable x) {
+  static constexpr std::array<std::string_view, 6> kKeeping = {
+      "identity", "reshape", "squeeze", "expand_dims", "flatten", "transpose"};
+  while (std::ranges::count(kKeeping, x.op()) > 0 ||
+         (x.op() == "cast" && x.dtype() == DataType::kInt64 &&
+          IsInteger(x.inputs().front().dtype()))) {
+    x = x.inputs().front();
+  }
+  return x;
+}
+
+void CheckRange(const std::string& name, const NDArray& array, const Demand& range) {
+  if (array.rank() == 0 || array.size() == 0 || array.dtype() == DataType::kString) return;
+  const int64_t width = array.size() / array.dim(0);
+  const int64_t block = std::max<int64_t>((1 << 16) / width, 1);
+  for (int64_t first = 0; first < array.dim(0); first += block) {
+    const std::vector<double> values = array.Slice(0, {first, first + block}).ToVector<double>();
+    const auto bad = std::ranges::find_if(values, [&](double x) {
+      // NaN in a float is left to the step, which skips its batch.
+      return (x < range.low || x > range.high || (range.whole && x != std::floor(x))) &&
+             std::ranges::count(range.exempt, x) == 0;
+    });
+    if (bad == values.end()) continue;
+    Fail(ErrorCode::kOutOfRange, "row ", first + (bad - values.begin()) / width, " of ",
+         Quoted(name), " has the ", range.noun, ' ', *bad,
+         ", which is out of range: the model takes ", range.whole ? "whole " : "",
+         "numbers from 0 to ", std::setprecision(17), range.high, ".");
+  }
+}
+
+void CheckIndices(const Graph& graph, const NamedArrays& arrays) {
+  const Ir& ir = graph.ir();
+  for (const NodeId id : NodesBehind(ir, ir.losses)) {
+    const NodeView op(ir, ir.node(id));
+    const std::optional<Demand> range = RangeFor(op);
+    const auto array = range ? arrays.find(SourceOf(op.input(1)).name()) : arrays.end();
+    if (array != arrays.end()) CheckRange(array->first, array->second, *range);
+  }
+}
+
+}  // namespace
+
+std::optional<int64_t> FixedBatchSize(const Graph& graph, const DataSource& data) {
+  if (data.size() <= 0) return std::nullopt;
+  std::optional<int64_t> fixed;
+  for (const auto& [name, array] : data.Read(std::array{int64_t{0}}, 0)) {
+    if (!graph.Has(name) || array.rank() == 0 || array.dim(0) != 1) continue;
+    const SDVariable input = graph.Get(name);
+    if (input.kind() != VariableKind::kPlaceholder || input.rank() != array.rank()) continue;
+    if (!input.dim(0).is_constant()) return std::nullopt;
+    fixed = std::max(fixed.value_or(0), input.dim(0).value());
+  }
+  return fixed;
+}
+
+void CheckData(const Graph& graph, const DataSource& data, const Pass& pass) {
+  const int64_t rows = data.size();
+  if (rows <= 0) Fail(ErrorCode::kInvalidArgument, "the data has no rows.");
+  if (pass.drop_last && rows / pass.ranks < pass.batch_size) {
+    Fail(ErrorCode::kInvalidArgument, "the data has ", rows,
+         " rows, which make no whole batch, and drop_last is set.");
+  }
+  if (const std::optional<int64_t> fixed = FixedBatchSize(graph, data)) {
+    if (*fixed == 0 || std::min(pass.batch_size, rows) != *fixed) {
+      Fail(ErrorCode::kShapeMismatch, "the model takes batches of exactly ", *fixed,
+           " rows, not of ", std::min(pass.batch_size, rows), ".");
+    }
+    if (!pass.drop_last && rows % (*fixed * pass.ranks) != 0) {
+      Fail(ErrorCode::kShapeMismatch, "the model takes batches of exactly ", *fixed, " rows, and ",
+           rows,
+           " rows leave a shorter last one. Set drop_last, or give the inputs a symbolic first "
+           "size.");
+    }
+  }
+  if (const auto* in_arrays = dynamic_cast<const ArrayData*>(&data))
+    CheckIndices(graph, in_arrays->arrays());
+}
+
+}  // namespace cotangent

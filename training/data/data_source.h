@@ -1,0 +1,62 @@
+// Where `Fit` and `Evaluate` get their batches.
+
+#ifndef COTANGENT_TRAINING_DATA_DATA_SOURCE_H_
+#define COTANGENT_TRAINING_DATA_DATA_SOURCE_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <span>
+#include <string>
+
+#include "cotangent/executors/session.h"
+
+namespace cotangent {
+
+// Numbered rows, each of them one example.
+class DataSource {
+ public:
+  virtual ~DataSource() = default;
+
+  virtual int64_t size() const = 0;
+
+  // Arrays by the names of placeholders, with those rows along their first axis. They are converted
+  // to the placeholders' types, and other names are left to metrics. A resumed run is exact if the
+  // result depends on the arguments alone, so draw any augmentation from `epoch` and the row. Calls
+  // may come from another thread, but only one at a time.
+  virtual Feeds Read(std::span<const int64_t> rows, int64_t epoch) const = 0;
+
+ protected:
+  DataSource() = default;
+  DataSource(const DataSource&) = default;
+  DataSource& operator=(const DataSource&) = default;
+};
+
+// Arrays with equally many rows, which it shares and does not copy. The arrays of `whole`, and any
+// scalar, go into every batch as they are.
+class ArrayData final : public DataSource {
+ public:
+  explicit ArrayData(const NamedArrays& arrays, NamedArrays whole = {});
+
+  // On .npy files, by name. They are mapped and not loaded, so they may be larger than memory. They
+  // must not be changed meanwhile.
+  static ArrayData Map(const std::map<std::string, std::filesystem::path>& files);
+
+  int64_t size() const override { return size_; }
+  Feeds Read(std::span<const int64_t> rows, int64_t epoch) const override;
+
+  // A view of the rows from `start` up to `stop`, as for setting some aside for validation.
+  ArrayData Slice(Interval rows) const;
+
+  // For the library's own use. Those with rows; mapped ones must not be written to.
+  const NamedArrays& arrays() const { return arrays_; }
+
+ private:
+  NamedArrays arrays_;
+  NamedArrays whole_;
+  int64_t size_ = 0;
+};
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_TRAINING_DATA_DATA_SOURCE_H_

@@ -1,0 +1,23 @@
+// Internal.
+
+#ifndef COTANGENT_TRAINING_FIT_INTERRUPTS_H_
+#define COTANGENT_TRAINING_FIT_INTERRUPTS_H_
+
+namespace cotangent {
+
+// While any of these lives, SIGINT and SIGTERM are noted and do not end the process. One that comes
+// a second or more after the first does end it. SIGPIPE is ignored, since Ctrl-C also ends a `tee`
+// that takes the output.
+class Interrupts {
+ public:
+  Interrupts();
+  Interrupts(const Interrupts&) = delete;
+  Interrupts& operator=(const Interrupts&) = delete;
+  ~Interrupts();
+
+  static bool Pending();
+};
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_TRAINING_FIT_INTERRUPTS_H_

@@ -1,0 +1,64 @@
+#include "cotangent/training/step/counters.h"
+
+#include <mutex>
+#include <shared_mutex>
+
+#include "cotangent/core/message.h"
+#include "cotangent/core/workspace.h"
+
+namespace cotangent {
+namespace {
+
+constexpr const char* kLossScale = "loss_scale";
+
+}  // namespace
+
+Counters CountersFor(const Ir& graph, std::string_view updater) {
+  const Workspace::Pause on_the_heap;
+  Counters counters = {NDArray::Scalar(0.0), NDArray::Scalar(0.0), NDArray::Scalar(0x1p16)};
+  if (!graph.training || graph.training->updater != updater) return counters;
+  counters.steps = graph.training->steps_taken;
+  const auto adopt = [&](const char* name, NDArray& counter) {
+    const auto saved = graph.training->progress.find(name);
+    if (saved == graph.training->progress.end()) return;
+    const bool fits = TypeOf(saved->second) == TypeOf(counter);
+    if (const double value = fits ? ReadCounter(graph, saved->second) : -1;
+        !(value >= 0 && value < 0x1p53)) {
+      Fail(ErrorCode::kCorruptData, "the training configuration has no usable ", Quoted(name), ".");
+    }
+    counter = saved->second;
+  };
+  adopt(kEpochsDone, counters.epochs);
+  adopt(kLossScale, counters.loss_scale);
+  return counters;
+}
+
+void RecordTraining(Ir& graph, const TrainingRule& rule, const Counters& counters) {
+  const std::unique_lock lock(graph.weights_mutex());
+  std::optional<TrainingConfig>& config = graph.training;
+  if (!config || config->steps_taken.raw_data() != counters.steps.raw_data()) {
+    if (!config) config.emplace();
+    config->steps_taken = counters.steps;
+    std::erase_if(config->progress,
+                  [](const auto& item) { return !item.first.starts_with("data/"); });
+  }
+  config->updater = rule.name;
+  config->settings = rule.record;
+  config->progress[kEpochsDone] = counters.epochs;
+  config->progress[kLossScale] = counters.loss_scale;
+  graph.device_copies().DropUnused();
+}
+
+double ReadCounter(const Ir& graph, const NDArray& counter) {
+  const std::shared_lock lock(graph.weights_mutex());
+  graph.device_copies().BringToHost(counter);
+  return *counter.data<double>();
+}
+
+void WriteCounter(const Ir& graph, const NDArray& counter, double value) {
+  const std::unique_lock lock(graph.weights_mutex());
+  *counter.data<double>() = value;
+  graph.device_copies().WrittenOnHost(counter);
+}
+
+}  // namespace cotangent

@@ -1,0 +1,15 @@
+// What each of the updaters computes. Internal.
+
+#ifndef COTANGENT_TRAINING_STEP_FORMULAS_H_
+#define COTANGENT_TRAINING_STEP_FORMULAS_H_
+
+#include "cotangent/training/step/update_rule.h"
+
+namespace cotangent {
+
+// What is taken from the weight, apart from weight decay. `rate` is a float64 scalar.
+SDVariable ChangeBy(const Updater& updater, const Update& update, const SDVariable& rate);
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_TRAINING_STEP_FORMULAS_H_

@@ -1,0 +1,38 @@
+// A graph as training runs it. Internal.
+
+#ifndef COTANGENT_TRAINING_STEP_FORWARD_PASS_H_
+#define COTANGENT_TRAINING_STEP_FORWARD_PASS_H_
+
+#include <optional>
+#include <unordered_map>
+
+#include "cotangent/graph/graph.h"
+#include "cotangent/graph/ir.h"
+
+namespace cotangent {
+
+// A copy that shares the original's weights. Where the original selects by `IsTraining`, the copy
+// has just the side for training, so that the other needs no gradient.
+class ForwardPass {
+ public:
+  struct Options {
+    // The type in which the ops that multiply do so.
+    std::optional<DataType> compute_type;
+    // Each draws other random numbers from the same seed.
+    int rank = 0;
+  };
+
+  ForwardPass(const Graph& original, const Options& options);
+
+  Graph& graph() { return graph_; }
+  // What stands for a variable of the original.
+  SDVariable Of(const SDVariable& original) const;
+
+ private:
+  std::unordered_map<ValueId, ValueId> computed_;
+  Graph graph_;
+};
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_TRAINING_STEP_FORWARD_PASS_H_
