@@ -76,7 +76,8 @@ ct::ValidationReport CheckGradients(const ct::Graph& graph, const Examples& exam
 
 // The forward pass, the backward pass and Adam compile into one plan, which each step replays.
 void Train(ct::Graph& graph, const Examples& examples, int epochs, ct::Device device) {
-  ct::Trainer trainer(graph, graph.Get("loss"), ct::Adam{.learning_rate = 0.001},
+  const ct::Schedule rate = ByEpoch(ct::CosineDecay{.initial = 0.002, .length = epochs});
+  ct::Trainer trainer(graph, graph.Get("loss"), ct::Adam{.learning_rate = rate},
                       {.device = device});
   Fit(trainer, ct::ArrayData(FeedsOf(examples)), {.epochs = epochs, .batch_size = kBatchSize});
 }

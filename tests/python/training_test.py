@@ -55,6 +55,7 @@ def test_ctrl_c_raises_and_the_run_goes_on_exactly(tmp_path, saves):
         if figures["epoch"] == 2:
             os.kill(os.getpid(), signal.SIGINT)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     unbroken, trainer = new_trainer()
     trainer.fit(DATA, epochs=4, **QUIET)
     graph, trainer = new_trainer()
