@@ -15,6 +15,7 @@
 #include "cotangent/executors/array_math.h"
 #include "cotangent/executors/eager.h"
 #include "cotangent/executors/profile.h"
+#include "cotangent/executors/run_limits.h"
 #include "cotangent/executors/session.h"
 #include "cotangent/graph/graph.h"
 #include "cotangent/graph/rewrite.h"

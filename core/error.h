@@ -20,9 +20,11 @@ enum class ErrorCode : uint8_t {
   kCorruptData,        // A file that is damaged or is not what it claims to be.
   kIo,                 // The operating system refused a read or a write.
   kOutOfMemory,
-  kInternal,   // A fault in Cotangent itself.
-  kNumerical,  // Values that admit no result, such as a singular matrix.
-  kDevice,     // A GPU, its driver or one of its libraries is missing, or has failed.
+  kInternal,       // A fault in Cotangent itself.
+  kNumerical,      // Values that admit no result, such as a singular matrix.
+  kDevice,         // A GPU, its driver or one of its libraries is missing, or has failed.
+  kLimitExceeded,  // Of the library's own limits, or of `RunLimits`.
+  kCancelled,      // Through `RunLimits::stop`.
 };
 
 // The one exception type that the library throws.

@@ -1,5 +1,6 @@
 #include "cotangent/executors/backend.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 
@@ -10,6 +11,7 @@
 #include "cotangent/executors/cpu/cpu_backend.h"
 #include "cotangent/executors/program.h"
 #include "cotangent/executors/reference/reference_backend.h"
+#include "cotangent/executors/run_meter.h"
 
 namespace cotangent {
 namespace {
@@ -18,7 +20,17 @@ constinit std::atomic<Backend::Factory> make_cuda_backend = nullptr;
 
 }  // namespace
 
+Executable::Executable(Function function) : function_(std::move(function)) {
+  // One array is far below this, so the sum cannot overflow.
+  constexpr int64_t kBeyondAnyMemory = int64_t{1} << 62;
+  for (const ValueId id : function_.outputs) {
+    output_bytes_ =
+        std::min(output_bytes_ + BytesOf(function_.ir->value(id).type), kBeyondAnyMemory);
+  }
+}
+
 std::vector<NDArray> Executable::Run(Buffers inputs) const {
+  const RunMeter::Memory metered(output_bytes_);
   std::vector<NDArray> results;
   results.reserve(function_.outputs.size());
   absl::InlinedVector<void*, 16> outputs;

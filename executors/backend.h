@@ -22,7 +22,7 @@ using Buffers = std::span<void* const>;
 // A function compiled for one set of sizes. Any number of threads may run it at once.
 class Executable {
  public:
-  explicit Executable(Function function) : function_(std::move(function)) {}
+  explicit Executable(Function function);
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
   virtual ~Executable() = default;
@@ -35,8 +35,12 @@ class Executable {
   // Runs into new arrays on the host.
   virtual std::vector<NDArray> Run(Buffers inputs) const;
 
+ protected:
+  int64_t output_bytes() const { return output_bytes_; }
+
  private:
   Function function_;
+  int64_t output_bytes_ = 0;
 };
 
 // One device, as one session uses it. It outlives what it compiles.

@@ -8,6 +8,7 @@
 #include "absl/container/inlined_vector.h"
 #include "cotangent/core/storage/allocator.h"
 #include "cotangent/executors/program.h"
+#include "cotangent/executors/run_meter.h"
 
 namespace cotangent {
 namespace {
@@ -118,6 +119,7 @@ class LoopFlow : public ControlFlow {
   // Runs step number `step`. `arguments` start with the state, and point at the new one afterwards.
   void Advance(const RegionProgram& body, int64_t step, Pointers& arguments, Pointers& results,
                std::byte* scratch) const {
+    RunMeter::CountIteration();
     for (size_t i = 0; i < states(); ++i) results[i] = scratch + step % 2 * half_ + offsets_[i];
     body.Run(arguments, results);
     std::copy_n(results.begin(), states(), arguments.begin());

@@ -9,6 +9,7 @@
 #include "absl/container/inlined_vector.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
+#include "cotangent/executors/run_meter.h"
 #include "cotangent/executors/trace.h"
 
 namespace cotangent {
@@ -123,6 +124,7 @@ std::vector<NDArray> GraphRunner::RunOnWeights(std::span<const int64_t> sizes,
 }
 
 std::vector<NDArray> GraphRunner::Run(const Feeds& feeds) const {
+  const RunMeter meter;
   if (trace_) trace_->Run(feeds);
   for (const auto& [name, feed] : feeds) {
     const VariableKind kind = ir().value(ir().Find(name)).kind;

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <compare>
+#include <functional>
 #include <iterator>
+#include <set>
 #include <utility>
 
 #include "cotangent/core/message.h"
@@ -37,13 +39,18 @@ int64_t FloorQuotient(int64_t a, int64_t b) {
 struct Compare {
   template <typename T>
   std::strong_ordering operator()(const std::vector<T>& a, const std::vector<T>& b) const {
-    return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end(), *this);
+    return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end(),
+                                                  std::cref(*this));
   }
   std::strong_ordering operator()(const Atom& a, const Atom& b) const {
     if (a == b) return std::strong_ordering::equal;
-    if (const auto order = a->function <=> b->function; order != 0) return order;
-    if (const auto order = a->symbol <=> b->symbol; order != 0) return order;
-    return (*this)(a->arguments, b->arguments);
+    if (a->function != b->function) return a->function <=> b->function;
+    if (a->symbol != b->symbol) return a->symbol <=> b->symbol;
+    if (a->arguments.empty() || equal.contains({a.get(), b.get()}))
+      return std::strong_ordering::equal;
+    const auto order = (*this)(a->arguments, b->arguments);
+    if (order == 0) equal.emplace(a.get(), b.get());
+    return order;
   }
   std::strong_ordering operator()(const DimTerm& a, const DimTerm& b) const {
     const auto order = (*this)(a.factors, b.factors);
@@ -53,13 +60,35 @@ struct Compare {
     const auto order = E::Constant(a) <=> E::Constant(b);
     return order != 0 || &E::Terms(a) == &E::Terms(b) ? order : (*this)(E::Terms(a), E::Terms(b));
   }
+
+  // Atoms are shared, so two equal expressions that were built apart meet the same pairs many
+  // times.
+  mutable std::set<std::pair<const DimAtom*, const DimAtom*>> equal;
 };
 
 constexpr auto kLess = [](const auto& a, const auto& b) { return Compare()(a, b) < 0; };
 
+// Every atom is one of these. Walks recurse into arguments, so the depth is bounded.
+struct MeasuredAtom : DimAtom {
+  int depth = 0;
+};
+
 Dim MakeAtom(DimFunction function, Dims arguments, bool may_be_negative, std::string symbol = {}) {
-  auto atom = std::make_shared<const DimAtom>(
-      DimAtom{function, std::move(symbol), std::move(arguments), may_be_negative});
+  constexpr int kMostDepth = 1000;
+  MeasuredAtom measured = {{function, std::move(symbol), std::move(arguments), may_be_negative}};
+  for (const Dim& argument : measured.arguments) {
+    for (const DimTerm& term : E::Terms(argument)) {
+      for (const Atom& factor : term.factors) {
+        measured.depth =
+            std::max(measured.depth, static_cast<const MeasuredAtom&>(*factor).depth + 1);
+      }
+    }
+  }
+  if (measured.depth > kMostDepth) {
+    Fail(ErrorCode::kLimitExceeded, "a symbolic size nests more than ", kMostDepth,
+         " deep. Give the inputs fixed sizes.");
+  }
+  Atom atom = std::make_shared<const MeasuredAtom>(std::move(measured));
   return E::Sum(0, {{1, {std::move(atom)}}});
 }
 

@@ -11,13 +11,37 @@ namespace {
 
 using E = DimExpression;
 
-void PrintAtom(std::ostream& out, const DimAtom& atom) {
+// Shared atoms are written out each time, so a long expression is cut short.
+void Print(std::ostream& out, const Dim& dim, int& atoms_left);
+
+void PrintAtom(std::ostream& out, const DimAtom& atom, int& atoms_left) {
+  if (--atoms_left < 0) {
+    out << "...";
+    return;
+  }
   constexpr std::array kNames = {"", "floordiv", "max", "is_zero", "broadcast"};
   out << atom.symbol << kNames[static_cast<size_t>(atom.function)];
   for (const Dim& argument : atom.arguments) {
-    out << (&argument == atom.arguments.data() ? "(" : ", ") << argument;
+    out << (&argument == atom.arguments.data() ? "(" : ", ");
+    Print(out, argument, atoms_left);
   }
   if (!atom.arguments.empty()) out << ')';
+}
+
+void Print(std::ostream& out, const Dim& dim, int& atoms_left) {
+  const char* plus = "";
+  for (const DimTerm& term : E::Terms(dim)) {
+    if (term.coefficient > 0) out << plus;
+    if (term.coefficient == -1) out << '-';
+    if (term.coefficient != 1 && term.coefficient != -1) out << term.coefficient << '*';
+    for (const auto& atom : term.factors) {
+      if (&atom != term.factors.data()) out << '*';
+      PrintAtom(out, *atom, atoms_left);
+    }
+    plus = "+";
+  }
+  const int64_t constant = E::Constant(dim);
+  if (constant != 0 || dim.is_constant()) out << (constant > 0 ? plus : "") << constant;
 }
 
 // Shape rules use a size several times over, so an expression is a graph whose atoms are shared.
@@ -103,19 +127,8 @@ Dims Substitute(Dims dims, const Binding& binding) {
 }
 
 std::ostream& operator<<(std::ostream& out, const Dim& dim) {
-  const char* plus = "";
-  for (const DimTerm& term : E::Terms(dim)) {
-    if (term.coefficient > 0) out << plus;
-    if (term.coefficient == -1) out << '-';
-    if (term.coefficient != 1 && term.coefficient != -1) out << term.coefficient << '*';
-    for (const auto& atom : term.factors) {
-      if (&atom != term.factors.data()) out << '*';
-      PrintAtom(out, *atom);
-    }
-    plus = "+";
-  }
-  const int64_t constant = E::Constant(dim);
-  if (constant != 0 || dim.is_constant()) out << (constant > 0 ? plus : "") << constant;
+  int atoms_left = 256;
+  Print(out, dim, atoms_left);
   return out;
 }
 

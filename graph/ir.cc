@@ -109,6 +109,7 @@ ValueId Ir::AddValue(Value value) {
 SDVariable Ir::AddSource(Value source) {
   if (purpose_ == Purpose::kUser) {
     names_.CheckFree(source.name);
+    CheckRank(source.type.rank());
     for (const Dim& size : source.type.shape) {
       const std::optional<std::string_view> symbol = SymbolName(size);
       if (symbol ? IsValueSymbol(*symbol) : !size.is_constant() || size.value() < 0) {
@@ -179,6 +180,7 @@ std::vector<TensorType> Ir::CheckAndInfer(Node& node) const {
 
   std::vector<TensorType> types = InferTypes({*this, node});
   for (const TensorType& type : types) {
+    if (purpose_ == Purpose::kUser) CheckRank(type.rank());
     if (AllConstant(type.shape)) ElementCount(ToShape(type.shape));  // Refuses impossible sizes.
   }
   return types;

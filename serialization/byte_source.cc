@@ -76,6 +76,7 @@ void ByteSource::Skip(uint64_t count, std::string_view what) {
 }
 
 NDArray ByteSource::ReadArray(Shape shape, DataType dtype, Order order) {
+  CheckRank(std::ssize(shape));
   const uint64_t bytes = ElementCount(shape) * SizeOf(dtype);
   if (bytes > remaining_) Require(bytes, Text("an array of ", dtype, Bracketed(shape)));
   NDArray array = NDArray::Empty(std::move(shape), dtype, order);

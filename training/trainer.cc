@@ -9,6 +9,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
 #include "cotangent/executors/graph_runner.h"
+#include "cotangent/executors/run_limits.h"
 #include "cotangent/training/parallel/agreement.h"
 #include "cotangent/training/step/counters.h"
 #include "cotangent/training/step/fields.h"
@@ -93,7 +94,8 @@ class Trainer::State {
   }
 
   void Record() {
-    graph.SetLosses(losses_);
+    // Other threads may be reading the losses of a graph that already has these.
+    if (graph.ir().losses != IdsOf(losses_)) graph.SetLosses(losses_);
     RecordTraining(graph.ir(), recipe.rule, counters);
   }
 
@@ -118,6 +120,8 @@ class Trainer::State {
   }
 
   void FlushIfAtLeast(int64_t batches) {
+    // The batches are in, so it is too late to cancel their step.
+    const ScopedRunLimits unlimited({});
     const Runners& runners = Current();
     if (runners.flush && ReadCounter(graph.ir(), *runners.step.batches_gathered) >= batches)
       runners.flush->Run({});

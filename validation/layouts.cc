@@ -10,12 +10,12 @@
 namespace cotangent {
 namespace {
 
-constexpr int kMostRank = 16;
+constexpr int kMostLayoutRank = 16;
 
 void RequireModestRank(int64_t rank) {
-  if (rank < 0 || rank > kMostRank) {
-    Fail(ErrorCode::kInvalidArgument, "shapes are listed for ranks 0 to ", kMostRank, ", not ",
-         rank, ".");
+  if (rank < 0 || rank > kMostLayoutRank) {
+    Fail(ErrorCode::kInvalidArgument, "shapes are listed for ranks 0 to ", kMostLayoutRank,
+         ", not ", rank, ".");
   }
 }
 

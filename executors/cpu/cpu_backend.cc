@@ -10,6 +10,7 @@
 #include "cotangent/executors/cpu/lowering.h"
 #include "cotangent/executors/profiling/recorder.h"
 #include "cotangent/executors/reference/primitives.h"
+#include "cotangent/executors/run_meter.h"
 #include "cotangent/kernels/cpu/float_mode.h"
 
 namespace cotangent {
@@ -51,6 +52,7 @@ class PlanExecutable final : public Executable {
       : Executable(std::move(specialized)), arenas_(arenas), plan_(MakePlan(backend, function())) {}
 
   void Run(Buffers inputs, Buffers outputs) const override {
+    const RunMeter::Memory metered(plan_.arena_bytes);
     const ArenaPool::Lease arena(arenas_, plan_.arena_bytes);
     const auto base = [&](const Address& address) -> void* {
       switch (address.space) {
@@ -66,7 +68,10 @@ class PlanExecutable final : public Executable {
     };
     const cpu::ScopedFlushToZero flush;
     absl::InlinedVector<void*, 256> operands;
+    bool may_stop = RunMeter::IsOn();
     const auto run = [&](const Step& step) {
+      if (may_stop) RunMeter::CheckStop();
+      may_stop = may_stop && !step.writes_input;
       operands.resize(step.operands.size());
       std::ranges::transform(step.operands, operands.begin(), [&](const Address& address) {
         return static_cast<std::byte*>(base(address)) + address.offset;

@@ -11,6 +11,7 @@
 #include "cotangent/core/workspace.h"
 #include "cotangent/executors/cuda/lowering.h"
 #include "cotangent/executors/profiling/recorder.h"
+#include "cotangent/executors/run_meter.h"
 #include "cotangent/kernels/cuda/runtime/memory.h"
 
 namespace cotangent::cuda {
@@ -70,6 +71,7 @@ void CudaExecutable::RunAndWait(const Step& step, Buffers operands) const {
 
 void CudaExecutable::Run(Buffers inputs, Buffers outputs) const {
   Context& context = Context::Current();
+  const RunMeter::Memory metered(plan_.arena_bytes);
   const Context::Block arena(plan_.arena_bytes);
   void* const arena_address = arena.data();
   // In the order of `Address::Space`.
@@ -78,7 +80,12 @@ void CudaExecutable::Run(Buffers inputs, Buffers outputs) const {
   absl::InlinedVector<void*, 64> operands;
   Recorder* const recorder = Recorder::Current();
   const bool waits = !settings_.asynchronous || settings_.debug || recorder;
+  // A replayed graph could neither be stopped nor count its loops.
+  const bool is_limited = RunMeter::IsOn();
+  bool may_stop = is_limited;
   const auto run_step = [&](const Step& step) {
+    if (may_stop) RunMeter::CheckStop();
+    may_stop = may_stop && !step.writes_input;
     operands.clear();
     for (const Address& address : step.operands) {
       void* base = spaces[static_cast<size_t>(address.space)][address.index];
@@ -91,7 +98,7 @@ void CudaExecutable::Run(Buffers inputs, Buffers outputs) const {
     Stream::Current().set_guarded(false);
   };
   if (recorder) return recorder->Run(function(), plan_, run_step);
-  if (!replayer_ || context.capturing || context.seeking_fault) {
+  if (!replayer_ || is_limited || context.capturing || context.seeking_fault) {
     std::ranges::for_each(plan_.steps, run_step);
     return;
   }
@@ -103,6 +110,7 @@ void CudaExecutable::Run(Buffers inputs, Buffers outputs) const {
 }
 
 std::vector<NDArray> CudaExecutable::RunInto(Device device, Buffers inputs) const {
+  const RunMeter::Memory metered(output_bytes());
   std::vector<NDArray> results;
   std::vector<void*> addresses;
   std::vector<int64_t> bytes;

@@ -7,6 +7,7 @@
 #include "cotangent/core/storage/allocator.h"
 #include "cotangent/executors/control_flow.h"
 #include "cotangent/executors/reference/primitives.h"
+#include "cotangent/executors/run_meter.h"
 
 namespace cotangent {
 namespace {
@@ -34,6 +35,7 @@ class Interpreter final : public Executable {
       for (const ValueId output : node.outputs) wanted.push_back(last_reader_[output] != kNoNode);
       step.control_flow = ControlFlow::Create(backend, {ir_, node}, wanted);
     }
+    peak_bytes_ = PeakBytes();
   }
 
   void Run(Buffers inputs, Buffers outputs) const override {
@@ -42,7 +44,11 @@ class Interpreter final : public Executable {
       values[function().inputs[i]] = ArrayAt(inputs[i], ir_.value(function().inputs[i]).type);
     }
     const Values given = function().updates.empty() ? Values() : values;
-    for (const Step& step : steps_) RunStep(step, values);
+    const RunMeter::Memory metered(peak_bytes_);
+    for (const Step& step : steps_) {
+      RunMeter::CheckStop();
+      RunStep(step, values);
+    }
 
     for (size_t i = 0; i < outputs.size(); ++i) {
       const ValueId id = function().outputs[i];
@@ -63,6 +69,24 @@ class Interpreter final : public Executable {
     NodeId node;
     std::unique_ptr<ControlFlow> control_flow;
   };
+
+  // Of the computed values that are alive at once, as if none were a view.
+  int64_t PeakBytes() const {
+    std::vector<double> freed(ir_.node_count() + 1);
+    double alive = 0;
+    double peak = 0;
+    for (const Step& step : steps_) {
+      for (const ValueId id : ir_.node(step.node).outputs) {
+        const bool is_read = last_reader_[id] != kNoNode;
+        if (!is_read && step.control_flow) continue;
+        alive += BytesOf(ir_.value(id).type);
+        freed[is_read ? last_reader_[id] : ir_.node_count()] += BytesOf(ir_.value(id).type);
+      }
+      peak = std::max(peak, alive);
+      alive -= freed[step.node];
+    }
+    return static_cast<int64_t>(std::min(peak, 0x1p62));
+  }
 
   void RunStep(const Step& step, Values& values) const {
     const Node& node = ir_.node(step.node);
@@ -92,6 +116,7 @@ class Interpreter final : public Executable {
   const Ir& ir_;
   std::vector<NodeId> last_reader_;  // By value.
   std::vector<Step> steps_;
+  int64_t peak_bytes_ = 0;
 };
 
 class ReferenceBackend final : public Backend {

@@ -189,6 +189,12 @@ const OpDescriptor& kEinsum = RegisterOp({
     .operands = {1, Arity::kAny},
     .attributes = {{"equation", AttributeType::kString}},
     .decompose = OverNumbers([](const NodeView& op, const Variables& operands) {
+      // Choosing the order of the products takes cubic time.
+      constexpr size_t kMostOperands = 128;
+      if (operands.size() > kMostOperands) {
+        Fail(ErrorCode::kLimitExceeded, "it takes up to ", kMostOperands, " operands, not ",
+             operands.size(), ".");
+      }
       const auto equation = EinsumEquation::Parse(op.Get<std::string>("equation"), op.inputs());
       return Contraction(equation, operands).Result();
     }),

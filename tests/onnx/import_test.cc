@@ -150,7 +150,17 @@ TEST(OnnxImportTest, AFunctionThatCallsItselfIsRefused) {
       g (float[2] x) => (float[2] y) { y = local.again(x) }
       <domain: "local", opset_import: ["": 20, "local": 1]>
       again (a) => (b) { b = local.again(a) })"),
-                 kUnsupported, "nest more than");
+                 kLimitExceeded, "nest more than");
+}
+
+TEST(OnnxImportTest, FunctionsThatDoubleAtEachLevelAreRefused) {
+  std::string text = "g (float[2] x) => (float[2] y) { y = local.f0(x) }";
+  for (int level = 0; level < 30; ++level) {
+    const std::string next = level < 29 ? "local.f" + std::to_string(level + 1) : "Neg";
+    text += R"( <domain: "local", opset_import: ["": 20, "local": 1]> f)" + std::to_string(level) +
+            " (a) => (b) { t = " + next + "(a)\n b = " + next + "(t) }";
+  }
+  EXPECT_REFUSED(Imported(text), kLimitExceeded, "unfold to more than");
 }
 
 TEST(OnnxImportTest, BranchesSeeOuterValuesAndHoldWeights) {

@@ -21,6 +21,14 @@ using Nodes = google::protobuf::RepeatedPtrField<proto::NodeProto>;
 constexpr int kMostDepth = 64;
 constexpr NodeId kMostNodes = 5'000'000;
 
+// A function of m nodes that is called n times makes m n of them, which this allows if either is
+// below 1,000.
+int64_t MostCalledNodes(const proto::ModelProto& model) {
+  int64_t written = model.graph().node_size();
+  for (const proto::FunctionProto& function : model.functions()) written += function.node_size();
+  return 200'000 + 1000 * written;
+}
+
 // The names that one graph or one call of a function can see.
 struct Scope {
   enum class Kind : uint8_t { kModel, kBody, kFunction };
@@ -119,6 +127,8 @@ class Importer {
   const std::optional<std::filesystem::path> data_folder_;
   const Definitions definitions_;
   const Roles roles_;
+  const int64_t most_called_nodes_ = MostCalledNodes(model_);
+  int64_t called_nodes_ = 0;
   Graph graph_;
   Folder folder_{graph_.ir()};
   // A body may be built several times, and its weights must exist once.
@@ -212,12 +222,16 @@ void Importer::AddPlaceholder(const proto::ValueInfoProto& input, Scope& scope) 
 void Importer::AddNodes(const Nodes& nodes, Scope& scope) {
   const absl::Cleanup leave = [this] { --depth_; };
   if (++depth_ > kMostDepth) {
-    Fail(ErrorCode::kUnsupported, "bodies and functions nest more than ", kMostDepth, " deep.");
+    Fail(ErrorCode::kLimitExceeded, "bodies and functions nest more than ", kMostDepth, " deep.");
   }
   for (const proto::NodeProto& node : nodes) {
     try {
       if (graph_.ir().node_count() > kMostNodes) {
-        Fail(ErrorCode::kUnsupported, "the model unfolds to more than ", kMostNodes, " ops.");
+        Fail(ErrorCode::kLimitExceeded, "the model unfolds to more than ", kMostNodes, " ops.");
+      }
+      if (scope.kind != Scope::Kind::kModel && ++called_nodes_ > most_called_nodes_) {
+        Fail(ErrorCode::kLimitExceeded, "its bodies and functions unfold to more than ",
+             most_called_nodes_, " nodes.");
       }
       const bool refers = std::ranges::any_of(
           node.attribute(), [](const Attribute& x) { return !x.ref_attr_name().empty(); });

@@ -1,0 +1,38 @@
+// Files that users saved with an earlier release. Every later one must pass this as it stands.
+
+#include "cotangent/tests/training/fixture.h"
+
+namespace cotangent {
+namespace {
+
+const std::string kFolder = "tests/compatibility/version_1/";
+
+void ExpectResults(const std::string& name, const NamedArrays& results, Tolerance tolerance) {
+  const NamedArrays expected = LoadNpz(kFolder + name + ".expected.npz");
+  EXPECT_EQ(results.size(), expected.size());
+  for (const auto& [key, array] : expected) {
+    EXPECT_EQ(DescribeDifference(results.at(key), array, tolerance), std::nullopt)
+        << name << ' ' << key;
+  }
+}
+
+using Version1Test = DeviceTest;
+COTANGENT_ON_EACH_DEVICE(Version1Test);
+
+TEST_P(Version1Test, GraphsGiveTheirResults) {
+  for (const auto& [name, tolerance] : {std::pair("model", 1e-5), {"control_flow", 1e-12}}) {
+    const Session session(Load(kFolder + name + ".ctg"), options());
+    ExpectResults(name, session.Run(LoadNpz(kFolder + name + ".feeds.npz")),
+                  {tolerance, tolerance});
+  }
+}
+
+TEST_P(Version1Test, ACheckpointFinishesItsRun) {
+  Graph graph = Load(kFolder + "checkpoint.ctg");
+  Trainer trainer(graph, options());
+  EXPECT_EQ(Fit(trainer, ArrayData(LoadNpz(kFolder + "checkpoint.feeds.npz"))).epochs.size(), 3);
+  ExpectResults("checkpoint", GetWeights(graph), {1e-10, 1e-10});
+}
+
+}  // namespace
+}  // namespace cotangent
