@@ -24,11 +24,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// One of the numbers that Open MPI's `mpirun` gives each rank.
-std::optional<int> FromMpirun(const char* variable) {
-  const char* text = std::getenv(variable);
-  int number = 0;
-  return text && absl::SimpleAtoi(text, &number) ? std::optional(number) : std::nullopt;
+// As Open MPI's `mpirun` tells each process that it starts.
+bool IsOneOfSeveralRanks() {
+  const char* text = std::getenv("OMPI_COMM_WORLD_SIZE");
+  int ranks = 0;
+  return text && absl::SimpleAtoi(text, &ranks) && ranks > 1;
 }
 
 // An input has rows if its first size is symbolic, or if no input's is. The others, such as a mask,
@@ -108,8 +108,7 @@ ExitStatus Train(const Arguments& arguments) {
   FitOptions options = flags.fit;
   options.checkpoints.file = CheckpointFor(arguments.out);
   const bool exports = options.checkpoints.file != arguments.out;
-  const std::shared_ptr<Communicator> ranks =
-      FromMpirun("OMPI_COMM_WORLD_SIZE") > 1 ? JoinMpi() : nullptr;
+  const std::shared_ptr<Communicator> ranks = IsOneOfSeveralRanks() ? JoinMpi() : nullptr;
   const bool leads = !ranks || ranks->rank() == 0;
 
   Graph graph = LoadModel(arguments);

@@ -48,16 +48,19 @@ void RunMeter::CountIteration() {
   }
 }
 
-void RunMeter::Memory::Resize(int64_t bytes) {
+RunMeter::Memory::Memory(int64_t bytes) {
   if (!current_meter || !current_meter->limits_->memory_bytes) return;
   const int64_t most = *current_meter->limits_->memory_bytes;
-  const int64_t others = current_meter->bytes_ - bytes_;
-  if (bytes > bytes_ && bytes > most - others) {
-    Fail(ErrorCode::kLimitExceeded, "the run needs ", static_cast<uint64_t>(others) + bytes,
-         " bytes or more, and its limit is ", most, ".");
+  if (bytes > most - current_meter->bytes_) {
+    Fail(ErrorCode::kLimitExceeded, "the run needs ",
+         static_cast<uint64_t>(current_meter->bytes_) + bytes, " bytes or more, and its limit is ",
+         most, ".");
   }
-  current_meter->bytes_ = others + bytes;
-  bytes_ = bytes;
+  current_meter->bytes_ += bytes_ = bytes;
+}
+
+RunMeter::Memory::~Memory() {
+  if (bytes_ > 0) current_meter->bytes_ -= bytes_;
 }
 
 }  // namespace cotangent

@@ -27,13 +27,10 @@ class RunMeter {
   // Counts memory for as long as it lives.
   class Memory {
    public:
-    explicit Memory(int64_t bytes = 0) { Resize(bytes); }
+    explicit Memory(int64_t bytes);
     Memory(const Memory&) = delete;
     Memory& operator=(const Memory&) = delete;
-    ~Memory() { Resize(0); }
-
-    // Throws only when it grows.
-    void Resize(int64_t bytes);
+    ~Memory();
 
    private:
     int64_t bytes_ = 0;

@@ -87,14 +87,15 @@ class Run {
     trainer_.Watch(watched);
 
     CheckSetting("validate_every", options_.validate_every, kCount);
+    Figures of_validation;
     if (options_.validation) {
-      PrepareValidation();
+      of_validation = PrepareValidation();
     } else if (!options_.metrics.empty()) {
       Fail(ErrorCode::kInvalidArgument,
            "there are metrics, but no validation data. Did you mean training_metrics?");
     }
     training_metrics_.Reset();
-    const Figures figures = FiguresOfEpoch(validator_ ? validator_->sample() : Figures());
+    const Figures figures = FiguresOfEpoch(of_validation);
     if (options_.early_stopping)
       stopper_.emplace(*options_.early_stopping, figures, graph, record_);
 
@@ -102,7 +103,8 @@ class Run {
     listeners_.insert(listeners_.end(), options_.listeners.begin(), options_.listeners.end());
   }
 
-  void PrepareValidation() try {
+  // Tries the first batch, which meets most that would fail a pass, and returns its figures.
+  Figures PrepareValidation() try {
     SessionOptions session = trainer_.options();
     session.training = false;
     const bool is_fixed = FixedBatchSize(trainer_.graph(), *options_.validation).has_value();
@@ -110,6 +112,7 @@ class Run {
                        .drop_last = is_fixed && position_.drop_last,
                        .prefetch = options_.prefetch};
     validator_.emplace(trainer_.graph(), *options_.validation, pass, options_.metrics, session);
+    return validator_->Run([] { return true; });
   } catch (const Error& error) {
     throw error.In("the validation data");
   }

@@ -120,11 +120,11 @@ class Trainer::State {
   }
 
   void FlushIfAtLeast(int64_t batches) {
+    const Runners& runners = Current();
+    if (!runners.flush || ReadCounter(graph.ir(), *runners.step.batches_gathered) < batches) return;
     // The batches are in, so it is too late to cancel their step.
     const ScopedRunLimits unlimited({});
-    const Runners& runners = Current();
-    if (runners.flush && ReadCounter(graph.ir(), *runners.step.batches_gathered) >= batches)
-      runners.flush->Run({});
+    runners.flush->Run({});
   }
 
   // The loss, having kept the other outputs.

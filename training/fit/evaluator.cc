@@ -88,7 +88,6 @@ DataEvaluator::DataEvaluator(const Graph& graph, const DataSource& data, const P
          "there is nothing to evaluate. Give a metric, or the graph a loss.");
   }
   outputs_.insert(outputs_.end(), losses_.begin(), losses_.end());
-  sample_ = Run([] { return true; });
 }
 
 Figures DataEvaluator::Run(absl::FunctionRef<bool()> is_enough) const {
@@ -100,10 +99,8 @@ Figures DataEvaluator::Run(absl::FunctionRef<bool()> is_enough) const {
     try {
       const NamedArrays results = session_.Run(batch.feeds, outputs_);
       metrics_.Add(batch, results);
-      for (const std::string& name : losses_) {
-        const std::vector<double> losses = results.at(name).ToVector<double>();
-        loss_sum += batch.weight * std::reduce(losses.begin(), losses.end());
-      }
+      for (const std::string& name : losses_)
+        loss_sum += batch.weight * SumOfElements(results.at(name));
     } catch (const Error& error) {
       throw error.In(batch.Label());
     }
@@ -113,6 +110,11 @@ Figures DataEvaluator::Run(absl::FunctionRef<bool()> is_enough) const {
   Figures figures = metrics_.Summary();
   if (!losses_.empty()) figures["loss"] = loss_sum / rows;
   return figures;
+}
+
+double SumOfElements(const NDArray& array) {
+  const std::vector<double> elements = array.ToVector<double>();
+  return std::reduce(elements.begin(), elements.end());
 }
 
 Batch FirstBatch(const Graph& graph, const DataSource& data, int64_t batch_size) {

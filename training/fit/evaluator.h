@@ -31,12 +31,9 @@ class Metrics {
 // Keeps its plans from one pass to the next.
 class DataEvaluator {
  public:
-  // Tries the first batch, so it throws for most that a pass would.
   DataEvaluator(const Graph& graph, const DataSource& data, const Pass& pass,
                 std::vector<Metric> metrics, const SessionOptions& options);
 
-  // The names of the figures, with their values on the first batch.
-  const Figures& sample() const { return sample_; }
   // Over the batches up to the one after which `is_enough` holds.
   Figures Run(absl::FunctionRef<bool()> is_enough) const;
 
@@ -48,8 +45,9 @@ class DataEvaluator {
   Session session_;
   std::vector<std::string> losses_;
   std::vector<std::string> outputs_;
-  Figures sample_;
 };
+
+double SumOfElements(const NDArray& array);
 
 // In the source's own order. It shows what the data holds.
 Batch FirstBatch(const Graph& graph, const DataSource& data, int64_t batch_size);

@@ -51,9 +51,9 @@ void RunRecord::Put(const std::string& name, const NDArray& array) {
   items()[name] = array.Dup();
 }
 
-std::optional<int64_t> RunRecord::Count(const std::string& name, int64_t most) const {
+std::optional<int64_t> RunRecord::Count(const std::string& name) const {
   const std::optional<int64_t> count = Get<int64_t>(name);
-  if (count && (*count < 0 || *count > most)) Damaged(name);
+  if (count && (*count < 0 || *count > int64_t{1} << 53)) Damaged(name);
   return count;
 }
 

@@ -36,8 +36,8 @@ class RunRecord {
   void Set(const std::string& name, T value) {
     Put(name, NDArray::Wrap(&value, {}, DataTypeOf<T>()));
   }
-  // An int64 item, which must lie in [0, most].
-  std::optional<int64_t> Count(const std::string& name, int64_t most = int64_t{1} << 53) const;
+  // An int64 item, which must lie in [0, 2^53].
+  std::optional<int64_t> Count(const std::string& name) const;
 
   void EraseAll(std::string_view prefix);
 

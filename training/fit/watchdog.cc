@@ -1,9 +1,9 @@
 #include "cotangent/training/fit/watchdog.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "cotangent/core/message.h"
+#include "cotangent/training/fit/evaluator.h"
 
 namespace cotangent {
 
@@ -35,8 +35,7 @@ bool Watchdog::HasFiniteLoss(const Feeds& batch) {
   }
   double sum = 0;
   for (const NDArray& loss : session_->Eval(batch, trainer_.graph().Losses())) {
-    const std::vector<double> elements = loss.ToVector<double>();
-    sum += std::reduce(elements.begin(), elements.end());
+    sum += SumOfElements(loss);
   }
   return std::isfinite(sum);
 }
