@@ -1,4 +1,5 @@
-// The whole public API of Cotangent.
+// The whole public API of Cotangent, and the one header to include. What it declares keeps working
+// in later releases, apart from `namespace internal` and members "for the library's own use".
 
 #ifndef COTANGENT_COTANGENT_H_
 #define COTANGENT_COTANGENT_H_
@@ -11,6 +12,7 @@
 #include "cotangent/core/dlpack.h"
 #include "cotangent/core/error.h"
 #include "cotangent/core/ndarray.h"
+#include "cotangent/core/version.h"
 #include "cotangent/core/workspace.h"
 #include "cotangent/executors/array_math.h"
 #include "cotangent/executors/eager.h"

@@ -8,7 +8,7 @@
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/control/loops.h"
-#include "cotangent/ops/custom.h"
+#include "cotangent/ops/rules/custom_registry.h"
 
 namespace cotangent {
 namespace {

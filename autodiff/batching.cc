@@ -13,9 +13,9 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/control/loops.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {

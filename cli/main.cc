@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "cotangent/cli/commands.h"
 #include "cotangent/core/message.h"
+#include "cotangent/core/version.h"
 #include "cotangent/validation/intermediates.h"
 
 namespace cotangent::cli {
@@ -249,6 +250,7 @@ ExitStatus Dispatch(int argc, char** argv) {
   using Action = ExitStatus (*)(const Arguments&);
   CLI::App app("Runs, differentiates, checks, trains, times and converts saved graphs.",
                "cotangent");
+  app.set_version_flag("--version", Text("cotangent ", Version()));
   app.require_subcommand(0, 1);
   Arguments arguments;
   Action chosen = nullptr;

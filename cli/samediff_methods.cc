@@ -74,7 +74,7 @@ std::span<const SameDiffMethod> SameDiffMethods() {
       {"SDBaseOps scatterMin", "scatter", "Scatter(x, indices, updates, ScatterMode::kMin)"},
       {"SDBaseOps scatterMul", "scatter", "Scatter(x, indices, updates, ScatterMode::kMul)"},
       {"SDBaseOps scatterSub", "scatter", "Scatter(x, indices, updates, ScatterMode::kSub)"},
-      {"SDBaseOps scatterUpdate", "scatter", "ScatterUpdate(x, indices, updates)"},
+      {"SDBaseOps scatterUpdate", "scatter", "Scatter(x, indices, updates)"},
       {"SDBaseOps segmentMax", "segment_max", "SegmentMax(data, ids)"},
       {"SDBaseOps segmentMean", "segment_mean", "SegmentMean(data, ids)"},
       {"SDBaseOps segmentMin", "segment_min", "SegmentMin(data, ids)"},

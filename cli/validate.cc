@@ -19,7 +19,7 @@ ExitStatus Validate(const Arguments& arguments) {
     for (const auto& [op, name, message, seconds] : result.failures) {
       failures.push_back({{"op", op}, {"case", name}, {"message", message}});
     }
-    PrintJson({{"cases", result.cases},
+    PrintJson({{"cases", result.cases.size()},
                {"failed", result.failures.size()},
                {"failures", failures},
                {"uncovered", result.uncovered}});

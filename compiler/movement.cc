@@ -4,6 +4,7 @@
 #include <map>
 #include <string_view>
 
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/window_rules.h"
 
 namespace cotangent {

@@ -17,7 +17,7 @@ struct Tolerance {
 // The elements of one array that are not close to those of another, and the worst of them.
 struct Difference {
   int64_t count;
-  Shape index;
+  std::vector<int64_t> index;
   double actual;
   double expected;
 };

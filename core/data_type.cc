@@ -15,7 +15,7 @@ struct Traits {
   Family family;
 };
 
-constexpr std::array<Traits, kAllDataTypes.size() + 1> kTraits = {{
+constexpr std::array<Traits, kArithmeticDataTypes.size() + 1> kTraits = {{
     {"bool", 1, Family::kBool},
     {"int8", 1, Family::kSigned},
     {"int16", 2, Family::kSigned},
@@ -48,11 +48,11 @@ std::string_view NameOf(DataType dtype) { return TraitsOf(dtype).name; }
 
 DataType ParseDataType(std::string_view name) {
   if (name == NameOf(DataType::kString)) return DataType::kString;
-  for (const DataType dtype : kAllDataTypes) {
+  for (const DataType dtype : kArithmeticDataTypes) {
     if (NameOf(dtype) == name) return dtype;
   }
   Fail(ErrorCode::kInvalidArgument, Quoted(name), " is not a data type. The types are ",
-       Bracketed(kAllDataTypes), " and string.");
+       Bracketed(kArithmeticDataTypes), " and string.");
 }
 
 std::ostream& operator<<(std::ostream& out, DataType dtype) { return out << NameOf(dtype); }

@@ -31,8 +31,8 @@ enum class DataType : uint8_t {
   kString,  // UTF-8. Strings are moved, compared and saved, but never cast or computed with.
 };
 
-// Every type but `kString`: those that cast to one another.
-inline constexpr std::array kAllDataTypes = {
+// Every type but `kString`: those that can be computed with, and cast to one another.
+inline constexpr std::array kArithmeticDataTypes = {
     DataType::kBool,    DataType::kInt8,    DataType::kInt16,    DataType::kInt32,
     DataType::kInt64,   DataType::kUInt8,   DataType::kUInt16,   DataType::kUInt32,
     DataType::kUInt64,  DataType::kFloat16, DataType::kBFloat16, DataType::kFloat32,
@@ -41,6 +41,7 @@ inline constexpr std::array kAllDataTypes = {
 
 // Bytes in one element.
 int64_t SizeOf(DataType dtype);
+// Bools and strings are neither floats nor integers.
 bool IsFloat(DataType dtype);
 bool IsInteger(DataType dtype);
 bool IsUnsigned(DataType dtype);
@@ -72,6 +73,7 @@ template <typename T>
 concept Element = std::integral<T> || std::same_as<T, float> || std::same_as<T, double> ||
                   std::same_as<T, Float16> || std::same_as<T, BFloat16>;
 
+// The type of an array of `T`s.
 template <Element T>
 constexpr DataType DataTypeOf() {
   if constexpr (std::same_as<T, bool>) {

@@ -44,7 +44,7 @@ std::ostream& operator<<(std::ostream& out, Device device) { return out << NameO
 
 void SetCudaSettings(const CudaSettings& settings) {
   RequireAtLeast(settings.device, 0, "device");
-  RequireAtLeast(settings.largest_allocation, 0, "largest_allocation");
+  RequireAtLeast(settings.max_allocation_bytes, 0, "max_allocation_bytes");
   RequireAtLeast(settings.max_block_size, 32, "max_block_size");
   RequireAtLeast(settings.max_grid_size, 1, "max_grid_size");
   SettingsHolder& holder = Holder();

@@ -11,6 +11,7 @@
 
 namespace cotangent {
 
+// What runs a graph, or holds an array.
 enum class Device : uint8_t {
   kCpu,        // Fused, vectorised and threaded. Treats subnormal floats as zero while it runs.
   kReference,  // The graph as written, in plain loops on the CPU. It defines what each op means.
@@ -23,6 +24,7 @@ std::string_view NameOf(Device device);
 Device ParseDevice(std::string_view name);
 std::ostream& operator<<(std::ostream& out, Device device);
 
+// How the GPU is used. See `SetCudaSettings`.
 struct CudaSettings {
   // What to do about an op that has no GPU kernel, such as a factorisation or a custom op.
   enum class HostOps : uint8_t {
@@ -48,7 +50,7 @@ struct CudaSettings {
   // Whether freed device memory is kept for reuse.
   bool cache_allocations = true;
   // A larger request throws `kOutOfMemory`. In bytes, or 0 for no limit.
-  int64_t largest_allocation = 0;
+  int64_t max_allocation_bytes = 0;
 
   // Limits on the launches of Cotangent's own kernels. A block has at least 32 threads.
   int max_block_size = 1024;

@@ -21,7 +21,7 @@ DLDataType DlpackTypeOf(DataType dtype) {
 }
 
 DataType ElementTypeOf(DLDataType type) {
-  for (const DataType dtype : kAllDataTypes) {
+  for (const DataType dtype : kArithmeticDataTypes) {
     const DLDataType own = DlpackTypeOf(dtype);
     if (own.code == type.code && own.bits == type.bits && type.lanes == 1) return dtype;
   }
@@ -107,8 +107,8 @@ NDArray FromDlpack(DLManagedTensorVersioned* tensor, FromDlpackOptions options) 
     Fail(ErrorCode::kUnsupported, "the GPU tensor's elements are not aligned to their size.");
   }
   const NDArray view = NDArray::WrapStrided(data, shape, layout.strides, dtype, owner, device);
-  const bool read_only = (tensor->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
-  return read_only && !options.only_read ? view.Dup() : view;
+  const bool marked_read_only = (tensor->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+  return marked_read_only && !options.read_only ? view.Dup() : view;
 }
 
 }  // namespace cotangent

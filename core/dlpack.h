@@ -16,7 +16,7 @@ DLManagedTensorVersioned* ToDlpack(const NDArray& array);
 
 struct FromDlpackOptions {
   // A promise not to write to the array. Without it, a tensor that is marked read-only is copied.
-  bool only_read = false;
+  bool read_only = false;
 };
 
 // An array on the tensor's memory; or a copy, if the elements are not aligned to their size. It

@@ -8,6 +8,7 @@
 
 namespace cotangent {
 
+// What kind of thing went wrong. Later releases may add codes, and reword messages.
 enum class ErrorCode : uint8_t {
   kInvalidArgument,    // A setting, name or value that makes no sense.
   kTypeMismatch,       // A data type that the operation does not take.

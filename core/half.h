@@ -23,6 +23,7 @@ class ShortFloat {
   uint16_t bits_ = 0;
 };
 
+// IEEE 754's half, and the upper half of a float.
 using Float16 = ShortFloat<5>;
 using BFloat16 = ShortFloat<8>;
 

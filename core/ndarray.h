@@ -34,6 +34,7 @@ struct NewAxis {};
 // What to take of one axis: a point, which drops the axis, or an interval. Or a new axis.
 using Index = std::variant<int64_t, Interval, NewAxis>;
 
+// Python's `:` and `None`.
 inline constexpr Interval kAll;
 inline constexpr NewAxis kNewAxis;
 
@@ -51,6 +52,7 @@ class NDArray {
   static NDArray Empty(Shape shape, DataType dtype = DefaultFloatType(), Order order = Order::kC);
   static NDArray EmptyOn(Device device, Shape shape, DataType dtype = DefaultFloatType(),
                          Order order = Order::kC);
+  // Filled with 0, with 1, or with `value`.
   static NDArray Zeros(Shape shape, DataType dtype = DefaultFloatType(), Order order = Order::kC);
   static NDArray Ones(Shape shape, DataType dtype = DefaultFloatType(), Order order = Order::kC);
   static NDArray Full(Shape shape, double value, DataType dtype = DefaultFloatType(),
@@ -71,6 +73,7 @@ class NDArray {
     return array;
   }
 
+  // An array of rank 0.
   template <Element T>
   static NDArray Scalar(T value) {
     return From<T>({}, std::vector<T>(1, value));
@@ -87,6 +90,7 @@ class NDArray {
   static NDArray WrapStrided(void* data, Shape shape, Strides strides, DataType dtype,
                              std::shared_ptr<void> owner = nullptr, Device device = Device::kCpu);
 
+  // The distributions of the next two functions.
   struct Normal {
     double mean;
     double stddev;
@@ -111,6 +115,7 @@ class NDArray {
   // The number of elements, and the bytes that they take when dense.
   int64_t size() const { return ElementCount(shape_); }
   int64_t bytes() const { return size() * SizeOf(dtype_); }
+  // Whether the elements fill one block of memory, in that order.
   bool IsContiguous(Order order = Order::kC) const;
 
   // `kCpu` or `kCuda`.
@@ -150,9 +155,12 @@ class NDArray {
     return std::vector<T>(dense.data<T>(), dense.data<T>() + size());
   }
 
+  // The same for an array of strings.
   std::vector<std::string> ToStrings() const;
 
   // Views: they share this array's memory, and writes go through.
+
+  // Part of one axis.
   NDArray Slice(int64_t axis, Interval interval) const;
   // The sub-array at one position of `axis`, without that axis.
   NDArray At(int64_t index, int64_t axis = 0) const;
@@ -162,11 +170,14 @@ class NDArray {
   // One of the sub-arrays that span `axes`, numbered in C order over the other axes: of a matrix,
   // `TensorAlong(i, {1})` is row i. The axes keep their order, however they are listed.
   NDArray TensorAlong(int64_t index, const std::vector<int64_t>& axes) const;
+  // How many of those there are.
   int64_t TensorCount(const std::vector<int64_t>& axes) const;
 
+  // Axis i of the result is axis `axes[i]` of this array.
   NDArray Permute(const std::vector<int64_t>& axes) const;
   // Reverses the axes.
   NDArray Transpose() const;
+  // Inserts an axis of size 1, or removes one.
   NDArray ExpandDims(int64_t axis) const;
   NDArray Squeeze(int64_t axis) const;
   // Cannot be assigned to where it repeats elements.
@@ -197,7 +208,8 @@ class NDArray {
   // Strings can be filled only with 0, which stands for the empty one.
   void Fill(double value) const;
 
-  // Whether nothing else shares this array's memory. Of wrapped memory that cannot be known.
+  // For the library's own use: whether nothing else shares this array's memory. Of wrapped memory
+  // that cannot be known.
   bool IsSoleOwner() const { return !is_wrapped_ && owner_.use_count() == 1; }
 
  private:

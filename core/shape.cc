@@ -24,11 +24,6 @@ int64_t ElementCount(const Shape& shape) {
   return empty ? 0 : extent;
 }
 
-void CheckRank(int64_t rank) {
-  if (rank > kMostRank)
-    Fail(ErrorCode::kLimitExceeded, "an array may have ", kMostRank, " axes, and not ", rank, ".");
-}
-
 int NormalizeAxis(int64_t axis, int64_t rank) {
   if (rank == 0)
     Fail(ErrorCode::kOutOfRange, "axis ", axis, " is out of range: a scalar has none.");

@@ -76,7 +76,7 @@ NDArray OfOperands(Array a, Array b, SDVariable (*op)(const Operand&, const Oper
 }
 
 NDArray InPlace(const NDArray& a, Array b, SDVariable (*op)(const Operand&, const Operand&)) {
-  StoreResult(OfOperands({a, b.number().location()}, b, op), a);
+  internal::StoreResult(OfOperands({a, b.number().location()}, b, op), a);
   return a;
 }
 
@@ -165,8 +165,8 @@ NDArray StandardDeviation(Array x, const Axes& axes, VarianceOptions options) {
   return Reduced<VarianceOptions>(x, StandardDeviation, axes, options);
 }
 
-NDArray Norm(Array x, const Axes& axes, PNormOptions options) {
-  return Reduced<PNormOptions>(x, Norm, axes, options);
+NDArray Norm(Array x, const Axes& axes, NormOptions options) {
+  return Reduced<NormOptions>(x, Norm, axes, options);
 }
 
 NDArray ArgMax(Array x, int64_t axis, ReduceOptions options) {

@@ -1,5 +1,4 @@
-// Arithmetic on arrays. Each of these is `Eager` around the op of the same name, which documents
-// it.
+// Arithmetic on arrays. Each function is `Eager` around the op of its name, which documents it.
 //
 //   NDArray y = Softmax(MatMul(x, w) + b);
 //   w -= 0.1 * gradient;
@@ -90,7 +89,7 @@ NDArray Min(const ArrayOperand& x, const Axes& axes = {}, ReduceOptions options 
 NDArray Variance(const ArrayOperand& x, const Axes& axes = {}, VarianceOptions options = {});
 NDArray StandardDeviation(const ArrayOperand& x, const Axes& axes = {},
                           VarianceOptions options = {});
-NDArray Norm(const ArrayOperand& x, const Axes& axes = {}, PNormOptions options = {});
+NDArray Norm(const ArrayOperand& x, const Axes& axes = {}, NormOptions options = {});
 NDArray ArgMax(const ArrayOperand& x, int64_t axis, ReduceOptions options = {});
 NDArray ArgMin(const ArrayOperand& x, int64_t axis, ReduceOptions options = {});
 

@@ -152,7 +152,7 @@ std::vector<NDArray> EagerAll(const Backward::Function& function,
   return on_gpu ? CudaEngine()->Run(ir, feeds) : CpuEngine().Run(ir, feeds);
 }
 
-void StoreResult(const NDArray& result, const NDArray& out) {
+void internal::StoreResult(const NDArray& result, const NDArray& out) {
   if (TypeOf(result) != TypeOf(out)) {
     Fail(result.dtype() != out.dtype() ? ErrorCode::kTypeMismatch : ErrorCode::kShapeMismatch,
          "the result is ", TypeOf(result), ", but the array to hold it is ", TypeOf(out), ".");

@@ -47,13 +47,15 @@ auto Eager(const Function& function, const Arrays&... arrays) {
   }
 }
 
+namespace internal {
 // Copies a result into `out`, which must have its type and shape.
 void StoreResult(const NDArray& result, const NDArray& out);
+}  // namespace internal
 
 // `Eager` into a given array, which may be one of the inputs. If it throws, `out` is unchanged.
 template <typename Function, std::same_as<NDArray>... Arrays>
 void EagerInto(const NDArray& out, const Function& function, const Arrays&... arrays) {
-  StoreResult(Eager(function, arrays...), out);
+  internal::StoreResult(Eager(function, arrays...), out);
 }
 
 }  // namespace cotangent

@@ -14,6 +14,7 @@
 
 namespace cotangent {
 
+// The timings of some work. `Of` makes one.
 struct Profile {
   // One step of a plan, which is one kernel.
   struct Step {
@@ -33,6 +34,7 @@ struct Profile {
     double seconds = 0;
   };
 
+  // One execution of a step.
   struct Call {
     int step;      // Its position in `steps`.
     double start;  // In seconds, since the profile began.
@@ -44,7 +46,7 @@ struct Profile {
   static Profile Of(const std::function<void()>& work);
 
   // The time of each op, and then the slowest steps.
-  std::string Table(int most_steps = 20) const;
+  std::string Table(int max_steps = 20) const;
   // JSON in the trace event format, for Perfetto or chrome://tracing.
   std::string ChromeTrace() const;
 

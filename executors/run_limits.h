@@ -13,6 +13,7 @@
 
 namespace cotangent {
 
+// The most that one run may take. What is not set has no limit.
 struct RunLimits {
   // Of a run's intermediate values and results. Weights, feeds and plans do not count.
   std::optional<int64_t> memory_bytes;

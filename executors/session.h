@@ -15,9 +15,11 @@ namespace cotangent {
 
 // Arrays by the names of their variables.
 using NamedArrays = std::map<std::string, NDArray, std::less<>>;
+// The arrays for a run's placeholders.
 using Feeds = NamedArrays;
 
-using Listener = std::function<void(const SDVariable& variable, const NDArray& value)>;
+// See `SessionOptions::listener`.
+using VariableListener = std::function<void(const SDVariable& variable, const NDArray& value)>;
 
 struct SessionOptions {
   Device device = Device::kCpu;
@@ -30,11 +32,12 @@ struct SessionOptions {
   // What `IsTraining` gives, and so whether dropout drops. A `Trainer` always sets it.
   bool training = false;
 
-  // Two aids to debugging. With either, each run first computes and keeps every intermediate.
+  // The next two are aids to debugging. With either, a run first computes and keeps every
+  // intermediate.
 
   // Is shown every variable that the run computes outside loops, branches and other bodies, in
   // order.
-  Listener listener;
+  VariableListener listener;
 
   // If a result or a new weight would hold NaN or infinity, throws `kNumerical` and names the node
   // where that began. Those that never reach a result, as in a masked score, are let be.

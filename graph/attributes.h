@@ -15,17 +15,21 @@
 
 namespace cotangent {
 
+// One setting. A `Dim` is an integer that may be fed.
 using Attribute = std::variant<bool, int64_t, double, std::string, DataType, Dim, Dims, NDArray>;
 
 // In the order of `Attribute`'s alternatives.
 enum class AttributeType : uint8_t { kBool, kInt, kFloat, kString, kDataType, kDim, kDims, kArray };
 
+// By name.
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
+// Which alternative it holds.
 inline AttributeType TypeOf(const Attribute& attribute) {
   return static_cast<AttributeType>(attribute.index());
 }
 
+// As `cotangent ops` prints it.
 std::string_view NameOf(AttributeType type);
 
 // Whether the names and values agree, floats and arrays bit for bit.

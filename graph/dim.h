@@ -50,12 +50,15 @@ class Dim {
   std::shared_ptr<const std::vector<DimTerm>> terms_;  // Added to the constant.
 };
 
+// A shape, or a list of axes, pads or bounds.
 using Dims = std::vector<Dim>;
 
+// The same sizes, as constants.
 Dims ToDims(const Shape& shape);
 // Throws if a size is not known yet.
 Shape ToShape(const Dims& dims);
 
+// Prints the expression. A very long one is cut short.
 std::ostream& operator<<(std::ostream& out, const Dim& dim);
 
 }  // namespace cotangent

@@ -48,9 +48,11 @@ class Graph {
   SDVariable Placeholder(std::string_view name, DataType dtype, Dims shape);
   // Weights and other state. The graph keeps its own copy of `value`.
   SDVariable Variable(std::string_view name, NDArray value, VariableOptions options = {});
+  // An array that never changes, and that plans may fold. Without a name, it is given one.
   SDVariable Constant(std::string_view name, NDArray value);
   SDVariable Constant(NDArray value);
 
+  // Whether a variable has that name.
   bool Has(std::string_view name) const;
   // Throws if there is no such name.
   SDVariable Get(std::string_view name) const;
@@ -58,7 +60,9 @@ class Graph {
   // All that can be asked of a `Session`, in the order of creation; and those of one kind.
   std::vector<SDVariable> Variables() const;
   std::vector<SDVariable> Variables(VariableKind kind) const;
+  // Those that a `Trainer` updates.
   std::vector<SDVariable> TrainableVariables() const;
+  // Those whose names start with "scope/".
   std::vector<SDVariable> VariablesInScope(std::string_view scope) const;
   // The variable of that name or, failing that, those whose names fit a pattern in which '*' stands
   // for any text. Throws if there are none.

@@ -7,6 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/layout.h"
 #include "cotangent/core/workspace.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/op_descriptor.h"

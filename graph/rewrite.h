@@ -16,6 +16,7 @@
 
 namespace cotangent {
 
+// A tree of ops, from the last one down to its inputs.
 struct OpPattern {
   // The op that computes the variable. If empty, any variable fits, and is an input of the
   // subgraph.
@@ -26,6 +27,7 @@ struct OpPattern {
   std::function<bool(const SDVariable&)> where;
 };
 
+// One place where a pattern fits.
 struct Subgraph {
   SDVariable output;
   // The variables at the pattern's leaves, from left to right.

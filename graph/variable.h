@@ -30,6 +30,7 @@ struct TensorType {
 
 std::ostream& operator<<(std::ostream& out, const TensorType& type);
 
+// Where a variable gets its value.
 enum class VariableKind : uint8_t {
   kVariable,     // Holds an array that training or `SetValue` may change.
   kConstant,     // Holds an array that never changes.
@@ -46,8 +47,10 @@ class SDVariable {
  public:
   // Refers to nothing.
   SDVariable() = default;
+  // Whether it was made by a graph, even one that is gone.
   bool valid() const { return id_ >= 0; }
 
+  // Unique in its graph, and with the scopes before it.
   const std::string& name() const;
   VariableKind kind() const;
   const TensorType& type() const;

@@ -13,6 +13,7 @@
 
 namespace cotangent {
 
+// Builds one side of a `Cond`, and returns its results.
 using Branch = std::function<std::vector<SDVariable>()>;
 
 // The results of one branch, chosen by a bool scalar; the other does not run. Both return the same
@@ -42,6 +43,7 @@ struct ScanOptions {
   bool reverse = false;
 };
 
+// Builds one step, from the state and from one element of each sequence.
 using ScanBody = std::function<ScanResult(const std::vector<SDVariable>& state,
                                           const std::vector<SDVariable>& elements)>;
 

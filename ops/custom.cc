@@ -7,6 +7,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/ops/rules/custom_registry.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
 

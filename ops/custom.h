@@ -57,6 +57,7 @@ using KernelCall = OpUse<NDArray>;
 // Inputs, and the outputs that they must give.
 using OpExample = OpUse<NDArray>;
 
+// What an op is. It needs a name, and a kernel or a decomposition.
 struct CustomOpSpec {
   using Values = std::vector<SDVariable>;
 
@@ -104,6 +105,7 @@ std::vector<SDVariable> ApplyOp(Graph& graph, std::string_view op,
                                 const std::vector<SDVariable>& inputs, Attributes attributes = {},
                                 std::source_location location = std::source_location::current());
 
+// A registered op, which is called like a function.
 class CustomOp {
  public:
   // Registers the op for the life of the process. Throws if its name is taken.
@@ -125,9 +127,6 @@ class CustomOp {
  private:
   std::string name_;
 };
-
-// What a custom op was registered with, or null for any other name.
-const CustomOpSpec* FindCustomOp(std::string_view name);
 
 }  // namespace cotangent
 

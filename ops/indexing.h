@@ -14,11 +14,6 @@ namespace cotangent {
 // table of shape [words, width] and axis 0, this is an embedding lookup.
 SDVariable Gather(const Input& x, const Input& indices, int64_t axis = 0);
 
-// The adjoint of `Gather`: zeros with `size` positions along `axis`, to which each update is added
-// at its index.
-SDVariable ScatterAdd(const Input& updates, const Input& indices, const Dim& size,
-                      int64_t axis = 0);
-
 // Adds a last axis of size `depth`, with 1 at the index and 0 elsewhere. Here an index outside
 // [0, depth) gives a row of zeros.
 SDVariable OneHot(const Input& indices, const Dim& depth, DataType dtype = DefaultFloatType());

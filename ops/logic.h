@@ -9,15 +9,18 @@
 
 namespace cotangent {
 
+// As in IEEE 754, NaN is not equal to, less than or greater than anything.
 SDVariable Equal(const Operand& a, const Operand& b);
 SDVariable NotEqual(const Operand& a, const Operand& b);
 SDVariable operator<(const Operand& a, const Operand& b);
 SDVariable operator<=(const Operand& a, const Operand& b);
 SDVariable operator>(const Operand& a, const Operand& b);
 SDVariable operator>=(const Operand& a, const Operand& b);
+// Of floats.
 SDVariable IsNan(const Input& x);
 SDVariable IsFinite(const Input& x);
 
+// Of bools.
 SDVariable And(const Input& a, const Input& b);
 SDVariable Or(const Input& a, const Input& b);
 SDVariable Not(const Input& x);

@@ -24,6 +24,7 @@ class Axes {
   Axes(std::initializer_list<Dim> axes) : list_(axes) {}
   Axes(Dims axes) : list_(std::move(axes)) {}
 
+  // The axes of an array of that rank.
   Dims For(int rank) const;
 
  private:
@@ -35,6 +36,7 @@ struct ReduceOptions {
   bool keep_dims = false;
 };
 
+// Of no elements, the sum is 0 and the mean is NaN.
 SDVariable Sum(const Input& x, const Axes& axes = {}, ReduceOptions options = {});
 SDVariable Mean(const Input& x, const Axes& axes = {}, ReduceOptions options = {});
 // NaN if any element is. Elements that tie share the gradient equally.
@@ -49,6 +51,7 @@ struct VarianceOptions {
   int64_t correction = 1;
 };
 
+// sum((x - mean)^2) / (count - correction).
 SDVariable Variance(const Input& x, const Axes& axes = {}, VarianceOptions options = {});
 
 // The int64 position of the first extreme along one axis. NaN counts as the extreme.

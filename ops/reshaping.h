@@ -25,8 +25,10 @@ SDVariable Squeeze(const Input& x, Dims axes);
 SDVariable Transpose(const Input& x, Dims axes);
 // Reverses the axes.
 SDVariable Transpose(const Input& x);
+// Exchanges two axes.
 SDVariable SwapAxes(const Input& x, int64_t a, int64_t b);
 
+// Repeats `x` along its axes of size 1, and along new leading ones.
 SDVariable BroadcastTo(const Input& x, Dims shape);
 // The adjoint of `BroadcastTo`: sums over the axes along which `shape` broadcasts to x's shape.
 SDVariable SumTo(const Input& x, Dims shape);

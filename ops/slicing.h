@@ -19,10 +19,12 @@ struct Range {
   Dim step = 1;
 };
 
+// The positions of one axis that lie in the range.
 SDVariable Slice(const Input& x, const Dim& axis, const Range& range);
 // The sub-array at one position of `axis`, without that axis. Each value of a fed `index` costs a
 // plan: to index by a variable, use `Gather`.
 SDVariable At(const Input& x, const Dim& index, int64_t axis = 0);
+// With the positions of one axis in the opposite order.
 SDVariable Reverse(const Input& x, int64_t axis);
 
 // Adds `before[i]` and `after[i]` elements of `fill` at the ends of each axis i.

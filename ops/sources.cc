@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {

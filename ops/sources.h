@@ -7,6 +7,7 @@
 
 namespace cotangent {
 
+// One value throughout: in that shape, or in the type and shape of `x`.
 SDVariable Full(Graph& graph, const Dims& shape, double value, DataType dtype = DefaultFloatType());
 SDVariable ZerosLike(const Input& x);
 SDVariable OnesLike(const Input& x);
@@ -23,12 +24,6 @@ SDVariable ShapeOf(const Input& x);
 //
 // A session compiles a plan for each set of values that it meets.
 Dims AsDims(const Input& integers);
-
-// For the library's own use: the same, in the graph that a rule is extending.
-SDVariable Literal(Ir& ir, NDArray value);
-SDVariable DimValues(Ir& ir, Dims dims, DataType dtype);
-SDVariable Full(Ir& ir, const TensorType& type, double value);
-SDVariable Arange(Ir& ir, const Dim& count, DataType dtype);
 
 }  // namespace cotangent
 

@@ -25,11 +25,11 @@ nb::object ToCapsule(const NDArray& array) {
   return nb::steal(PyCapsule_New(ToDlpack(array), kFresh, drop_if_unused));
 }
 
-NDArray FromCapsule(const nb::capsule& capsule, bool only_read) {
+NDArray FromCapsule(const nb::capsule& capsule, bool read_only) {
   DLManagedTensorVersioned* tensor = TensorIn(capsule.ptr());
   if (!tensor) throw nb::type_error("this is not an unused capsule of DLPack 1.");
   PyCapsule_SetName(capsule.ptr(), kUsed);
-  return FromDlpack(tensor, {.only_read = only_read});
+  return FromDlpack(tensor, {.read_only = read_only});
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/layout.h"
 #include "cotangent/serialization/byte_sink.h"
 
 namespace cotangent {

@@ -17,7 +17,7 @@ struct SaveOnnxOptions {
   std::vector<SDVariable> outputs;
   // If the arrays take more bytes than this, they go to a second file: `path` with ".data" added.
   // One ONNX file cannot reach 2 GiB.
-  int64_t most_inline_bytes = int64_t{1800} << 20;
+  int64_t max_inline_bytes = int64_t{1800} << 20;
 };
 
 // Writes what the outputs need, in inference mode, with the weights as they are now. Inputs,

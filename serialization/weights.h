@@ -23,6 +23,7 @@ struct SetWeightsOptions {
   bool partial = false;
 };
 
+// What `SetWeights` did, by name.
 struct WeightsReport {
   std::vector<std::string> loaded;
   std::vector<std::string> missing;     // Weights that kept their values, for want of an array.

@@ -31,6 +31,7 @@ struct CheckpointOptions {
   int64_t keep_every = 0;
 };
 
+// Ends a run once a figure has stopped getting better.
 struct EarlyStopping {
   // A figure of the history.
   std::string monitor = "validation_loss";

@@ -14,6 +14,7 @@
 
 namespace cotangent {
 
+// What `Fit` returns.
 struct History {
   enum class Ending : uint8_t {
     kFinished,
@@ -35,6 +36,7 @@ struct History {
 // A header, and a row for each epoch. A cell is empty where an epoch lacks that figure.
 void SaveHistory(const History& history, const std::filesystem::path& path);
 
+// Where a run stands, as a `FitListener` is shown it.
 struct FitStatus {
   Trainer& trainer;
   const History& history;
@@ -60,6 +62,7 @@ class FitListener {
   // What `OnStep` will find in `Trainer::watched`: variables, and gradients as "NAME.grad".
   virtual std::vector<std::string> Watches() const { return {}; }
 
+  // Once, and before each epoch.
   virtual void OnStart(const FitStatus& /*status*/) {}
   virtual void OnEpochStart(const FitStatus& /*status*/) {}
   // After each batch.

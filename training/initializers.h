@@ -50,6 +50,7 @@ struct RandomWeightsOptions {
   DataType dtype = DefaultFloatType();
 };
 
+// Draws by that scheme. The same seed gives the same weights.
 NDArray RandomWeights(const Shape& shape, const VarianceScaling& scheme, uint64_t seed,
                       const RandomWeightsOptions& options = {});
 

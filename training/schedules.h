@@ -101,6 +101,7 @@ class Schedule {
   int64_t warmup_ = 0;
 };
 
+// The same curve, over epochs and not over updates.
 Schedule ByEpoch(Schedule schedule);
 
 // Scales the first `steps` updates by 1 / steps, 2 / steps and so on. The curve runs meanwhile.

@@ -44,6 +44,7 @@ struct WeightGroup {
   std::optional<Regularization> regularization;
 };
 
+// All that a `Trainer` does with the gradients.
 struct TrainingSettings {
   Updater updater = Adam{};
   Regularization regularization;
@@ -58,6 +59,7 @@ struct TrainingSettings {
   // and backward. The weights and all other ops keep their types. With float16 the loss is scaled,
   // and a batch whose gradients overflow is repeated at a smaller scale.
   std::optional<DataType> compute_type;
+  // Climbs the loss instead.
   bool maximize = false;
 };
 

@@ -252,7 +252,7 @@ NamedArrays Trainer::watched() const {
   return state_->watched;
 }
 
-void Trainer::Distribute(std::shared_ptr<Communicator> ranks, const DistributionOptions& options) {
+void Trainer::Distribute(std::shared_ptr<Communicator> ranks, const DistributeOptions& options) {
   if (!ranks) Fail(ErrorCode::kInvalidArgument, "Distribute needs a communicator.");
   CheckSetting("bucket_bytes", static_cast<double>(options.bucket_bytes), kCount);
   if (state_->options.listener || state_->options.check_finite) {

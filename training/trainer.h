@@ -20,7 +20,7 @@ struct StepOptions {
   double weight = 1;
 };
 
-struct DistributionOptions {
+struct DistributeOptions {
   // Gradients are sent in buckets of about this size, each as soon as it is computed.
   int64_t bucket_bytes = 1 << 20;
 };
@@ -74,7 +74,7 @@ class Trainer {
   // Makes this one rank of a job. Every rank calls it, on the same graph with the same settings,
   // and gets the weights of rank 0. From then on each calls `Step` with its own part of a batch,
   // and gets the mean loss; if one throws, all do.
-  void Distribute(std::shared_ptr<Communicator> ranks, const DistributionOptions& options = {});
+  void Distribute(std::shared_ptr<Communicator> ranks, const DistributeOptions& options = {});
 
   // Updates and epochs by all trainers of this graph since it last changed its kind of updater,
   // before a save too.
@@ -82,16 +82,18 @@ class Trainer {
   int64_t epochs_done() const;
   // Of the next update, by the main updater.
   double learning_rate() const;
-  // What the regularisation would add to the loss: l1 * sum(|w|) + (l2 + weight_decay) * sum(w^2)
-  // / 2.
+  // What the regularisation would add to the loss:
+  //   l1 * sum(|w|) + (l2 + weight_decay) * sum(w^2) / 2
   double Penalty() const;
 
+  // What it was made with.
   Graph& graph() const;
   const SessionOptions& options() const;
   // Null unless it is distributed.
   Communicator* ranks() const;
 
-  // For the library's own use: makes the graph record this trainer, and not a later one.
+  // A graph records the losses and settings of its latest trainer. This makes it record this one's
+  // again, for `Save`. `Fit` calls it.
   void Record();
 
  private:

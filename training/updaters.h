@@ -105,6 +105,7 @@ struct AdaDelta {
 // freeze it.
 struct NoOp {};
 
+// Any one of the above.
 using Updater = std::variant<Sgd, Nesterov, Adam, AdamW, AmsGrad, AdaBelief, AdaMax, Nadam, AdaGrad,
                              RmsProp, AdaDelta, NoOp>;
 

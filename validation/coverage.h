@@ -20,9 +20,11 @@ class OpCoverage {
     int64_t gradients = 0;
   };
 
+  // Takes in one validation, or all that another has counted.
   void Add(const ValidationReport& report);
   void Add(const OpCoverage& other);
 
+  // Zeros for an op that none has tested.
   Count Of(const std::string& op) const;
 
   // The registered ops that have no test of their values, or are differentiable and have none of

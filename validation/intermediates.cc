@@ -148,7 +148,7 @@ ArrayComparison Compare(const std::string& name, const Stored& first, const Stor
 
 }  // namespace
 
-Listener SaveIntermediates(const fs::path& folder) {
+VariableListener SaveIntermediates(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error)

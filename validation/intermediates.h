@@ -1,8 +1,7 @@
 // Saving every intermediate of a run, and finding where two runs part.
 //
 //   Session(graph, {.listener = SaveIntermediates("before")}).Run(feeds);
-//   for (const ArrayComparison& array : CompareArrayFiles("before", "after")) std::cout << array <<
-//   '\n';
+//   for (const auto& array : CompareArrayFiles("before", "after")) std::cout << array << '\n';
 
 #ifndef COTANGENT_VALIDATION_INTERMEDIATES_H_
 #define COTANGENT_VALIDATION_INTERMEDIATES_H_
@@ -21,8 +20,9 @@ namespace cotangent {
 // Makes the folder if need be, and writes each variable there as NUMBER@NAME.npy. The numbers give
 // the order of computation; in the name, all but letters, digits and "-_." is percent-encoded. Each
 // run overwrites the files of the one before.
-Listener SaveIntermediates(const std::filesystem::path& folder);
+VariableListener SaveIntermediates(const std::filesystem::path& folder);
 
+// How one array compares between two sides.
 struct ArrayComparison {
   std::string name;
   // Whether both sides have the array, with one shape and with elements that are close.

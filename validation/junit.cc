@@ -71,7 +71,7 @@ std::string Suite(std::string_view name, const std::vector<OpSuiteResult::Case>&
 }  // namespace
 
 std::string ToJUnitXml(const OpSuiteResult& result) {
-  std::vector<OpSuiteResult::Case> cases = result.all;
+  std::vector<OpSuiteResult::Case> cases = result.cases;
   for (const std::string& op : result.uncovered)
     cases.push_back({op, "coverage", "no passing case covers this op"});
   return Suite("cotangent ops", cases);

@@ -11,6 +11,7 @@
 
 namespace cotangent {
 
+// An array, and words for its layout to put in a test's message.
 struct LaidOutArray {
   NDArray array;
   std::string description;

@@ -18,6 +18,8 @@
 
 namespace cotangent {
 
+namespace internal {
+
 // Matches the values that `objection` has nothing to say against.
 template <typename Objection>
 class ObjectionMatcher {
@@ -46,13 +48,17 @@ class ObjectionMatcher {
 inline ValidationReport ReportOf(const ValidationReport& report) { return report; }
 inline ValidationReport ReportOf(const TestCase& test) { return OpValidation::Validate(test); }
 
+}  // namespace internal
+
+// GoogleTest finds this by name, and would otherwise print the object's bytes.
+
 inline void PrintTo(const TestCase& /*test*/, std::ostream* out) { *out << "a TestCase"; }
 
 // For a `TestCase` or a `ValidationReport`. A failure shows the findings and the reproducer.
 inline auto Validates() {
-  return ObjectionMatcher(
+  return internal::ObjectionMatcher(
       "passes validation", [](const auto& subject) -> std::optional<std::string> {
-        const ValidationReport report = ReportOf(subject);
+        const ValidationReport report = internal::ReportOf(subject);
         if (report.ok()) return std::nullopt;
         return (std::ostringstream() << report << "\n\n" << report.reproducer).str();
       });
@@ -61,13 +67,13 @@ inline auto Validates() {
 // Likewise: there is a finding of that kind and, if `node` is given, that node is to blame.
 inline auto HasFinding(Finding::Kind kind, const std::string& node = "") {
   const auto objection = [=](const auto& subject) -> std::optional<std::string> {
-    const ValidationReport report = ReportOf(subject);
+    const ValidationReport report = internal::ReportOf(subject);
     for (const Finding& finding : report.findings) {
       if (finding.kind == kind && (node.empty() || node == report.node)) return std::nullopt;
     }
     return (std::ostringstream() << report).str();
   };
-  return ObjectionMatcher(
+  return internal::ObjectionMatcher(
       "has the finding \"" + std::string(NameOf(kind)) + '"' + (node.empty() ? "" : " at " + node),
       objection);
 }
@@ -75,10 +81,10 @@ inline auto HasFinding(Finding::Kind kind, const std::string& node = "") {
 // For an `NDArray`, by the rules of `DescribeDifference`.
 inline auto IsCloseTo(NDArray expected, Tolerance tolerance = {}) {
   std::string description = (std::ostringstream() << "is close to " << expected).str();
-  return ObjectionMatcher(std::move(description),
-                          [expected = std::move(expected), tolerance](const NDArray& actual) {
-                            return DescribeDifference(actual, expected, tolerance);
-                          });
+  return internal::ObjectionMatcher(
+      std::move(description), [expected = std::move(expected), tolerance](const NDArray& actual) {
+        return DescribeDifference(actual, expected, tolerance);
+      });
 }
 
 }  // namespace cotangent

@@ -34,15 +34,15 @@ class Builder {
 };
 
 inline constexpr std::array kEveryType = [] {
-  std::array<DataType, kAllDataTypes.size() + 1> types = {DataType::kString};
-  std::ranges::copy(kAllDataTypes, types.begin() + 1);
+  std::array<DataType, kArithmeticDataTypes.size() + 1> types = {DataType::kString};
+  std::ranges::copy(kArithmeticDataTypes, types.begin() + 1);
   return types;
 }();
 
 // Runs of that list.
 using TypeSet = std::span<const DataType>;
 inline constexpr TypeSet kAnyType = kEveryType;
-inline constexpr TypeSet kCastableTypes = kAllDataTypes;
+inline constexpr TypeSet kCastableTypes = kArithmeticDataTypes;
 inline constexpr TypeSet kBools = kCastableTypes.first(1);
 inline constexpr TypeSet kNumbers = kCastableTypes.subspan(1);
 inline constexpr TypeSet kIntegers = kNumbers.first(8);

@@ -11,6 +11,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/ops/rules/custom_registry.h"
 #include "cotangent/validation/checks/case_runner.h"
 #include "cotangent/validation/op_validation.h"
 
@@ -118,9 +119,9 @@ OpSuiteResult RunOpSuite(const std::vector<std::string>& ops, Device device) {
   std::vector<Job> jobs = JobsFor(wanted, device);
   RunAll(jobs);
 
-  OpSuiteResult result{.cases = std::ssize(jobs)};
+  OpSuiteResult result;
   for (const Job& job : jobs) {
-    result.all.push_back(job.outcome);
+    result.cases.push_back(job.outcome);
     if (!job.outcome.message.empty()) result.failures.push_back(job.outcome);
     result.coverage.Add(job.coverage);
   }
@@ -135,7 +136,7 @@ std::ostream& operator<<(std::ostream& out, const OpSuiteResult& result) {
   }
   if (!result.uncovered.empty())
     out << "no passing case covers " << Bracketed(result.uncovered) << '\n';
-  return out << result.cases << " cases, " << result.failures.size() << " failed, "
+  return out << result.cases.size() << " cases, " << result.failures.size() << " failed, "
              << result.uncovered.size() << " ops uncovered";
 }
 

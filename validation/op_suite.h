@@ -13,6 +13,7 @@
 
 namespace cotangent {
 
+// What `RunOpSuite` found.
 struct OpSuiteResult {
   struct Case {
     std::string op;
@@ -20,11 +21,9 @@ struct OpSuiteResult {
     std::string message;  // What went wrong. It is empty if the case passed.
     double seconds = 0;
   };
-  using Failure = Case;
 
-  int64_t cases = 0;
-  std::vector<Case> all;
-  std::vector<Failure> failures;
+  std::vector<Case> cases;
+  std::vector<Case> failures;  // Those of `cases` that have a message.
   OpCoverage coverage;
   // Those of the ops asked for that `coverage` lacks.
   std::vector<std::string> uncovered;

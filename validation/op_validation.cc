@@ -12,11 +12,12 @@
 #include "cotangent/graph/rewrite.h"
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/custom_registry.h"
 #include "cotangent/validation/checks/batch_checker.h"
 #include "cotangent/validation/checks/culprit.h"
 #include "cotangent/validation/checks/gradient_checker.h"
+#include "cotangent/validation/checks/reproducer.h"
 #include "cotangent/validation/checks/value_checker.h"
-#include "cotangent/validation/source.h"
 
 namespace cotangent {
 namespace {

@@ -36,7 +36,9 @@ struct FiniteDifferenceOptions {
 // those its outputs. It keeps the graph alive.
 class TestCase {
  public:
+  // The checks that `Skip` can leave out.
   enum class Stage : uint8_t { kFiniteDifferences, kRoundTrip, kTunedExecutor, kForwardMode };
+  // How `MaxElementsPerVariable` picks its elements.
   enum class Sampling : uint8_t { kRandom, kEvenlySpaced };
 
   // What is wrong with a result, or nothing.
@@ -81,11 +83,13 @@ class TestCase {
   // on the tuned executor. Each costs two runs, and every element takes part.
   TestCase& ByProjection(int directions = 1);
 
+  // Replaces the step and the tolerance of the gradient check.
   TestCase& FiniteDifferences(const FiniteDifferenceOptions& options);
 
   // Chooses the samples, the directions, and the weights of the losses.
   TestCase& Seed(uint64_t seed);
 
+  // Leaves out one of the checks.
   TestCase& Skip(Stage stage);
 
  private:
@@ -93,6 +97,7 @@ class TestCase {
   std::unique_ptr<TestPlan> plan_;
 };
 
+// Runs the checks.
 class OpValidation {
  public:
   // Works on copies, so the graph, its weights and the feeds stay as they are. It throws only if

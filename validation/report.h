@@ -33,7 +33,7 @@ struct Finding {
   int order = 0;
   // The worst element, its value, and what that was compared with. The values are NaN for a
   // finding about a whole array.
-  Shape element;
+  std::vector<int64_t> element;
   double actual = std::numeric_limits<double>::quiet_NaN();
   double expected = std::numeric_limits<double>::quiet_NaN();
   std::string detail;
@@ -41,6 +41,7 @@ struct Finding {
   bool is_fault() const { return kind != Kind::kKink && kind != Kind::kNoForwardMode; }
 };
 
+// What `OpValidation` found.
 struct ValidationReport {
   std::vector<Finding> findings;
 

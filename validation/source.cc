@@ -12,8 +12,10 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"
+#include "cotangent/ops/rules/custom_registry.h"
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/validation/checks/derivatives.h"
+#include "cotangent/validation/checks/reproducer.h"
 
 namespace cotangent {
 namespace {

@@ -17,12 +17,6 @@ namespace cotangent {
 std::string SourceOfRun(const Graph& graph, const Feeds& feeds,
                         const std::vector<SDVariable>& outputs);
 
-struct TestRequest;
-
-// For the library's own use: it repeats a validation, and exits with 1 if that fails. Empty if the
-// arrays are too large to print.
-std::string SourceOfTest(const Graph& graph, const TestRequest& request);
-
 }  // namespace cotangent
 
 #endif  // COTANGENT_VALIDATION_SOURCE_H_

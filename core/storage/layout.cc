@@ -6,7 +6,14 @@
 #include <ranges>
 #include <utility>
 
+#include "cotangent/core/message.h"
+
 namespace cotangent {
+
+void CheckRank(int64_t rank) {
+  if (rank > kMaxRank)
+    Fail(ErrorCode::kLimitExceeded, "an array may have ", kMaxRank, " axes, and not ", rank, ".");
+}
 
 AxisOrder AxesInOrder(int64_t rank, Order order) {
   AxisOrder axes(rank);

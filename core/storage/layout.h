@@ -13,6 +13,9 @@
 
 namespace cotangent {
 
+// Throws if it is above `kMaxRank`.
+void CheckRank(int64_t rank);
+
 // Axes from the slowest-varying to the fastest.
 using AxisOrder = std::vector<int64_t>;
 

@@ -49,7 +49,7 @@ std::string Lines(const char* heading, std::vector<Row> rows, double total, size
 
 }  // namespace
 
-std::string Profile::Table(int most_steps) const {
+std::string Profile::Table(int max_steps) const {
   if (steps.empty()) return "No plan has run.\n";
   Row all;
   std::map<std::string, size_t> positions;
@@ -64,7 +64,7 @@ std::string Profile::Table(int most_steps) const {
                          1e3 * seconds, 100 * all.seconds / seconds, all.calls, steps.size(),
                          1e-9 * all.flops / seconds) +
          Lines("op", by_op, seconds, by_op.size()) +
-         Lines("step", by_step, seconds, std::max(most_steps, 0));
+         Lines("step", by_step, seconds, std::max(max_steps, 0));
 }
 
 std::string Profile::ChromeTrace() const {

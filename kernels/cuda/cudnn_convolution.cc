@@ -236,8 +236,8 @@ std::optional<LibraryConvolution> MakeLibraryConvolution(ConvolutionPass pass, D
                                                          const ConvolutionShape& shape,
                                                          const CudaSettings& settings) {
   constexpr int64_t kMostWorkspace = 1 << 30;
-  const int64_t limit = settings.largest_allocation > 0
-                            ? std::min(settings.largest_allocation / 4, kMostWorkspace)
+  const int64_t limit = settings.max_allocation_bytes > 0
+                            ? std::min(settings.max_allocation_bytes / 4, kMostWorkspace)
                             : kMostWorkspace;
   const Problem problem{pass, dtype, shape, settings.allow_tf32, settings.deterministic, limit};
   if (!problem.FitsCudnn()) return std::nullopt;

@@ -9,9 +9,9 @@
 #include "cotangent/ops/indexing.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {

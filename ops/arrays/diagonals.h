@@ -35,10 +35,6 @@ SDVariable Tril(const Input& x, const Dim& offset = 0);
 // negative number keeps all of that side.
 SDVariable BandPart(const Input& x, const Dim& below, const Dim& above);
 
-// For the library's own use: the same, in the graph that a rule is extending.
-SDVariable Eye(Ir& ir, const Dim& rows, const EyeOptions& options);
-SDVariable Tri(Ir& ir, const Dim& rows, const EyeOptions& options);
-
 }  // namespace cotangent
 
 #endif  // COTANGENT_OPS_ARRAYS_DIAGONALS_H_

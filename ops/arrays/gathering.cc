@@ -4,7 +4,7 @@
 #include "cotangent/ops/indexing.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/rules/internal_ops.h"
 
 namespace cotangent {
 namespace {

@@ -9,6 +9,7 @@
 #include "cotangent/ops/indexing.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/choices.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/unary.h"
@@ -124,10 +125,6 @@ SDVariable Scatter(const Input& x, const Input& indices, const Input& updates, S
                    int64_t axis) {
   return Apply(kScatter, {x, indices, updates},
                {{"axis", axis}, {"mode", ChoiceName(kModes, mode)}});
-}
-
-SDVariable ScatterUpdate(const Input& x, const Input& indices, const Input& updates, int64_t axis) {
-  return Scatter(x, indices, updates, ScatterMode::kUpdate, axis);
 }
 
 SDVariable ScatterAlongAxis(const Input& x, const Input& indices, const Input& updates,

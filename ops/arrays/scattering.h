@@ -23,11 +23,8 @@ enum class ScatterMode : uint8_t {
 };
 
 // Changes the sub-arrays that `Gather(x, indices, axis)` reads.
-SDVariable Scatter(const Input& x, const Input& indices, const Input& updates, ScatterMode mode,
-                   int64_t axis = 0);
-// `Scatter` with `kUpdate`.
-SDVariable ScatterUpdate(const Input& x, const Input& indices, const Input& updates,
-                         int64_t axis = 0);
+SDVariable Scatter(const Input& x, const Input& indices, const Input& updates,
+                   ScatterMode mode = ScatterMode::kUpdate, int64_t axis = 0);
 
 // For axis 1, updates[i, j, k] lands on x[i, indices[i, j, k], k]. The indices broadcast to the
 // updates, which along the other axes may be smaller than x.

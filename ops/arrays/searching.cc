@@ -14,6 +14,7 @@
 #include "cotangent/ops/math/cumulative.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/slicing.h"

@@ -14,6 +14,7 @@
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/slicing.h"
@@ -200,7 +201,7 @@ Variables Stitch(const NodeView& op, const Variables& in) {
   }
   const SDVariable all = Concat(rows, 0);
   const SDVariable zeros = Full(op.ir(), {all.dtype(), ReplaceAxes(all.shape(), 0, 1, {count})}, 0);
-  return {ScatterUpdate(zeros, Concat(ids, 0), all)};
+  return {Scatter(zeros, Concat(ids, 0), all)};
 }
 
 const OpDescriptor& kDynamicStitch = RegisterOp({

@@ -64,7 +64,8 @@ SDVariable Restored(const SDVariable& x, int axis, const Subscript& subscript,
                     const SDVariable& part) {
   if (IsWhole(subscript)) return part;
   if (If<NewAxis>(subscript)) return Squeeze(part, {axis});
-  return ScatterUpdate(x, Narrowed(Iota(x.ir(), x.dim(axis)), 0, subscript), part, axis);
+  return Scatter(x, Narrowed(Iota(x.ir(), x.dim(axis)), 0, subscript), part, ScatterMode::kUpdate,
+                 axis);
 }
 
 // The axis that follows those which a subscript of `x` has left in `part`.

@@ -91,8 +91,9 @@ SDVariable TensorArray::Read(const Operand& index) const {
 }
 
 TensorArray TensorArray::Write(const Operand& index, const Input& value) const {
-  return TensorArray(WithIndex(
-      stacked_, index, [&](const SDVariable& at) { return ScatterUpdate(stacked_, at, value); }));
+  return TensorArray(WithIndex(stacked_, index, [&](const SDVariable& at) {
+    return cotangent::Scatter(stacked_, at, value);
+  }));
 }
 
 SDVariable TensorArray::Gather(const Input& indices) const {
@@ -100,7 +101,7 @@ SDVariable TensorArray::Gather(const Input& indices) const {
 }
 
 TensorArray TensorArray::Scatter(const Input& indices, const Input& values) const {
-  return TensorArray(ScatterUpdate({stacked_, indices.location()}, indices, values));
+  return TensorArray(cotangent::Scatter({stacked_, indices.location()}, indices, values));
 }
 
 TensorArray TensorArray::Insert(const Operand& index, const Input& value) const {

@@ -27,11 +27,13 @@ class TensorArray {
  public:
   // Unstacks: element i is `stacked[i, ...]`.
   explicit TensorArray(const Input& stacked);
+  // A list of `size` elements of that type and shape.
   static TensorArray Zeros(Graph& graph, const Dim& size, const TensorType& element);
 
   Dim size() const { return stacked_.dim(0); }
   TensorType element_type() const;
 
+  // One element, and the list with one element replaced.
   SDVariable Read(const Operand& index) const;
   [[nodiscard]] TensorArray Write(const Operand& index, const Input& value) const;
 
@@ -41,6 +43,7 @@ class TensorArray {
 
   // Puts `value` before the element at `index`, or at the end if that is `size()`.
   [[nodiscard]] TensorArray Insert(const Operand& index, const Input& value) const;
+  // The list without the element at `index`.
   [[nodiscard]] TensorArray Remove(const Operand& index) const;
 
   // The elements, joined along a new first axis or along their own.

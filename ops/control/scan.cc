@@ -8,9 +8,9 @@
 #include "cotangent/ops/control_flow.h"
 #include "cotangent/ops/random/keys.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/sources.h"
 
 namespace cotangent {
 namespace {

@@ -12,11 +12,11 @@
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/choices.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {
@@ -125,8 +125,8 @@ Types SuppressionType(const NodeView& op) {
     Fail(ErrorCode::kShapeMismatch, "it needs four coordinates and one score for each box: ", boxes,
          ", ", scores, ".");
   }
-  const Dim most = CheckedSize(op.Get<Dim>("most"), "the number of boxes to keep");
-  return {{DataType::kInt64, Joined(*batch, {MinDim(most, scores.dim(-1))})}};
+  const Dim max_boxes = CheckedSize(op.Get<Dim>("max_boxes"), "the number of boxes to keep");
+  return {{DataType::kInt64, Joined(*batch, {MinDim(max_boxes, scores.dim(-1))})}};
 }
 
 // The operands are the boxes, the scores, and the thresholds for overlaps and for scores.
@@ -134,7 +134,7 @@ const OpDescriptor& kNonMaxSuppression = RegisterOp({
     .name = "non_max_suppression",
     .summary = "The indices of the best boxes that do not overlap a better one, padded with -1.",
     .operands = {4},
-    .attributes = {{"most", AttributeType::kDim}},
+    .attributes = {{"max_boxes", AttributeType::kDim}},
     .infer = SuppressionType,
     .batch = [](const BatchedNode& op) -> Variables {
       if (op.is_batched(2) || op.is_batched(3)) return {};
@@ -148,27 +148,27 @@ const OpDescriptor& kNonMaxSuppression = RegisterOp({
 }  // namespace
 
 SDVariable CropAndResize(const Input& images, const Input& boxes, const Input& image_indices,
-                         const Dims& size, const CropOptions& options) {
+                         const Dims& size, const CropAndResizeOptions& options) {
   return Apply(kCropAndResize, {images, boxes, image_indices},
                {{"size", size},
                 {"method", ChoiceName(kCropMethods, options.method)},
                 {"outside", options.outside}});
 }
 
-SDVariable NonMaxSuppression(const Input& boxes, const Input& scores, const Dim& most,
-                             const SuppressionOptions& options) {
+SDVariable NonMaxSuppression(const Input& boxes, const Input& scores, const Dim& max_boxes,
+                             const NonMaxSuppressionOptions& options) {
   BeforeNode(kNonMaxSuppression, boxes.location(), [&] {
     RequireRank(boxes, 2, 2, "[count, 4]");
     RequireRank(scores, 1, 1, "[count]");
   });
   return AsOneOp(boxes, [&] {
-    const SDVariable padded = PaddedNonMaxSuppression(boxes, scores, most, options);
+    const SDVariable padded = PaddedNonMaxSuppression(boxes, scores, max_boxes, options);
     return Stretch(padded, 0, 0, LiftedSize(Sum(Cast(padded >= 0, DataType::kInt64))));
   });
 }
 
-SDVariable PaddedNonMaxSuppression(const Input& boxes, const Input& scores, const Dim& most,
-                                   const SuppressionOptions& options) {
+SDVariable PaddedNonMaxSuppression(const Input& boxes, const Input& scores, const Dim& max_boxes,
+                                   const NonMaxSuppressionOptions& options) {
   BeforeNode(kNonMaxSuppression, boxes.location(), [&] {
     for (const Input& x : {boxes, scores}) RequireFloats({x});
   });
@@ -176,7 +176,7 @@ SDVariable PaddedNonMaxSuppression(const Input& boxes, const Input& scores, cons
     return Apply(kNonMaxSuppression,
                  {boxes, scores, VariableOf(options.iou_threshold, boxes.ir(), boxes.dtype()),
                   VariableOf(options.score_threshold, boxes.ir(), scores.dtype())},
-                 {{"most", most}});
+                 {{"max_boxes", max_boxes}});
   });
 }
 

@@ -15,9 +15,9 @@
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/choices.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/transform_rules.h"
-#include "cotangent/ops/sources.h"
 
 namespace cotangent {
 namespace {

@@ -13,6 +13,7 @@
 
 namespace cotangent {
 
+// How a new pixel follows from the old ones around it.
 enum class ResizeMethod : uint8_t {
   kNearest,   // For any type. The others need floats.
   kLinear,    // Bilinear over two axes, trilinear over three.
@@ -36,12 +37,14 @@ enum class ResizeCoordinates : uint8_t {
 // Which old pixel `kNearest` takes.
 enum class ResizeRounding : uint8_t { kHalfUp, kHalfDown, kFloor, kCeil };
 
+// How the given sizes are met.
 enum class AspectRatio : uint8_t {
   kStretch,  // The result has the given sizes.
   kFit,      // One scale for all axes: the greatest that exceeds no size.
   kCover,    // The least that falls short of none.
 };
 
+// A scale as an exact fraction.
 struct ResizeScale {
   Dim numerator;
   Dim denominator = 1;
@@ -65,6 +68,7 @@ struct ResizeOptions {
   std::vector<ResizeScale> scales;
 };
 
+// `x` with `sizes` along the options' axes.
 SDVariable Resize(const Input& x, const Dims& sizes, const ResizeOptions& options = {});
 
 }  // namespace cotangent

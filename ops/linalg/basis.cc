@@ -7,6 +7,7 @@
 #include "cotangent/ops/linalg/solvers.h"
 #include "cotangent/ops/matmul.h"
 #include "cotangent/ops/rules/composite_rules.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/slicing.h"
 

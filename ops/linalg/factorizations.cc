@@ -10,10 +10,10 @@
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/matmul.h"
 #include "cotangent/ops/rules/composite_rules.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {

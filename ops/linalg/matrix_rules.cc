@@ -9,6 +9,7 @@
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/math/norms.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/region_rules.h"
 
 namespace cotangent {

@@ -16,6 +16,7 @@ struct MatMulOptions {
   bool transpose_result = false;
 };
 
+// `MatMul` with operands or the result transposed, at no cost.
 SDVariable MatMul(const Input& a, const Input& b, MatMulOptions options);
 
 // sum(a b) along axes. The shapes broadcast first.

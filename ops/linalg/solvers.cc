@@ -14,6 +14,7 @@
 #include "cotangent/ops/matmul.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/composite_rules.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/slicing.h"

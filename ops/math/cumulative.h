@@ -16,6 +16,7 @@ struct CumulativeOptions {
   bool reverse = false;
 };
 
+// The sum, or the product, of each element and those before it along `axis`.
 SDVariable CumSum(const Input& x, const Dim& axis, CumulativeOptions options = {});
 SDVariable CumProd(const Input& x, const Dim& axis, CumulativeOptions options = {});
 

@@ -7,6 +7,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"

@@ -10,6 +10,7 @@
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/choices.h"
 #include "cotangent/ops/rules/composite_rules.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"

@@ -11,6 +11,7 @@
 
 namespace cotangent {
 
+// parts[0] + parts[1] + ...
 SDVariable MergeSum(const std::vector<SDVariable>& parts,
                     std::source_location location = std::source_location::current());
 // Of floats.

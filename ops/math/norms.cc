@@ -70,7 +70,7 @@ const OpDescriptor& kNormalize = RegisterOp({
 
 }  // namespace
 
-SDVariable Norm(const Input& x, const Axes& axes, PNormOptions options) {
+SDVariable Norm(const Input& x, const Axes& axes, NormOptions options) {
   return ApplyReduction(kNorm, {x}, axes, {options.keep_dims}, {{"p", options.p}}).front();
 }
 

@@ -7,7 +7,7 @@
 
 namespace cotangent {
 
-struct PNormOptions {
+struct NormOptions {
   // As in NumPy, infinity gives max |x|, minus infinity min |x|, and 0 counts what is not zero.
   double p = 2;
   bool keep_dims = false;
@@ -15,7 +15,7 @@ struct PNormOptions {
 
 // sum(|x|^p)^(1 / p), of floats, even where the powers would overflow or underflow. Where the norm
 // is 0, so is its gradient.
-SDVariable Norm(const Input& x, const Axes& axes = {}, PNormOptions options = {});
+SDVariable Norm(const Input& x, const Axes& axes = {}, NormOptions options = {});
 
 // sum(x^2).
 SDVariable SquaredNorm(const Input& x, const Axes& axes = {}, ReduceOptions options = {});

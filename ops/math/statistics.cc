@@ -11,8 +11,8 @@
 #include "cotangent/ops/math/norms.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/composite_rules.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/reduction_rules.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {

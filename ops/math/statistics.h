@@ -20,6 +20,7 @@ struct MomentsResult {
   SDVariable variance;  // Divided by the count, not by one less.
 };
 
+// The mean and the variance together.
 MomentsResult Moments(const Input& x, const Axes& axes = {}, ReduceOptions options = {});
 // The moments of `count` values, from the sums of x - shift and of (x - shift)^2. Shapes broadcast.
 MomentsResult MomentsFromSums(const Input& count, const Input& sum, const Input& sum_of_squares,

@@ -17,7 +17,7 @@ SDVariable Relu(const Input& x);
 // x above 0, and slope * x elsewhere.
 SDVariable LeakyRelu(const Input& x, double slope = 0.01);
 // The same with a slope that can be learnt. It has those `axes` of x, or else broadcasts to x.
-SDVariable PRelu(const Input& x, const Input& slope, const Shape& axes = {});
+SDVariable PRelu(const Input& x, const Input& slope, const std::vector<int64_t>& axes = {});
 // x above the threshold, and 0 elsewhere.
 SDVariable ThresholdedRelu(const Input& x, double threshold = 1);
 // Relu(x) and Relu(-x), joined along an axis.
@@ -56,6 +56,7 @@ SDVariable HardSwish(const Input& x);
 
 // Smooth functions.
 
+// Which Phi `Gelu` uses.
 enum class GeluForm : uint8_t {
   kExact,
   kTanh,     // Phi(x) = (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2.

@@ -36,6 +36,7 @@ struct ConvOptions {
   WeightLayout weight_layout = WeightLayout::kWindowLast;
 };
 
+// Over one, two or three spatial axes, without a bias and with one.
 SDVariable Conv1d(const Input& x, const Input& weights, const ConvOptions& options = {});
 SDVariable Conv2d(const Input& x, const Input& weights, const ConvOptions& options = {});
 SDVariable Conv3d(const Input& x, const Input& weights, const ConvOptions& options = {});

@@ -50,7 +50,7 @@ struct HuberLossOptions {
 SDVariable HuberLoss(const Input& prediction, const Input& target,
                      const HuberLossOptions& options = {});
 
-struct CosineLossOptions {
+struct CosineDistanceLossOptions {
   Reduction reduction = Reduction::kMean;
   SDVariable weights;
   int64_t axis = -1;
@@ -59,7 +59,7 @@ struct CosineLossOptions {
 // 1 - sum(prediction * target) along the axis, which the losses lack. This is the cosine distance
 // of unit vectors: it does not normalise them.
 SDVariable CosineDistanceLoss(const Input& prediction, const Input& target,
-                              const CosineLossOptions& options = {});
+                              const CosineDistanceLossOptions& options = {});
 
 struct PoissonLossOptions {
   Reduction reduction = Reduction::kMean;
@@ -96,7 +96,7 @@ struct SigmoidCrossEntropyOptions {
 SDVariable SigmoidCrossEntropy(const Input& logits, const Input& labels,
                                const SigmoidCrossEntropyOptions& options = {});
 
-struct CrossEntropyOptions {
+struct SoftmaxCrossEntropyOptions {
   Reduction reduction = Reduction::kMean;
   // Examples with this integer label have no loss and no gradient, and do not count towards a mean.
   std::optional<int64_t> ignored_label;
@@ -114,7 +114,7 @@ struct CrossEntropyOptions {
 // -sum(labels * log softmax(logits)) with float labels [..., classes]. An integer label outside
 // [0, classes) throws when the graph runs. The mean of no examples is 0.
 SDVariable SoftmaxCrossEntropy(const Input& logits, const Input& labels,
-                               const CrossEntropyOptions& options = {});
+                               const SoftmaxCrossEntropyOptions& options = {});
 
 struct CtcLossOptions {
   Reduction reduction = Reduction::kMean;

@@ -205,26 +205,26 @@ Variables ApplyBatchNorm(const Input& x, const Input& scale, const Input& bias,
 }  // namespace
 
 SDVariable LayerNorm(const Input& x, const Input& scale, const Input& bias,
-                     const NormOptions& options) {
+                     const NormalizationOptions& options) {
   return WithAxesLast(kLayerNorm, x, scale, options.axes, [&](const Input& moved) {
     return Apply(kLayerNorm, {moved, scale, bias}, {{"epsilon", options.epsilon}});
   });
 }
 
-SDVariable LayerNorm(const Input& x, const Input& scale, const NormOptions& options) {
+SDVariable LayerNorm(const Input& x, const Input& scale, const NormalizationOptions& options) {
   const Ir::Transaction transaction(scale.ir());
   const Ir::ScopedOrigin origin(scale.ir(), x.location());
   return LayerNorm(x, scale, ZerosLike(scale), options);
 }
 
-SDVariable RmsNorm(const Input& x, const Input& scale, const NormOptions& options) {
+SDVariable RmsNorm(const Input& x, const Input& scale, const NormalizationOptions& options) {
   return WithAxesLast(kRmsNorm, x, scale, options.axes, [&](const Input& moved) {
     return Apply(kRmsNorm, {moved, scale}, {{"epsilon", options.epsilon}});
   });
 }
 
 SDVariable BatchNorm(const Input& x, const Input& scale, const Input& bias, const Input& mean,
-                     const Input& variance, const NormOptions& options) {
+                     const Input& variance, const NormalizationOptions& options) {
   const Dims axes = options.axes.empty() ? Dims{1} : ToDims(options.axes);
   return Apply(kBatchNorm, {x, scale, bias, mean, variance},
                {{"epsilon", options.epsilon}, {"axes", axes}});

@@ -10,23 +10,23 @@
 
 namespace cotangent {
 
-struct NormOptions {
+struct NormalizationOptions {
   double epsilon = 1e-5;
   // The axes of x that the other inputs have, in ascending order.
-  Shape axes;
+  std::vector<int64_t> axes;
 };
 
 // From those axes of each example: by default the last, as many as `scale` has.
 SDVariable LayerNorm(const Input& x, const Input& scale, const Input& bias,
-                     const NormOptions& options = {});
-SDVariable LayerNorm(const Input& x, const Input& scale, const NormOptions& options = {});
+                     const NormalizationOptions& options = {});
+SDVariable LayerNorm(const Input& x, const Input& scale, const NormalizationOptions& options = {});
 
 // x / sqrt(mean(x^2) + epsilon) * scale, along the same axes as `LayerNorm`.
-SDVariable RmsNorm(const Input& x, const Input& scale, const NormOptions& options = {});
+SDVariable RmsNorm(const Input& x, const Input& scale, const NormalizationOptions& options = {});
 
 // From the given statistics. By default x is [batch, channels, ...] and the others are [channels].
 SDVariable BatchNorm(const Input& x, const Input& scale, const Input& bias, const Input& mean,
-                     const Input& variance, const NormOptions& options = {});
+                     const Input& variance, const NormalizationOptions& options = {});
 
 struct BatchNormTrainingOptions {
   double epsilon = 1e-5;
@@ -36,7 +36,7 @@ struct BatchNormTrainingOptions {
   SDVariable running_variance;
   double momentum = 0.1;
   // As for `BatchNorm`.
-  Shape axes;
+  std::vector<int64_t> axes;
 };
 
 struct BatchNormResult {
@@ -52,7 +52,7 @@ BatchNormResult BatchNormTraining(const Input& x, const Input& scale, const Inpu
 struct BatchNormLayerOptions {
   double epsilon = 1e-5;
   double momentum = 0.1;
-  Shape axes;
+  std::vector<int64_t> axes;
 };
 
 // `BatchNormTraining` where `IsTraining` holds, and otherwise `BatchNorm` by the running statistics

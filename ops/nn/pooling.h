@@ -23,6 +23,7 @@ struct PoolOptions {
 
 // NaN if any tap is. The first of the taps that tie gets the whole gradient.
 SDVariable MaxPool(const Input& x, const Dims& window, const PoolOptions& options = {});
+// The mean of the taps.
 SDVariable AveragePool(const Input& x, const Dims& window, const PoolOptions& options = {});
 // (sum |tap|^p)^(1 / p), for p of 1 or more. Its gradient is 0 where all the taps are.
 SDVariable PNormPool(const Input& x, const Dims& window, double p, const PoolOptions& options = {});
@@ -34,6 +35,7 @@ struct MaxPoolResult {
   SDVariable indices;
 };
 
+// `MaxPool`, and where each maximum lies.
 MaxPoolResult MaxPoolWithIndices(const Input& x, const Dims& window,
                                  const PoolOptions& options = {});
 

@@ -28,6 +28,7 @@ enum class SequenceLayout : uint8_t {
   kStepsLast,   // [batch, features, steps]
 };
 
+// How a layer goes through its sequence.
 struct SequenceOptions {
   Direction direction = Direction::kForward;
   SequenceLayout layout = SequenceLayout::kStepsFirst;
@@ -51,6 +52,7 @@ enum class GateFunction : uint8_t {
   kSoftplus,
 };
 
+// The function that a gate applies.
 struct GateActivation {
   GateFunction function = GateFunction::kSigmoid;
   std::optional<double> alpha = std::nullopt;
@@ -116,6 +118,7 @@ struct LstmCellResult {
   SDVariable output_gate;
 };
 
+// One step of `Lstm`.
 LstmCellResult LstmCell(const Input& x, const LstmWeights& weights, const LstmState& state = {},
                         const LstmOptions& options = {});
 
@@ -156,6 +159,7 @@ struct GruCellResult {
   SDVariable candidate;
 };
 
+// One step of `Gru`.
 GruCellResult GruCell(const Input& x, const GruWeights& weights, const SDVariable& hidden = {},
                       const GruOptions& options = {});
 
@@ -172,6 +176,7 @@ struct RnnOptions {
 //   hidden = tanh(x[t] input + hidden recurrent + bias)
 RecurrentResult Rnn(const Input& x, const RnnWeights& weights, const SDVariable& initial = {},
                     const SequenceOptions& sequence = {}, const RnnOptions& options = {});
+// One step of `Rnn`.
 SDVariable RnnCell(const Input& x, const RnnWeights& weights, const SDVariable& hidden = {},
                    const RnnOptions& options = {});
 
@@ -194,6 +199,7 @@ struct SruCellResult {
   SDVariable cell;
 };
 
+// One step of `Sru`.
 SruCellResult SruCell(const Input& x, const SruWeights& weights, const SDVariable& cell = {});
 
 }  // namespace cotangent

@@ -9,6 +9,7 @@
 
 namespace cotangent {
 
+// How much is added around the spatial axes.
 enum class Padding : uint8_t {
   kExplicit,  // As `pads` says.
   // Enough for ceil(size / stride) positions. An odd element goes after, or before.

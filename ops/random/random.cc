@@ -16,6 +16,7 @@
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/random/keys.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/slicing.h"

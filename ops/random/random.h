@@ -17,6 +17,7 @@ namespace cotangent {
 
 // The seed starts at 0, and is saved with the graph. Setting it also resets the count of steps.
 void SetRandomSeed(Graph& graph, uint64_t seed);
+// Counts a step, so that the next run draws other numbers.
 void AdvanceRandomState(Graph& graph);
 
 // Even over [low, high).
@@ -27,6 +28,7 @@ SDVariable RandomUniform(Graph& graph, const Dims& shape, const Operand& low = 0
 SDVariable RandomIntegers(Graph& graph, const Dims& shape, const Dim& low, const Dim& high,
                           DataType dtype = DataType::kInt64);
 
+// With that mean and standard deviation.
 SDVariable RandomNormal(Graph& graph, const Dims& shape, const Operand& mean = 0,
                         const Operand& stddev = 1, DataType dtype = DefaultFloatType());
 

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 
 namespace cotangent {
 namespace {

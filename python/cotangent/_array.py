@@ -14,12 +14,12 @@ _VERSION = (1, 0)
 _HOST = (1, 0)
 
 
-def to_core(source: Any, *, only_read: bool = True) -> core.Array:
+def to_core(source: Any, *, read_only: bool = True) -> core.Array:
     """On the source's own memory where DLPack can describe that, and otherwise on a copy."""
     if isinstance(source, Array):
         return source._array
     try:
-        return core.Array.from_capsule(source.__dlpack__(max_version=_VERSION), only_read)
+        return core.Array.from_capsule(source.__dlpack__(max_version=_VERSION), read_only)
     except (AttributeError, BufferError, TypeError):
         array = np.asarray(source)
     if array.dtype.name == "bfloat16":
@@ -27,7 +27,7 @@ def to_core(source: Any, *, only_read: bool = True) -> core.Array:
     if array.dtype.kind not in "biuf":
         raise Error(f"an array must hold real numbers or bools, not {array.dtype}.")
     copy = np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
-    return core.Array.from_capsule(copy.__dlpack__(max_version=_VERSION), only_read)
+    return core.Array.from_capsule(copy.__dlpack__(max_version=_VERSION), read_only)
 
 
 def feeds_to_core(feeds: Feeds | None) -> dict[str, core.Array]:
@@ -44,7 +44,7 @@ class Array:
     def __init__(self, source: Any) -> None:
         """From anything that speaks DLPack. Read-only memory, and a plain list, is copied."""
         self._array: core.Array = (
-            source if isinstance(source, core.Array) else to_core(source, only_read=False)
+            source if isinstance(source, core.Array) else to_core(source, read_only=False)
         )
 
     @property

@@ -147,8 +147,8 @@ std::vector<int64_t> ShapeInfoOf(const NDArray& dense) {
 std::optional<DataType> TypeIfEmpty(std::span<const int64_t> shape_info) {
   constexpr int64_t kTypeBits = (1 << 24) - (1 << 11);
   const int64_t flags = Parse(shape_info).flags;
-  const auto found = std::ranges::find(kAllDataTypes, flags & kTypeBits, TypeFlags);
-  if (!(flags & kEmpty) || found == kAllDataTypes.end()) return std::nullopt;
+  const auto found = std::ranges::find(kArithmeticDataTypes, flags & kTypeBits, TypeFlags);
+  if (!(flags & kEmpty) || found == kArithmeticDataTypes.end()) return std::nullopt;
   return *found;
 }
 

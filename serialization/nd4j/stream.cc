@@ -34,7 +34,7 @@ constexpr std::array<NamedType, 5> kModes = {{
     {"MIXED_DATA_TYPES", DataType::kInt64},
 }};
 
-constexpr std::array<NamedType, kAllDataTypes.size()> kTypes = {{
+constexpr std::array<NamedType, kArithmeticDataTypes.size()> kTypes = {{
     {"BOOL", DataType::kBool},
     {"BYTE", DataType::kInt8},
     {"SHORT", DataType::kInt16},

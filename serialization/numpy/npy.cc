@@ -32,7 +32,7 @@ std::string CodeOf(DataType dtype) {
 
 DataType ParseDescr(std::string_view descr) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  for (const DataType dtype : kAllDataTypes) {
+  for (const DataType dtype : kArithmeticDataTypes) {
     if (dtype != DataType::kBFloat16 && CodeOf(dtype) == code) return dtype;
   }
   Fail(ErrorCode::kUnsupported, "its elements have the NumPy type ", Quoted(descr),

@@ -122,7 +122,7 @@ class ExternalArrays {
   int64_t bytes_ = 0;
 };
 
-void Write(const PlainGraph& graph, const std::filesystem::path& path, int64_t most_inline_bytes) {
+void Write(const PlainGraph& graph, const std::filesystem::path& path, int64_t max_inline_bytes) {
   proto::ModelProto model;
   model.set_ir_version(kIrVersion);
   model.set_producer_name("cotangent");
@@ -133,7 +133,7 @@ void Write(const PlainGraph& graph, const std::filesystem::path& path, int64_t m
   for (const auto& [name, array] : graph.initializers) bytes += array.bytes();
   ExternalArrays external(path);
   for (const auto& [name, array] : graph.initializers) {
-    const bool goes_out = bytes > most_inline_bytes && array.bytes() >= kLeastExternalBytes &&
+    const bool goes_out = bytes > max_inline_bytes && array.bytes() >= kLeastExternalBytes &&
                           array.dtype() != DataType::kString;
     *model.mutable_graph()->add_initializer() =
         goes_out ? external.Add(array, name) : TensorFrom(array, name);
@@ -160,7 +160,7 @@ void SaveOnnx(const Graph& graph, const std::filesystem::path& path,
       onnx::Export(ir, outputs, /*keep_inputs=*/options.outputs.empty());
   const std::shared_lock lock(ir.weights_mutex());
   ir.device_copies().BringAllToHost();
-  onnx::Write(exported, path, options.most_inline_bytes);
+  onnx::Write(exported, path, options.max_inline_bytes);
 }
 
 }  // namespace cotangent

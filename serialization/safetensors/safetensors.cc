@@ -85,8 +85,8 @@ std::vector<Entry> ReadHeader(ByteSource& source) {
 }
 
 NDArray ReadEntry(ByteSource& source, const Entry& entry) {
-  const auto dtype = std::ranges::find(kAllDataTypes, entry.code, CodeOf);
-  if (dtype == kAllDataTypes.end()) {
+  const auto dtype = std::ranges::find(kArithmeticDataTypes, entry.code, CodeOf);
+  if (dtype == kArithmeticDataTypes.end()) {
     Fail(ErrorCode::kUnsupported, "its elements have the type ", Quoted(entry.code),
          ". Only bools, integers, and floats of 16 to 64 bits can be read.");
   }

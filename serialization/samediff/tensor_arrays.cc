@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cotangent/core/message.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/serialization/samediff/flow.h"
 

@@ -7,6 +7,7 @@
 #include "cotangent/cotangent.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/graph/passes/verifier.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/tests/support/arrays.h"
 

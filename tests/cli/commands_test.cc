@@ -7,6 +7,8 @@
 #include <string>
 
 #include "cotangent/cli/samediff_methods.h"
+#include "cotangent/core/message.h"
+#include "cotangent/core/version.h"
 #include "cotangent/cotangent.h"
 #include "cotangent/tests/cli/command_fixture.h"
 #include "gmock/gmock.h"
@@ -48,6 +50,12 @@ TEST_F(CommandsTest, RunComputesTheOutputsOrWhatIsNamed) {
   const NamedArrays named = Written("run -i x=x.npy model.ctg -o y -o w --device reference");
   ASSERT_THAT(named, ElementsAre(Key("w"), Key("y")));
   EXPECT_THAT(named.at("y").ToVector<float>(), ElementsAre(11, 3));
+}
+
+TEST_F(CommandsTest, PrintsTheVersionOfTheHeaders) {
+  EXPECT_EQ(Printed("--version"),
+            Text("cotangent ", COTANGENT_VERSION_MAJOR, '.', COTANGENT_VERSION_MINOR, '.',
+                 COTANGENT_VERSION_PATCH, '\n'));
 }
 
 TEST_F(CommandsTest, ResultsDoNotReplaceAModel) {

@@ -48,8 +48,8 @@ TEST(DataTypeTest, DescribesAllThirteen) {
 TEST(CastTest, EveryPairOfTypesKeepsSmallValues) {
   // Longer than the chunks that a conversion works in.
   const NDArray values = NDArray::RandomUniform({3, 201}, /*seed=*/1, {0, 128}, DataType::kInt64);
-  for (const DataType from : kAllDataTypes) {
-    for (const DataType to : kAllDataTypes) {
+  for (const DataType from : kArithmeticDataTypes) {
+    for (const DataType to : kArithmeticDataTypes) {
       std::vector<int64_t> expected = values.Transpose().ToVector<int64_t>();
       if (from == DataType::kBool || to == DataType::kBool) {
         for (int64_t& value : expected) value = value != 0;

@@ -26,7 +26,7 @@ struct Foreign {
 };
 
 TEST(DlpackTest, EveryTypeAndLayoutComesBackOnTheSameMemory) {
-  for (const DataType dtype : kAllDataTypes) {
+  for (const DataType dtype : kArithmeticDataTypes) {
     const NDArray all = NDArray::Arange(24, dtype).Reshape({2, 3, 4});
     for (const NDArray& view : {all, all.Transpose().Slice(0, {.step = -2}), all.View({1, 2, 3})}) {
       const NDArray back = FromDlpack(ToDlpack(view));
@@ -60,7 +60,7 @@ TEST(DlpackTest, ReadOnlyMemoryIsCopiedUnlessItIsOnlyRead) {
   Foreign foreign;
   foreign.tensor.flags = DLPACK_FLAG_BITMASK_READ_ONLY;
   EXPECT_NE(FromDlpack(&foreign.tensor).raw_data(), &foreign.memory[1]);
-  EXPECT_EQ(FromDlpack(&foreign.tensor, {.only_read = true}).raw_data(), &foreign.memory[1]);
+  EXPECT_EQ(FromDlpack(&foreign.tensor, {.read_only = true}).raw_data(), &foreign.memory[1]);
 }
 
 TEST(DlpackTest, ARefusedTensorIsStillDeleted) {

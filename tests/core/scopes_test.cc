@@ -58,8 +58,8 @@ TEST(WorkspaceTest, ScopesNestAndPause) {
 
 TEST(WorkspaceTest, EveryCastRunsInsideOne) {
   Workspace workspace(1 << 16);
-  for (const DataType from : kAllDataTypes) {
-    for (const DataType to : kAllDataTypes) {
+  for (const DataType from : kArithmeticDataTypes) {
+    for (const DataType to : kArithmeticDataTypes) {
       const Workspace::Scope scope(workspace);
       const NDArray cast = NDArray::Arange(2).Cast(from).Cast(to);
       EXPECT_TRUE(workspace.Holds(cast));

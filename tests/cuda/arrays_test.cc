@@ -50,7 +50,7 @@ TEST_F(ArrayTest, CastsGiveTheHostsBits) {
       {16}, {0, -0.0, 0.5, -1.5, 255.9, -129, 65519.99, 65520, 1 + 0x1p-11, 1 + 0x1p-11 + 0x1p-40,
              1 + 0x1p-8 + 0x1p-40, 0x1p-25 + 0x1p-60, 3e9, -1e19, 1e300, -kInfinity});
   for (const DataType from : {DataType::kFloat64, DataType::kFloat16, DataType::kInt64}) {
-    for (const DataType to : kAllDataTypes) {
+    for (const DataType to : kArithmeticDataTypes) {
       const NDArray source = values.Cast(from);
       EXPECT_TRUE(Identical(source.To(Device::kCuda).Cast(to), source.Cast(to)))
           << from << " to " << to;

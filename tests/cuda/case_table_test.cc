@@ -15,7 +15,7 @@ TEST_F(CaseTableTest, EveryRowPassesAndOnlyTheListedOpsGoToTheHost) {
   const ScopedThreadCount many(48);
   const OpSuiteResult result = RunOpSuite({}, Device::kCuda);
   EXPECT_TRUE(result.ok()) << result;
-  EXPECT_GT(result.cases, 1000);
+  EXPECT_GT(std::ssize(result.cases), 1000);
 
   std::set<std::string> on_host;
   for (const std::string& line : logged) {

@@ -140,8 +140,8 @@ TEST_F(SessionTest, DebugLogsEachStep) {
 TEST_F(SessionTest, SenselessSettingsAreRefused) {
   EXPECT_REFUSED(SetCudaSettings({.max_block_size = 31}), kInvalidArgument, "max_block_size");
   EXPECT_REFUSED(SetCudaSettings({.max_grid_size = 0}), kInvalidArgument, "max_grid_size");
-  EXPECT_REFUSED(SetCudaSettings({.largest_allocation = -1}), kInvalidArgument,
-                 "largest_allocation");
+  EXPECT_REFUSED(SetCudaSettings({.max_allocation_bytes = -1}), kInvalidArgument,
+                 "max_allocation_bytes");
   EXPECT_FALSE(CudaDeviceName().empty());
   EXPECT_REFUSED(SetCudaSettings({.device = 1}), kInvalidArgument, "already uses CUDA device 0");
 }

@@ -72,8 +72,8 @@ TEST_F(TrainingTest, TooLargeABatchChangesNothing) {
   Trainer trainer(model.graph, model.loss, Adam{}, kOnGpu);
   trainer.Step(Classifier::Batch(6));
   const std::string saved = Serialize(model.graph);
-  Configure({.largest_allocation = 2 << 20});
-  EXPECT_REFUSED(trainer.Step(Classifier::Batch(100'000)), kOutOfMemory, "largest_allocation");
+  Configure({.max_allocation_bytes = 2 << 20});
+  EXPECT_REFUSED(trainer.Step(Classifier::Batch(100'000)), kOutOfMemory, "max_allocation_bytes");
   EXPECT_EQ(Serialize(model.graph), saved);
   EXPECT_GT(trainer.Step(Classifier::Batch(6)), 0);
 }

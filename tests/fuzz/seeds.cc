@@ -110,7 +110,7 @@ void AddSameDiff(Seeds& seeds) {
 
 void AddArrays(Seeds& seeds) {
   const NDArray strings = NDArray::FromStrings({2}, {"a", "é"});
-  for (const DataType dtype : kAllDataTypes) {
+  for (const DataType dtype : kArithmeticDataTypes) {
     const NDArray array = NDArray::Arange(6, dtype).Reshape({2, 3});
     SaveNpy(array.Transpose(), seeds.Next("npy"));
     SaveNpz({{"a", array}, {"b", strings}}, seeds.Next("npz"), {.compress = IsFloat(dtype)});

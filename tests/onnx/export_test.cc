@@ -69,7 +69,7 @@ TEST_F(OnnxExportTest, LargeArraysGoToASecondFile) {
   const NDArray table = NDArray::RandomNormal({2, 300}, /*seed=*/1);
   const SDVariable wide =
       MatMul(x, graph.Variable("a", table)) + MatMul(x, graph.Variable("b", table));
-  const Graph loaded = RoundTrip({.outputs = {wide, y}, .most_inline_bytes = 1000});
+  const Graph loaded = RoundTrip({.outputs = {wide, y}, .max_inline_bytes = 1000});
   EXPECT_LT(file_size(path), 1000);
   EXPECT_TRUE(exists(Path("model.onnx.data")));
   EXPECT_TRUE(Identical(loaded.Get("a").value(), table));

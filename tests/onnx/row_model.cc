@@ -8,9 +8,9 @@
 #include "cotangent/graph/random_state.h"
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {

@@ -32,7 +32,7 @@ COTANGENT_ON_EACH_DEVICE(ArraysTest);
 TEST_P(ArraysTest, OnlyTheLastUpdateGetsAGradient) {
   const SDVariable x = Fed("[1, 2, 3]");
   const SDVariable updates = Fed("[7, 8, 9]");
-  const SDVariable y = ScatterUpdate(x, Ints("[2, 0, -1]"), updates);
+  const SDVariable y = Scatter(x, Ints("[2, 0, -1]"), updates);
   EXPECT_TRUE(Gives(Pullback(y, "[1, 10, 100]", x), "[0, 10, 0]"));
   EXPECT_TRUE(Gives(Pullback(y, "[1, 10, 100]", updates), "[0, 1, 100]"));
 }

@@ -22,7 +22,7 @@ const OpSuiteResult& WholeSuite() {
 class CaseTableTest : public testing::TestWithParam<size_t> {};
 
 TEST_P(CaseTableTest, Passes) {
-  const OpSuiteResult::Case& outcome = WholeSuite().all.at(GetParam());
+  const OpSuiteResult::Case& outcome = WholeSuite().cases.at(GetParam());
   EXPECT_EQ(outcome.name, AllOpCases()[GetParam()].name);
   EXPECT_TRUE(outcome.message.empty()) << outcome.message;
 }
@@ -44,14 +44,14 @@ TEST(CoverageTest, EveryOpHasItsValuesAndItsGradientChecked) {
 TEST(OpSuiteTest, RunsTheRowsOfNamedOps) {
   const OpSuiteResult result = RunOpSuite({"neg", "fold"});
   EXPECT_TRUE(result.ok()) << result;
-  EXPECT_EQ(result.cases, std::ranges::count(AllOpCases(), "neg", &OpCase::op) +
-                              std::ranges::count(AllOpCases(), "fold", &OpCase::op));
+  EXPECT_EQ(std::ssize(result.cases), std::ranges::count(AllOpCases(), "neg", &OpCase::op) +
+                                          std::ranges::count(AllOpCases(), "fold", &OpCase::op));
 }
 
 TEST(OpSuiteTest, AnOpWithoutRowsGetsThoseThatContainIt) {
   const OpSuiteResult result = RunOpSuite({"log_softmax_grad"});
   EXPECT_TRUE(result.ok()) << result;
-  EXPECT_GT(result.cases, 0);
+  EXPECT_GT(std::ssize(result.cases), 0);
 }
 
 TEST(OpSuiteTest, RefusesAnUnknownOp) { EXPECT_THROW(RunOpSuite({"sofmax"}), Error); }

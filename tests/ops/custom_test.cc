@@ -132,7 +132,7 @@ TEST_P(CustomOpTest, RefusesInputsAndAttributesThatDoNotFit) {
 TEST(CustomOpSuiteTest, ExamplesAreItsRowsAndWithoutThemItIsUncovered) {
   const OpSuiteResult with = RunOpSuite({"raise", "once"});
   EXPECT_TRUE(with.ok()) << with;
-  EXPECT_EQ(with.cases, 2);
+  EXPECT_EQ(with.cases.size(), 2);
   EXPECT_THAT(RunOpSuite({"blend"}).uncovered, testing::ElementsAre("blend"));
 }
 

@@ -63,7 +63,7 @@ TEST_F(SameDiffReaderTest, AGraphIsToldByContentAndKeepsItsNamesAndKinds) {
 
 TEST_F(SameDiffReaderTest, ArraysKeepTheirTypesInEitherByteOrderAndLayout) {
   for (const bool big_endian : {false, true}) {
-    for (const DataType dtype : kAllDataTypes) {
+    for (const DataType dtype : kArithmeticDataTypes) {
       const NDArray array = Numbers("[[1, 0, 3], [4, 5, 100]]", dtype);
       file = {.big_endian = big_endian};
       file.Weight("c", array);

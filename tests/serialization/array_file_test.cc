@@ -49,7 +49,7 @@ TEST_F(ArrayFileTest, WritesTheBytesThatNumPyDoes) {
 }
 
 TEST_F(ArrayFileTest, RoundTripsViewsOfEveryType) {
-  for (const DataType dtype : kAllDataTypes) {
+  for (const DataType dtype : kArithmeticDataTypes) {
     const DataType stored = dtype == DataType::kBFloat16 ? DataType::kFloat32 : dtype;
     const NamedArrays arrays = {
         {"dense", Sample(dtype)},

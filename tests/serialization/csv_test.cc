@@ -152,7 +152,7 @@ TEST_F(CsvTest, WritesALineForEachPositionOfTheFirstAxis) {
 }
 
 TEST_F(CsvTest, EveryTypeComesBackExactly) {
-  for (const DataType dtype : kAllDataTypes) {
+  for (const DataType dtype : kArithmeticDataTypes) {
     const NDArray table =
         NDArray::RandomNormal({50, 3}, /*seed=*/1, {0, 1e3}, DataType::kFloat64).Cast(dtype);
     SaveArray(table, Path("a.csv"));

@@ -104,7 +104,7 @@ TEST_F(ModelFileTest, AdamGoesOnWhereItStopped) {
 
 TEST_F(ModelFileTest, KeepsArraysOfEveryType) {
   Graph graph;
-  for (const DataType dtype : kAllDataTypes) {
+  for (const DataType dtype : kArithmeticDataTypes) {
     const Graph::NameScope scope(graph, NameOf(dtype));
     graph.Constant("constant", NDArray::Arange(6).Cast(dtype).Reshape({2, 3}).Transpose());
     graph.Variable("scalar", NDArray::Ones({}, dtype), {.trainable = IsFloat(dtype)});

@@ -40,7 +40,7 @@ TEST_F(TextFileTest, WritesTheLinesThatNd4jReads) {
 }
 
 TEST_F(TextFileTest, ViewsOfEveryTypeComeBackByValue) {
-  for (const DataType dtype : kAllDataTypes) {
+  for (const DataType dtype : kArithmeticDataTypes) {
     const NDArray x = NDArray::Arange(24, dtype).Reshape({2, 3, 4});
     for (const NDArray& view : {x, x.Transpose(), x.View({kAll, 1, Interval{.step = -2}}),
                                 x.View({1, 2, 3}), x.Slice(1, {.stop = 0})}) {

@@ -1,3 +1,9 @@
 """The steps behind ./dev package and ./dev wheel."""
 
-VERSION = "0.1.0"
+import re
+
+from tools.workspace import ROOT
+
+VERSION = ".".join(
+    re.findall(r"#define COTANGENT_VERSION_\w+ (\d+)", (ROOT / "core/version.h").read_text())
+)

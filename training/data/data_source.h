@@ -18,6 +18,7 @@ class DataSource {
  public:
   virtual ~DataSource() = default;
 
+  // The number of rows.
   virtual int64_t size() const = 0;
 
   // Arrays by the names of placeholders, with those rows along their first axis. They are converted
@@ -48,7 +49,7 @@ class ArrayData final : public DataSource {
   // A view of the rows from `start` up to `stop`, as for setting some aside for validation.
   ArrayData Slice(Interval rows) const;
 
-  // For the library's own use. Those with rows; mapped ones must not be written to.
+  // The arrays that have rows. Mapped ones must not be written to.
   const NamedArrays& arrays() const { return arrays_; }
 
  private:

@@ -23,6 +23,7 @@ class CalibrationEvaluation final : public Evaluation {
     int64_t positives = 0;
   };
 
+  // With that many equal parts.
   explicit CalibrationEvaluation(int64_t bins = 10);
 
   Figures Summary() const override;

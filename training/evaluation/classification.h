@@ -33,6 +33,7 @@ struct Outcomes {
   double FalseAlarmRate() const;
 };
 
+// How the classes' figures become one.
 enum class Averaging : uint8_t {
   kMacro,     // The mean over the classes that were labelled or predicted.
   kMicro,     // From the sums of all classes' outcomes.
@@ -50,6 +51,7 @@ class ClassificationEvaluation final : public Evaluation {
 
   Figures Summary() const override;
 
+  // 0 before the first batch.
   int64_t classes() const { return std::ssize(labelled_); }
   double Accuracy() const;
   // The share of rows whose label is among the `top_k` highest scores.
@@ -87,6 +89,7 @@ class BinaryEvaluation final : public Evaluation {
   explicit BinaryEvaluation(double threshold = 0.5) : threshold_(threshold) {}
 
   Figures Summary() const override;
+  // How the decisions of one output went.
   const Outcomes& OfColumn(int64_t column = 0) const { return outcomes_[Column(column)]; }
 
  private:

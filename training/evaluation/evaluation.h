@@ -27,11 +27,13 @@ class Evaluation {
   // where it is 0. If this throws, nothing has been added.
   void Add(const NDArray& predictions, const NDArray& labels,
            const std::optional<NDArray>& mask = {});
+  // Forgets all rows.
   void Reset();
 
   // The main figures. One that the rows so far do not define is NaN.
   virtual Figures Summary() const = 0;
 
+  // Those added since the last reset, less the masked ones.
   int64_t rows() const { return rows_; }
   // 0 before the first batch.
   int64_t columns() const { return columns_; }
@@ -54,6 +56,7 @@ class Evaluation {
   int64_t Column(int64_t column) const;
 
  private:
+  // What a metric of your own overrides, beside `Summary`: to take in a batch, and to forget all.
   virtual void Count(const Batch& batch) = 0;
   virtual void Clear() = 0;
 

@@ -6,7 +6,7 @@
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/random_state.h"
 #include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {

@@ -4,7 +4,7 @@
 
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/logic.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {

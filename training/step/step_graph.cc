@@ -12,6 +12,7 @@
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/math/clipping.h"
 #include "cotangent/ops/reductions.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/training/parallel/averaging.h"

@@ -1,5 +1,6 @@
 #include "cotangent/ops/indexing.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/validation/op_case.h"
 

@@ -1,6 +1,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/validation/op_case.h"
 

@@ -8,7 +8,7 @@
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/control/loops.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/validation/checks/derivatives.h"
 
 namespace cotangent {

@@ -10,6 +10,7 @@
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/sources.h"
 
 namespace cotangent {

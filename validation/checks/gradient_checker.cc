@@ -14,6 +14,7 @@
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/cloner.h"
+#include "cotangent/ops/rules/custom_registry.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/validation/checks/finite_differences.h"
 #include "cotangent/validation/checks/forward_checker.h"

@@ -87,10 +87,10 @@ CUdeviceptr NewBlock(int64_t bytes) {
 
 std::shared_ptr<std::byte> AllocateOnDevice(int64_t bytes) {
   const std::shared_ptr<const CudaSettings> settings = CurrentCudaSettings();
-  const int64_t limit = settings->largest_allocation;
+  const int64_t limit = settings->max_allocation_bytes;
   if (limit > 0 && bytes > limit) {
     Fail(ErrorCode::kOutOfMemory, "cannot allocate ", bytes,
-         " bytes on the GPU: the setting largest_allocation is ", limit, ".");
+         " bytes on the GPU: the setting max_allocation_bytes is ", limit, ".");
   }
   constexpr int64_t kBeyondAnyCard = int64_t{1} << 60;
   bytes = SizeClassOf(std::min(bytes, kBeyondAnyCard));

@@ -12,8 +12,8 @@
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/losses/loss_rules.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {

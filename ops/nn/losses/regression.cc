@@ -95,7 +95,7 @@ SDVariable HuberLoss(const Input& prediction, const Input& target,
 }
 
 SDVariable CosineDistanceLoss(const Input& prediction, const Input& target,
-                              const CosineLossOptions& options) {
+                              const CosineDistanceLossOptions& options) {
   return ApplyLoss(kCosineDistanceLoss, {prediction, target}, {options.reduction, options.weights},
                    {{"axis", options.axis}});
 }

@@ -66,7 +66,7 @@ SDVariable ClassesLast(const SDVariable& x, int axis) {
 }
 
 void CheckOptions(const SDVariable& logits, const SDVariable& labels,
-                  const CrossEntropyOptions& options) {
+                  const SoftmaxCrossEntropyOptions& options) {
   RequireRank(logits, 1, Arity::kAny, "[..., classes]");
   CheckedSmoothing(options.label_smoothing);
   const Dim& classes = logits.dim(options.axis);
@@ -85,7 +85,7 @@ void CheckOptions(const SDVariable& logits, const SDVariable& labels,
 
 // The product of all that weights an example; not `valid()` if nothing does.
 SDVariable ExampleWeights(const SDVariable& losses, const SDVariable& labels, const Dim& classes,
-                          const CrossEntropyOptions& options) {
+                          const SoftmaxCrossEntropyOptions& options) {
   SDVariable weights;
   const auto scale_by = [&](const SDVariable& factor) {
     weights = weights.valid() ? ChainMul(weights, factor) : factor;
@@ -115,7 +115,7 @@ SDVariable Smoothed(const SDVariable& losses, const SDVariable& logits, double s
 }  // namespace
 
 SDVariable SoftmaxCrossEntropy(const Input& logits, const Input& labels,
-                               const CrossEntropyOptions& options) {
+                               const SoftmaxCrossEntropyOptions& options) {
   const OpDescriptor& op = kSoftmaxCrossEntropy;
   BeforeNode(op, logits.location(), [&] { CheckOptions(logits, labels, options); });
   const Ir::Transaction transaction(logits.ir());

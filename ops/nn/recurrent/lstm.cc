@@ -4,9 +4,9 @@
 #include "cotangent/ops/nn/recurrent/gate_activation.h"
 #include "cotangent/ops/nn/recurrent/recurrence.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {

@@ -6,9 +6,9 @@
 #include "cotangent/ops/nn/pooling.h"
 #include "cotangent/ops/nn/spatial/spatial_rules.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent::onnx {

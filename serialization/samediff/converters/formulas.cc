@@ -8,6 +8,7 @@
 #include "cotangent/ops/control_flow.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/math/predicates.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/serialization/samediff/op_call.h"

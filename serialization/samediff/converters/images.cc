@@ -9,6 +9,7 @@
 #include "cotangent/ops/image/resize.h"
 #include "cotangent/ops/matmul.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/serialization/samediff/converters/converter.h"
@@ -79,7 +80,7 @@ SDVariable ImageResize(const OpCall& op) {
 }
 
 SDVariable Crops(const OpCall& op) {
-  const CropOptions options = {
+  const CropAndResizeOptions options = {
       .method = op.Choice(0, std::array{ResizeMethod::kLinear, ResizeMethod::kNearest}),
       .outside = op.Float(0, 0)};
   return CropAndResize(op.real(), op.real(1), op.whole(2), op.AsDims(3, 2), options);

@@ -16,6 +16,7 @@
 #include "cotangent/ops/math/predicates.h"
 #include "cotangent/ops/math/statistics.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"

@@ -48,7 +48,7 @@ SDVariable ParametricRelu(const OpCall& op) {
 SDVariable BatchNormalization(const OpCall& op) {
   const SDVariable x = op.real();
   const Dims marks = MarkAxes(op.has_int(2) ? op.Ints(2) : Dims{-1}, x.rank());
-  NormOptions options = {.epsilon = op.Float(0)};
+  NormalizationOptions options = {.epsilon = op.Float(0)};
   Dims shape;
   for (int i = 0; i < x.rank(); ++i) {
     if (marks[i] == 0) continue;

@@ -4,9 +4,9 @@
 #include "cotangent/ops/arrays/tensor_array.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/serialization/samediff/converters/converter.h"
 #include "cotangent/serialization/samediff/tensor_arrays.h"
 

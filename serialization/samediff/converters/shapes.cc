@@ -11,6 +11,7 @@
 #include "cotangent/ops/arrays/tiling.h"
 #include "cotangent/ops/indexing.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"

@@ -1,4 +1,5 @@
 #include "cotangent/ops/arrays/diagonals.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/validation/op_case.h"
 

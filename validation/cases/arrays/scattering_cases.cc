@@ -13,7 +13,7 @@ void AddScatteringCases(CaseTable& table) {
   using enum ErrorCode;
   using enum ScatterMode;
 
-  const auto update = [](In x) { return ScatterUpdate(x[0], x[1], x[2]); };
+  const auto update = [](In x) { return Scatter(x[0], x[1], x[2]); };
   table.Add("scatter", "the last update wins", {"[1, 2, 3]", Int64s("[2, 0, -1]"), "[7, 0, 9]"},
             update, {"[0, 2, 9]"}, kAnyType);
   table.Add("scatter", "a scalar index", {Counting({2, 2}), Int64s("1"), "[8, 9]"},

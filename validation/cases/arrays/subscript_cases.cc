@@ -3,6 +3,7 @@
 #include "cotangent/ops/arrays/tensor_array.h"
 #include "cotangent/ops/control_flow.h"
 #include "cotangent/ops/logic.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/validation/op_case.h"
 

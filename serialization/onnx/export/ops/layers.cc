@@ -8,10 +8,10 @@
 #include "cotangent/ops/indexing.h"
 #include "cotangent/ops/matmul.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/window_rules.h"
 #include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/export/emitters.h"
 

@@ -5,6 +5,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/control_flow.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/serialization/onnx/export/emitters.h"

@@ -11,9 +11,9 @@
 #include "cotangent/ops/math/predicates.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/import/converters.h"
 
@@ -89,7 +89,7 @@ SDVariable Suppressed(const Op& op) {
     const Variables halves = Split(boxes, 2, 2);
     boxes = Concat({halves[0] - (halves[1] / 2), halves[0] + (halves[1] / 2)}, 2);
   }
-  SuppressionOptions options = {.iou_threshold = 0};
+  NonMaxSuppressionOptions options = {.iou_threshold = 0};
   if (op.HasInput(3)) options.iou_threshold = Reshape(op[3], {});
   if (op.HasInput(4)) options.score_threshold = Reshape(op[4], {});
   const Dim most = op.HasInput(2) ? MaxDim(op.DimOf(2), 0) : 0;

@@ -58,7 +58,7 @@ bool SpansNormalizedAxes(const Op& op, size_t i) {
 
 Variables LayerNormalization(const Op& op) {
   if (!SpansNormalizedAxes(op, 1) || !SpansNormalizedAxes(op, 2)) return {};
-  const NormOptions options = {.epsilon = op.Float("epsilon")};
+  const NormalizationOptions options = {.epsilon = op.Float("epsilon")};
   const SDVariable y =
       op.HasInput(2) ? LayerNorm(op[0], op[1], op[2], options) : LayerNorm(op[0], op[1], options);
   if (!op.Wants(1) && !op.Wants(2)) return {y};

@@ -9,6 +9,7 @@
 #include "cotangent/ops/random/dropout.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"

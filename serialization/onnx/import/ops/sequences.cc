@@ -3,8 +3,8 @@
 #include "cotangent/ops/arrays/sequences.h"
 
 #include "cotangent/ops/indexing.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/serialization/onnx/import/converters.h"
 
 namespace cotangent::onnx {

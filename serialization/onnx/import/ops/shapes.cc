@@ -9,6 +9,7 @@
 #include "cotangent/ops/arrays/tiling.h"
 #include "cotangent/ops/nn/spatial/blocks.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"

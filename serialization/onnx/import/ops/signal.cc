@@ -6,6 +6,7 @@
 #include "cotangent/ops/math/elementwise.h"
 #include "cotangent/ops/math/fft.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/slicing.h"

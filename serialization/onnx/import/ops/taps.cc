@@ -5,6 +5,7 @@
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/math/clipping.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"

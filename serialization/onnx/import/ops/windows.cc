@@ -6,6 +6,7 @@
 #include "cotangent/ops/nn/pooling.h"
 #include "cotangent/ops/nn/window.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/sources.h"
@@ -110,7 +111,7 @@ SDVariable Unpooled(const Op& op) {
   }
   if (op.HasInput(2)) shape = op.DimsOf(2);
   const SDVariable zeros = Full(op.ir(), {op[0].dtype(), {Product(shape)}}, 0);
-  return Reshape(ScatterUpdate(zeros, op[1], op[0]), shape);
+  return Reshape(Scatter(zeros, op[1], op[0]), shape);
 }
 
 SDVariable Folded(const Op& op) {
