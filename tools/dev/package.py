@@ -9,6 +9,7 @@ from pathlib import Path
 from tools.package import VERSION
 from tools.package.check import check_package
 from tools.package.headers import install_headers
+from tools.package.isolation import protobuf_libraries, rename_libraries, rename_protobuf_symbols
 from tools.package.runtime import build_runtime, install_runtime, install_target
 from tools.workspace import ROOT
 
@@ -31,6 +32,8 @@ def assemble(package: Path) -> None:
     install_headers(package / "include")
     install_runtime(_PROGRAMS, package)
     install_target(_MPI_PLUG_IN, package / "lib")
+    rename_protobuf_symbols(package)
+    rename_libraries(package, protobuf_libraries(package))
     install_templates(package / "lib")
 
 
@@ -47,7 +50,9 @@ def archive(package: Path) -> Path:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev package")
     parser.add_argument(
-        "--check", action="store_true", help="then build the quickstart against a moved copy"
+        "--check",
+        action="store_true",
+        help="then build and run programs against it, as users would",
     )
     options = parser.parse_args()
 

@@ -1,13 +1,13 @@
 """Installs programs and shared libraries so that they find each other from any folder."""
 
 import shutil
-import struct
 import subprocess
 from pathlib import Path
 
 from tools.workspace import LIBRARIES, TRIPLE
 
 PATCHELF = LIBRARIES / "bin/patchelf"
+_NM = LIBRARIES / f"bin/{TRIPLE}-nm"
 _STRIP = LIBRARIES / f"bin/{TRIPLE}-strip"
 
 
@@ -21,21 +21,10 @@ def install_binary(source: Path, copy: Path, libraries: str = "$ORIGIN/../lib") 
     subprocess.check_call([PATCHELF, "--force-rpath", "--set-rpath", libraries, copy])
 
 
-def weaken_unique_symbols(library: Path) -> None:
-    """Keeps a library's statics, such as libstdc++'s locale ids, apart from another version's.
-
-    The loader merges GNU's unique symbols over the whole process, however a library is loaded. No
-    tool changes them once it is linked.
-    """
-    dynamic_symbols, unique, weak, symbol_size = 11, 10, 2, 24
-    image = bytearray(library.read_bytes())
-    table, entry_size, entries = struct.unpack_from("<40xQ10xHH", image)
-    for entry in range(entries):
-        kind, start, size = struct.unpack_from("<4xI16xQQ", image, table + entry * entry_size)
-        for info in range(start + 4, start + size, symbol_size) if kind == dynamic_symbols else ():
-            if image[info] >> 4 == unique:
-                image[info] = weak << 4 | image[info] & 0xF
-    library.write_bytes(image)
+def dynamic_symbols(binary: Path, *options: str) -> set[str]:
+    """The mangled names that a binary exports or imports. The options are those of nm."""
+    command: list[str | Path] = [_NM, "--dynamic", "--format=just-symbols", *options, binary]
+    return set(subprocess.check_output(command, text=True).split())
 
 
 def install_dependencies(binaries: list[Path], lib: Path) -> list[Path]:

@@ -3,13 +3,13 @@
 import base64
 import hashlib
 import shutil
-import subprocess
 import tempfile
 import zipfile
 from pathlib import Path
 
 from tools.package import VERSION
-from tools.package.binaries import PATCHELF, install_binary, weaken_unique_symbols
+from tools.package.binaries import install_binary
+from tools.package.isolation import rename_libraries, rename_protobuf_symbols
 from tools.package.runtime import install_runtime
 from tools.workspace import BAZEL_BIN, ROOT
 
@@ -26,28 +26,6 @@ Requires-Dist: numpy>=2.2.5
 """
 
 
-def _rename_libraries(lib: Path, module: Path) -> None:
-    """Gives the carried libraries names of their own.
-
-    The loader takes any library of the same name that the process already has, and NumPy has loaded
-    the system's libstdc++, which may be too old. A wheel cannot hold links either.
-    """
-    carried = [file for file in lib.glob("*.so*") if not file.name.startswith("libcotangent")]
-    names = {
-        file.name: "libcotangent-" + file.resolve().name.removeprefix("lib") for file in carried
-    }
-    for file in carried:
-        if file.is_symlink():
-            file.unlink()
-        else:
-            subprocess.check_call([PATCHELF, "--set-soname", names[file.name], file])
-            weaken_unique_symbols(file)
-            file.rename(lib / names[file.name])
-    replacements = [word for pair in names.items() for word in ("--replace-needed", *pair)]
-    for file in [module, *lib.glob("*.so*")]:
-        subprocess.check_call([PATCHELF, *replacements, file])
-
-
 def _assemble(folder: Path, tag: str, nanobind: Path) -> None:
     package, info = folder / "cotangent", folder / f"cotangent-{VERSION}.dist-info"
     shutil.copytree(
@@ -56,7 +34,10 @@ def _assemble(folder: Path, tag: str, nanobind: Path) -> None:
     install_runtime([], package)
     module = package / "_core.so"
     install_binary(BAZEL_BIN / "python/_core.so", module, libraries="$ORIGIN/lib")
-    _rename_libraries(package / "lib", module)
+    rename_protobuf_symbols(package)
+    # NumPy has loaded the system's libstdc++, which may be too old. A wheel cannot hold links either.
+    carried = [file for file in package.glob("lib/*.so*") if "cotangent" not in file.name]
+    rename_libraries(package, carried)
 
     info.mkdir()
     licenses = (package / "lib/licenses").rename(info / "licenses")
