@@ -26,7 +26,7 @@ std::vector<std::string> ColumnsOf(const History& history) {
 
 // A spreadsheet would take a heading that starts with such a sign for a formula.
 void AppendHeading(std::string* line, const std::string& name) {
-  const std::string text = name.find_first_of("=+-@\t\r") == 0 ? "'" + name : name;
+  const std::string text = name.find_first_of("=+-@\t\r\n") == 0 ? "'" + name : name;
   const bool is_plain = text.find_first_of(",\"\r\n") == std::string::npos;
   *line += is_plain ? text : '"' + absl::StrReplaceAll(text, {{"\"", "\"\""}}) + '"';
 }

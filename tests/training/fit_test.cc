@@ -196,5 +196,16 @@ TEST_F(FitTest, HeadingsOfAHistoryStayText) {
             "epoch,step,loss,learning_rate,skipped,'=x,\"a,\"\"b\"\"\"\n1,,,,,nan,0.1\n");
 }
 
+TEST_F(FitTest, AMetricsPrefixStaysInOneCellOfText) {
+  const std::vector<std::pair<std::string, std::string>> cells = {
+      {"a,b_", "\"a,b_f1\""}, {"a\"b_", "\"a\"\"b_f1\""}, {"a\nb_", "\"a\nb_f1\""},
+      {"=A1+", "'=A1+f1"},    {"@a\r_", "\"'@a\r_f1\""},  {"\n=A1+", "\"'\n=A1+f1\""}};
+  for (const auto& [prefix, cell] : cells) {
+    Quietly({.training_metrics = {{classes, "logits", "labels", "", prefix}},
+             .history_file = Path("h.csv")});
+    EXPECT_THAT(Read(Path("h.csv")), HasSubstr(',' + cell + ','));
+  }
+}
+
 }  // namespace
 }  // namespace cotangent
