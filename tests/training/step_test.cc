@@ -1,6 +1,7 @@
 // What a step does beside its updater: refusing, accumulating, narrowing and watching.
 
 #include "cotangent/tests/training/fixture.h"
+#include "cotangent/training/step/counters.h"
 
 namespace cotangent {
 namespace {
@@ -110,6 +111,26 @@ TEST_P(StepTest, TheLossScaleKeepsFloat16GradientsFromVanishingAndFromOverflowin
         .Step({});
     EXPECT_EQ(w.value().Item(), 0.75);
   }
+}
+
+TEST_P(StepTest, TheLossScaleDoublesEvery2000UpdatesUpToALimit) {
+  Graph graph;
+  const SDVariable w = graph.Variable("w", NDArray::Ones({1, 1}));
+  const SDVariable loss = MatMul(graph.Constant(NDArray::Ones({1, 1})), w) * 0x1p-30;
+  Trainer trainer(graph, loss, {.updater = Sgd{0x1p26}, .compute_type = DataType::kFloat16},
+                  options());
+  const Counters counters = CountersFor(graph.ir(), "sgd");
+  const auto scale_after_a_step = [&] {
+    trainer.Step({});
+    return ReadCounter(graph.ir(), counters.loss_scale);
+  };
+  WriteCounter(graph.ir(), counters.steps, 1998);
+  for (const double scale : {0x1p16, 0x1p17, 0x1p17}) EXPECT_EQ(scale_after_a_step(), scale);
+
+  WriteCounter(graph.ir(), counters.steps, 3999);
+  WriteCounter(graph.ir(), counters.loss_scale, 0x1p24);
+  EXPECT_EQ(scale_after_a_step(), 0x1p24);
+  EXPECT_EQ(w.value().Item(), 0.75);  // Each step took 1/16, whatever its scale.
 }
 
 TEST_P(StepTest, AGradientThatNoScaleMakesFiniteLeavesTheScaleAlone) {
