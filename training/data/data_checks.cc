@@ -7,6 +7,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"
+#include "cotangent/training/data/find_element.h"
 #include "cotangent/training/step/fields.h"
 
 namespace cotangent {
@@ -52,22 +53,16 @@ SDVariable SourceOf(SDVariable x) {
 }
 
 void CheckRange(const std::string& name, const NDArray& array, const Demand& range) {
-  if (array.rank() == 0 || array.size() == 0 || array.dtype() == DataType::kString) return;
-  const int64_t width = array.size() / array.dim(0);
-  const int64_t block = std::max<int64_t>((1 << 16) / width, 1);
-  for (int64_t first = 0; first < array.dim(0); first += block) {
-    const std::vector<double> values = array.Slice(0, {first, first + block}).ToVector<double>();
-    const auto bad = std::ranges::find_if(values, [&](double x) {
-      // NaN in a float is left to the step, which skips its batch.
-      return (x < range.low || x > range.high || (range.whole && x != std::floor(x))) &&
-             std::ranges::count(range.exempt, x) == 0;
-    });
-    if (bad == values.end()) continue;
-    Fail(ErrorCode::kOutOfRange, "row ", first + (bad - values.begin()) / width, " of ",
-         Quoted(name), " has the ", range.noun, ' ', *bad,
-         ", which is out of range: the model takes ", range.whole ? "whole " : "",
-         "numbers from 0 to ", std::setprecision(17), range.high, ".");
-  }
+  if (array.dtype() == DataType::kString) return;
+  const std::optional<FoundElement> bad = FindElement(array, [&](double x) {
+    // NaN in a float is left to the step, which skips its batch.
+    return (x < range.low || x > range.high || (range.whole && x != std::floor(x))) &&
+           std::ranges::count(range.exempt, x) == 0;
+  });
+  if (!bad) return;
+  Fail(ErrorCode::kOutOfRange, "row ", bad->row, " of ", Quoted(name), " has the ", range.noun, ' ',
+       bad->value, ", which is out of range: the model takes ", range.whole ? "whole " : "",
+       "numbers from 0 to ", std::setprecision(17), range.high, ".");
 }
 
 void CheckIndices(const Graph& graph, const NamedArrays& arrays) {

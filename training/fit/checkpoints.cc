@@ -9,6 +9,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/atomic_file.h"
 #include "cotangent/serialization/model_file.h"
+#include "cotangent/training/data/find_element.h"
 #include "cotangent/training/fit/run_record.h"
 #include "cotangent/training/step/fields.h"
 
@@ -20,13 +21,7 @@ namespace fs = std::filesystem;
 constexpr const char* kInfix = ".checkpoint-";
 
 bool IsFinite(const NDArray& array) {
-  constexpr int64_t kBlock = 1 << 16;
-  const NDArray flat = array.Reshape({array.size()});
-  for (int64_t first = 0; first < flat.size(); first += kBlock) {
-    const std::vector<double> block = flat.Slice(0, {first, first + kBlock}).ToVector<double>();
-    if (std::ranges::any_of(block, [](double x) { return !std::isfinite(x); })) return false;
-  }
-  return true;
+  return !FindElement(array.Reshape({array.size()}), [](double x) { return !std::isfinite(x); });
 }
 
 // Of the variables that training changes.
