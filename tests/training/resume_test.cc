@@ -149,5 +149,47 @@ TEST_P(ResumeTest, NonFiniteWeightsDoNotReplaceACheckpoint) {
   EXPECT_TRUE(Read(Path("m.ctg")) == good);
 }
 
+// At an x of 1e30 the loss and the weight stay finite, but Adam's square of the gradient does not.
+struct Slope {
+  Graph graph;
+  SDVariable w = graph.Variable("w", Array("1"));
+  SDVariable loss = Sum(graph.Placeholder("x", DataType::kFloat32, {"batch"}) * w);
+  NDArray x = Array("[1]");
+  ArrayData data{Feeds{{"x", x}}};
+};
+
+TEST_P(ResumeTest, NonFiniteUpdaterStateDoesNotReplaceACheckpoint) {
+  Slope model;
+  Trainer trainer(model.graph, model.loss, Adam{}, {.device = GetParam()});
+  const FitOptions options = {.checkpoints = {.file = Path("m.ctg")}, .show_progress = false};
+  Fit(trainer, model.data, options);
+  const std::string good = Read(Path("m.ctg"));
+  model.x.Fill(1e30);
+  EXPECT_REFUSED(Fit(trainer, model.data, options), kNumerical,
+                 R"(the updater's "adam/v" for "w" has become non-finite)");
+  EXPECT_TRUE(Read(Path("m.ctg")) == good);
+}
+
+TEST_P(ResumeTest, TheBestWeightsAreSavedAndTrainOnThoughTheUpdatersStateHasOverflowed) {
+  Slope model;
+  Trainer trainer(model.graph, model.loss, Adam{0.25}, {.device = GetParam()});
+  AfterEachStep ruin([&](const FitStatus&) {
+    model.x.Fill(1e30);
+    return kContinue;
+  });
+  Fit(trainer, model.data,
+      {.epochs = 2,
+       .early_stopping = EarlyStopping{.monitor = "loss"},
+       .checkpoints = {.file = Path("m.ctg")},
+       .show_progress = false,
+       .listeners = {ruin}});
+  Trainer resumed = Resumed();
+  for (Trainer* either : {&trainer, &resumed}) {
+    EXPECT_TRUE(IsClose(either->graph().Get("w").value(), "0.75"));
+    either->Step({{"x", Array("[1]")}});
+    EXPECT_TRUE(IsClose(either->graph().Get("w").value(), "0.5"));
+  }
+}
+
 }  // namespace
 }  // namespace cotangent

@@ -1,7 +1,6 @@
 #include "cotangent/training/fit/checkpoints.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -9,8 +8,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/atomic_file.h"
 #include "cotangent/serialization/model_file.h"
-#include "cotangent/training/data/find_element.h"
-#include "cotangent/training/fit/run_record.h"
+#include "cotangent/training/fit/non_finite.h"
 #include "cotangent/training/step/fields.h"
 
 namespace cotangent {
@@ -19,19 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kInfix = ".checkpoint-";
-
-bool IsFinite(const NDArray& array) {
-  return !FindElement(array.Reshape({array.size()}), [](double x) { return !std::isfinite(x); });
-}
-
-// Of the variables that training changes.
-std::set<std::string> NonFinite(const Graph& graph) {
-  std::set<std::string> names;
-  for (const SDVariable& x : ChangedByTraining(graph)) {
-    if (IsFloat(x.dtype()) && !IsFinite(x.value())) names.insert(x.name());
-  }
-  return names;
-}
 
 }  // namespace
 
@@ -43,7 +28,7 @@ Checkpoints::Checkpoints(CheckpointOptions options, const Trainer& trainer)
   CheckSetting("checkpoints/keep_last", options_.keep_last, kNotNegative);
   CheckSetting("checkpoints/keep_every", options_.keep_every, kNotNegative);
   CheckWritable(options_.file);
-  never_finite_ = NonFinite(trainer.graph());
+  never_finite_ = NonFiniteArrays(trainer.graph());
 
   std::error_code ignored;
   for (const fs::path& file :
@@ -74,9 +59,9 @@ void Checkpoints::AfterEpoch() {
 }
 
 void Checkpoints::Save() {
-  for (const std::string& name : NonFinite(trainer_.graph())) {
+  for (const std::string& name : NonFiniteArrays(trainer_.graph())) {
     if (never_finite_.contains(name)) continue;
-    Fail(ErrorCode::kNumerical, Quoted(name), " has become non-finite, so ", options_.file.string(),
+    Fail(ErrorCode::kNumerical, name, " has become non-finite, so ", options_.file.string(),
          " is left as it was.\nTry a lower learning rate, or clip the gradients by norm.");
   }
   cotangent::Save(trainer_.graph(), options_.file);

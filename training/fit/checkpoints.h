@@ -20,7 +20,8 @@ class Checkpoints {
   void AfterStep();
   void AfterEpoch();
 
-  // Throws if a variable has become NaN or infinite, which must not replace a good file.
+  // Throws if a variable or its updater's state has become NaN or infinite, which must not replace
+  // a good file.
   void Save();
 
  private:

@@ -7,6 +7,7 @@
 #include "absl/crc/crc32c.h"
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/byte_sink.h"
+#include "cotangent/training/fit/non_finite.h"
 #include "cotangent/training/step/fields.h"
 
 namespace cotangent {
@@ -80,8 +81,10 @@ bool EarlyStopper::RestoreBest() const {
   bool any = false;
   for (const SDVariable& x : Restorable()) {
     const std::optional<NDArray> best = record_.Find(ItemFor("best/" + x.name()), x.type());
-    if (best) x.SetValue(*best);
-    any = any || best;
+    if (!best) continue;
+    x.SetValue(*best);
+    ZeroStateIfNonFinite(x);
+    any = true;
   }
   return any;
 }

@@ -21,7 +21,8 @@ class EarlyStopper {
 
   // Is shown each epoch's figures. Returns whether the patience is used up.
   bool ShouldStop(const Figures& figures);
-  // Returns whether there was any to restore.
+  // Returns whether there was any to restore. Updater state that is not finite starts again from
+  // 0, or it would keep the best weights out of a checkpoint, and ruin them in the next step.
   bool RestoreBest() const;
 
  private:
