@@ -7,7 +7,7 @@ import tempfile
 
 from engines import Record, peers_command, run, run_ours
 
-# Of the errors that agreement.h describes. The graph's constants stay rounded to float32.
+# Of the errors that program/agreement.h describes. The graph's constants stay rounded to float32.
 FLOAT64_TOLERANCE = 1e-6
 FLOAT32_TOLERANCE = 1e-5
 

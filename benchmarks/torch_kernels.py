@@ -1,4 +1,4 @@
-"""The single kernels in PyTorch. single_kernels.cc has the same."""
+"""The single kernels in PyTorch. program/single_kernels.cc has the same."""
 
 from collections.abc import Callable
 

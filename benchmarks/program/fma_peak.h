@@ -1,5 +1,5 @@
-#ifndef COTANGENT_BENCHMARKS_FMA_PEAK_H_
-#define COTANGENT_BENCHMARKS_FMA_PEAK_H_
+#ifndef COTANGENT_BENCHMARKS_PROGRAM_FMA_PEAK_H_
+#define COTANGENT_BENCHMARKS_PROGRAM_FMA_PEAK_H_
 
 namespace cotangent::benchmarks {
 
@@ -9,4 +9,4 @@ double MeasureFmaPeak(int threads);
 
 }  // namespace cotangent::benchmarks
 
-#endif  // COTANGENT_BENCHMARKS_FMA_PEAK_H_
+#endif  // COTANGENT_BENCHMARKS_PROGRAM_FMA_PEAK_H_

@@ -1,7 +1,7 @@
 // Data-parallel steps.
 
-#ifndef COTANGENT_BENCHMARKS_RANKS_H_
-#define COTANGENT_BENCHMARKS_RANKS_H_
+#ifndef COTANGENT_BENCHMARKS_PROGRAM_RANKS_H_
+#define COTANGENT_BENCHMARKS_PROGRAM_RANKS_H_
 
 #include <cstdint>
 
@@ -17,4 +17,4 @@ double TimeOnRanks(Workload workload, const std::shared_ptr<Communicator>& ranks
 
 }  // namespace cotangent::benchmarks
 
-#endif  // COTANGENT_BENCHMARKS_RANKS_H_
+#endif  // COTANGENT_BENCHMARKS_PROGRAM_RANKS_H_

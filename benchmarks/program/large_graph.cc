@@ -1,4 +1,4 @@
-#include "cotangent/benchmarks/large_graph.h"
+#include "cotangent/benchmarks/program/large_graph.h"
 
 #include <chrono>
 

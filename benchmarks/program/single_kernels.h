@@ -1,7 +1,7 @@
 // Single ops on arrays, each called as a user would. torch_kernels.py has the same.
 
-#ifndef COTANGENT_BENCHMARKS_SINGLE_KERNELS_H_
-#define COTANGENT_BENCHMARKS_SINGLE_KERNELS_H_
+#ifndef COTANGENT_BENCHMARKS_PROGRAM_SINGLE_KERNELS_H_
+#define COTANGENT_BENCHMARKS_PROGRAM_SINGLE_KERNELS_H_
 
 #include <functional>
 #include <string_view>
@@ -12,4 +12,4 @@ std::function<void()> MakeSingleKernel(std::string_view name);
 
 }  // namespace cotangent::benchmarks
 
-#endif  // COTANGENT_BENCHMARKS_SINGLE_KERNELS_H_
+#endif  // COTANGENT_BENCHMARKS_PROGRAM_SINGLE_KERNELS_H_

@@ -1,4 +1,4 @@
-#include "cotangent/benchmarks/ranks.h"
+#include "cotangent/benchmarks/program/ranks.h"
 
 #include <algorithm>
 #include <chrono>

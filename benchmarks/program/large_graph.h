@@ -1,5 +1,5 @@
-#ifndef COTANGENT_BENCHMARKS_LARGE_GRAPH_H_
-#define COTANGENT_BENCHMARKS_LARGE_GRAPH_H_
+#ifndef COTANGENT_BENCHMARKS_PROGRAM_LARGE_GRAPH_H_
+#define COTANGENT_BENCHMARKS_PROGRAM_LARGE_GRAPH_H_
 
 #include <cstdint>
 
@@ -11,4 +11,4 @@ double TimeLargeGraph(int64_t nodes);
 
 }  // namespace cotangent::benchmarks
 
-#endif  // COTANGENT_BENCHMARKS_LARGE_GRAPH_H_
+#endif  // COTANGENT_BENCHMARKS_PROGRAM_LARGE_GRAPH_H_

@@ -1,4 +1,4 @@
-#include "cotangent/benchmarks/single_kernels.h"
+#include "cotangent/benchmarks/program/single_kernels.h"
 
 #include "cotangent/cotangent.h"
 

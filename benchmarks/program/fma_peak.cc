@@ -1,11 +1,11 @@
-#include "cotangent/benchmarks/fma_peak.h"
+#include "cotangent/benchmarks/program/fma_peak.h"
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "benchmarks/fma_peak.cc"
+#define HWY_TARGET_INCLUDE "benchmarks/program/fma_peak.cc"
 #include "hwy/foreach_target.h"
 // This has to follow foreach_target.h.
 #include "hwy/highway.h"

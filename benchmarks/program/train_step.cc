@@ -11,11 +11,11 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "cotangent/benchmarks/agreement.h"
-#include "cotangent/benchmarks/fma_peak.h"
-#include "cotangent/benchmarks/large_graph.h"
-#include "cotangent/benchmarks/ranks.h"
-#include "cotangent/benchmarks/single_kernels.h"
+#include "cotangent/benchmarks/program/agreement.h"
+#include "cotangent/benchmarks/program/fma_peak.h"
+#include "cotangent/benchmarks/program/large_graph.h"
+#include "cotangent/benchmarks/program/ranks.h"
+#include "cotangent/benchmarks/program/single_kernels.h"
 #include "cotangent/benchmarks/workloads.h"
 #include "cotangent/core/parallel.h"
 #include "cotangent/cotangent.h"

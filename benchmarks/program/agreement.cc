@@ -1,4 +1,4 @@
-#include "cotangent/benchmarks/agreement.h"
+#include "cotangent/benchmarks/program/agreement.h"
 
 #include <cmath>
 

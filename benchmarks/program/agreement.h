@@ -1,7 +1,7 @@
 // How far a workload's loss and gradients are from PyTorch's. agreement.py has the bounds.
 
-#ifndef COTANGENT_BENCHMARKS_AGREEMENT_H_
-#define COTANGENT_BENCHMARKS_AGREEMENT_H_
+#ifndef COTANGENT_BENCHMARKS_PROGRAM_AGREEMENT_H_
+#define COTANGENT_BENCHMARKS_PROGRAM_AGREEMENT_H_
 
 #include "cotangent/executors/session.h"
 
@@ -27,4 +27,4 @@ Agreement CompareWithPyTorch(const Graph& graph, const NamedArrays& reference,
 
 }  // namespace cotangent::benchmarks
 
-#endif  // COTANGENT_BENCHMARKS_AGREEMENT_H_
+#endif  // COTANGENT_BENCHMARKS_PROGRAM_AGREEMENT_H_
