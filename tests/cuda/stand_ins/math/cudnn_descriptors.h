@@ -1,12 +1,12 @@
 // cuDNN's descriptors, and the problem that a set of them describes.
 
-#ifndef COTANGENT_TESTS_CUDA_STAND_INS_CUDNN_DESCRIPTORS_H_
-#define COTANGENT_TESTS_CUDA_STAND_INS_CUDNN_DESCRIPTORS_H_
+#ifndef COTANGENT_TESTS_CUDA_STAND_INS_MATH_CUDNN_DESCRIPTORS_H_
+#define COTANGENT_TESTS_CUDA_STAND_INS_MATH_CUDNN_DESCRIPTORS_H_
 
 #include <cudnn.h>
 
 #include "cotangent/tests/cuda/stand_ins/calls.h"
-#include "cotangent/tests/cuda/stand_ins/convolution.h"
+#include "cotangent/tests/cuda/stand_ins/math/convolution.h"
 
 namespace cotangent::stand_in {
 
@@ -35,4 +35,4 @@ Problem ReadProblem(const Descriptors& descriptors);
 
 }  // namespace cotangent::stand_in
 
-#endif  // COTANGENT_TESTS_CUDA_STAND_INS_CUDNN_DESCRIPTORS_H_
+#endif  // COTANGENT_TESTS_CUDA_STAND_INS_MATH_CUDNN_DESCRIPTORS_H_

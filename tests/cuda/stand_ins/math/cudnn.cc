@@ -6,9 +6,9 @@
 #include <span>
 
 #include "cotangent/tests/cuda/stand_ins/calls.h"
-#include "cotangent/tests/cuda/stand_ins/convolution.h"
-#include "cotangent/tests/cuda/stand_ins/cudnn_descriptors.h"
 #include "cotangent/tests/cuda/stand_ins/device.h"
+#include "cotangent/tests/cuda/stand_ins/math/convolution.h"
+#include "cotangent/tests/cuda/stand_ins/math/cudnn_descriptors.h"
 #include "cotangent/tests/cuda/stand_ins/memory.h"
 #include "cotangent/tests/cuda/stand_ins/stream.h"
 

@@ -1,7 +1,7 @@
 // The floating-point types of cuBLAS and cuDNN. The stand-ins compute all of them in double.
 
-#ifndef COTANGENT_TESTS_CUDA_STAND_INS_ELEMENTS_H_
-#define COTANGENT_TESTS_CUDA_STAND_INS_ELEMENTS_H_
+#ifndef COTANGENT_TESTS_CUDA_STAND_INS_MATH_ELEMENTS_H_
+#define COTANGENT_TESTS_CUDA_STAND_INS_MATH_ELEMENTS_H_
 
 #include <bit>
 #include <cmath>
@@ -87,4 +87,4 @@ inline void AddScaled(double a, const double* x, double* y, int64_t count) {
 
 }  // namespace cotangent::stand_in
 
-#endif  // COTANGENT_TESTS_CUDA_STAND_INS_ELEMENTS_H_
+#endif  // COTANGENT_TESTS_CUDA_STAND_INS_MATH_ELEMENTS_H_

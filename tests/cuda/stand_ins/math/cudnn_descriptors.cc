@@ -1,4 +1,4 @@
-#include "cotangent/tests/cuda/stand_ins/cudnn_descriptors.h"
+#include "cotangent/tests/cuda/stand_ins/math/cudnn_descriptors.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "cotangent/tests/cuda/stand_ins/convolution.h"
+#include "cotangent/tests/cuda/stand_ins/math/convolution.h"
 
 #include <numeric>
 

@@ -1,13 +1,13 @@
 // The arithmetic of a convolution and of its two gradients.
 
-#ifndef COTANGENT_TESTS_CUDA_STAND_INS_CONVOLUTION_H_
-#define COTANGENT_TESTS_CUDA_STAND_INS_CONVOLUTION_H_
+#ifndef COTANGENT_TESTS_CUDA_STAND_INS_MATH_CONVOLUTION_H_
+#define COTANGENT_TESTS_CUDA_STAND_INS_MATH_CONVOLUTION_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
-#include "cotangent/tests/cuda/stand_ins/elements.h"
+#include "cotangent/tests/cuda/stand_ins/math/elements.h"
 
 namespace cotangent::stand_in {
 
@@ -56,4 +56,4 @@ void Convolve(const Convolution& problem, const ConvolutionData& data);
 
 }  // namespace cotangent::stand_in
 
-#endif  // COTANGENT_TESTS_CUDA_STAND_INS_CONVOLUTION_H_
+#endif  // COTANGENT_TESTS_CUDA_STAND_INS_MATH_CONVOLUTION_H_

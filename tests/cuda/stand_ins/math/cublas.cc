@@ -7,7 +7,7 @@
 
 #include "cotangent/tests/cuda/stand_ins/calls.h"
 #include "cotangent/tests/cuda/stand_ins/device.h"
-#include "cotangent/tests/cuda/stand_ins/elements.h"
+#include "cotangent/tests/cuda/stand_ins/math/elements.h"
 #include "cotangent/tests/cuda/stand_ins/memory.h"
 #include "cotangent/tests/cuda/stand_ins/stream.h"
 
