@@ -17,9 +17,7 @@ struct Controls {
   // Counted when the call is made. A captured launch is not counted.
   Number kernel_launches;
   Number graph_launches;
-  Number graphs_instantiated;
   Number programs_compiled;
-  Number programs_compiled_by_real_nvrtc;
   Number allocations;
   Number frees;
   Number live_bytes;
@@ -30,14 +28,11 @@ struct Controls {
   // Counted when the work runs, and so again for each launch of a graph.
   Number bytes_to_device;
   Number bytes_to_host;
-  Number gemms;
-  Number convolutions;
   Number nondeterministic_convolutions;
   Number atomic_adds;
 
-  // The runs of the host's compiler, and their total time.
+  // The runs of the host's compiler.
   Number host_compilations;
-  Number host_compile_microseconds;
 
   // The mistakes reported on stderr, whether or not the caller looked at the status.
   Number faults;

@@ -168,7 +168,6 @@ CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, unsigned lon
       }
     }
     *executable = Handles<CUgraphExec_st>::Add({.context = graph->context, .nodes = graph->nodes});
-    ++TheControls().graphs_instantiated;
   });
 }
 

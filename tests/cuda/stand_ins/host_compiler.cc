@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <chrono>
 #include <condition_variable>
 #include <cstdlib>
 #include <deque>
@@ -113,7 +112,6 @@ void RunCompiler(const TemporaryFolder& folder) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
-  const auto start = std::chrono::steady_clock::now();
   pid_t child;
   const int error =
       posix_spawn(&child, arguments[0], &actions, nullptr, const_cast<char**>(arguments.data()),
@@ -124,8 +122,6 @@ void RunCompiler(const TemporaryFolder& folder) {
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   ++TheControls().host_compilations;
-  TheControls().host_compile_microseconds +=
-      (std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1);
   if (status != 0) throw std::runtime_error(Concat("\n", std::ifstream(log).rdbuf()));
 }
 

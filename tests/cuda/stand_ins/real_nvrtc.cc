@@ -49,7 +49,6 @@ std::string CompileWithRealNvrtc(const char* library, const Sources& sources,
   void* handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) return dlerror();
   if (dlsym(handle, "nvrtcGetPTX") == nullptr) return Concat(library, " is not the real NVRTC");
-  ++TheControls().programs_compiled_by_real_nvrtc;
   const std::string log = CompileFor("sm_80", handle, sources, options);
   return log.empty() ? CompileFor("sm_90", handle, sources, options) : log;
 }

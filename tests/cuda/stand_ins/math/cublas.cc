@@ -172,7 +172,6 @@ void Run(const Gemm& gemm) {
       }
     }
   }
-  ++TheControls().gemms;
 }
 
 void EnqueueGemm(const cublasContext& handle, const Operand& a, const Operand& b, const Operand& c,

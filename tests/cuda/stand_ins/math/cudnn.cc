@@ -189,7 +189,6 @@ cudnnStatus_t Launch(const char* function, cudnnHandle_t handle, const Descripto
                      .run = [convolution, data, workspace] {
                        Scribble(workspace);
                        Convolve(convolution, data);
-                       ++TheControls().convolutions;
                        if (data.atomic) ++TheControls().nondeterministic_convolutions;
                      }});
   });
