@@ -7,7 +7,7 @@
 
 #include "cotangent/tests/cuda/stand_ins/calls.h"
 #include "cotangent/tests/cuda/stand_ins/device.h"
-#include "cotangent/tests/cuda/stand_ins/elements.h"
+#include "cotangent/tests/cuda/stand_ins/math/elements.h"
 #include "cotangent/tests/cuda/stand_ins/memory.h"
 #include "cotangent/tests/cuda/stand_ins/stream.h"
 
@@ -172,7 +172,6 @@ void Run(const Gemm& gemm) {
       }
     }
   }
-  ++TheControls().gemms;
 }
 
 void EnqueueGemm(const cublasContext& handle, const Operand& a, const Operand& b, const Operand& c,
