@@ -223,12 +223,12 @@ class Run {
 
   Figures FiguresOfEpoch(const Figures& of_validation) const {
     Figures figures = training_metrics_.Summary();
-    figures["epoch"] = status_.epoch;
-    figures["step"] = trainer_.steps_taken();
-    figures["loss"] = position_.tally.mean_loss();
-    figures["learning_rate"] = position_.tally.learning_rate;
-    figures["skipped"] = position_.tally.skipped;
-    for (const auto& [name, value] : of_validation) figures["validation_" + name] = value;
+    AddFigure("epoch", status_.epoch, figures);
+    AddFigure("step", trainer_.steps_taken(), figures);
+    AddFigure("loss", position_.tally.mean_loss(), figures);
+    AddFigure("learning_rate", position_.tally.learning_rate, figures);
+    AddFigure("skipped", position_.tally.skipped, figures);
+    for (const auto& [name, value] : of_validation) AddFigure("validation_" + name, value, figures);
     return figures;
   }
 

@@ -33,7 +33,8 @@ struct History {
   Ending ending = Ending::kFinished;
 };
 
-// A header, and a row for each epoch. A cell is empty where an epoch lacks that figure.
+// A header, and a row for each epoch. A cell is empty where an epoch lacks that figure. A heading
+// that a spreadsheet would take for a formula gets a leading apostrophe.
 void SaveHistory(const History& history, const std::filesystem::path& path);
 
 // Where a run stands, as a `FitListener` is shown it.

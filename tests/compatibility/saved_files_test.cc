@@ -27,6 +27,12 @@ TEST_P(Version1Test, GraphsGiveTheirResults) {
   }
 }
 
+// The case table holds the other executors to this one.
+TEST(Version1OpsTest, EachKeepsItsAttributesAndItsMeaning) {
+  const Session session(Load(kFolder + "every_op.ctg"), {.device = Device::kReference});
+  ExpectResults("every_op", session.Run({}), {1e-9, 1e-9});
+}
+
 TEST_P(Version1Test, ACheckpointFinishesItsRun) {
   Graph graph = Load(kFolder + "checkpoint.ctg");
   Trainer trainer(graph, options());

@@ -1,10 +1,12 @@
 // Fills the current folder with files for a new version of the format. Those of a released version
 // are never written again.
 //
-// Each NAME.ctg has NAME.feeds.npz and NAME.expected.npz. The results come from the graph before it
-// was saved, on the reference executor.
+// Each NAME.ctg has NAME.expected.npz and, if it has inputs, NAME.feeds.npz. The results come from
+// the graph before it was saved, on the reference executor.
 
+#include "cotangent/core/message.h"
 #include "cotangent/tests/training/fixture.h"
+#include "cotangent/validation/op_case.h"
 
 namespace cotangent {
 namespace {
@@ -74,6 +76,32 @@ void WriteCheckpoint() {
   SaveNpz(GetWeights(graph), "checkpoint.expected.npz");
 }
 
+// A small row of the case table for each op, with its gradients, on stored inputs.
+void WriteEveryOp() {
+  Graph graph;
+  std::vector<SDVariable> outputs;
+  std::set<std::string> done;
+  for (const OpCase& row : AllOpCases()) {
+    if (row.refusal || row.outputs.empty() || !done.insert(row.op).second) continue;
+    const Graph::NameScope scope(graph, row.op);
+    const bool has_doubles = std::ranges::count(row.types, DataType::kFloat64) > 0;
+    std::vector<SDVariable> inputs;
+    for (const Sample& sample : row.inputs) {
+      const NDArray array = sample.Make(has_doubles ? DataType::kFloat64 : row.types.back(), 1);
+      inputs.push_back(graph.Variable(Text("x", inputs.size()), array));
+    }
+    std::vector<SDVariable> results = row.build(inputs);
+    outputs.insert(outputs.end(), results.begin(), results.end());
+    for (auto* list : {&inputs, &results})
+      std::erase_if(*list, [](const SDVariable& x) { return !IsFloat(x.dtype()); });
+    if (row.order == 0 || inputs.empty() || results.empty()) continue;
+    for (const SDVariable& slope : Vjp(results, results, inputs)) outputs.push_back(slope);
+  }
+  graph.SetOutputs(outputs);
+  Save(graph, "every_op.ctg");
+  SaveNpz(Session(graph, {.device = Device::kReference}).Run({}), "every_op.expected.npz");
+}
+
 }  // namespace
 }  // namespace cotangent
 
@@ -81,4 +109,5 @@ int main() {
   cotangent::WriteModel();
   cotangent::WriteControlFlow();
   cotangent::WriteCheckpoint();
+  cotangent::WriteEveryOp();
 }

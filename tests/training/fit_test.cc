@@ -196,6 +196,20 @@ TEST_F(FitTest, HeadingsOfAHistoryStayText) {
             "epoch,step,loss,learning_rate,skipped,'=x,\"a,\"\"b\"\"\"\n1,,,,,nan,0.1\n");
 }
 
+TEST_F(FitTest, AMetricDoesNotLoseAFigureToABuiltInOne) {
+  struct OwnLoss : Evaluation {
+    Figures Summary() const override { return {{"loss", 7}}; }
+    void Count(const Batch&) override {}
+    void Clear() override {}
+  } own;
+  EXPECT_REFUSED(Quietly({.training_metrics = {{own, "logits", "labels"}}}), kAlreadyExists,
+                 R"(two figures are named "loss")");
+  EXPECT_EQ(Quietly({.training_metrics = {{own, "logits", "labels", "", "own_"}}})
+                .epochs.back()
+                .at("own_loss"),
+            7);
+}
+
 TEST_F(FitTest, AMetricsPrefixStaysInOneCellOfText) {
   const std::vector<std::pair<std::string, std::string>> cells = {
       {"a,b_", "\"a,b_f1\""}, {"a\"b_", "\"a\"\"b_f1\""}, {"a\nb_", "\"a\nb_f1\""},

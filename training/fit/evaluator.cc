@@ -61,14 +61,17 @@ void Metrics::Reset() const {
   for (const Metric& metric : metrics_) metric.evaluation.get().Reset();
 }
 
+void AddFigure(const std::string& name, double value, Figures& figures) {
+  if (!figures.emplace(name, value).second)
+    Fail(ErrorCode::kAlreadyExists, "two figures are named ", Quoted(name),
+         ". Give the metric a prefix.");
+}
+
 Figures Metrics::Summary() const {
   Figures figures;
   for (const Metric& metric : metrics_) {
-    for (const auto& [name, value] : metric.evaluation.get().Summary()) {
-      if (figures.emplace(metric.prefix + name, value).second) continue;
-      Fail(ErrorCode::kAlreadyExists, "two metrics give ", Quoted(metric.prefix + name),
-           ". Give one a prefix.");
-    }
+    for (const auto& [name, value] : metric.evaluation.get().Summary())
+      AddFigure(metric.prefix + name, value, figures);
   }
   return figures;
 }
@@ -108,7 +111,7 @@ Figures DataEvaluator::Run(absl::FunctionRef<bool()> is_enough) const {
     if (is_enough()) break;
   }
   Figures figures = metrics_.Summary();
-  if (!losses_.empty()) figures["loss"] = loss_sum / rows;
+  if (!losses_.empty()) AddFigure("loss", loss_sum / rows, figures);
   return figures;
 }
 

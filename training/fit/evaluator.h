@@ -12,6 +12,9 @@
 
 namespace cotangent {
 
+// Throws if the name is taken.
+void AddFigure(const std::string& name, double value, Figures& figures);
+
 // Metrics that are shown the same batches.
 class Metrics {
  public:
