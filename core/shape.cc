@@ -18,7 +18,8 @@ int64_t ElementCount(const Shape& shape) {
     empty |= size == 0;
     if (__builtin_mul_overflow(extent, std::max<int64_t>(size, 1), &extent) ||
         extent > kMostElements) {
-      Fail(ErrorCode::kOutOfMemory, "the shape ", Bracketed(shape), " is too large to address.");
+      Fail(ErrorCode::kLimitExceeded, "the shape ", Bracketed(shape),
+           " is too large: an array may have 2^56 elements.");
     }
   }
   return empty ? 0 : extent;

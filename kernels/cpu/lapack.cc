@@ -71,7 +71,7 @@ DenseMatrix::DenseMatrix(int64_t row_count, int64_t column_count)
   // The SVD's workspace is over four times its matrix.
   constexpr int64_t kMostElements = int64_t{1} << 28;
   if (row_count * column_count > kMostElements) {
-    Fail(ErrorCode::kUnsupported, "a matrix of ", row_count, " by ", column_count,
+    Fail(ErrorCode::kLimitExceeded, "a matrix of ", row_count, " by ", column_count,
          " is too large for LAPACK, which takes up to 2^28 elements.");
   }
   elements.resize(row_count * column_count);

@@ -50,7 +50,7 @@ TEST(NDArrayTest, AViewKeepsWrappedMemoryAlive) {
 TEST(NDArrayTest, RefusesWhatMakesNoSense) {
   EXPECT_REFUSED(NDArray::From<float>({2, 2}, {1}), kShapeMismatch, "holds 4 elements");
   EXPECT_REFUSED(NDArray::Zeros({-1}), kInvalidArgument, "negative size");
-  EXPECT_REFUSED(NDArray::Zeros({INT64_MAX, 2}), kOutOfMemory, "too large");
+  EXPECT_REFUSED(NDArray::Zeros({INT64_MAX, 2}), kLimitExceeded, "too large");
   EXPECT_REFUSED(Matrix().data<float>(), kTypeMismatch, "holds int32");
   EXPECT_REFUSED(Matrix().Item(), kShapeMismatch, "one element");
   EXPECT_REFUSED(Matrix().Get({2, 0}), kOutOfRange, "index 2");

@@ -25,6 +25,13 @@ TEST(LimitsTest, RanksGoUpTo64) {
                  "64 axes");
 }
 
+TEST(LimitsTest, ArraysHaveUpToTwoToThe56Elements) {
+  Graph graph;
+  const SDVariable x = graph.Placeholder("x", DataType::kFloat32, {});
+  EXPECT_EQ(BroadcastTo(x, {1 << 28, 1 << 28}).rank(), 2);
+  EXPECT_REFUSED(BroadcastTo(x, {2, 1 << 28, 1 << 28}), kLimitExceeded, "2^56 elements");
+}
+
 TEST(LimitsTest, SymbolicSizesAreBoundedInDepthAndMayShareParts) {
   const auto deeper = [](const Dim& size) { return (size + 1) / Dim::Symbol("k"); };
   const auto doubled = [](const Dim& size) {
