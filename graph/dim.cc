@@ -68,27 +68,20 @@ struct Compare {
 
 constexpr auto kLess = [](const auto& a, const auto& b) { return Compare()(a, b) < 0; };
 
-// Every atom is one of these. Walks recurse into arguments, so the depth is bounded.
-struct MeasuredAtom : DimAtom {
-  int depth = 0;
-};
-
 Dim MakeAtom(DimFunction function, Dims arguments, bool may_be_negative, std::string symbol = {}) {
   constexpr int kMostDepth = 1000;
-  MeasuredAtom measured = {{function, std::move(symbol), std::move(arguments), may_be_negative}};
-  for (const Dim& argument : measured.arguments) {
+  int depth = 0;
+  for (const Dim& argument : arguments) {
     for (const DimTerm& term : E::Terms(argument)) {
-      for (const Atom& factor : term.factors) {
-        measured.depth =
-            std::max(measured.depth, static_cast<const MeasuredAtom&>(*factor).depth + 1);
-      }
+      for (const Atom& factor : term.factors) depth = std::max(depth, factor->depth + 1);
     }
   }
-  if (measured.depth > kMostDepth) {
+  if (depth > kMostDepth) {
     Fail(ErrorCode::kLimitExceeded, "a symbolic size nests more than ", kMostDepth,
          " deep. Give the inputs fixed sizes.");
   }
-  Atom atom = std::make_shared<const MeasuredAtom>(std::move(measured));
+  Atom atom = std::make_shared<const DimAtom>(
+      DimAtom{function, std::move(symbol), std::move(arguments), may_be_negative, depth});
   return E::Sum(0, {{1, {std::move(atom)}}});
 }
 

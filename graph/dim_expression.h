@@ -34,6 +34,7 @@ struct DimAtom {
   std::string symbol;
   Dims arguments;
   bool may_be_negative;
+  int depth;  // Of functions within one another. It is bounded, since walks recurse into arguments.
 };
 
 struct DimTerm {
