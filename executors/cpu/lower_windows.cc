@@ -1,8 +1,13 @@
 // Convolution and pooling. They want the channels last in memory, and leave them there; the ops in
 // between inherit that order, so a whole network runs in it after one copy of its input.
 
+#include <memory>
+#include <mutex>
+#include <optional>
+
 #include "cotangent/executors/cpu/lowering.h"
 #include "cotangent/executors/cpu/packed_weights.h"
+#include "cotangent/executors/run_meter.h"
 #include "cotangent/kernels/cpu/nn/convolution.h"
 #include "cotangent/kernels/cpu/nn/pooling.h"
 #include "cotangent/kernels/cpu/onednn.h"
@@ -89,22 +94,46 @@ Lowering Convolution(Pass pass) {
           [pass](PlanBuilder& plan, const NodeView& op) { LowerConvolution(plan, op, pass); }};
 }
 
+// A small graph can ask for a huge table of taps. So it is made by the first run and not with the
+// plan, and counts as memory of every run.
+class MeteredPooling {
+ public:
+  MeteredPooling(cpu::Pooling::Kind kind, const cpu::WindowGeometry& geometry)
+      : kind_(kind), geometry_(geometry), table_bytes_(cpu::Pooling::TableBytes(geometry)) {}
+
+  // Throws if the current run has no room for the table.
+  const cpu::Pooling& Get() {
+    const RunMeter::Memory metered(table_bytes_);
+    const std::scoped_lock lock(mutex_);
+    if (!pooling_) pooling_.emplace(kind_, geometry_);
+    return *pooling_;
+  }
+
+ private:
+  cpu::Pooling::Kind kind_;
+  cpu::WindowGeometry geometry_;
+  int64_t table_bytes_;
+  std::mutex mutex_;
+  std::optional<cpu::Pooling> pooling_;
+};
+
+void LowerPool(PlanBuilder& plan, const NodeView& op, cpu::Pooling::Kind kind) {
+  const AxisOrder order = AxisLast(op.input().rank(), 1);
+  const auto pooling = std::make_shared<MeteredPooling>(kind, GeometryOf(op, op.input()));
+  const Tensor x = DenseInput(plan, op, 0, order);
+  const Tensor result = plan.Define(op.output(), order);
+  if (!IsGradient(op)) {
+    return plan.Call({x}, {result},
+                     [pooling](const float* in, float* out) { pooling->Get().Forward(in, out); });
+  }
+  plan.Call({x, DenseInput(plan, op, 1, order), DenseInput(plan, op, 2, order)}, {result},
+            [pooling](const float* in, const float* out, const float* g, float* dx) {
+              pooling->Get().Backward(in, out, g, dx);
+            });
+}
+
 Lowering Pool(cpu::Pooling::Kind kind) {
-  return {IsFloat32, [kind](PlanBuilder& plan, const NodeView& op) {
-            const AxisOrder order = AxisLast(op.input().rank(), 1);
-            const cpu::Pooling pooling(kind, GeometryOf(op, op.input()));
-            const Tensor x = DenseInput(plan, op, 0, order);
-            const Tensor result = plan.Define(op.output(), order);
-            if (!op.descriptor().backward_of) {
-              plan.Call({x}, {result},
-                        [pooling](const float* in, float* out) { pooling.Forward(in, out); });
-              return;
-            }
-            plan.Call({x, DenseInput(plan, op, 1, order), DenseInput(plan, op, 2, order)}, {result},
-                      [pooling](const float* in, const float* out, const float* g, float* dx) {
-                        pooling.Backward(in, out, g, dx);
-                      });
-          }};
+  return {IsFloat32, [kind](PlanBuilder& plan, const NodeView& op) { LowerPool(plan, op, kind); }};
 }
 
 }  // namespace

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <climits>
 
+#include "cotangent/core/message.h"
 #include "cotangent/executors/cuda/context.h"
 #include "cotangent/executors/cuda/lowering.h"
 #include "cotangent/kernels/cuda/cudnn_convolution.h"
@@ -43,13 +45,34 @@ void LowerFold(Builder& plan, const NodeView& op) {
                {plan.Define(op.output())});
 }
 
+// A thread steps through a whole window, padding too, and numbers the taps in 32 bits.
+void CheckPoolingWindow(const NodeView& op) {
+  constexpr int64_t kMostOverhang = 1 << 16;
+  const Window window = Window::Of(op);
+  const Dims image = SpatialShape(op.input());
+  double taps = 1;
+  int64_t overhang = 0;
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    taps *= static_cast<double>(window.size[axis].value());
+    overhang = std::max(overhang, (window.Reach(axis) - image[axis]).value());
+  }
+  if (taps <= INT_MAX && overhang <= kMostOverhang) return;
+  Fail(ErrorCode::kLimitExceeded, op.ir().Label(op.node()), ": the window ", Bracketed(window.size),
+       " with the dilations ", Bracketed(window.dilations),
+       " is too large for the GPU. It must have ", "under 2^31 taps, and be at most ",
+       kMostOverhang, " longer than the image, which is ", Bracketed(image),
+       ".\nUse a smaller window, or the CPU.");
+}
+
 void LowerAveragePool(Builder& plan, const NodeView& op) {
+  CheckPoolingWindow(op);
   AddOverImage(plan, op, op.input(), IsGradient(op) ? "AveragePoolGradient" : "AveragePool",
                {DenseInput(plan, op, IsGradient(op) ? 2 : 0)}, {plan.Define(op.output())});
 }
 
 // Returns the tap that wins at each position.
 Tensor AddMaxPool(Builder& plan, const NodeView& op, const Tensor& y) {
+  CheckPoolingWindow(op);
   Tensor winners = plan.New(DataType::kInt32, y.shape());
   AddOverImage(plan, op, op.input(), "MaxPool", {DenseInput(plan, op, 0)}, {y, winners});
   return winners;

@@ -97,6 +97,16 @@ TEST_P(RunLimitsTest, MemoryIsBoundedForIntermediatesAndForResults) {
   EXPECT_EQ(session.Eval(ones(10), total).Item(), 100);
 }
 
+TEST_P(RunLimitsTest, PoolingOverABillionPositionsIsRefusedAtOnce) {
+  Graph graph;
+  const SDVariable x = graph.Variable("x", Array("[[[1, 4, 3, 2]]]"));
+  const PoolOptions sliding = {.strides = {1}, .pads = {1 << 30}};
+  const Session session(graph, options());
+  const ScopedRunLimits limits({.memory_bytes = 1 << 20});
+  EXPECT_REFUSED(session.Eval({}, MaxPool(x, {1 << 30}, sliding)), kLimitExceeded, "");
+  EXPECT_REFUSED(session.Eval({}, AveragePool(x, {1 << 30}, sliding)), kLimitExceeded, "");
+}
+
 TEST_P(RunLimitsTest, AFailedAllocationLeavesTheSessionUsable) {
   Graph graph;
   const SDVariable n = graph.Placeholder("n", DataType::kInt64, {1});

@@ -1,6 +1,7 @@
 #include "cotangent/kernels/cpu/nn/pooling.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "cotangent/core/parallel.h"
@@ -68,6 +69,38 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace cotangent::cpu {
+namespace {
+
+// Along one axis, the elements under the taps of one position: `count` of them, a dilation apart.
+struct Covered {
+  int64_t first;
+  int64_t count;
+};
+
+Covered CoveredAt(const WindowGeometry& g, size_t axis, int64_t position) {
+  const int64_t start = position * g.strides[axis] - g.before[axis];
+  const int64_t dilation = g.dilations[axis];
+  const auto taps_below = [&](int64_t element) {
+    return element <= start ? 0 : std::min((element - 1 - start) / dilation + 1, g.window[axis]);
+  };
+  const int64_t skipped = taps_below(0);
+  const int64_t count = taps_below(g.image[axis]) - skipped;
+  return {count > 0 ? start + skipped * dilation : 0, count};
+}
+
+// Along an axis, any two of a position, a tap and an element determine the third.
+int64_t MostTaps(const WindowGeometry& g) {
+  constexpr double kBeyondAnyMemory = 0x1p56;
+  double taps = 1;
+  for (size_t axis = 0; axis < g.image.size(); ++axis) {
+    std::array sizes = {g.positions[axis], g.window[axis], g.image[axis]};
+    std::ranges::sort(sizes);
+    taps *= static_cast<double>(sizes[0]) * static_cast<double>(sizes[1]);
+  }
+  return static_cast<int64_t>(std::min(taps, kBeyondAnyMemory));
+}
+
+}  // namespace
 
 HWY_EXPORT(PoolImage);
 HWY_EXPORT(UnpoolImage);
@@ -76,28 +109,34 @@ Pooling::Pooling(Kind kind, const WindowGeometry& geometry)
     : kind_(kind),
       batch_(geometry.batch),
       channels_(geometry.channels),
-      image_floats_(channels_ * ElementCount(geometry.image)),
-      starts_{0} {
-  // Adds the taps of one position along `axis` and all later ones.
-  const auto add_taps = [&](const auto& self, const Shape& position, size_t axis,
-                            int64_t offset) -> void {
-    if (axis == position.size()) return taps_.push_back(offset * channels_);
-    for (int64_t tap = 0; tap < geometry.window[axis]; ++tap) {
-      const int64_t at = position[axis] * geometry.strides[axis] + tap * geometry.dilations[axis] -
-                         geometry.before[axis];
-      if (at >= 0 && at < geometry.image[axis])
-        self(self, position, axis + 1, offset * geometry.image[axis] + at);
-    }
-  };
+      image_floats_(channels_ * ElementCount(geometry.image)) {
+  taps_.reserve(MostTaps(geometry));
+  starts_.reserve(ElementCount(geometry.positions) + 1);
+  starts_.push_back(0);
+
   Shape position(geometry.positions.size());
+  std::vector<Covered> covered(position.size());
+  // Adds the taps of one position along `axis` and all later ones.
+  const auto add_taps = [&](const auto& self, size_t axis, int64_t offset) -> void {
+    if (axis == covered.size()) return taps_.push_back(offset * channels_);
+    const int64_t first = offset * geometry.image[axis] + covered[axis].first;
+    for (int64_t tap = 0; tap < covered[axis].count; ++tap)
+      self(self, axis + 1, first + tap * geometry.dilations[axis]);
+  };
   for (int64_t left = ElementCount(geometry.positions); left > 0; --left) {
-    add_taps(add_taps, position, 0, 0);
+    for (size_t axis = 0; axis < covered.size(); ++axis)
+      covered[axis] = CoveredAt(geometry, axis, position[axis]);
+    if (std::ranges::all_of(covered, &Covered::count)) add_taps(add_taps, 0, 0);
     starts_.push_back(std::ssize(taps_));
     for (int64_t axis = std::ssize(position) - 1; axis >= 0; --axis) {
       if (++position[axis] < geometry.positions[axis]) break;
       position[axis] = 0;
     }
   }
+}
+
+int64_t Pooling::TableBytes(const WindowGeometry& geometry) {
+  return (MostTaps(geometry) + ElementCount(geometry.positions) + 1) * sizeof(int64_t);
 }
 
 void Pooling::Forward(const float* x, float* y) const {

@@ -14,7 +14,10 @@ class Pooling {
  public:
   enum class Kind : uint8_t { kMax, kAverage };
 
+  // Makes a table of the taps that lie inside the image. The padding costs it no time.
   Pooling(Kind kind, const WindowGeometry& geometry);
+  // The most memory that the table takes. It can be far more than the arrays.
+  static int64_t TableBytes(const WindowGeometry& geometry);
 
   void Forward(const float* x, float* y) const;
   void Backward(const float* x, const float* y, const float* g, float* dx) const;
