@@ -82,7 +82,7 @@ ValueId Ir::IdOf(const SDVariable& variable) const {
   if (values_[variable.id()].region == kDropped) {
     Fail(ErrorCode::kInvalidArgument, Quoted(variable.name()),
          " is no longer in the graph. Of what a vectorised function builds, only its results "
-         "remain.");
+         "remain, and nothing does of a function that threw.");
   }
   return variable.id();
 }
@@ -281,18 +281,17 @@ Dim Ir::NewValueSymbol() {
   return Dim::Symbol(name);
 }
 
-void Ir::Forget(NodeId id) {
+void Ir::ForgetValue(ValueId id) {
+  if (names_.Find(values_[id].name) == id) names_.Erase(values_[id].name);
+  values_[id].region = kDropped;
+}
+
+void Ir::ForgetNode(NodeId id) {
   const Node& node = nodes_[id];
-  const auto forget = [this](const std::vector<ValueId>& ids) {
-    for (const ValueId value : ids) {
-      if (names_.Find(values_[value].name) == value) names_.Erase(values_[value].name);
-      values_[value].region = kDropped;
-    }
-  };
-  forget(node.outputs);
+  for (const ValueId output : node.outputs) ForgetValue(output);
   for (const RegionId inner : node.regions) {
-    forget(regions_[inner].parameters);
-    for (const NodeId part : regions_[inner].nodes) Forget(part);
+    for (const ValueId parameter : regions_[inner].parameters) ForgetValue(parameter);
+    for (const NodeId part : regions_[inner].nodes) ForgetNode(part);
   }
   if (!node.op->defines_symbols) return;
   for (const Dim& symbol : AttributeDims(node)) symbols_.erase(std::string(*SymbolName(symbol)));
@@ -303,7 +302,7 @@ void Ir::DropUnused(NodeId first, std::span<const ValueId> keep) {
   const auto candidates = std::ranges::lower_bound(listed, first);
   const std::vector<NodeId> needed = NodesInUse(*this, {candidates, listed.end()}, keep);
   for (const NodeId id : std::span(candidates, listed.end())) {
-    if (!std::ranges::binary_search(needed, id)) Forget(id);
+    if (!std::ranges::binary_search(needed, id)) ForgetNode(id);
   }
   listed.erase(candidates, listed.end());
   listed.insert(listed.end(), needed.begin(), needed.end());
@@ -350,21 +349,16 @@ Ir::Transaction::Transaction(Ir& ir)
 
 Ir::Transaction::~Transaction() {
   if (std::uncaught_exceptions() == exceptions_) return;
+  // Among these are the parameters of regions that no node has taken.
   for (ValueId id = first_value_; id < ir_.value_count(); ++id) {
-    const Value& value = ir_.value(id);
-    if (value.kind == VariableKind::kComputed && ir_.names_.Find(value.name) == id) {
-      ir_.names_.Erase(value.name);
-    }
+    if (ir_.value(id).kind == VariableKind::kComputed) ir_.ForgetValue(id);
   }
-  for (NodeId id = first_node_; id < ir_.node_count(); ++id) {
-    if (!ir_.node(id).op->defines_symbols) continue;
-    for (const Dim& symbol : AttributeDims(ir_.node(id))) {
-      ir_.symbols_.erase(std::string(*SymbolName(symbol)));
-    }
-  }
+  for (NodeId id = first_node_; id < ir_.node_count(); ++id) ir_.ForgetNode(id);
   std::vector<NodeId>& listed = ir_.regions_[ir_.current_].nodes;
   listed.erase(std::ranges::lower_bound(listed, first_node_), listed.end());
   ir_.state_updates.resize(updates_);
+  for (std::vector<ValueId>* marked : {&ir_.losses, &ir_.outputs})
+    std::erase_if(*marked, [this](ValueId id) { return ir_.value(id).region == kDropped; });
 }
 
 Ir::ScopedOrigin::ScopedOrigin(Ir& ir, std::source_location location)

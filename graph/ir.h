@@ -199,7 +199,8 @@ class Ir : public std::enable_shared_from_this<Ir> {
   };
 
   // Makes an op of several nodes or regions all or nothing: if an exception ends its life, what was
-  // computed since it began is taken back, with its names, symbols and updates. Sources stay.
+  // computed since it began is taken back, with its names, symbols, updates and marks as a loss or
+  // an output. Sources stay.
   class Transaction {
    public:
     explicit Transaction(Ir& ir);
@@ -246,8 +247,9 @@ class Ir : public std::enable_shared_from_this<Ir> {
   void CheckSymbols(const Dims& dims) const;
   std::vector<TensorType> CheckAndInfer(Node& node) const;
   void DefineValueSymbols(const Node& node);
-  // Frees the names and symbols of a node that is dropped.
-  void Forget(NodeId id);
+  // These mark values as dropped, and free their names and symbols.
+  void ForgetValue(ValueId id);
+  void ForgetNode(NodeId id);
   void CloseRegion(Region& region, const Variables& results);
 
   Purpose purpose_;

@@ -152,6 +152,17 @@ TEST_P(VectorizeTest, NothingButTheResultsLeavesTheFunction) {
   EXPECT_TRUE(graph.Losses().empty());
 }
 
+TEST_P(VectorizeTest, NothingIsLeftOfAFunctionThatThrows) {
+  SDVariable escaped;
+  const auto fails_late = [&](const State& in) {
+    graph.AddLoss(escaped = Square(in[0]));
+    return State{Sum(escaped, 3)};
+  };
+  EXPECT_REFUSED(Vectorize({Fed("[1, 2]")}, fails_late), kOutOfRange, "axis 3");
+  EXPECT_REFUSED(escaped + 1, kInvalidArgument, "no longer in the graph");
+  EXPECT_TRUE(graph.Clone().Losses().empty());
+}
+
 }  // namespace
 
 }  // namespace cotangent
