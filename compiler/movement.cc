@@ -56,8 +56,7 @@ Tensor Slice(PlanBuilder& plan, const NodeView& op) {
 Tensor Pad(PlanBuilder& plan, const NodeView& op) {
   const Tensor& x = plan.Of(op.input());
   Tensor padded = plan.New(x.dtype, OutputShape(op), InheritedOrder({x}));
-  const Tensor fill = plan.Constant(NDArray::Full({}, op.Get<double>("fill"), x.dtype));
-  plan.Copy(fill.View(fill.layout.BroadcastTo(padded.shape())), padded);
+  plan.Fill(padded, op.Get<double>("fill"));
   plan.Copy(x, GridView(op, padded, x.shape()));
   return padded;
 }
@@ -85,8 +84,7 @@ Tensor UnfoldTaps(PlanBuilder& plan, const NodeView& op) {
   for (int i = 0; i < window.rank(); ++i)
     sizes[2 + i] += (window.before[i] + window.after[i]).value();
   const Tensor padded = plan.New(x.dtype, sizes);
-  const Tensor fill = plan.Constant(NDArray::Full({}, op.Get<double>("fill"), x.dtype));
-  plan.Copy(fill.View(fill.layout.BroadcastTo(sizes)), padded);
+  plan.Fill(padded, op.Get<double>("fill"));
 
   Layout inside = padded.layout;
   Layout taps = padded.layout;

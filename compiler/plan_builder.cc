@@ -100,6 +100,11 @@ void PlanBuilder::Copy(const Tensor& from, const Tensor& to) {
   steps_.back().copies = true;
 }
 
+void PlanBuilder::Fill(const Tensor& tensor, double value) {
+  const Tensor scalar = Constant(NDArray::Full({}, value, tensor.dtype));
+  Copy(scalar.View(scalar.layout.BroadcastTo(tensor.shape())), tensor);
+}
+
 void PlanBuilder::AddStep(Tensors reads, Tensors writes, Kernel kernel) {
   steps_.push_back({std::move(reads), std::move(writes), std::move(kernel), nodes_});
 }

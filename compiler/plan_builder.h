@@ -81,6 +81,7 @@ class PlanBuilder {
   // `tensor` if it is dense in that order, and otherwise a copy, which later callers share.
   Tensor Dense(const Tensor& tensor, std::optional<AxisOrder> order = std::nullopt);
   void Copy(const Tensor& from, const Tensor& to);
+  void Fill(const Tensor& tensor, double value);
 
   void AddStep(Tensors reads, Tensors writes, Kernel kernel);
   // For a kernel that takes its operands as typed pointers.

@@ -18,10 +18,10 @@ std::vector<ValueId> ValuesOf(const Function& function) {
   const Ir& ir = *function.ir;
   std::vector<ValueId> values = function.Results();
   for (const NodeId id : function.Nodes()) {
-    const NodeView op(ir, ir.node(id));
-    const int saved = op.descriptor().saved_outputs ? op.descriptor().saved_outputs(op) : 0;
-    values.insert(values.end(), op.node().inputs.begin(), op.node().inputs.end());
-    values.insert(values.end(), op.node().outputs.begin(), op.node().outputs.end() - saved);
+    const Node& node = ir.node(id);
+    const std::span<const ValueId> outputs = NodeView(ir, node).UnsavedOutputs();
+    values.insert(values.end(), node.inputs.begin(), node.inputs.end());
+    values.insert(values.end(), outputs.begin(), outputs.end());
   }
   std::ranges::sort(values);
   values.erase(std::unique(values.begin(), values.end()), values.end());

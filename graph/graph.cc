@@ -169,10 +169,8 @@ std::vector<SDVariable> Graph::Outputs() const {
   }
   std::vector<SDVariable> outputs;
   for (const NodeId id : nodes) {
-    const NodeView op(ir(), ir().node(id));
-    const int saved = op.descriptor().saved_outputs ? op.descriptor().saved_outputs(op) : 0;
-    for (int i = 0; i < op.output_count() - saved; ++i) {
-      if (!used[op.node().outputs[i]]) outputs.push_back(op.output(i));
+    for (const ValueId output : NodeView(ir(), ir().node(id)).UnsavedOutputs()) {
+      if (!used[output]) outputs.push_back(ir().Handle(output));
     }
   }
   return outputs;

@@ -41,6 +41,11 @@ void CheckAttributes(const Node& node) {
 
 }  // namespace
 
+std::span<const ValueId> NodeView::UnsavedOutputs() const {
+  const int saved = descriptor().saved_outputs ? descriptor().saved_outputs(*this) : 0;
+  return std::span(node_.outputs).first(output_count() - saved);
+}
+
 const OpDescriptor& RegisterOp(OpDescriptor descriptor) {
   Catalogue& catalogue = TheCatalogue();
   const std::scoped_lock lock(catalogue.mutex);

@@ -34,6 +34,8 @@ class NodeView {
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   SDVariable output(int i = 0) const { return ir_.Handle(node_.outputs[i]); }
   Variables outputs() const { return ir_.Handles(node_.outputs); }
+  // The outputs, less those that exist for the sake of the gradient.
+  std::span<const ValueId> UnsavedOutputs() const;
   const Region& region(int i) const { return ir_.region(node_.regions[i]); }
 
   const Attributes& attributes() const { return node_.attributes; }
@@ -192,8 +194,7 @@ struct OpDescriptor {
 
   bool is_composite() const { return decompose || backward_of; }
 
-  // Whether `gradient` says nothing that the decomposition does not: it is absent, or is a fused
-  // op.
+  // Whether `gradient` adds nothing to the decomposition: it is absent, or is a fused op.
   bool follows_decomposition() const { return is_composite() && (!gradient || saved_outputs); }
 };
 

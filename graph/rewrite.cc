@@ -88,10 +88,8 @@ std::vector<ValueId> Ends(const Ir& original, const Ir& copy) {
     for (const auto& [placeholder, id] : function.bound) ends.push_back(id);
   }
   for (const NodeId id : nodes) {
-    const NodeView op(original, original.node(id));
-    const int saved = op.descriptor().saved_outputs ? op.descriptor().saved_outputs(op) : 0;
-    for (int i = 0; i < op.output_count() - saved; ++i) {
-      if (!read[op.output(i).id()]) ends.push_back(copy.Find(op.output(i).name()));
+    for (const ValueId output : NodeView(original, original.node(id)).UnsavedOutputs()) {
+      if (!read[output]) ends.push_back(copy.Find(original.value(output).name));
     }
   }
   return ends;

@@ -60,11 +60,6 @@ void Builder::AddCheck(MapStep step, Explain explain) {
           });
 }
 
-void Builder::Fill(const Tensor& tensor, double value) {
-  const Tensor scalar = Constant(NDArray::Full({}, value, tensor.dtype));
-  Copy(scalar.View(scalar.layout.BroadcastTo(tensor.shape())), tensor);
-}
-
 Tensor Builder::DenseAs(const Tensor& tensor, DataType dtype) {
   if (tensor.dtype == dtype) return Dense(tensor);
   Tensor converted = New(dtype, tensor.shape());

@@ -32,8 +32,8 @@ struct Target {
   mutable std::set<std::string> reported_host_ops;
 };
 
-// An instance of a kernel template of kernels/cuda/device: `Instance("fft.cuh", "Fft", dtype,
-// true)`.
+// An instance of a kernel template of kernels/cuda/device, such as
+// `Instance("softmax.cuh", "Softmax", dtype, true)`.
 template <typename... Arguments>
 KernelSource Instance(std::string header, std::string_view name, const Arguments&... arguments) {
   std::ostringstream out;
@@ -93,7 +93,6 @@ class Builder : public PlanBuilder {
   // For a step with requirements on the first array that it reads, which is dense.
   void AddCheck(MapStep step, Explain explain);
 
-  void Fill(const Tensor& tensor, double value);
   // The elements in C order, converted to `dtype`.
   Tensor DenseAs(const Tensor& tensor, DataType dtype);
 
