@@ -5,7 +5,7 @@
 
 #include "cotangent/compiler/movement.h"
 #include "cotangent/executors/cpu/lowering.h"
-#include "cotangent/kernels/cpu/tile_program.h"
+#include "cotangent/kernels/cpu/elementwise/tile_program.h"
 
 namespace cotangent {
 namespace {

@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "cotangent/core/parallel.h"
-#include "cotangent/kernels/cpu/elementwise_loops.h"
+#include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
 
 namespace cotangent::cpu {
 namespace {

@@ -2,8 +2,8 @@
 // the L1 cache, and a short program of vector loops runs on each, so intermediate results never
 // leave the cache. Runs of simple float32 arithmetic are compiled into one loop each.
 
-#ifndef COTANGENT_KERNELS_CPU_TILE_PROGRAM_H_
-#define COTANGENT_KERNELS_CPU_TILE_PROGRAM_H_
+#ifndef COTANGENT_KERNELS_CPU_ELEMENTWISE_TILE_PROGRAM_H_
+#define COTANGENT_KERNELS_CPU_ELEMENTWISE_TILE_PROGRAM_H_
 
 #include <array>
 #include <cstddef>
@@ -15,8 +15,8 @@
 
 #include "cotangent/core/data_type.h"
 #include "cotangent/core/storage/layout.h"
-#include "cotangent/kernels/cpu/chain_compiler.h"
-#include "cotangent/kernels/cpu/elementwise_loops.h"
+#include "cotangent/kernels/cpu/elementwise/chain_compiler.h"
+#include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
 
 namespace cotangent::cpu {
 
@@ -103,4 +103,4 @@ class TileProgram {
 
 }  // namespace cotangent::cpu
 
-#endif  // COTANGENT_KERNELS_CPU_TILE_PROGRAM_H_
+#endif  // COTANGENT_KERNELS_CPU_ELEMENTWISE_TILE_PROGRAM_H_

@@ -1,4 +1,4 @@
-#include "cotangent/kernels/cpu/chain_compiler.h"
+#include "cotangent/kernels/cpu/elementwise/chain_compiler.h"
 
 #include <xbyak/xbyak.h>
 
@@ -8,7 +8,7 @@
 #include <ranges>
 
 #include "cotangent/core/storage/weak_cache.h"
-#include "cotangent/kernels/cpu/elementwise_loops.h"
+#include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
 
 namespace cotangent::cpu {
 namespace {

@@ -1,8 +1,8 @@
 // Compiles a chain of simple float32 arithmetic into one AVX2 loop, whose intermediate results stay
 // in registers. Each op rounds by itself, so the bits are those of the elementwise loops.
 
-#ifndef COTANGENT_KERNELS_CPU_CHAIN_COMPILER_H_
-#define COTANGENT_KERNELS_CPU_CHAIN_COMPILER_H_
+#ifndef COTANGENT_KERNELS_CPU_ELEMENTWISE_CHAIN_COMPILER_H_
+#define COTANGENT_KERNELS_CPU_ELEMENTWISE_CHAIN_COMPILER_H_
 
 #include <compare>
 #include <cstdint>
@@ -41,4 +41,4 @@ std::shared_ptr<const ChainLoop> CompileChain(const std::vector<Link>& chain);
 
 }  // namespace cotangent::cpu
 
-#endif  // COTANGENT_KERNELS_CPU_CHAIN_COMPILER_H_
+#endif  // COTANGENT_KERNELS_CPU_ELEMENTWISE_CHAIN_COMPILER_H_

@@ -1,4 +1,4 @@
-#include "cotangent/kernels/cpu/tile_program.h"
+#include "cotangent/kernels/cpu/elementwise/tile_program.h"
 
 #include <algorithm>
 #include <numeric>

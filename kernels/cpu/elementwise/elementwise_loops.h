@@ -1,7 +1,7 @@
 // The instructions of tile programs: one loop for each elementwise primitive and float type.
 
-#ifndef COTANGENT_KERNELS_CPU_ELEMENTWISE_LOOPS_H_
-#define COTANGENT_KERNELS_CPU_ELEMENTWISE_LOOPS_H_
+#ifndef COTANGENT_KERNELS_CPU_ELEMENTWISE_ELEMENTWISE_LOOPS_H_
+#define COTANGENT_KERNELS_CPU_ELEMENTWISE_ELEMENTWISE_LOOPS_H_
 
 #include <cstdint>
 #include <string_view>
@@ -25,4 +25,4 @@ bool LoopsUseAvx2();
 
 }  // namespace cotangent::cpu
 
-#endif  // COTANGENT_KERNELS_CPU_ELEMENTWISE_LOOPS_H_
+#endif  // COTANGENT_KERNELS_CPU_ELEMENTWISE_ELEMENTWISE_LOOPS_H_

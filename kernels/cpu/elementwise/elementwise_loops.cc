@@ -1,10 +1,10 @@
-#include "cotangent/kernels/cpu/elementwise_loops.h"
+#include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
 
 #include <cmath>
 #include <map>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/elementwise_loops.cc"
+#define HWY_TARGET_INCLUDE "kernels/cpu/elementwise/elementwise_loops.cc"
 #include "hwy/foreach_target.h"
 // These have to follow foreach_target.h.
 #include "cotangent/kernels/cpu/vector_math-inl.h"
