@@ -9,6 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"
@@ -19,6 +20,12 @@
 
 namespace cotangent {
 namespace {
+
+// A string literal of printable ASCII on one line, and so safe in a `//` comment too. Question
+// marks are escaped, since a pair of them may start a trigraph.
+std::string StringLiteral(std::string_view text) {
+  return Text('"', absl::StrReplaceAll(absl::CEscape(text), {{"?", "\\?"}}), '"');
+}
 
 // Each overload gives an expression for its argument.
 
@@ -39,7 +46,7 @@ std::string Code(const std::string& text) {
   constexpr size_t kBytesInLine = 64;
   std::string code;
   for (size_t at = 0; at == 0 || at < text.size(); at += kBytesInLine) {
-    code += Text(at == 0 ? "" : "\n      ", '"', absl::CEscape(text.substr(at, kBytesInLine)), '"');
+    code += Text(at == 0 ? "" : "\n      ", StringLiteral(text.substr(at, kBytesInLine)));
   }
   return text.find('\0') == std::string::npos ? code
                                               : Text("std::string(", code, ", ", text.size(), ')');
@@ -93,7 +100,7 @@ class Setup {
     CollectOps(outputs, std::nullopt, ops);
     for (const std::string& op : ops) {
       if (FindCustomOp(op))
-        note_ += Text("// Link this with the source that registers \"", absl::CEscape(op), "\".\n");
+        note_ += Text("// Link this with the source that registers ", StringLiteral(op), ".\n");
     }
     if (std::ranges::all_of(nodes, is_plain)) {
       Build(nodes, ends, feeds);
@@ -198,7 +205,7 @@ std::string Calls(const TestRequest& request) {
   for (const Expectation& expectation : request.expectations) {
     if (expectation.judge) {
       calls += Text("  // A function of the test's own judges ",
-                    Code(expectation.variable).substr(0, 60), ".\n");
+                    StringLiteral(expectation.variable), ".\n");
     } else {
       call("Expect(", get(expectation.variable), ", ", Code(expectation.value), ", ",
            tolerance(expectation.tolerance), ')');

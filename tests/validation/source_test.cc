@@ -3,7 +3,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <string>
+
+#include "cotangent/core/message.h"
 #include "cotangent/tests/cli/program_fixture.h"
+#include "cotangent/tests/validation/awkward_names.h"
 
 namespace cotangent {
 namespace {
@@ -31,6 +35,13 @@ TEST_F(SourceTest, ARunPrintsItsResults) {
       "huge =\n18446744073709551614\nsums =\n[[-inf, -0.5, 2.25]]\nswapped =\n[\"b\", \"a\"]\n");
 }
 
-}  // namespace
+TEST_F(SourceTest, AnyNameComesThroughAsItIs) {
+  const Outcome outcome = Execute("tests/validation/awkward_run", "");
+  EXPECT_EQ(outcome.status, 1) << outcome.err;
+  for (const std::string& name : AwkwardNames()) {
+    EXPECT_THAT(outcome.out, HasSubstr(Text("wrong value: \"", name, '/', name, "\" at [0]")));
+  }
+}
 
+}  // namespace
 }  // namespace cotangent

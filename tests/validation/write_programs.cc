@@ -2,14 +2,41 @@
 
 #include <fstream>
 #include <limits>
+#include <optional>
+#include <string>
 
 #include "cotangent/cotangent.h"
+#include "cotangent/tests/validation/awkward_names.h"
+
+namespace cotangent {
+namespace {
+
+// A failed validation with each awkward name as that of a scope, a variable and a symbol, as an
+// attribute and an element, and in a comment. Its findings quote the names.
+std::string ProgramWithAwkwardNames() {
+  Graph graph;
+  TestCase test(graph);
+  for (const std::string& name : AwkwardNames()) {
+    const SDVariable x = graph.Placeholder(name, DataType::kString, {Dim::Symbol(name)});
+    const Graph::NameScope scope(graph, name);
+    const SDVariable y = Check(x, Equal(x, x), name).Rename(name);
+    test.Feed({{name, NDArray::FromStrings({1}, {name})}})
+        .Expect(y, NDArray::FromStrings({1}, {"another"}))
+        .Expect(x, [](const NDArray&) { return std::nullopt; });
+  }
+  return OpValidation::Validate(test).reproducer;
+}
+
+}  // namespace
+}  // namespace cotangent
 
 int main(int /*argc*/, char** paths) {
   using namespace cotangent;
   using State = std::vector<SDVariable>;
   Graph graph;
-  const SDVariable x = graph.Placeholder("a \"name\"\n\\", DataType::kFloat32, {"batch", 2});
+  std::string awkward;
+  for (const std::string& name : AwkwardNames()) awkward += name;
+  const SDVariable x = graph.Placeholder(awkward, DataType::kFloat32, {Dim::Symbol(awkward), 2});
   const Feeds feeds = {{x.name(), NDArray::From<float>({2, 2}, {0.5, -1, 0.25, 2})}};
 
   const SDVariable squared = ApplyOp(graph, "wrong_square", {Tanh(x)})[0].Rename("culprit");
@@ -32,4 +59,6 @@ int main(int /*argc*/, char** paths) {
       graph, feeds,
       {Cast(Flatten(padded, 0), DataType::kBFloat16).Rename("sums"),
        Gather(words, 1 - positions).Rename("swapped"), (huge - 1).Rename("huge")});
+
+  std::ofstream(paths[4]) << ProgramWithAwkwardNames();
 }
