@@ -8,7 +8,9 @@
 #include "cotangent/core/message.h"
 #include "cotangent/executors/array_math.h"
 #include "cotangent/graph/passes/verifier.h"
+#include "cotangent/ops/linalg/matrix_rules.h"
 #include "cotangent/serialization/model_file.h"
+#include "cotangent/validation/checks/cancellation.h"
 
 namespace cotangent {
 namespace {
@@ -33,12 +35,21 @@ double Leeway(DataType dtype) {
 }
 
 // A result is only as precise as the coarsest type on the way to it.
-double LeewayOf(const Ir& ir) {
-  double leeway = 0;
+DataType CoarsestType(const Ir& ir) {
+  DataType coarsest = DataType::kBool;
   for (ValueId id = 0; id < ir.value_count(); ++id) {
-    leeway = std::max(leeway, Leeway(ir.value(id).type.dtype));
+    coarsest = std::ranges::max(coarsest, ir.value(id).type.dtype, {}, Leeway);
   }
-  return leeway;
+  return coarsest;
+}
+
+// What rounding may leave of terms of that size, in a sum of up to `kRoundings` of them. It is 0
+// unless they nearly cancel: any other gradient is large enough for its leeway to cover that.
+double RoundingFloor(const NDArray& gradient, double terms, DataType dtype) {
+  constexpr double kRoundings = 256;
+  constexpr double kCancelled = 1.0 / 16;
+  if (Magnitude(gradient) > kCancelled * terms) return 0;
+  return std::min(kRoundings * EpsilonOf(dtype), Leeway(dtype)) * terms;
 }
 
 // How far `value`, which is that of `x`, lies from what a float64 copy of the graph gives.
@@ -119,17 +130,27 @@ void ValueChecker::CheckTunedExecutor() {
   for (size_t i = results_.size(); i < reference_.size(); ++i) {
     largest_gradient = std::max(largest_gradient, Magnitude(reference_[i]));
   }
-  const double leeway = LeewayOf(extended_.ir());
+  const DataType coarsest = CoarsestType(extended_.ir());
+  const double leeway = Leeway(coarsest);
+  std::vector<double> sizes_of_terms;  // They take several runs, so only a doubt asks for them.
   for (size_t i = 0; i < reference_.size(); ++i) {
     const bool is_gradient = i >= results_.size();
     const double least = is_gradient ? kLeastShare * largest_gradient : 0;
     const double flushed = std::numeric_limits<float>::min();  // Subnormals may become zero.
     double allowed = leeway * std::max(Magnitude(reference_[i]), least) + flushed;
-    if (is_gradient && leeway == Leeway(DataType::kFloat32) &&
-        !AllClose((*tuned_)[i], reference_[i], {0, allowed})) {
+    const auto in_doubt = [&] {
+      return is_gradient && !AllClose((*tuned_)[i], reference_[i], {0, allowed});
+    };
+    if (coarsest == DataType::kFloat32 && in_doubt()) {
       const double terms = RoundingErrorOf(reference_[i], extended_, watched_[i], request_) /
                            std::numeric_limits<float>::epsilon();
       allowed = std::max(allowed, leeway * std::min(terms, largest_gradient));
+    }
+    // Where all gradients cancel, the largest is rounding error too, and sets no scale.
+    if (in_doubt()) {
+      if (sizes_of_terms.empty()) sizes_of_terms = SizesOfTerms(original_, request_);
+      const double terms = sizes_of_terms[i - results_.size()];
+      allowed = std::max(allowed, RoundingFloor(reference_[i], terms, coarsest));
     }
     Compare(About(i, kExecutorsDiffer), (*tuned_)[i], reference_[i], {0, allowed},
             "on the tuned executor", "on the reference one");
