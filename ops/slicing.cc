@@ -273,7 +273,7 @@ Variables Split(const Input& x, int64_t count, int64_t axis) {
     constexpr int64_t kMostParts = int64_t{1} << 24;
     RequireAtLeast({count}, 1, "the number of parts");
     if (count > kMostParts)
-      Fail(ErrorCode::kUnsupported, count, " parts are more than the limit of ", kMostParts, ".");
+      Fail(ErrorCode::kLimitExceeded, count, " parts are more than the limit of ", kMostParts, ".");
   });
   return SplitSizes(x, Dims(count, x.dim(AxisOf(x, axis, kSplit)) / count), axis);
 }

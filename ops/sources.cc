@@ -63,9 +63,13 @@ const OpDescriptor& kArange = RegisterOp({
 int64_t LiftedCount(const SDVariable& x) {
   RequireType(x, TypeClass::kInteger);
   const Dim count = Product(x.shape());
-  if (x.rank() > 1 || !count.is_constant() || count.value() > kMostLiftedElements) {
-    Fail(ErrorCode::kShapeMismatch, "it needs a scalar, or a vector of a fixed length up to ",
-         kMostLiftedElements, ", but ", x, ".");
+  if (x.rank() > 1 || !count.is_constant()) {
+    Fail(ErrorCode::kShapeMismatch, "it needs a scalar, or a vector of a fixed length, but ", x,
+         ".");
+  }
+  if (count.value() > kMostLiftedElements) {
+    Fail(ErrorCode::kLimitExceeded, "it takes up to ", kMostLiftedElements, " elements, but ", x,
+         ".");
   }
   return count.value();
 }

@@ -14,8 +14,8 @@ constexpr int kMostLayoutRank = 16;
 
 void RequireModestRank(int64_t rank) {
   if (rank < 0 || rank > kMostLayoutRank) {
-    Fail(ErrorCode::kInvalidArgument, "shapes are listed for ranks 0 to ", kMostLayoutRank,
-         ", not ", rank, ".");
+    Fail(rank < 0 ? ErrorCode::kInvalidArgument : ErrorCode::kLimitExceeded,
+         "shapes are listed for ranks 0 to ", kMostLayoutRank, ", not ", rank, ".");
   }
 }
 

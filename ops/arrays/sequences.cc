@@ -89,9 +89,10 @@ const OpDescriptor& kUnstack = RegisterOp({
           constexpr int64_t kMostParts = 1 << 16;
           const int64_t axis = op.Get<int64_t>("axis");
           const int64_t count = op.Get<int64_t>("count");
-          if (count < 1 || count > kMostParts) {
-            Fail(ErrorCode::kInvalidArgument, "it makes from 1 to ", kMostParts, " parts, not ",
-                 count, ".\nTo go through a long axis, use Scan.");
+          RequireAtLeast({count}, 1, "the number of parts");
+          if (count > kMostParts) {
+            Fail(ErrorCode::kLimitExceeded, "it makes up to ", kMostParts, " parts, not ", count,
+                 ".\nTo go through a long axis, use Scan.");
           }
           Variables parts = SplitSizes(x[0], Dims(count, 1), axis);
           for (SDVariable& part : parts) part = Squeeze(part, {axis});

@@ -91,8 +91,8 @@ const OpDescriptor& kIntegers = RegisterOp({
     .decompose = [](const NodeView& op, const Variables& key) -> Variables {
       const Dim& count = op.Get<Dim>("count");
       if (count.is_constant() && (count.value() < 1 || count.value() > int64_t{1} << 32)) {
-        Fail(ErrorCode::kInvalidArgument, "the range must hold from 1 to 2^32 numbers, not ", count,
-             ".");
+        Fail(count.value() < 1 ? ErrorCode::kInvalidArgument : ErrorCode::kLimitExceeded,
+             "the range must hold from 1 to 2^32 numbers, not ", count, ".");
       }
       return {Below(key[0], op.Get<Dims>("shape"), count)};
     },
