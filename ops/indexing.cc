@@ -4,6 +4,7 @@
 
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/index_rules.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
@@ -15,17 +16,11 @@
 namespace cotangent {
 namespace {
 
-// `shape` with `count` axes from `axis` on replaced.
-Dims Spliced(Dims shape, int axis, int count, const Dims& replacement) {
-  const auto at = shape.erase(shape.begin() + axis, shape.begin() + axis + count);
-  shape.insert(at, replacement.begin(), replacement.end());
-  return shape;
-}
-
 // Moves the `count` axes from `from` on, so that they start at `to`.
 SDVariable Moved(const SDVariable& x, int from, int count, int to) {
   const Dims axes = ToDims(AxesInOrder(x.rank()));
-  return Transpose(x, Spliced(Spliced(axes, from, count, {}), to, 0, Part(axes, from, count)));
+  return Transpose(x,
+                   ReplaceAxes(ReplaceAxes(axes, from, count, {}), to, 0, Part(axes, from, count)));
 }
 
 // Each example's indices into an axis of that size, as indices into all those axes end to end.
@@ -45,7 +40,7 @@ Variables GatherEach(const BatchedNode& op) {
   if (!op.is_batched(0)) return {Moved(Gather(op.input(0), op.Current(1), axis), axis, 1, 0)};
   const Dim& size = op.input().dim(axis);
   const SDVariable table = Reshape(Moved(op.Current(0), 0, 1, axis),
-                                   Spliced(op.input().shape(), axis, 1, {op.size() * size}));
+                                   ReplaceAxes(op.input().shape(), axis, 1, {op.size() * size}));
   return {Moved(Gather(table, JoinedIndices(op, size), axis), axis, 1, 0)};
 }
 
@@ -55,7 +50,7 @@ Variables ScatterEach(const BatchedNode& op) {
   if (!op.is_batched(1)) return {ScatterAdd(op.Current(0), op.input(1), size, axis + 1)};
   const SDVariable sums =
       ScatterAdd(Moved(op.Batched(0), 0, 1, axis), JoinedIndices(op, size), op.size() * size, axis);
-  return {Moved(Reshape(sums, Spliced(op.output().shape(), axis, 0, {op.size()})), axis, 1, 0)};
+  return {Moved(Reshape(sums, ReplaceAxes(op.output().shape(), axis, 0, {op.size()})), axis, 1, 0)};
 }
 
 const OpDescriptor& kGather = RegisterOp({
@@ -67,7 +62,7 @@ const OpDescriptor& kGather = RegisterOp({
       const SDVariable x = op.input();
       RequireType(op.input(1), TypeClass::kInteger);
       const int axis = NormalizeAxis(op.Get<int64_t>("axis"), x.rank());
-      return {{x.dtype(), Spliced(x.shape(), axis, 1, op.input(1).shape())}};
+      return {{x.dtype(), ReplaceAxes(x.shape(), axis, 1, op.input(1).shape())}};
     },
     .gradient = [](const Backward& op) -> Variables {
       const int64_t axis = op.Get<int64_t>("axis");
@@ -89,10 +84,10 @@ const OpDescriptor& kScatterAdd = RegisterOp({
       RequireType(indices, TypeClass::kInteger);
       RequireRank(updates, indices.rank(), Arity::kAny, "of the indices");
       const int axis = NormalizeAxis(op.Get<int64_t>("axis"), updates.rank() - indices.rank() + 1);
-      RequireShape(updates, Spliced(updates.shape(), axis, indices.rank(), indices.shape()),
+      RequireShape(updates, ReplaceAxes(updates.shape(), axis, indices.rank(), indices.shape()),
                    "to match the indices, the updates");
-      return {
-          {updates.dtype(), Spliced(updates.shape(), axis, indices.rank(), {op.Get<Dim>("size")})}};
+      return {{updates.dtype(),
+               ReplaceAxes(updates.shape(), axis, indices.rank(), {op.Get<Dim>("size")})}};
     },
     .gradient = [](const Backward& op) -> Variables {
       return {Gather(op.cotangent(), op.input(1), op.Get<int64_t>("axis"))};

@@ -149,14 +149,12 @@ const OpDescriptor& kTranspose = RegisterOp({
     .attributes = {{"axes", AttributeType::kDims}},
     .infer = [](const NodeView& op) -> Types {
       const SDVariable x = op.input();
-      Dims shape = op.Get<Dims>("axes");
-      if (std::ssize(shape) != x.rank()) {
-        Fail(ErrorCode::kShapeMismatch, Bracketed(shape), " must name every axis once, but ", x,
+      const Dims& axes = op.Get<Dims>("axes");
+      if (std::ssize(axes) != x.rank()) {
+        Fail(ErrorCode::kShapeMismatch, Bracketed(axes), " must name every axis once, but ", x,
              ".");
       }
-      MarkAxes(shape, x.rank());
-      for (Dim& axis : shape) axis = Pick(x.shape(), FromStart(axis, x.rank()));
-      return {{x.dtype(), std::move(shape)}};
+      return {{x.dtype(), SizesAlong(x, axes)}};
     },
     .gradient = [](const Backward& op) -> Variables {
       const Dims& axes = op.Get<Dims>("axes");

@@ -245,15 +245,7 @@ SDVariable At(const Input& x, const Dim& index, int64_t axis) {
 SDVariable Reverse(const Input& x, int64_t axis) { return Slice(x, axis, {.step = -1}); }
 
 SDVariable Pad(const Input& x, const Dims& before, const Dims& after, double fill) {
-  BeforeNode(kPad, x.location(), [&] {
-    for (const Dims& pads : {before, after}) {
-      if (std::ssize(pads) != x.rank()) {
-        Fail(ErrorCode::kShapeMismatch, Bracketed(pads), " needs one entry for each axis, but ", x,
-             ".");
-      }
-      RequireAtLeast(pads, 0, "the pads");
-    }
-  });
+  BeforeNode(kPad, x.location(), [&] { RequirePads(x, before, after); });
   Dims shape = x.shape();
   for (int axis = 0; axis < x.rank(); ++axis)
     shape[axis] = before[axis] + shape[axis] + after[axis];

@@ -15,6 +15,7 @@
 #include "cotangent/ops/rules/custom_registry.h"
 #include "cotangent/validation/checks/batch_checker.h"
 #include "cotangent/validation/checks/culprit.h"
+#include "cotangent/validation/checks/derivatives.h"
 #include "cotangent/validation/checks/gradient_checker.h"
 #include "cotangent/validation/checks/reproducer.h"
 #include "cotangent/validation/checks/value_checker.h"
@@ -30,11 +31,6 @@ Names NamesOf(const Variables& variables) {
     if (std::ranges::find(names, x.name()) == names.end()) names.push_back(x.name());
   }
   return names;
-}
-
-Variables FloatsAmong(Variables variables) {
-  std::erase_if(variables, [](const SDVariable& x) { return !IsFloat(x.dtype()); });
-  return variables;
 }
 
 Variables InputsBehind(const Ir& ir, const Variables& losses) {

@@ -9,6 +9,7 @@
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/composite_rules.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/sources.h"
@@ -74,8 +75,8 @@ SDVariable Float64(Graph& graph, double value) {
   return Literal(graph.ir(), NDArray::Scalar(value));
 }
 
-SDVariable ScalarOf(const Input& x, const Dim& value, DataType dtype) {
-  return AsOneOp(x, [&] { return Reshape(DimValues(x.ir(), {value}, dtype), {}); });
+SDVariable FactAbout(const Input& x, const Dim& value, DataType dtype) {
+  return AsOneOp(x, [&] { return ScalarOf(x.ir(), value, dtype); });
 }
 
 }  // namespace
@@ -145,15 +146,15 @@ SDVariable FullLike(const Input& x, const Operand& value) {
   });
 }
 
-SDVariable RankOf(const Input& x) { return ScalarOf(x, x.rank(), DataType::kInt64); }
-SDVariable SizeOf(const Input& x) { return ScalarOf(x, Product(x.shape()), DataType::kInt64); }
+SDVariable RankOf(const Input& x) { return FactAbout(x, x.rank(), DataType::kInt64); }
+SDVariable SizeOf(const Input& x) { return FactAbout(x, Product(x.shape()), DataType::kInt64); }
 
 SDVariable SizeOf(const Input& x, int64_t axis) {
-  return ScalarOf(x, x.dim(AxisOf(x, axis, FindOp("dim_values"))), DataType::kInt64);
+  return FactAbout(x, x.dim(AxisOf(x, axis, FindOp("dim_values"))), DataType::kInt64);
 }
 
 SDVariable IsNumeric(const Input& x) {
-  return ScalarOf(x, IsInteger(x.dtype()) || IsFloat(x.dtype()), DataType::kBool);
+  return FactAbout(x, IsInteger(x.dtype()) || IsFloat(x.dtype()), DataType::kBool);
 }
 
 }  // namespace cotangent

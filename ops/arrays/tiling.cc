@@ -105,13 +105,7 @@ Variables PadFromInside(const NodeView& op, const Variables& in) {
   const Dims& before = op.Get<Dims>("before");
   const Dims& after = op.Get<Dims>("after");
   SDVariable x = in[0];
-  for (const Dims& pads : {before, after}) {
-    if (std::ssize(pads) != x.rank()) {
-      Fail(ErrorCode::kShapeMismatch, Bracketed(pads), " needs one entry for each axis, but ", x,
-           ".");
-    }
-    RequireAtLeast(pads, 0, "the pads");
-  }
+  RequirePads(x, before, after);
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Dim size = x.dim(axis);
     const Dim added = before[axis] + after[axis];

@@ -77,14 +77,6 @@ Backward::Function RegionFunction(const NodeView& op, int region) {
   };
 }
 
-Variables AtFloats(const Variables& values, const Variables& like) {
-  Variables floats;
-  for (size_t i = 0; i < like.size(); ++i) {
-    if (IsFloat(like[i].dtype())) floats.push_back(values[i]);
-  }
-  return floats;
-}
-
 Variables SpreadOverFloats(const Variables& values, const Variables& like) {
   Variables spread(like.size());
   for (size_t i = 0, next = 0; i < like.size(); ++i) {

@@ -43,9 +43,7 @@ std::vector<bool> ResultsThatDependOn(const NodeView& op, int region,
 // One of a node's regions as a function of all the node's inputs.
 Backward::Function RegionFunction(const NodeView& op, int region);
 
-// The items of `values` at which `like` holds a float. And the way back, with invalid items
-// between.
-Variables AtFloats(const Variables& values, const Variables& like);
+// `values`, one at each place where `like` holds a float, with invalid items between.
 Variables SpreadOverFloats(const Variables& values, const Variables& like);
 
 // The tangents of the floats among some duals, with zeros made real so that a region can carry

@@ -13,6 +13,7 @@
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/unary.h"
 
@@ -21,8 +22,6 @@ namespace {
 
 using Triple = std::array<double, 3>;
 using Matrix = std::array<Triple, 3>;
-
-constexpr ReduceOptions kKeep = {.keep_dims = true};
 
 // From an image, then any amount, and the image's channel axis.
 using PixelFunction = std::function<SDVariable(const Variables& in, int axis)>;
@@ -65,7 +64,7 @@ SDVariable PerChannel(const Triple& values, const SDVariable& x, int axis) {
 }
 
 SDVariable Chroma(const SDVariable& rgb, int axis) {
-  return Max(rgb, axis, kKeep) - Min(rgb, axis, kKeep);
+  return Max(rgb, axis, kKeepDims) - Min(rgb, axis, kKeepDims);
 }
 
 // In sixths of a turn, from -1 to 5. The hue is smooth where two channels tie for the lead, so one
@@ -80,7 +79,7 @@ SDVariable HueInSixths(const SDVariable& rgb, int axis) {
   const auto by_sector = [&](const Operand& red, const Operand& green, const SDVariable& blue) {
     return Select(red_leads, red, Select(green_leads, green, blue));
   };
-  const SDVariable chroma = by_sector(r, g, b) - Min(rgb, axis, kKeep);
+  const SDVariable chroma = by_sector(r, g, b) - Min(rgb, axis, kKeepDims);
   const SDVariable grey = Equal(chroma, 0);
   const SDVariable turn = by_sector(g - b, b - r, r - g) / Select(grey, 1, chroma);
   return Select(grey, 0, by_sector(0, 2, FullLike(r, 4)) + turn);
@@ -96,7 +95,7 @@ const OpDescriptor& kRgbToHsv = ImageOp(
     "rgb_to_hsv", "Hue, saturation and value, from red, green and blue.", 1,
     [](const Variables& in, int axis) {
       const SDVariable hue = HueInSixths(in[0], axis) / 6;
-      const SDVariable value = Max(in[0], axis, kKeep);
+      const SDVariable value = Max(in[0], axis, kKeepDims);
       const SDVariable black = value <= 0;
       const SDVariable saturation = Select(black, 0, Chroma(in[0], axis) / Select(black, 1, value));
       return Concat({Select(hue < 0, hue + 1, hue), saturation, value}, axis);
@@ -153,7 +152,7 @@ const OpDescriptor& kAdjustSaturation = ImageOp(
     [](const Variables& in, int axis) {
       const SDVariable& rgb = in[0];
       RequireThreeChannels(rgb, axis);
-      const SDVariable value = Max(rgb, axis, kKeep);
+      const SDVariable value = Max(rgb, axis, kKeepDims);
       const SDVariable chroma = Chroma(rgb, axis);
       const SDVariable saturates = And(chroma > 0, in[1] * chroma > value);
       const SDVariable factor = Select(saturates, value / Select(saturates, chroma, 1), in[1]);
@@ -170,7 +169,7 @@ const OpDescriptor& kAdjustContrast =
               }
               Dims spatial = {first, first + 1, first + 2};
               spatial.erase(spatial.begin() + (axis - first));
-              const SDVariable mean = Mean(in[0], spatial, kKeep);
+              const SDVariable mean = Mean(in[0], spatial, kKeepDims);
               return mean + in[1] * (in[0] - mean);
             });
 

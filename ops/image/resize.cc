@@ -54,13 +54,6 @@ ResizeOptions OptionsOf(const NodeView& op) {
           .cubic_coefficient = coefficient};
 }
 
-Dims SizesAlong(const SDVariable& x, const Dims& axes) {
-  MarkAxes(axes, x.rank());
-  Dims sizes;
-  for (const Dim& axis : axes) sizes.push_back(Pick(x.shape(), FromStart(axis, x.rank())));
-  return sizes;
-}
-
 void RequireOneForEach(const Dims& list, const Dims& axes, std::string_view what) {
   if (list.size() != axes.size()) {
     Fail(ErrorCode::kInvalidArgument, "there are ", list.size(), " ", what, " for the axes ",

@@ -24,11 +24,6 @@ const OpDescriptor& kDot = RegisterOp({
     }),
 });
 
-Dims SizesAlong(const SDVariable& x, Dims axes) {
-  for (Dim& axis : axes) axis = Pick(x.shape(), FromStart(axis, x.rank()));
-  return axes;
-}
-
 // A matrix whose rows and columns span those axes.
 SDVariable AsMatrix(const SDVariable& x, const Dims& rows, const Dims& columns) {
   return Reshape(Transpose(x, Joined(rows, columns)),

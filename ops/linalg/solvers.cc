@@ -1,7 +1,6 @@
 #include "cotangent/ops/linalg/solvers.h"
 
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "cotangent/ops/arithmetic.h"
@@ -100,11 +99,8 @@ SDVariable PseudoInverseBySvd(const NodeView& op, const Variables& in) {
   RequireMatrices(a);
   const auto [u, s, v] = Svd(a);
   // The rounding of the elements, and that of the factorisation, which is done in float64.
-  constexpr double kFine = std::numeric_limits<double>::epsilon();
-  const double stored =
-      a.dtype() == DataType::kFloat64 ? kFine : std::numeric_limits<float>::epsilon();
-  const SDVariable noise =
-      stored + kFine * ScalarOf(op.ir(), MaxDim(a.dim(-2), a.dim(-1)), a.dtype());
+  const SDVariable longer_side = ScalarOf(op.ir(), MaxDim(a.dim(-2), a.dim(-1)), a.dtype());
+  const SDVariable noise = EpsilonOf(a.dtype()) + EpsilonOf(DataType::kFloat64) * longer_side;
   const SDVariable inverses = Select(s <= noise * Norm(s, -1, {.keep_dims = true}), 0, 1 / s);
   return MatMul(v * AsRow(inverses), Transposed(u));
 }

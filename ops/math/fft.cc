@@ -1,6 +1,5 @@
 #include "cotangent/ops/math/fft.h"
 
-#include <algorithm>
 #include <array>
 #include <string>
 #include <utility>
@@ -63,15 +62,11 @@ Dim LengthOr(const NodeView& op, const Dim& otherwise) {
 
 // The scaled transform of `length` complex values along `axis`.
 SDVariable Transform(const NodeView& op, V x, int axis, const Dim& length, bool inverse) {
-  const std::string& scaling = op.Get<std::string>("scaling");
-  if (std::ranges::find(kScalings, scaling) == kScalings.end()) {
-    Fail(ErrorCode::kInvalidArgument, "the scaling must be one of ", Bracketed(kScalings), ", not ",
-         Quoted(scaling), ".");
-  }
+  const auto scaling = ChoiceOf<FftScaling>(op, "scaling", kScalings);
   const SDVariable rows = SwapAxes(WithSize(x, axis, length), axis, -2);
   const SDVariable y = SwapAxes(Apply(kDft, {rows}, {{"inverse", inverse}}), axis, -2);
-  if (scaling == "orthonormal") return y / Sqrt(ScalarOf(op.ir(), length, y.dtype()));
-  return scaling == (inverse ? "inverse" : "forward") ? y / length : y;
+  if (scaling == FftScaling::kOrthonormal) return y / Sqrt(ScalarOf(op.ir(), length, y.dtype()));
+  return scaling == (inverse ? FftScaling::kInverse : FftScaling::kForward) ? y / length : y;
 }
 
 const OpDescriptor& FourierOp(std::string name, std::string summary,

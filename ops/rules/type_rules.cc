@@ -60,6 +60,16 @@ void RequireAtLeast(const Dims& dims, int64_t least, std::string_view what) {
   }
 }
 
+void RequirePads(const SDVariable& x, const Dims& before, const Dims& after) {
+  for (const Dims& pads : {before, after}) {
+    if (std::ssize(pads) != x.rank()) {
+      Fail(ErrorCode::kShapeMismatch, Bracketed(pads), " needs one entry for each axis, but ", x,
+           ".");
+    }
+    RequireAtLeast(pads, 0, "the pads");
+  }
+}
+
 int AxisOf(const Input& x, int64_t axis, const OpDescriptor& op) {
   return BeforeNode(op, x.location(), [&] { return NormalizeAxis(axis, x.rank()); });
 }
@@ -123,6 +133,12 @@ Dim Pick(const Dims& list, const Dim& index) {
   Dim picked = 0;
   for (size_t i = 0; i < list.size(); ++i) picked = picked + Choose(IsEqual(index, i), list[i], 0);
   return picked;
+}
+
+Dims SizesAlong(const SDVariable& x, Dims axes) {
+  MarkAxes(axes, x.rank());
+  for (Dim& axis : axes) axis = Pick(x.shape(), FromStart(axis, x.rank()));
+  return axes;
 }
 
 }  // namespace cotangent

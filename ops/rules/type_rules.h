@@ -27,6 +27,8 @@ void RequireRank(const SDVariable& x, int least, int most, std::string_view layo
 void RequireShape(const SDVariable& x, const Dims& shape, std::string_view role);
 // Refuses a constant below `least`. `what` names the list.
 void RequireAtLeast(const Dims& dims, int64_t least, std::string_view what);
+// Each list must have an entry for each axis of `x`, and none that is negative.
+void RequirePads(const SDVariable& x, const Dims& before, const Dims& after);
 
 // For the function that users call, ahead of its node: runs `prepare`, and puts the caller's source
 // line and the op's name before any error.
@@ -58,6 +60,8 @@ Dims MarkAxes(const Dims& axes, int rank);
 Dims ReducedShape(const Dims& shape, const Dims& axes, bool keep_dims);
 // `list[index]`.
 Dim Pick(const Dims& list, const Dim& index);
+// The size of each of those axes, which it checks as `MarkAxes` does.
+Dims SizesAlong(const SDVariable& x, Dims axes);
 
 }  // namespace cotangent
 

@@ -1,5 +1,4 @@
-// What the rows of the array ops cannot say: exact gradients at ties and zeros, and graph
-// structure.
+// What the rows of the array ops cannot say: gradients at ties and zeros, and graph structure.
 
 #include <gtest/gtest.h>
 

@@ -42,11 +42,6 @@ std::vector<Variant> VariantsOf(const OpCase& row, Device device) {
 
 bool IsLarge(const OpCase& row) { return row.outputs.empty() && !row.refusal; }
 
-Variables FloatsOf(Variables variables) {
-  std::erase_if(variables, [](const SDVariable& x) { return !IsFloat(x.dtype()); });
-  return variables;
-}
-
 std::vector<NDArray> InputsOf(const OpCase& row, DataType dtype) {
   std::vector<NDArray> arrays(row.inputs.size());
   for (size_t i = 0; i < arrays.size(); ++i) arrays[i] = row.inputs[i].Make(dtype, /*seed=*/i);
@@ -106,9 +101,9 @@ Failure Validate(const OpCase& row, const Variant& variant, OpCoverage& coverage
     const NDArray expected = row.outputs[i].Make(variant.dtype, /*seed=*/0);
     test.Expect(outputs[i], expected, ToleranceFor(expected));
   }
-  if (!FloatsOf(instance.inputs).empty() && !FloatsOf(outputs).empty()) {
-    test.WithRespectTo(FloatsOf(instance.inputs));
-    for (const SDVariable& y : IsLarge(row) ? Variables() : FloatsOf(outputs))
+  if (!FloatsAmong(instance.inputs).empty() && !FloatsAmong(outputs).empty()) {
+    test.WithRespectTo(FloatsAmong(instance.inputs));
+    for (const SDVariable& y : IsLarge(row) ? Variables() : FloatsAmong(outputs))
       test.CheckGradientsOf(y);
   }
   constexpr int64_t kSampleOfLargeRow = 4;
@@ -142,9 +137,9 @@ Failure CheckRefusal(const OpCase& row, const Variant& variant) {
 // The row's outputs, and then gradients of them up to that order.
 Variables WithGradients(const OpCase& row, const Variables& inputs, int order) {
   Variables all = row.build(inputs);
-  Variables last = FloatsOf(all);
-  for (int i = 0; i < order && !last.empty() && !FloatsOf(inputs).empty(); ++i) {
-    last = Vjp(last, last, FloatsOf(inputs));
+  Variables last = FloatsAmong(all);
+  for (int i = 0; i < order && !last.empty() && !FloatsAmong(inputs).empty(); ++i) {
+    last = Vjp(last, last, FloatsAmong(inputs));
     all = Joined(all, last);
   }
   return all;

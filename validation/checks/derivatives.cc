@@ -93,6 +93,11 @@ Variables Lookup(const Graph& graph, const std::vector<std::string>& names) {
   return variables;
 }
 
+Variables FloatsAmong(Variables variables) {
+  std::erase_if(variables, [](const SDVariable& x) { return !IsFloat(x.dtype()); });
+  return variables;
+}
+
 double Magnitude(const NDArray& array) {
   if (array.dtype() == DataType::kString) return 0;
   double largest = 0;

@@ -35,6 +35,8 @@ void CollectOps(const Variables& values, const std::optional<Variables>& wrt,
 
 Variables Lookup(const Graph& graph, const std::vector<std::string>& names);
 
+Variables FloatsAmong(Variables variables);
+
 // The largest magnitude among the finite elements, or 0.
 double Magnitude(const NDArray& array);
 

@@ -33,8 +33,7 @@ Variables OneStep(const Recurrence& recurrence, const NodeView& op, const Variab
   });
 }
 
-// Takes the bools off the end of the inputs, if they are there, and gives them as [steps, batch,
-// 1].
+// Takes the bools off the end of the inputs, if they are there. They become [steps, batch, 1].
 Variables TakeRunning(const Recurrence& recurrence, Variables& in) {
   Variables running;
   if (in.back().dtype() == DataType::kBool) {
