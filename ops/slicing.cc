@@ -245,15 +245,7 @@ SDVariable At(const Input& x, const Dim& index, int64_t axis) {
 SDVariable Reverse(const Input& x, int64_t axis) { return Slice(x, axis, {.step = -1}); }
 
 SDVariable Pad(const Input& x, const Dims& before, const Dims& after, double fill) {
-  BeforeNode(kPad, x.location(), [&] {
-    for (const Dims& pads : {before, after}) {
-      if (std::ssize(pads) != x.rank()) {
-        Fail(ErrorCode::kShapeMismatch, Bracketed(pads), " needs one entry for each axis, but ", x,
-             ".");
-      }
-      RequireAtLeast(pads, 0, "the pads");
-    }
-  });
+  BeforeNode(kPad, x.location(), [&] { RequirePads(x, before, after); });
   Dims shape = x.shape();
   for (int axis = 0; axis < x.rank(); ++axis)
     shape[axis] = before[axis] + shape[axis] + after[axis];
@@ -273,7 +265,7 @@ Variables Split(const Input& x, int64_t count, int64_t axis) {
     constexpr int64_t kMostParts = int64_t{1} << 24;
     RequireAtLeast({count}, 1, "the number of parts");
     if (count > kMostParts)
-      Fail(ErrorCode::kUnsupported, count, " parts are more than the limit of ", kMostParts, ".");
+      Fail(ErrorCode::kLimitExceeded, count, " parts are more than the limit of ", kMostParts, ".");
   });
   return SplitSizes(x, Dims(count, x.dim(AxisOf(x, axis, kSplit)) / count), axis);
 }
