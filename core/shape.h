@@ -18,7 +18,7 @@ inline constexpr int kMaxRank = 64;
 // Which axis varies fastest in memory: the last (C) or the first (Fortran).
 enum class Order : uint8_t { kC, kF };
 
-// The product of the sizes. Throws if one is negative or the product is too large to address.
+// The product of the sizes. Throws if one is negative or the product is above 2^56.
 int64_t ElementCount(const Shape& shape);
 
 // `axis` in [0, rank), a negative one counting from the end. Throws if it is out of range.

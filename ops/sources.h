@@ -17,8 +17,8 @@ SDVariable Arange(Graph& graph, const Dim& count, DataType dtype = DataType::kIn
 // The sizes of `x`, as an int64 vector. Running it does not compute `x`.
 SDVariable ShapeOf(const Input& x);
 
-// The elements of an integer scalar or vector, for use wherever an op takes sizes, axes, pads or
-// bounds. This is how those are fed or computed:
+// The elements of an integer scalar, or of a vector of a fixed length up to 1,024, for use wherever
+// an op takes sizes, axes, pads or bounds. This is how those are fed or computed:
 //
 //   Sum(x, AsDims(axes));  Reshape(x, AsDims(shape));
 //

@@ -18,8 +18,8 @@
 namespace cotangent {
 
 // Makes the folder if need be, and writes each variable there as NUMBER@NAME.npy. The numbers give
-// the order of computation; in the name, all but letters, digits and "-_." is percent-encoded. Each
-// run overwrites the files of the one before.
+// the order of computation; in the name, all but letters, digits and "-_." is percent-encoded, and
+// a very long name is cut and given a hash. Each run overwrites the files of the one before.
 VariableListener SaveIntermediates(const std::filesystem::path& folder);
 
 // How one array compares between two sides.

@@ -57,14 +57,14 @@ bool ContainsAny(const OpCase& row, const std::set<std::string>& ops) try {
 }
 
 // The second order is checked too, unless the op's gradient has none of its own.
-std::vector<std::string> RunExample(const std::string& op, const OpExample& example,
+std::vector<std::string> RunExample(const std::string& op, const OpExample& example, Device device,
                                     OpCoverage& coverage) {
   ValidationReport report;
   try {
-    report = OpValidation::Validate(op, example, {}, 2);
+    report = OpValidation::Validate(op, example, {.order = 2, .device = device});
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kNotDifferentiable) throw;
-    report = OpValidation::Validate(op, example);
+    report = OpValidation::Validate(op, example, {.device = device});
   }
   coverage.Add(report);
   return report.ok() ? std::vector<std::string>() : std::vector{Text(report)};
@@ -77,9 +77,10 @@ std::vector<Job> JobsFor(const std::set<std::string>& wanted, Device device) {
     if (!FindCustomOp(op)) continue;
     int number = 0;
     for (const OpExample& example : FindCustomOp(op)->examples) {
-      jobs.push_back({{op, Text("example ", ++number)}, [op, example](OpCoverage& coverage) {
-                        return RunExample(op, example, coverage);
-                      }});
+      jobs.push_back(
+          {{op, Text("example ", ++number)}, [op, example, device](OpCoverage& coverage) {
+             return RunExample(op, example, device, coverage);
+           }});
       without_rows.erase(op);
     }
   }

@@ -187,7 +187,7 @@ ValidationReport OpValidation::Validate(const TestCase& test) {
 }
 
 ValidationReport OpValidation::Validate(std::string_view op, const OpExample& example,
-                                        Tolerance tolerance, int order) {
+                                        const OpExampleOptions& options) {
   Graph graph;
   Feeds feeds;
   Variables inputs;
@@ -206,9 +206,9 @@ ValidationReport OpValidation::Validate(std::string_view op, const OpExample& ex
   }
 
   TestCase test(graph);
-  test.Feed(feeds).UpToOrder(order);
+  test.Feed(feeds).UpToOrder(options.order).On(options.device);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    test.Expect(outputs[i], example.outputs[i], tolerance);
+    test.Expect(outputs[i], example.outputs[i], options.tolerance);
     if (IsFloat(outputs[i].dtype()) && FindOp(op).differentiable && !FloatsAmong(inputs).empty()) {
       test.CheckGradientsOf(outputs[i]);
     }

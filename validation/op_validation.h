@@ -97,6 +97,13 @@ class TestCase {
   std::unique_ptr<TestPlan> plan_;
 };
 
+// For one op's example. The fields are those of `TestCase::Expect`, `UpToOrder` and `On`.
+struct OpExampleOptions {
+  Tolerance tolerance;
+  int order = 1;
+  Device device = Device::kCpu;
+};
+
 // Runs the checks.
 class OpValidation {
  public:
@@ -105,9 +112,9 @@ class OpValidation {
   static ValidationReport Validate(const TestCase& test);
 
   // One op, by its name, with no graph to build: its outputs' number, types, shapes and values, and
-  // then every other check. Gradients are checked up to `order`.
+  // then every other check.
   static ValidationReport Validate(std::string_view op, const OpExample& example,
-                                   Tolerance tolerance = {}, int order = 1);
+                                   const OpExampleOptions& options = {});
 };
 
 }  // namespace cotangent

@@ -35,7 +35,8 @@ const OpDescriptor& kProgression = RegisterOp({
 });
 
 constexpr double kMostTerms = 0x1p53;
-constexpr const char* kEndlessRange = "a range needs finite bounds, and a step that is not 0.";
+constexpr const char* kEndlessRange =
+    "a range needs finite bounds, a step that is not 0, and under 2^53 terms.";
 
 // ceil((stop - start) / step), as an int64.
 SDVariable TermCount(const SDVariable& start, const SDVariable& stop, const SDVariable& step) {

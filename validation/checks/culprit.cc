@@ -89,12 +89,10 @@ class Search {
     const Snapshot snapshot = TakeSnapshot(graph, request, nodes);
     for (const NodeId id : nodes) {
       const NodeView op(ir, ir.node(id));
-      const int saved = op.descriptor().saved_outputs ? op.descriptor().saved_outputs(op) : 0;
       ArraysById given;
       for (const ValueId input : op.node().inputs) given.emplace(input, snapshot.arrays.at(input));
       Culprit alone =
-          Isolate(ir, {&id, 1}, std::span(op.node().outputs).first(op.output_count() - saved),
-                  given, varied, snapshot.sizes, method_);
+          Isolate(ir, {&id, 1}, op.UnsavedOutputs(), given, varied, snapshot.sizes, method_);
       if (!Fails(alone)) continue;
       if (std::optional<Culprit> inner = InBody(op, snapshot, varied)) return inner;
       alone.name = op.output().name();
