@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "cotangent/cli/train_flags.h"
+#include "cotangent/cli/train/train_flags.h"
 #include "cotangent/core/compare.h"
 #include "cotangent/executors/session.h"
 

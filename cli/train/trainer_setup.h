@@ -1,7 +1,7 @@
 // From the flags of `train`, and what the model records, to a `Trainer`.
 
-#ifndef COTANGENT_CLI_TRAINER_SETUP_H_
-#define COTANGENT_CLI_TRAINER_SETUP_H_
+#ifndef COTANGENT_CLI_TRAIN_TRAINER_SETUP_H_
+#define COTANGENT_CLI_TRAIN_TRAINER_SETUP_H_
 
 #include "cotangent/cli/commands.h"
 #include "cotangent/training/trainer.h"
@@ -12,4 +12,4 @@ Trainer MakeTrainer(Graph& graph, const Arguments& arguments);
 
 }  // namespace cotangent::cli
 
-#endif  // COTANGENT_CLI_TRAINER_SETUP_H_
+#endif  // COTANGENT_CLI_TRAIN_TRAINER_SETUP_H_

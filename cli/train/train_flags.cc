@@ -1,9 +1,9 @@
-#include "cotangent/cli/train_flags.h"
+#include "cotangent/cli/train/train_flags.h"
 
 #include <CLI/CLI.hpp>
 
 #include "absl/strings/str_join.h"
-#include "cotangent/cli/standard_loss.h"
+#include "cotangent/cli/train/standard_loss.h"
 
 namespace cotangent::cli {
 

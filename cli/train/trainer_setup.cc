@@ -1,7 +1,7 @@
-#include "cotangent/cli/trainer_setup.h"
+#include "cotangent/cli/train/trainer_setup.h"
 
 #include "cotangent/cli/selection.h"
-#include "cotangent/cli/standard_loss.h"
+#include "cotangent/cli/train/standard_loss.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/ir.h"
 

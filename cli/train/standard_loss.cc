@@ -1,4 +1,4 @@
-#include "cotangent/cli/standard_loss.h"
+#include "cotangent/cli/train/standard_loss.h"
 
 #include <map>
 

@@ -10,7 +10,7 @@
 #include "cotangent/cli/commands.h"
 #include "cotangent/cli/feeds.h"
 #include "cotangent/cli/model.h"
-#include "cotangent/cli/trainer_setup.h"
+#include "cotangent/cli/train/trainer_setup.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"

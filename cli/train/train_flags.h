@@ -1,7 +1,7 @@
 // The flags that `train` alone takes.
 
-#ifndef COTANGENT_CLI_TRAIN_FLAGS_H_
-#define COTANGENT_CLI_TRAIN_FLAGS_H_
+#ifndef COTANGENT_CLI_TRAIN_TRAIN_FLAGS_H_
+#define COTANGENT_CLI_TRAIN_TRAIN_FLAGS_H_
 
 #include <cstdint>
 #include <optional>
@@ -43,4 +43,4 @@ void AddTrainFlags(CLI::App& app, TrainFlags& flags);
 
 }  // namespace cotangent::cli
 
-#endif  // COTANGENT_CLI_TRAIN_FLAGS_H_
+#endif  // COTANGENT_CLI_TRAIN_TRAIN_FLAGS_H_

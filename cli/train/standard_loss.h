@@ -1,7 +1,7 @@
 // Giving a model that has no loss a standard one.
 
-#ifndef COTANGENT_CLI_STANDARD_LOSS_H_
-#define COTANGENT_CLI_STANDARD_LOSS_H_
+#ifndef COTANGENT_CLI_TRAIN_STANDARD_LOSS_H_
+#define COTANGENT_CLI_TRAIN_STANDARD_LOSS_H_
 
 #include <string>
 #include <vector>
@@ -20,4 +20,4 @@ SDVariable AddStandardLoss(Graph& graph, const std::string& kind,
 
 }  // namespace cotangent::cli
 
-#endif  // COTANGENT_CLI_STANDARD_LOSS_H_
+#endif  // COTANGENT_CLI_TRAIN_STANDARD_LOSS_H_
