@@ -43,7 +43,7 @@ inline constexpr int kMostRegionDepth = 100;
 
 inline void CheckRegionDepth(int depth) {
   if (depth > kMostRegionDepth) {
-    Fail(ErrorCode::kUnsupported, "loops and branches are nested more than ", kMostRegionDepth,
+    Fail(ErrorCode::kLimitExceeded, "loops and branches are nested more than ", kMostRegionDepth,
          " deep.");
   }
 }

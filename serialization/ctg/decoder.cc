@@ -254,7 +254,7 @@ void DimLimits::Include(const proto::Dim& dim, Extent& extent) const {
     }
     if (extent.depth > kMostDimDepth || extent.atoms > kMostDimAtoms ||
         term.atoms_size() > kMostFactors) {
-      Fail(ErrorCode::kUnsupported, "a symbolic size is too complex: the limits are ",
+      Fail(ErrorCode::kLimitExceeded, "a symbolic size is too complex: the limits are ",
            kMostDimDepth, " nested functions, ", kMostFactors, " factors in a term, and ",
            kMostDimAtoms, " in all.");
     }

@@ -84,6 +84,12 @@ uint64_t FileSize(uint64_t message_size, const std::vector<NDArray>& arrays) {
   return size + kChecksumSize;
 }
 
+void CheckMessageSize(uint64_t size) {
+  if (size > kLargestMessage) {
+    Fail(ErrorCode::kLimitExceeded, "the graph takes over 2 GB, not counting its arrays.");
+  }
+}
+
 // Returns the size of the message.
 uint64_t ReadHeader(SectionReader& in) {
   RequireFormat(in.ReadString(kCtgMagic.size(), "the header"), FileFormat::kCtg);
@@ -99,9 +105,10 @@ uint64_t ReadHeader(SectionReader& in) {
     Fail(ErrorCode::kCorruptData, in.size() < file_size ? "it is cut off" : "it is too long",
          ": it has ", in.size(), " bytes, but was written with ", file_size, ".");
   }
-  if (message_size > kLargestMessage) {
+  if (message_size > file_size) {
     Fail(ErrorCode::kCorruptData, "its header gives the graph an impossible size.");
   }
+  CheckMessageSize(message_size);
   return message_size;
 }
 
@@ -141,9 +148,7 @@ void ReadMessage(SectionReader& in, uint64_t size, proto::Graph& message) {
 
 void WriteContents(const Contents& contents, ByteSink sink) {
   const uint64_t message_size = contents.message.ByteSizeLong();
-  if (message_size > kLargestMessage) {
-    Fail(ErrorCode::kUnsupported, "the graph takes over 2 GB, not counting its arrays.");
-  }
+  CheckMessageSize(message_size);
   SectionWriter out(sink);
   out.Write(kCtgMagic);
   out.WriteInteger(kVersion);

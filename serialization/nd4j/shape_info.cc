@@ -12,8 +12,6 @@
 namespace cotangent::nd4j {
 namespace {
 
-constexpr int64_t kHighestRank = 32;
-
 constexpr int64_t kSparse = 1 << 1;
 constexpr int64_t kCompressed = 1 << 2;
 constexpr int64_t kEmpty = 1 << 3;
@@ -44,10 +42,11 @@ struct ShapeInfo {
 
 ShapeInfo Parse(std::span<const int64_t> words) {
   const int64_t rank = words.empty() ? 0 : words[0];
-  if (rank < 0 || rank > kHighestRank || std::ssize(words) != 2 * rank + 4) {
+  if (rank < 0 || rank > std::ssize(words) || std::ssize(words) != 2 * rank + 4) {
     Fail(ErrorCode::kCorruptData, "an array's shape information is damaged: it has ", words.size(),
          " numbers, for the rank ", rank, ".");
   }
+  CheckAxisCount(rank);
   const auto sizes = words.subspan(1, rank);
   const auto strides = words.subspan(1 + rank, rank);
   if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; })) {
@@ -89,6 +88,13 @@ NDArray ReadStrings(ByteSource& source, std::endian byte_order) {
 }
 
 }  // namespace
+
+void CheckAxisCount(int64_t rank) {
+  if (rank > kMostAxes) {
+    Fail(ErrorCode::kLimitExceeded, "ND4J's arrays may have ", kMostAxes, " axes, and not ", rank,
+         ".");
+  }
+}
 
 NDArray ToArray(std::span<const int64_t> shape_info, const NDArray& buffer) {
   auto [layout, flags] = Parse(shape_info);
@@ -133,6 +139,7 @@ NDArray ToArray(std::span<const int64_t> shape_info, std::string_view bytes, Dat
 }
 
 std::vector<int64_t> ShapeInfoOf(const NDArray& dense) {
+  CheckAxisCount(dense.rank());
   const Order order = dense.IsContiguous() ? Order::kC : Order::kF;
   const Layout layout = Layout::Dense(dense.shape(), order);
   std::vector<int64_t> words = {dense.rank()};

@@ -15,6 +15,11 @@
 
 namespace cotangent::nd4j {
 
+inline constexpr int64_t kMostAxes = 32;
+
+// Throws if it is above `kMostAxes`.
+void CheckAxisCount(int64_t rank);
+
 // The array that `shape_info` picks out of `buffer`, a vector whose memory it may share. The result
 // is dense, in Fortran order if the strides say so. An empty array that has no rank gets the shape
 // [0]. Neither argument need be trusted, and the result is never larger than the buffer.

@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/layout.h"
 #include "cotangent/serialization/text/encoding.h"
 #include "cotangent/serialization/text/numbers.h"
 #include "cotangent/serialization/text_file.h"
@@ -81,6 +82,7 @@ class TextReader {
       }
       shape.push_back(static_cast<int64_t>(size));
     }
+    CheckRank(std::ssize(shape));
     return shape;
   }
 

@@ -15,6 +15,7 @@
 #include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/allocator.h"
+#include "cotangent/core/storage/layout.h"
 #include "cotangent/serialization/array_file.h"
 #include "cotangent/serialization/atomic_file.h"
 #include "cotangent/serialization/byte_order.h"
@@ -71,6 +72,7 @@ class HeaderParser {
       }
     });
     if (!descr || !order || !shape) Malformed("all of descr, fortran_order and shape");
+    CheckRank(std::ssize(*shape));
     return {*descr, *order, *std::move(shape)};
   }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/layout.h"
 #include "cotangent/serialization/byte_sink.h"
 #include "cotangent/serialization/onnx/external_data.h"
 
@@ -56,6 +57,7 @@ NDArray FromFields(const Tensor& tensor, const Shape& shape, DataType dtype) {
 NDArray ArrayFrom(const Tensor& tensor, const std::optional<std::filesystem::path>& folder) {
   const DataType dtype = DataTypeFrom(tensor.data_type());
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
+  CheckRank(std::ssize(shape));
   const bool external = tensor.data_location() == Tensor::EXTERNAL;
   if (!external && !tensor.has_raw_data()) return FromFields(tensor, shape, dtype);
   if (dtype == DataType::kString) Fail(ErrorCode::kCorruptData, "strings cannot be raw bytes.");
@@ -102,7 +104,7 @@ Tensor TensorFrom(const NDArray& array, std::string_view name) {
 
 void Parse(ByteSource& source, google::protobuf::MessageLite& message, std::string_view what) {
   if (source.remaining() > kLargestMessage) {
-    Fail(ErrorCode::kCorruptData, what, " cannot reach 2 GiB. Larger ones have external data.");
+    Fail(ErrorCode::kLimitExceeded, what, " cannot reach 2 GiB. Larger ones have external data.");
   }
   if (!message.ParseFromString(source.ReadString(source.remaining(), what))) {
     Fail(ErrorCode::kCorruptData, "it starts like ", what, ", but is cut off or damaged.");
@@ -111,7 +113,7 @@ void Parse(ByteSource& source, google::protobuf::MessageLite& message, std::stri
 
 std::string Serialized(const google::protobuf::MessageLite& message) {
   if (message.ByteSizeLong() > kLargestMessage) {
-    Fail(ErrorCode::kUnsupported, "an ONNX file cannot reach 2 GiB.");
+    Fail(ErrorCode::kLimitExceeded, "an ONNX file cannot reach 2 GiB.");
   }
   return message.SerializeAsString();
 }

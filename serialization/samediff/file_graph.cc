@@ -15,8 +15,6 @@ namespace {
 
 using Strings = flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>;
 
-constexpr size_t kMostAxes = 32;  // As in ND4J.
-
 template <typename... Parts>
 [[noreturn]] void Damaged(const Parts&... parts) {
   Fail(ErrorCode::kCorruptData, "the SameDiff graph is damaged: ", parts..., ".");
@@ -195,7 +193,7 @@ class Decoder {
       Damaged("its ", out.dtype ? "array" : "type", " is missing");
     }
     if (in.shape()) out.shape = Numbers<int64_t>(in.shape());
-    if (out.shape && out.shape->size() > kMostAxes) Damaged("it has ", out.shape->size(), " axes");
+    if (out.shape) nd4j::CheckAxisCount(std::ssize(*out.shape));
   }
 
   void AddNode(const flat::Node& in) {

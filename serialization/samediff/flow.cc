@@ -257,7 +257,10 @@ class Analysis {
       flow_.choices[id] = *choice;
       Release(guards, choice->predicate);
     }
-    if (guards.size() > kMostGuards) Unstructured(node, "it is nested too deeply");
+    if (guards.size() > kMostGuards) {
+      Fail(ErrorCode::kLimitExceeded, LabelOf(node), " lies in more than ", kMostGuards,
+           " branches, where a loop counts as two.");
+    }
 
     for (const int output : node.outputs) flow_.guards[output] = guards;
     if (node.op == "switch") {

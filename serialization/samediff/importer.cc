@@ -23,6 +23,9 @@ namespace {
 // Nesting multiplies that.
 constexpr int64_t kMostBuildsPerNode = 64;
 
+// `AnalyzeFlow` bounds the guards of a node, but a branch may be built under guards that it lacks.
+constexpr size_t kMostAssumed = 64;
+
 // Gives each node's op its converter's first name, or throws if some have no converter.
 void ResolveOps(FileGraph& file) {
   std::map<std::string, int> unsupported;
@@ -159,7 +162,10 @@ class Importer {
     for (auto id = missing.begin(); id != missing.end(); ++id) {
       if (!IsPending(*id)) continue;
       const FileNode& node = file_.nodes[*id];
-      if (--builds_left_ < 0) Fail(ErrorCode::kUnsupported, "its loops are nested too deeply.");
+      if (--builds_left_ < 0) {
+        Fail(ErrorCode::kLimitExceeded, "its loops and branches unfold to more than ",
+             kMostBuildsPerNode, " times its nodes.");
+      }
       try {
         if (flow_.choices.contains(*id)) {
           AddConditional({id, missing.end()});
@@ -246,7 +252,7 @@ class Importer {
   Variables Within(const std::vector<Guard>& guards, const std::function<Variables()>& build) {
     const size_t outer_guards = assumed_.size();
     const size_t outer_values = bound_.size();
-    if (outer_guards > 64) Fail(ErrorCode::kUnsupported, "it is nested too deeply.");
+    if (outer_guards > kMostAssumed) Fail(ErrorCode::kLimitExceeded, "it is nested too deeply.");
     assumed_.insert(assumed_.end(), guards.begin(), guards.end());
     Variables results = build();
     assumed_.resize(outer_guards);

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "cotangent/serialization/nd4j/shape_info.h"
 #include "cotangent/serialization/samediff/flow.h"
 
 namespace cotangent::samediff {
@@ -47,7 +48,7 @@ const std::map<std::string, std::vector<int>> kRanks = {
 };
 
 int DemandedRank(const FileNode& node, size_t input) {
-  constexpr int64_t kMostAxes = 32;
+  using nd4j::kMostAxes;
   if (const auto ranks = kRanks.find(node.op); ranks != kRanks.end()) {
     return input < ranks->second.size() ? ranks->second[input] : kNone;
   }

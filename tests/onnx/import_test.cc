@@ -266,6 +266,12 @@ TEST(OnnxImportTest, ADamagedModelLoadsOrIsRefused) {
 
 using OnnxExternalDataTest = FileFixture;
 
+TEST_F(OnnxExternalDataTest, IsNeededFrom2GiBOn) {
+  const auto path = Write("model.onnx", OnnxBytes("g (float x) => (float y) { y = Neg(x) }"));
+  resize_file(path, uint64_t{1} << 31);
+  EXPECT_REFUSED(Load(path), kLimitExceeded, "cannot reach 2 GiB");
+}
+
 TEST_F(OnnxExternalDataTest, IsReadFromTheModelsFolderAlone) {
   const auto model = [&](const std::string& location, const std::string& offset) {
     return Write("in/model.onnx", OnnxBytes(R"(

@@ -174,6 +174,20 @@ TEST_F(FlowTest, WhatIsNeitherABranchNorALoopIsRefused) {
   EXPECT_REFUSED(file.Load(), kCorruptData, "a cycle that is not a loop");
 }
 
+TEST_F(FlowTest, BranchesNestUpTo32Deep) {
+  Inputs({});
+  const std::function<std::string(const std::string&, int)> nest = [&](const std::string& x,
+                                                                       int left) {
+    if (left == 0) return Op("square", {x});
+    const Names sides = file.Switch(x, Less(Real("0"), x));
+    return Op("merge", {nest(sides[1], left - 1), sides[0]});
+  };
+  const std::string y = nest("x", 32);
+  EXPECT_EQ(Session(file.Load()).Run(X("3"), {y}).at(y).Item(), 9);
+  nest("x", 33);
+  EXPECT_REFUSED(file.Load(), kLimitExceeded, "more than 32 branches");
+}
+
 TEST_F(FlowTest, ATensorArrayGrowsAsItIsWritten) {
   Inputs({2});
   const Names list = NewList({});

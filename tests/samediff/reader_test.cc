@@ -156,6 +156,13 @@ TEST_F(SameDiffReaderTest, VariablesThatContradictTheGraphAreRefused) {
   EXPECT_REFUSED(file.Load(), kCorruptData, R"(no op computes "y")");
 }
 
+TEST_F(SameDiffReaderTest, APlaceholderHasUpTo32Axes) {
+  file.Placeholder("x", Shape(32, 1));
+  EXPECT_EQ(file.Load().Get("x").rank(), 32);
+  file.Placeholder("y", Shape(33, 1));
+  EXPECT_REFUSED(file.Load(), kLimitExceeded, "32 axes, and not 33");
+}
+
 TEST_F(SameDiffReaderTest, OtherGenerationsOfTheFormatAreNamed) {
   EXPECT_REFUSED(Load(Write("old.fb", GraphOf2018())), kUnsupported, "the schema of 2018");
   AddModel();

@@ -7,6 +7,7 @@
 #include "cotangent/serialization/array_file.h"
 #include "cotangent/serialization/checked_cast.h"
 #include "cotangent/tests/serialization/file_fixture.h"
+#include "cotangent/tests/support/errors.h"
 #include "gmock/gmock.h"
 
 namespace cotangent {
@@ -73,6 +74,14 @@ TEST_F(ArrayFormatsTest, ADamagedByteGivesAnErrorOrASmallArray) {
             << extension << ' ' << at;
       }
     }
+  }
+}
+
+TEST_F(ArrayFormatsTest, AnArrayInAFileHasUpTo64Axes) {
+  for (const char* extension : {".npy", ".npz", ".safetensors", ".txt"}) {
+    EXPECT_EQ(LoadArray(Saved(NDArray::Ones(Shape(64, 1)), extension)).rank(), 64) << extension;
+    const auto path = Saved(NDArray::Ones(Shape(65, 1)), extension);
+    EXPECT_REFUSED(LoadArray(path), kLimitExceeded, "64 axes, and not 65") << extension;
   }
 }
 

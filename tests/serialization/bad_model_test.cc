@@ -12,6 +12,7 @@
 #include "cotangent/serialization/ctg/contents.h"
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/tests/serialization/file_fixture.h"
+#include "cotangent/tests/support/errors.h"
 #include "gmock/gmock.h"
 
 namespace cotangent {
@@ -131,6 +132,18 @@ TEST_F(BadModelTest, FaultsUnderGoodChecksumsAreNamed) {
       {"atom 1", [](Message& m) { AddAtom(m, "is_zero", {1}); }},
       {"unknown function", [](Message& m) { AddAtom(m, "min", {0, 0}); }},
       {"wrong number", [](Message& m) { AddAtom(m, "max", {0}); }},
+      {"more than 100 deep", [](Message& m) { Nest(m, 500); }},
+  };
+  for (const auto& [cause, spoil] : faults) {
+    ctg::Contents contents = ctg::Encode(SmallGraph().ir());
+    spoil(contents.message);
+    EXPECT_THAT(Refusal([&] { Load(Write("bad.ctg", BytesOf(contents))); }),
+                AllOf(StartsWith(Path("bad.ctg").string()), HasSubstr(cause)));
+  }
+}
+
+TEST_F(BadModelTest, TooMuchNestingExceedsALimit) {
+  const std::vector<std::pair<std::string_view, std::function<void(Message&)>>> excesses = {
       {"too complex",
        [](Message& m) {
          for (uint32_t i = 0; i < 64; ++i) AddAtom(m, "max", {i, i});
@@ -140,14 +153,28 @@ TEST_F(BadModelTest, FaultsUnderGoodChecksumsAreNamed) {
          for (uint32_t i = 0; i < 10'000; ++i) AddAtom(m, "is_zero", {i});
        }},
       {"more than 100 deep", [](Message& m) { Nest(m, 101); }},
-      {"more than 100 deep", [](Message& m) { Nest(m, 500); }},
   };
-  for (const auto& [cause, spoil] : faults) {
+  for (const auto& [cause, spoil] : excesses) {
     ctg::Contents contents = ctg::Encode(SmallGraph().ir());
     spoil(contents.message);
-    EXPECT_THAT(Refusal([&] { Load(Write("bad.ctg", BytesOf(contents))); }),
-                AllOf(StartsWith(Path("bad.ctg").string()), HasSubstr(cause)));
+    EXPECT_REFUSED(Deserialize(BytesOf(contents)), kLimitExceeded, cause);
   }
+}
+
+TEST_F(BadModelTest, AHugeGraphExceedsALimitOnlyIfTheFileHoldsIt) {
+  constexpr uint64_t kHuge = uint64_t{1} << 31;
+  // The file is a header and a hole.
+  const auto file_of = [&](uint64_t size) {
+    std::string header = Serialize(SmallGraph()).substr(0, 32);
+    std::memcpy(&header[12], &kHuge, sizeof(kHuge));
+    std::memcpy(&header[20], &size, sizeof(size));
+    const auto checksum = static_cast<uint32_t>(absl::ComputeCrc32c(header.substr(0, 28)));
+    std::memcpy(&header[28], &checksum, sizeof(checksum));
+    resize_file(Write("huge.ctg", header), size);
+    return Path("huge.ctg");
+  };
+  EXPECT_REFUSED(Load(file_of(kHuge + 40)), kLimitExceeded, "over 2 GB");
+  EXPECT_REFUSED(Load(file_of(1000)), kCorruptData, "impossible size");
 }
 
 TEST_F(BadModelTest, ABoolIsZeroOrOne) {

@@ -20,6 +20,7 @@
 #include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/tests/serialization/file_fixture.h"
+#include "cotangent/tests/support/errors.h"
 #include "cotangent/training/trainer.h"
 #include "gmock/gmock.h"
 
@@ -27,7 +28,6 @@ namespace cotangent {
 namespace {
 
 using testing::ElementsAre;
-using testing::HasSubstr;
 
 class ModelFileTest : public FileFixture {
  protected:
@@ -185,7 +185,7 @@ Graph NestedBranches(int depth) {
 
 TEST_F(ModelFileTest, SavesOnlyNestingThatItCanLoad) {
   Reloaded(NestedBranches(100));
-  EXPECT_THAT(Refusal([] { Serialize(NestedBranches(101)); }), HasSubstr("more than 100 deep"));
+  EXPECT_REFUSED(Serialize(NestedBranches(101)), kLimitExceeded, "more than 100 deep");
 }
 
 TEST_F(ModelFileTest, SavesBetweenTheStepsOfAnotherThread) {

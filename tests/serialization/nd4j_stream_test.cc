@@ -9,6 +9,7 @@
 #include "cotangent/serialization/array_file.h"
 #include "cotangent/serialization/nd4j/shape_info.h"
 #include "cotangent/tests/serialization/file_fixture.h"
+#include "cotangent/tests/support/errors.h"
 #include "gmock/gmock.h"
 
 namespace cotangent {
@@ -133,6 +134,15 @@ TEST_F(Nd4jStreamTest, NamesWhatIsWrong) {
     EXPECT_THAT(Refusal([&] { LoadArray(Write("bad.bin", bytes)); }),
                 AllOf(HasSubstr("bad.bin: "), HasSubstr(cause)));
   }
+}
+
+TEST_F(Nd4jStreamTest, HoldsUpTo32Axes) {
+  SaveArray(NDArray::Ones(Shape(32, 1)), Path("a.bin"));
+  EXPECT_EQ(LoadArray(Path("a.bin")).rank(), 32);
+  EXPECT_REFUSED(SaveArray(NDArray::Ones(Shape(33, 1)), Path("a.bin")), kLimitExceeded, "32 axes");
+  Words shape_info(2 * 33 + 4, 1);
+  shape_info[0] = 33;
+  EXPECT_REFUSED(LoadArray(Write("a", Shorts(shape_info, {1}))), kLimitExceeded, "32 axes");
 }
 
 TEST(ShapeInfoTest, TakesBytesOfEitherOrderAndStrings) {
