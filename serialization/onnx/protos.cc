@@ -7,6 +7,7 @@
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/serialization/byte_sink.h"
 #include "cotangent/serialization/onnx/external_data.h"
+#include "google/protobuf/io/coded_stream.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -14,6 +15,10 @@ namespace {
 using Tensor = proto::TensorProto;
 
 constexpr uint64_t kLargestMessage = std::numeric_limits<int32_t>::max();
+
+// A body lies three messages below its graph, so protobuf's default of 100 would stop at 33 bodies.
+// This leaves it to the importer to refuse those that nest too deeply, up to 100 of them.
+constexpr int kMostMessageDepth = 3 * 100 + 16;
 
 void CheckCount(const Shape& shape, int64_t count) {
   if (count == ElementCount(shape)) return;
@@ -106,7 +111,11 @@ void Parse(ByteSource& source, google::protobuf::MessageLite& message, std::stri
   if (source.remaining() > kLargestMessage) {
     Fail(ErrorCode::kLimitExceeded, what, " cannot reach 2 GiB. Larger ones have external data.");
   }
-  if (!message.ParseFromString(source.ReadString(source.remaining(), what))) {
+  const std::string bytes = source.ReadString(source.remaining(), what);
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                                static_cast<int>(bytes.size()));
+  stream.SetRecursionLimit(kMostMessageDepth);
+  if (!message.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage()) {
     Fail(ErrorCode::kCorruptData, "it starts like ", what, ", but is cut off or damaged.");
   }
 }

@@ -76,6 +76,19 @@ TEST_F(OnnxExportTest, LargeArraysGoToASecondFile) {
   EXPECT_TRUE(Identical(loaded.Get("b").value(), table));
 }
 
+TEST_F(OnnxExportTest, BranchesComeBackUpTo64Deep) {
+  const SDVariable flag = graph.Placeholder("flag", DataType::kBool, {});
+  const std::function<std::vector<SDVariable>(int)> nest = [&](int left) {
+    if (left == 0) return std::vector{-x};
+    return Cond(flag, [&] { return nest(left - 1); }, [&] { return std::vector{x}; });
+  };
+  SaveOnnx(graph, path, {.outputs = {nest(64)[0].Rename("deep")}});
+  const Feeds taken = {{"flag", NDArray::Scalar(true)}, {"x", feeds.at("x")}};
+  EXPECT_TRUE(IsClose(Session(Load(path)).Run(taken).at("deep"), "[[-1, -2]]"));
+  SaveOnnx(graph, path, {.outputs = nest(65)});
+  EXPECT_REFUSED(Load(path), kLimitExceeded, "nest more than 64 deep");
+}
+
 TEST_F(OnnxExportTest, OneErrorCountsWhatCannotBeExpressedAndTheOldFileStays) {
   Write("model.onnx", "old");
   const SDVariable a = graph.Placeholder("a", DataType::kFloat32, {2, 2});

@@ -221,7 +221,7 @@ void Importer::AddPlaceholder(const proto::ValueInfoProto& input, Scope& scope) 
 
 void Importer::AddNodes(const Nodes& nodes, Scope& scope) {
   const absl::Cleanup leave = [this] { --depth_; };
-  if (++depth_ > kMostDepth) {
+  if (depth_++ > kMostDepth) {
     Fail(ErrorCode::kLimitExceeded, "bodies and functions nest more than ", kMostDepth, " deep.");
   }
   for (const proto::NodeProto& node : nodes) {
