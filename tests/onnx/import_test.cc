@@ -112,6 +112,16 @@ TEST(OnnxImportTest, ShapeArithmeticBecomesSymbolicSizes) {
   EXPECT_TRUE(IsClose(Eval(graph, feeds, "sizes"), "[10, -1, 3]"));
 }
 
+TEST(OnnxImportTest, ASizeThatIsSquaredAgainAndAgainIsLeftToTheRun) {
+  std::string text = "g (float[n] x) => (float[?] y) { s0 = Shape(x)\n";
+  for (int i = 0; i < 40; ++i) {
+    const std::string size = "s" + std::to_string(i);
+    text += "s" + std::to_string(i + 1) + " = Mul(" + size + ", " + size + ")\n";
+  }
+  const Graph graph = Imported(text + "y = Reshape(x, s40) }");
+  EXPECT_TRUE(IsClose(Eval(graph, {{"x", Array("[5]")}}), "[5]"));
+}
+
 TEST(OnnxImportTest, EachOpFollowsItsOwnOpset) {
   const Feeds feeds = {{"x", NDArray::Zeros({1, 2, 2})}};
   const std::string softmax = "g (float[1, 2, 2] x) => (float[1, 2, 2] y) { y = Softmax(x) }";

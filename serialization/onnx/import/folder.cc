@@ -67,6 +67,23 @@ bool IsSurelySize(const Dim& dim) {
                              [](const DimTerm& term) { return term.coefficient > 0; });
 }
 
+// Whether their product is short once it is multiplied out. Each squaring at least doubles that
+// length, so a few nodes could otherwise ask for any amount of memory.
+bool HaveShortProduct(const Dims& dims) {
+  constexpr double kMostFactors = 4096;
+  double terms = 1;
+  double degree = 0;
+  for (const Dim& dim : dims) {
+    const std::vector<DimTerm>& own = DimExpression::Terms(dim);
+    if (own.empty()) continue;
+    terms *= static_cast<double>(own.size() + (DimExpression::Constant(dim) != 0));
+    size_t longest = 0;
+    for (const DimTerm& term : own) longest = std::max(longest, term.factors.size());
+    degree += static_cast<double>(longest);
+  }
+  return terms * degree <= kMostFactors;
+}
+
 // Runs one node on the reference executor. If that fails, the error is left for a real run.
 std::vector<NDArray> Evaluate(const Ir& ir, NodeId id, const std::vector<NDArray>& inputs) {
   try {
@@ -149,6 +166,7 @@ std::optional<Dims> Folder::Computed(const Node& node) const {
   if (op == "prod" || op == "sum") {
     if (Product(type.shape) != 1) return std::nullopt;
     const Dims& terms = *known_.at(node.inputs[0]).elements;
+    if (op == "prod" && !HaveShortProduct(terms)) return std::nullopt;
     return Dims{op == "prod" ? Product(terms) : std::reduce(terms.begin(), terms.end())};
   }
   const auto rule = ElementwiseRules().find(op);
@@ -160,6 +178,7 @@ std::optional<Dims> Folder::Computed(const Node& node) const {
     if (op == "div" && !std::ranges::all_of(elements, IsSurelySize)) return std::nullopt;
     for (size_t i = 0; i < results.size(); ++i) arguments[i].push_back(elements[i]);
   }
+  if (!std::ranges::all_of(arguments, HaveShortProduct)) return std::nullopt;
   std::ranges::transform(arguments, results.begin(), rule->second);
   if (op == "cast" && type.dtype == DataType::kBool) {
     for (Dim& result : results) result = 1 - IsEqual(result, 0);
