@@ -12,6 +12,8 @@
 #include <string>
 #include <tuple>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/array_file.h"
@@ -116,6 +118,12 @@ Archive OpenArchive(const FileSource& file) {
   return archive;
 }
 
+// Whether it has ".." as a folder. A leading '/' is let pass: PyTorch starts most names in an ONNX
+// model with one, and programs that unpack archives drop it.
+bool ClimbsOut(const std::string& name) {
+  return absl::StrContains('/' + absl::StrReplaceAll(name, {{"\\", "/"}}), "/../");
+}
+
 // libzip reads `parts` when the archive is closed.
 void AddMember(zip_t* archive, const std::string& name, NpyParts& parts, SaveNpzOptions options) {
   constexpr zip_uint16_t kFirstDosDate = 1 << 5 | 1;  // A fixed date keeps the bytes reproducible.
@@ -123,6 +131,10 @@ void AddMember(zip_t* archive, const std::string& name, NpyParts& parts, SaveNpz
   if (name.find('\0') != std::string::npos ||
       name.size() + kSuffix.size() > std::numeric_limits<uint16_t>::max()) {
     Fail(ErrorCode::kInvalidArgument, "a name in an .npz cannot hold a zero byte or exceed 64 kB.");
+  }
+  if (ClimbsOut(name)) {
+    Fail(ErrorCode::kInvalidArgument, "the name ", Quoted(name),
+         " would lead out of the folder in which an .npz is unpacked. Use .safetensors.");
   }
   const std::array<zip_buffer_fragment_t, 2> fragments = {{
       {reinterpret_cast<zip_uint8_t*>(parts.header.data()), parts.header.size()},

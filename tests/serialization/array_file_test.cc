@@ -125,6 +125,10 @@ TEST_F(ArrayFileTest, NamesWhatIsWrongWithAnNpz) {
 TEST_F(ArrayFileTest, RefusesANameThatAnNpzCannotHold) {
   EXPECT_THAT(Refusal([&] { SaveNpz({{std::string("a\0b", 3), NDArray()}}, Path("a.npz")); }),
               HasSubstr("zero byte"));
+  for (const char* name : {"../x", "a/../../x", "..\\x"}) {
+    EXPECT_THAT(Refusal([&] { SaveNpz({{name, NDArray()}}, Path("a.npz")); }),
+                HasSubstr("would lead out of the folder"));
+  }
 }
 
 }  // namespace

@@ -99,6 +99,25 @@ TEST_F(ArrayFormatsTest, AnArrayGoesByItsOwnNameOrByTheFiles) {
   }
 }
 
+TEST_F(ArrayFormatsTest, NamesStayText) {
+  const auto expect_kept = [&](const std::string& name, const char* file) {
+    SaveArrays({{name, NDArray::Ones({})}}, Path(file));
+    EXPECT_THAT(LoadArrays(Path(file)), ElementsAre(Key(name))) << file;
+  };
+  for (const char* name : {"</script><script>x()</script>", "\"'&<>", "=1+1", "a,b\nc\u2028",
+                           "/layer/out", "..", "a../b\\c", R"(":{},"b)"}) {
+    expect_kept(name, "a.npz");
+    expect_kept(name, "a.safetensors");
+    // A table has no heading that could take the name.
+    SaveArrays({{name, NDArray::Ones({})}}, Path("a.csv"));
+    EXPECT_EQ(Read(Path("a.csv")), "1.0\n");
+  }
+  // Each of these is refused by the other format.
+  expect_kept("\xFF", "a.npz");
+  expect_kept("../x", "a.safetensors");
+  expect_kept({"a\0b", 3}, "a.safetensors");
+}
+
 TEST_F(ArrayFormatsTest, NamesWhatDoesNotSuitTheCall) {
   const NamedArrays two = {{"a", NDArray::Scalar(2.5)}, {"b", NDArray()}};
   SaveArrays(two, Path("two.npz"));
