@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "cotangent/tests/cli/background.h"
 #include "cotangent/tests/cli/command_fixture.h"
 #include "cotangent/tests/training/fixture.h"
@@ -100,6 +102,20 @@ TEST_F(TrainCommandTest, EachStandardLossFitsALine) {
       "has the label -1");
 }
 
+TEST_F(TrainCommandTest, SoftCrossEntropyFitsProbabilities) {
+  Graph graph;
+  const SDVariable x = graph.Placeholder("x", DataType::kFloat32, {"batch", 2});
+  Softmax(x * graph.Variable("w", NDArray::Zeros({2})));
+  Save(graph, Path("soft.ctg"));
+  Write("x.csv", "1,0\n");
+  Write("y.csv", "0.75,0.25\n");
+  Printed(
+      "train soft.ctg -i x=x.csv -i label=y.csv --add-loss soft-cross-entropy --lr 0.1 --cosine "
+      "300 "
+      "--epochs 300 --out t.ctg");
+  EXPECT_NEAR(Load(Path("t.ctg")).Get("w").value().At(0).Item(), std::log(3), 1e-3);
+}
+
 TEST_F(TrainCommandTest, FollowsASoftmaxsAxisAndFeedsFixedInputsWhole) {
   Graph graph;
   const SDVariable x = graph.Placeholder("x", DataType::kFloat32, {"batch", 3, 5});
@@ -158,6 +174,46 @@ TEST_F(TrainCommandTest, RefusesBadInputAndLeavesTheOldFile) {
   ExpectRefused("train m.ctg -i data.npz --out absent/a.ctg", "absent/a.ctg");
   ExpectRefused("train m.ctg -i data.npz --out a.npz", ".ctg or .onnx");
   EXPECT_EQ(Read(Path("a.ctg")), "old");
+}
+
+// Each epoch is one step, which takes w a quarter of the way to 1: to 1/4, 7/16, 37/64, 175/256.
+class TrainOneWeightTest : public CommandFixture {
+ protected:
+  TrainOneWeightTest() {
+    Graph graph;
+    const SDVariable x = graph.Placeholder("x", DataType::kFloat32, {"batch", 1});
+    (x * graph.Variable("w", NDArray::Zeros({1}))).Rename("y");
+    Save(graph, Path("line.ctg"));
+    Write("0.csv", "0\n");
+    Write("1.csv", "1\n");
+  }
+
+  std::string Train(const std::string& flags) const {
+    return Printed(
+        "train line.ctg -i x=1.csv -i label=1.csv --add-loss mse --updater sgd --lr 0.125 "
+        "--out t.ctg " +
+        flags);
+  }
+
+  double WeightIn(std::string_view file) const { return Load(Path(file)).Get("w").value().Item(); }
+};
+
+TEST_F(TrainOneWeightTest, PatienceStopsTheRunAndKeepsTheBestEpoch) {
+  const std::string printed =
+      Train("--epochs 50 --validate x=1.csv --validate label=0.csv --patience 2");
+  EXPECT_THAT(printed, HasSubstr("epoch  3/50"));
+  EXPECT_THAT(printed, testing::Not(HasSubstr("epoch  4/50")));
+  EXPECT_THAT(printed, HasSubstr("stopped early"));
+  EXPECT_EQ(WeightIn("t.ctg"), 0.25);
+}
+
+TEST_F(TrainOneWeightTest, KeepLeavesTheLastCheckpointsUnderTheirNumbers) {
+  Train("--epochs 4 --checkpoint-epochs 1 --keep 2");
+  EXPECT_FALSE(exists(Path("t.checkpoint-1.ctg")));
+  EXPECT_FALSE(exists(Path("t.checkpoint-2.ctg")));
+  EXPECT_EQ(WeightIn("t.checkpoint-3.ctg"), 37.0 / 64);
+  EXPECT_EQ(WeightIn("t.checkpoint-4.ctg"), 175.0 / 256);
+  EXPECT_EQ(WeightIn("t.ctg"), 175.0 / 256);
 }
 
 }  // namespace
