@@ -25,12 +25,6 @@ Names NamesOf(const Variables& variables) {
   return names;
 }
 
-Variables Find(const Graph& graph, const Names& names) {
-  Variables variables(names.size());
-  std::ranges::transform(names, variables.begin(), [&](auto& name) { return graph.Get(name); });
-  return variables;
-}
-
 auto TypeOfVariable(const Graph& graph, std::string_view name) {
   const SDVariable x = graph.Get(name);
   std::vector<std::variant<int64_t, std::string>> shape;
@@ -85,6 +79,12 @@ struct GraphSession {
 };
 
 }  // namespace
+
+Variables Find(const Graph& graph, const Names& names) {
+  Variables variables(names.size());
+  std::ranges::transform(names, variables.begin(), [&](auto& name) { return graph.Get(name); });
+  return variables;
+}
 
 Feeds Conformed(const Graph& graph, Feeds feeds) {
   for (auto& [name, array] : feeds) {

@@ -31,8 +31,12 @@ std::string CodeOf(DataType dtype) {
   return Text(kind, SizeOf(dtype));
 }
 
+std::string_view WithoutByteOrder(std::string_view descr) {
+  return descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+}
+
 DataType ParseDescr(std::string_view descr) {
-  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  const std::string_view code = WithoutByteOrder(descr);
   for (const DataType dtype : kArithmeticDataTypes) {
     if (dtype != DataType::kBFloat16 && CodeOf(dtype) == code) return dtype;
   }
@@ -124,8 +128,7 @@ NDArray ReadElements(ByteSource& source, const Header& header) {
     if (header.descr.starts_with('>')) ConvertByteOrder(array, std::endian::big);
     return array;
   };
-  const std::string_view code =
-      header.descr.substr(header.descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  const std::string_view code = WithoutByteOrder(header.descr);
   int64_t width = 0;
   if ((!code.starts_with('U') && !code.starts_with('S')) ||
       !absl::SimpleAtoi(code.substr(1), &width) || width < 1) {

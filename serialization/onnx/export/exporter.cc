@@ -51,8 +51,9 @@ class Walk {
   void Bind(ValueId id, Name name) { names_[id] = std::move(name); }
   Names NamesOf(std::span<const ValueId> ids) const;
 
-  // Exports those of the region's nodes that the results need. `each` is shown them first.
   using Observer = std::function<void(const Node&)>;
+
+  // Exports those of the region's nodes that the results need, calling the observers around each.
   Names Run(const Region& region, const std::vector<ValueId>& results, const Observer& before = {},
             const Observer& after = {});
 
