@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/layout.h"
 #include "cotangent/serialization/byte_sink.h"
 #include "cotangent/serialization/onnx/external_data.h"
+#include "google/protobuf/io/coded_stream.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -13,6 +15,10 @@ namespace {
 using Tensor = proto::TensorProto;
 
 constexpr uint64_t kLargestMessage = std::numeric_limits<int32_t>::max();
+
+// A body lies three messages below its graph, so protobuf's default of 100 would stop at 33 bodies.
+// This leaves it to the importer to refuse those that nest too deeply, up to 100 of them.
+constexpr int kMostMessageDepth = 3 * 100 + 16;
 
 void CheckCount(const Shape& shape, int64_t count) {
   if (count == ElementCount(shape)) return;
@@ -56,6 +62,7 @@ NDArray FromFields(const Tensor& tensor, const Shape& shape, DataType dtype) {
 NDArray ArrayFrom(const Tensor& tensor, const std::optional<std::filesystem::path>& folder) {
   const DataType dtype = DataTypeFrom(tensor.data_type());
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
+  CheckRank(std::ssize(shape));
   const bool external = tensor.data_location() == Tensor::EXTERNAL;
   if (!external && !tensor.has_raw_data()) return FromFields(tensor, shape, dtype);
   if (dtype == DataType::kString) Fail(ErrorCode::kCorruptData, "strings cannot be raw bytes.");
@@ -102,16 +109,20 @@ Tensor TensorFrom(const NDArray& array, std::string_view name) {
 
 void Parse(ByteSource& source, google::protobuf::MessageLite& message, std::string_view what) {
   if (source.remaining() > kLargestMessage) {
-    Fail(ErrorCode::kCorruptData, what, " cannot reach 2 GiB. Larger ones have external data.");
+    Fail(ErrorCode::kLimitExceeded, what, " cannot reach 2 GiB. Larger ones have external data.");
   }
-  if (!message.ParseFromString(source.ReadString(source.remaining(), what))) {
+  const std::string bytes = source.ReadString(source.remaining(), what);
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                                static_cast<int>(bytes.size()));
+  stream.SetRecursionLimit(kMostMessageDepth);
+  if (!message.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage()) {
     Fail(ErrorCode::kCorruptData, "it starts like ", what, ", but is cut off or damaged.");
   }
 }
 
 std::string Serialized(const google::protobuf::MessageLite& message) {
   if (message.ByteSizeLong() > kLargestMessage) {
-    Fail(ErrorCode::kUnsupported, "an ONNX file cannot reach 2 GiB.");
+    Fail(ErrorCode::kLimitExceeded, "an ONNX file cannot reach 2 GiB.");
   }
   return message.SerializeAsString();
 }

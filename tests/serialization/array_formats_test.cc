@@ -7,6 +7,7 @@
 #include "cotangent/serialization/array_file.h"
 #include "cotangent/serialization/checked_cast.h"
 #include "cotangent/tests/serialization/file_fixture.h"
+#include "cotangent/tests/support/errors.h"
 #include "gmock/gmock.h"
 
 namespace cotangent {
@@ -76,6 +77,14 @@ TEST_F(ArrayFormatsTest, ADamagedByteGivesAnErrorOrASmallArray) {
   }
 }
 
+TEST_F(ArrayFormatsTest, AnArrayInAFileHasUpTo64Axes) {
+  for (const char* extension : {".npy", ".npz", ".safetensors", ".txt"}) {
+    EXPECT_EQ(LoadArray(Saved(NDArray::Ones(Shape(64, 1)), extension)).rank(), 64) << extension;
+    const auto path = Saved(NDArray::Ones(Shape(65, 1)), extension);
+    EXPECT_REFUSED(LoadArray(path), kLimitExceeded, "64 axes, and not 65") << extension;
+  }
+}
+
 TEST_F(ArrayFormatsTest, AnArrayGoesByItsOwnNameOrByTheFiles) {
   const NamedArrays one = {{"w", NDArray::Ones({2})}};
   for (const auto& [file, name] : {std::pair{"a.pb", "w"},
@@ -88,6 +97,25 @@ TEST_F(ArrayFormatsTest, AnArrayGoesByItsOwnNameOrByTheFiles) {
     EXPECT_THAT(LoadArrays(Path(file), {.select = [](std::string_view) { return false; }}),
                 ElementsAre());
   }
+}
+
+TEST_F(ArrayFormatsTest, NamesStayText) {
+  const auto expect_kept = [&](const std::string& name, const char* file) {
+    SaveArrays({{name, NDArray::Ones({})}}, Path(file));
+    EXPECT_THAT(LoadArrays(Path(file)), ElementsAre(Key(name))) << file;
+  };
+  for (const char* name : {"</script><script>x()</script>", "\"'&<>", "=1+1", "a,b\nc\u2028",
+                           "/layer/out", "..", "a../b\\c", R"(":{},"b)"}) {
+    expect_kept(name, "a.npz");
+    expect_kept(name, "a.safetensors");
+    // A table has no heading that could take the name.
+    SaveArrays({{name, NDArray::Ones({})}}, Path("a.csv"));
+    EXPECT_EQ(Read(Path("a.csv")), "1.0\n");
+  }
+  // Each of these is refused by the other format.
+  expect_kept("\xFF", "a.npz");
+  expect_kept("../x", "a.safetensors");
+  expect_kept({"a\0b", 3}, "a.safetensors");
 }
 
 TEST_F(ArrayFormatsTest, NamesWhatDoesNotSuitTheCall) {
