@@ -8,6 +8,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
 #include "cotangent/graph/dim_expression.h"
+#include "cotangent/graph/ir.h"
 #include "cotangent/validation/junit.h"
 #include "cotangent/validation/op_validation.h"
 
@@ -72,7 +73,7 @@ ExitStatus Check(const Arguments& arguments) {
   const Graph graph = LoadModel(arguments);
   TestCase test(graph);
   for (const SDVariable& loss : ChooseLosses(graph, arguments.loss)) test.CheckGradientsOf(loss);
-  if (!arguments.wrt.empty()) test.WithRespectTo(FindAll(graph, arguments.wrt));
+  if (!arguments.wrt.empty()) test.WithRespectTo(Lookup(graph, arguments.wrt));
   if (arguments.wrt.empty() && !arguments.freezings.empty()) test.Except(FrozenWeights(graph));
   test.UpToOrder(arguments.order);
   if (arguments.elements) test.MaxElementsPerVariable(*arguments.elements);

@@ -6,6 +6,7 @@
 #include "cotangent/cli/output.h"
 #include "cotangent/cli/selection.h"
 #include "cotangent/core/message.h"
+#include "cotangent/graph/ir.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/serialization/array_file.h"
 #include "cotangent/serialization/file_format.h"
@@ -25,7 +26,7 @@ bool WantsGradients(const Arguments& arguments) { return arguments.loss || !argu
 
 // Those of -o, and then the gradients. There are none if the model is to keep its own.
 std::vector<SDVariable> NewOutputs(const Graph& graph, const Arguments& arguments) {
-  std::vector<SDVariable> outputs = FindAll(graph, arguments.outputs);
+  std::vector<SDVariable> outputs = Lookup(graph, arguments.outputs);
   if (!WantsGradients(arguments)) return outputs;
   const std::vector<SDVariable> wrt = ChooseWrt(graph, arguments.wrt);
   const std::vector<SDVariable> gradients = GradientsOfLoss(graph, arguments.loss, wrt);

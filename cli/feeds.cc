@@ -7,6 +7,7 @@
 #include "cotangent/cli/array_source.h"
 #include "cotangent/cli/selection.h"
 #include "cotangent/core/message.h"
+#include "cotangent/graph/ir.h"
 #include "cotangent/serialization/array_file.h"
 #include "cotangent/serialization/checked_cast.h"
 #include "cotangent/serialization/csv/csv.h"

@@ -3,6 +3,7 @@
 #include "cotangent/cli/model.h"
 #include "cotangent/cli/output.h"
 #include "cotangent/cli/selection.h"
+#include "cotangent/graph/ir.h"
 
 namespace cotangent::cli {
 

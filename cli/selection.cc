@@ -4,6 +4,7 @@
 
 #include "cotangent/autodiff/gradients.h"
 #include "cotangent/core/message.h"
+#include "cotangent/graph/ir.h"
 #include "cotangent/ops/sources.h"
 
 namespace cotangent::cli {
@@ -16,20 +17,8 @@ std::vector<SDVariable> Floats(std::vector<SDVariable> variables) {
 
 }  // namespace
 
-std::vector<SDVariable> FindAll(const Graph& graph, const std::vector<std::string>& names) {
-  std::vector<SDVariable> variables(names.size());
-  std::ranges::transform(names, variables.begin(), [&](auto& name) { return graph.Get(name); });
-  return variables;
-}
-
-std::vector<std::string> NamesOf(const std::vector<SDVariable>& variables) {
-  std::vector<std::string> names(variables.size());
-  std::ranges::transform(variables, names.begin(), &SDVariable::name);
-  return names;
-}
-
 std::vector<SDVariable> ChooseOutputs(const Graph& graph, const std::vector<std::string>& names) {
-  std::vector<SDVariable> outputs = names.empty() ? graph.Outputs() : FindAll(graph, names);
+  std::vector<SDVariable> outputs = names.empty() ? graph.Outputs() : Lookup(graph, names);
   if (outputs.empty()) {
     Fail(ErrorCode::kInvalidArgument, "the model has no outputs. Name a variable with -o.");
   }
@@ -56,7 +45,7 @@ std::vector<SDVariable> ChooseLosses(const Graph& graph, const std::optional<std
 }
 
 std::vector<SDVariable> ChooseWrt(const Graph& graph, const std::vector<std::string>& names) {
-  std::vector<SDVariable> wrt = names.empty() ? graph.TrainableVariables() : FindAll(graph, names);
+  std::vector<SDVariable> wrt = names.empty() ? graph.TrainableVariables() : Lookup(graph, names);
   if (wrt.empty()) {
     Fail(ErrorCode::kInvalidArgument, "the model has no trainable weights. Name a variable with ",
          "--wrt; its inputs are ", Bracketed(NamesOf(graph.Variables(VariableKind::kPlaceholder))),

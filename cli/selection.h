@@ -11,9 +11,6 @@
 
 namespace cotangent::cli {
 
-std::vector<SDVariable> FindAll(const Graph& graph, const std::vector<std::string>& names);
-std::vector<std::string> NamesOf(const std::vector<SDVariable>& variables);
-
 // Those named, or else the graph's outputs.
 std::vector<SDVariable> ChooseOutputs(const Graph& graph, const std::vector<std::string>& names);
 

@@ -4,6 +4,9 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+
 namespace cotangent {
 namespace {
 
@@ -22,7 +25,17 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-std::string Quoted(std::string_view name) { return Text('"', name, '"'); }
+std::string Quoted(std::string_view name) {
+  std::string text = "\"";
+  for (const char c : name) {
+    if (absl::ascii_iscntrl(c)) {
+      absl::StrAppendFormat(&text, "\\x%02x", c);
+    } else {
+      text += c;
+    }
+  }
+  return text + '"';
+}
 
 std::string DidYouMean(std::string_view name, const std::vector<std::string_view>& candidates) {
   constexpr size_t kLongestWorthComparing = 256;

@@ -39,6 +39,8 @@ std::string Bracketed(const Range& items) {
   return std::move(out).str();
 }
 
+// In double quotes. Control characters are spelt out, so that a name from a file can neither cut a
+// message short nor drive a terminal.
 std::string Quoted(std::string_view name);
 
 // ` Did you mean "x"?` for the candidate nearest to a misspelt name, or "" if none is near.

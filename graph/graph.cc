@@ -224,4 +224,10 @@ Graph::NameScope::NameScope(Graph& graph, std::string_view name)
 
 Graph::NameScope::~NameScope() { ir_->names().scope = std::move(outer_); }
 
+Variables Lookup(const Graph& graph, const std::vector<std::string>& names) {
+  Variables variables(names.size());
+  std::ranges::transform(names, variables.begin(), [&](auto& name) { return graph.Get(name); });
+  return variables;
+}
+
 }  // namespace cotangent

@@ -49,6 +49,12 @@ std::vector<ValueId> IdsOf(std::span<const SDVariable> variables) {
   return ids;
 }
 
+std::vector<std::string> NamesOf(std::span<const SDVariable> variables) {
+  std::vector<std::string> names(variables.size());
+  std::ranges::transform(variables, names.begin(), &SDVariable::name);
+  return names;
+}
+
 std::vector<TensorType> TypesOf(std::span<const SDVariable> variables) {
   std::vector<TensorType> types(variables.size());
   std::ranges::transform(variables, types.begin(), &SDVariable::type);

@@ -28,6 +28,7 @@
 
 namespace cotangent {
 
+class Graph;
 struct OpDescriptor;
 
 using ValueId = int32_t;
@@ -118,6 +119,9 @@ std::string LabelOf(const Node& node, std::string_view name);
 
 TensorType TypeOf(const NDArray& array);
 std::vector<ValueId> IdsOf(std::span<const SDVariable> variables);
+std::vector<std::string> NamesOf(std::span<const SDVariable> variables);
+// `Graph::Get` for each.
+Variables Lookup(const Graph& graph, const std::vector<std::string>& names);
 std::vector<TensorType> TypesOf(std::span<const SDVariable> variables);
 
 class Ir : public std::enable_shared_from_this<Ir> {

@@ -24,8 +24,6 @@ namespace nb = nanobind;
 // Lets other Python threads run during a call.
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
-std::vector<SDVariable> Find(const Graph& graph, const std::vector<std::string>& names);
-
 // The feeds in their placeholders' types. Throws for a value that would not survive that.
 Feeds Conformed(const Graph& graph, Feeds feeds);
 

@@ -6,6 +6,7 @@
 #include "bindings.h"
 #include "cotangent/autodiff/gradients.h"
 #include "cotangent/core/message.h"
+#include "cotangent/graph/ir.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/serialization/checked_cast.h"
@@ -19,12 +20,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-Names NamesOf(const Variables& variables) {
-  Names names(variables.size());
-  std::ranges::transform(variables, names.begin(), &SDVariable::name);
-  return names;
-}
-
 auto TypeOfVariable(const Graph& graph, std::string_view name) {
   const SDVariable x = graph.Get(name);
   std::vector<std::variant<int64_t, std::string>> shape;
@@ -36,10 +31,10 @@ auto TypeOfVariable(const Graph& graph, std::string_view name) {
 // On a copy that shares the weights, so that the user's graph gains no nodes.
 std::pair<Graph, Names> WithGradients(const Graph& graph, const Names& losses, const Names& wrt) {
   Graph copy(CloneGraph(graph.ir(), {.share_variables = true}));
-  const Variables outputs = Find(copy, losses);
+  const Variables outputs = Lookup(copy, losses);
   Variables ones(outputs.size());
   std::ranges::transform(outputs, ones.begin(), [](const SDVariable& x) { return OnesLike(x); });
-  const Names gradients = NamesOf(Vjp(outputs, ones, Find(copy, wrt)));
+  const Names gradients = NamesOf(Vjp(outputs, ones, Lookup(copy, wrt)));
   return {std::move(copy), gradients};
 }
 
@@ -48,8 +43,8 @@ std::pair<bool, std::string> CheckGradients(const Graph& graph, const Feeds& fee
                                             int order, std::string_view device) {
   TestCase test(graph);
   test.Feed(Conformed(graph, feeds)).UpToOrder(order).On(ParseDevice(device));
-  for (const SDVariable& loss : Find(graph, losses)) test.CheckGradientsOf(loss);
-  if (wrt) test.WithRespectTo(Find(graph, *wrt));
+  for (const SDVariable& loss : Lookup(graph, losses)) test.CheckGradientsOf(loss);
+  if (wrt) test.WithRespectTo(Lookup(graph, *wrt));
   const ValidationReport report = OpValidation::Validate(test);
   return {report.ok(), Text(report)};
 }
@@ -79,12 +74,6 @@ struct GraphSession {
 };
 
 }  // namespace
-
-Variables Find(const Graph& graph, const Names& names) {
-  Variables variables(names.size());
-  std::ranges::transform(names, variables.begin(), [&](auto& name) { return graph.Get(name); });
-  return variables;
-}
 
 Feeds Conformed(const Graph& graph, Feeds feeds) {
   for (auto& [name, array] : feeds) {
@@ -142,7 +131,7 @@ void BindGraphs(nb::module_& module) {
       .def(
           "run",
           [](const GraphSession& self, const Feeds& feeds, const Names& outputs) {
-            return self.session.Eval(Conformed(self.graph, feeds), Find(self.graph, outputs));
+            return self.session.Eval(Conformed(self.graph, feeds), Lookup(self.graph, outputs));
           },
           WithoutGil());
 }

@@ -21,7 +21,7 @@ Trainer MakeTrainer(Graph& graph, const std::vector<std::string>& losses,
   const bool as_recorded = graph.ir().training && !updater;
   // Refuses a bad rate before another kind of updater has dropped the old one's state.
   if (rate && !as_recorded) WithLearningRate(RuleOf(settings), *rate);
-  const Variables variables = Find(graph, losses);
+  const Variables variables = Lookup(graph, losses);
   graph.SetLosses(variables);
   Trainer trainer =
       as_recorded ? Trainer(graph, options) : Trainer(graph, variables, settings, options);

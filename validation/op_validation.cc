@@ -25,7 +25,7 @@ namespace {
 
 using enum TestCase::Stage;
 
-Names NamesOf(const Variables& variables) {
+Names DistinctNames(const Variables& variables) {
   Names names;
   for (const SDVariable& x : variables) {
     if (std::ranges::find(names, x.name()) == names.end()) names.push_back(x.name());
@@ -63,9 +63,9 @@ TestRequest Resolve(const TestPlan& plan) {
     Fail(ErrorCode::kInvalidArgument, "there is no gradient of ", Quoted(losses.front().name()),
          " to check. Compute it from float variables or placeholders.");
   }
-  request.results = NamesOf(results);
-  request.losses = NamesOf(losses);
-  request.inputs = NamesOf(inputs);
+  request.results = DistinctNames(results);
+  request.losses = DistinctNames(losses);
+  request.inputs = DistinctNames(inputs);
   if (losses.empty() || inputs.empty()) request.order = 0;
   for (const auto& [input, mask] : plan.masks) request.masks.insert_or_assign(input.name(), mask);
   return request;

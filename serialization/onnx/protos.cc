@@ -84,7 +84,14 @@ NDArray ArrayFrom(const proto::SparseTensorProto& tensor,
   if (values.rank() != 1 || indices.rank() < 1 || indices.dim(0) != values.size()) {
     Fail(ErrorCode::kCorruptData, "a sparse tensor needs one index for each value.");
   }
-  NDArray dense = NDArray::Zeros({tensor.dims().begin(), tensor.dims().end()}, values.dtype());
+  // It is made dense, so the size of the file does not bound it.
+  const Shape shape(tensor.dims().begin(), tensor.dims().end());
+  CheckRank(std::ssize(shape));
+  if (ElementCount(shape) > int64_t{1} << 28) {
+    Fail(ErrorCode::kLimitExceeded,
+         "a sparse tensor may stand for 2^28 elements, but its shape is ", Bracketed(shape), ".");
+  }
+  NDArray dense = NDArray::Zeros(shape, values.dtype());
   // An index is a position in C order, or a row of coordinates.
   const NDArray target = indices.rank() == 1 ? dense.Reshape({-1}) : dense;
   for (int64_t i = 0; i < values.size(); ++i) {

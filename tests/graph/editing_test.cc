@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "cotangent/cotangent.h"
+#include "cotangent/graph/ir.h"
 #include "cotangent/tests/support/arrays.h"
 #include "cotangent/tests/support/errors.h"
 
@@ -13,12 +14,6 @@ namespace {
 using State = std::vector<SDVariable>;
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-std::vector<std::string> NamesOf(const State& variables) {
-  std::vector<std::string> names;
-  for (const SDVariable& x : variables) names.push_back(x.name());
-  return names;
-}
 
 // y = x w + b = 11, and loss = y^2.
 class EditingTest : public testing::Test {

@@ -15,12 +15,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using Names = std::vector<std::string>;
 
-Names NamesOf(const Variables& variables) {
-  Names names;
-  for (const SDVariable& x : variables) names.push_back(x.name());
-  return names;
-}
-
 class GraphTest : public testing::Test {
  protected:
   Graph graph;
@@ -40,6 +34,10 @@ TEST_F(GraphTest, EachOpenSizeIsASymbolOfItsOwn) {
   EXPECT_REFUSED(graph.Placeholder("z", DataType::kInt8, {-2}), kInvalidArgument,
                  "cannot have the size");
   EXPECT_REFUSED(Reshape(x, {"bach", 2}), kNotFound, "Did you mean \"batch\"?");
+}
+
+TEST_F(GraphTest, AnErrorSpellsOutTheControlCharactersOfAName) {
+  EXPECT_REFUSED(graph.Get(std::string("a\0\33[2J", 6)), kNotFound, R"("a\x00\x1b[2J")");
 }
 
 TEST_F(GraphTest, NamesAreUniqueAndScopesNest) {

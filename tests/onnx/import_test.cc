@@ -274,6 +274,23 @@ TEST(OnnxImportTest, ADamagedModelLoadsOrIsRefused) {
   EXPECT_GT(refused, bytes.size());
 }
 
+TEST(OnnxImportTest, ASparseTensorIsMadeDenseUpToALimit) {
+  EXPECT_TRUE(IsClose(Eval(Deserialize(SparseModelBytes(3)), {}), "[0, 5, 0]"));
+  EXPECT_REFUSED(Deserialize(SparseModelBytes(int64_t{1} << 31)), kLimitExceeded, "2^28 elements");
+}
+
+TEST(OnnxImportTest, ALongSkipOfTfIdfIsBoundedByTheRowOrRefused) {
+  const auto over = [](const std::string& size) {
+    return Imported("g (int64[" + size + R"(] x) => (float[1] y) {
+        y = TfIdfVectorizer<mode = "TF", min_gram_length = 2, max_gram_length = 2,
+                            max_skip_count = 5000, ngram_counts = [0, 0], ngram_indexes = [0],
+                            pool_int64s = [1, 2]>(x)
+      })");
+  };
+  EXPECT_TRUE(IsClose(Eval(over("4"), {{"x", Array("[1, 2, 7, 2]", DataType::kInt64)}}), "[2]"));
+  EXPECT_REFUSED(over("n"), kLimitExceeded, "max_skip_count");
+}
+
 using OnnxExternalDataTest = FileFixture;
 
 TEST_F(OnnxExternalDataTest, IsNeededFrom2GiBOn) {

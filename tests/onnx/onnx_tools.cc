@@ -19,6 +19,21 @@ std::string OnnxBytes(const std::string& text, int opset, const std::string& pro
   return model.SerializeAsString();
 }
 
+std::string SparseModelBytes(int64_t size) {
+  ::onnx::ModelProto model;
+  if (!model.ParseFromString(OnnxBytes("g () => (float[n] y) { y = Identity(w) }"))) return "";
+  ::onnx::SparseTensorProto& w = *model.mutable_graph()->add_sparse_initializer();
+  w.add_dims(size);
+  w.mutable_values()->set_name("w");
+  w.mutable_values()->set_data_type(::onnx::TensorProto::FLOAT);
+  w.mutable_values()->add_dims(1);
+  w.mutable_values()->add_float_data(5);
+  w.mutable_indices()->set_data_type(::onnx::TensorProto::INT64);
+  w.mutable_indices()->add_dims(1);
+  w.mutable_indices()->add_int64_data(1);
+  return model.SerializeAsString();
+}
+
 std::string OnnxObjection(const std::filesystem::path& model) {
   try {
     ::onnx::checker::check_model(model.string(), /*full_check=*/true);

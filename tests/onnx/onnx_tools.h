@@ -3,6 +3,7 @@
 #ifndef COTANGENT_TESTS_ONNX_ONNX_TOOLS_H_
 #define COTANGENT_TESTS_ONNX_ONNX_TOOLS_H_
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -12,6 +13,9 @@ namespace cotangent {
 // The bytes of a model, from a graph and any functions in ONNX's text form.
 std::string OnnxBytes(const std::string& text, int opset = 20,
                       const std::string& producer = "test");
+
+// A model whose output "y" is a sparse vector of that size, with a 5 at position 1.
+std::string SparseModelBytes(int64_t size);
 
 // What the checker and strict shape inference object to, or "".
 std::string OnnxObjection(const std::filesystem::path& model);

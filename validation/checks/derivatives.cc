@@ -86,13 +86,6 @@ void CollectOps(const Variables& values, const std::optional<Variables>& wrt,
                ops);
 }
 
-Variables Lookup(const Graph& graph, const std::vector<std::string>& names) {
-  Variables variables;
-  variables.reserve(names.size());
-  for (const std::string& name : names) variables.push_back(graph.Get(name));
-  return variables;
-}
-
 Variables FloatsAmong(Variables variables) {
   std::erase_if(variables, [](const SDVariable& x) { return !IsFloat(x.dtype()); });
   return variables;

@@ -33,8 +33,6 @@ SDVariable HeldLike(Graph& graph, const SDVariable& like, const NDArray& value);
 void CollectOps(const Variables& values, const std::optional<Variables>& wrt,
                 std::set<std::string>& ops);
 
-Variables Lookup(const Graph& graph, const std::vector<std::string>& names);
-
 Variables FloatsAmong(Variables variables);
 
 // The largest magnitude among the finite elements, or 0.

@@ -124,15 +124,20 @@ SDVariable TfIdf(const Op& op) {
   const SDVariable x = op[0].rank() == 1 ? ExpandDims(op[0], {0}) : op[0];
   Shape starts = op.Get<Shape>("ngram_counts");
   starts.push_back(pool.size());
+  // Each count of skipped items takes nodes of its own. No gram skips more than the row holds.
+  int64_t most_skipped = op.Int("max_skip_count");
+  if (x.dim(1).is_constant()) most_skipped = std::min(most_skipped, x.dim(1).value());
+  if (most_skipped > 1024) {
+    Fail(ErrorCode::kLimitExceeded, "max_skip_count may be up to 1,024, not ",
+         op.Int("max_skip_count"), ".");
+  }
 
   Variables parts;
   for (int64_t length = 1; length < std::ssize(starts); ++length) {
     const NDArray grams = pool.Slice(0, {starts[length - 1], starts[length]}).Reshape({-1, length});
     SDVariable counts = Full(op.ir(), {DataType::kFloat32, {x.dim(0), grams.dim(0)}}, 0);
     const bool counted = length >= op.Int("min_gram_length") && length <= op.Int("max_gram_length");
-    const int64_t most_skipped =
-        length == 1 ? 0 : std::min<int64_t>(op.Int("max_skip_count"), 1024);
-    for (int64_t skipped = 0; counted && skipped <= most_skipped; ++skipped) {
+    for (int64_t skipped = 0; counted && skipped <= (length == 1 ? 0 : most_skipped); ++skipped) {
       counts += CountGrams(x, Literal(op.ir(), grams.Dup()), skipped + 1);
     }
     parts.push_back(counts);
