@@ -14,4 +14,13 @@ int main() {
   graph.SetLosses({Mean(Square(out - y)).Rename("loss")});
   Save(graph, "regression.ctg");
   Save(graph.WithFloatType(ct::DataType::kBFloat16), "bfloat16.ctg");
+
+  // It stands for the example's classifier, in the manual's code.
+  ct::Graph classifier;
+  const ct::SDVariable images =
+      classifier.Placeholder("images", ct::DataType::kFloat32, {"batch", 4});
+  const ct::SDVariable labels = classifier.Placeholder("labels", ct::DataType::kInt64, {"batch"});
+  const ct::SDVariable head = classifier.Variable("head", ct::NDArray::RandomNormal({4, 3}, 1));
+  classifier.SetLosses({SoftmaxCrossEntropy(MatMul(images, head).Rename("logits"), labels)});
+  Save(classifier, "classify.ctg");
 }
