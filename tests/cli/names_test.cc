@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "cotangent/core/message.h"
 #include "cotangent/cotangent.h"
 #include "cotangent/tests/cli/command_fixture.h"
 
@@ -48,7 +49,7 @@ TEST_F(NamesTest, StayTextInThePage) {
   EXPECT_EQ(drawn.at("title"), "<b>\"&\n\uFFFD.ctg");
   EXPECT_EQ(drawn.at("values").at(y.id()).at("name"), kShown + "/y");
   EXPECT_EQ(drawn.at("values").at(y.id()).at("type"), "float32[" + kShown + "]");
-  EXPECT_EQ(drawn.at("root").at("nodes").back().at("attributes"), "message=\"" + kShown + '"');
+  EXPECT_EQ(drawn.at("root").at("nodes").back().at("attributes"), "message=" + Quoted(kShown));
 }
 
 TEST_F(NamesTest, StayTextInJson) {

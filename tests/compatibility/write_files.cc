@@ -88,7 +88,7 @@ void WriteEveryOp() {
     std::vector<SDVariable> inputs;
     for (const Sample& sample : row.inputs) {
       const NDArray array = sample.Make(has_doubles ? DataType::kFloat64 : row.types.back(), 1);
-      inputs.push_back(graph.Variable(Text("x", inputs.size()), array));
+      inputs.push_back(graph.Variable(Text("x", inputs.size()), array, {.trainable = false}));
     }
     std::vector<SDVariable> results = row.build(inputs);
     outputs.insert(outputs.end(), results.begin(), results.end());

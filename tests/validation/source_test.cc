@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <iomanip>
 #include <string>
 
 #include "cotangent/core/message.h"
@@ -39,7 +40,8 @@ TEST_F(SourceTest, AnyNameComesThroughAsItIs) {
   const Outcome outcome = Execute("tests/validation/awkward_run", "");
   EXPECT_EQ(outcome.status, 1) << outcome.err;
   for (const std::string& name : AwkwardNames()) {
-    EXPECT_THAT(outcome.out, HasSubstr(Text("wrong value: \"", name, '/', name, "\" at [0]")));
+    EXPECT_THAT(outcome.out, HasSubstr(Text("wrong value: ", Quoted(name + '/' + name),
+                                            " at [0] is ", std::quoted(name))));
   }
 }
 

@@ -1,5 +1,6 @@
 #include "cotangent/serialization/onnx/export/builder.h"
 
+#include <iomanip>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -61,8 +62,9 @@ Name Builder::Vector(const Dims& dims) {
 Name Builder::Element(const Dim& dim) {
   if (dim.is_constant()) return Vector({dim});
   const auto joined = [&](const char* op, const Name& a, const Name& b) {
-    return a.empty() ? b
-                     : Remembered(Text(op, Quoted(a), Quoted(b)), [&] { return Add(op, {a, b}); });
+    return a.empty() ? b : Remembered(Text(op, std::quoted(a), std::quoted(b)), [&] {
+      return Add(op, {a, b});
+    });
   };
   Name sum = DimExpression::Constant(dim) == 0 ? "" : Element(DimExpression::Constant(dim));
   for (const DimTerm& term : DimExpression::Terms(dim)) {
@@ -76,10 +78,12 @@ Name Builder::Element(const Dim& dim) {
 Name Builder::Element(const DimAtom& atom) {
   if (atom.function == DimFunction::kSymbol) {
     const auto& [tensor, index] = symbols_.at(atom.symbol);
-    return Remembered(Text(Quoted(tensor), IsValueSymbol(atom.symbol) ? '@' : '.', index), [&] {
-      if (IsValueSymbol(atom.symbol)) return Add("Gather", {tensor, Element(index)});
-      return Add("Shape", {tensor}, {{"start", index}, {"end", index + 1}});
-    });
+    return Remembered(Text(std::quoted(tensor), IsValueSymbol(atom.symbol) ? '@' : '.', index),
+                      [&] {
+                        if (IsValueSymbol(atom.symbol))
+                          return Add("Gather", {tensor, Element(index)});
+                        return Add("Shape", {tensor}, {{"start", index}, {"end", index + 1}});
+                      });
   }
   Names x;
   for (const Dim& argument : atom.arguments) x.push_back(Element(argument));
