@@ -81,6 +81,7 @@ def _check_bazel_workspace(project: Path) -> None:
     (project / "BUILD.bazel").write_text(build)
 
     bazel = (TOOLS / "bin/bazel-real", f"--output_user_root={TOOLS / 'share/bazel'}")
+    flags = ("--noenable_bzlmod", "--noshow_progress", "--ui_event_filters=-info")
     # A user's Bazel would download these.
     stand_ins = [
         f"--override_repository={name}={ROOT / 'third_party' / name}"
@@ -89,9 +90,9 @@ def _check_bazel_workspace(project: Path) -> None:
     variables = {name: text for name, text in os.environ.items() if "COTANGENT" not in name}
     variables |= {"JAVA_HOME": str(TOOLS / "lib/jvm"), "CC": "gcc"}
     try:
-        _run(project, *bazel, "run", "--noenable_bzlmod", *stand_ins, ":quickstart", **variables)
+        _run(project, *bazel, "run", *flags, *stand_ins, ":quickstart", **variables)
     finally:
-        _run(project, *bazel, "clean", "--noenable_bzlmod", "--expunge", **variables)
+        _run(project, *bazel, "clean", *flags, "--expunge", **variables)
 
 
 def check_package(tarball: Path) -> None:

@@ -35,7 +35,7 @@ def _assemble(folder: Path, tag: str, nanobind: Path) -> None:
     module = package / "_core.so"
     install_binary(BAZEL_BIN / "python/_core.so", module, libraries="$ORIGIN/lib")
     rename_protobuf_symbols(package)
-    # NumPy has loaded the system's libstdc++, which may be too old. A wheel cannot hold links either.
+    # NumPy has loaded the system's libstdc++, which may be too old. Nor can a wheel hold links.
     carried = [file for file in package.glob("lib/*.so*") if "cotangent" not in file.name]
     rename_libraries(package, carried)
 
