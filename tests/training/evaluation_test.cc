@@ -102,6 +102,18 @@ TEST(EvaluationTest, SequencesMasksAndSingleColumns) {
   EXPECT_TRUE(std::isnan(ClassificationEvaluation().Accuracy()));
 }
 
+TEST(EvaluationTest, OutcomesOfOneClassOrColumn) {
+  const NDArray scores = Array("[[0.9, 0.1], [0.8, 0.2], [0.7, 0.3], [0.4, 0.6]]");
+  const NDArray labels = Array("[[1, 0], [0, 1], [0, 1], [0, 1]]");
+  ClassificationEvaluation classes;
+  BinaryEvaluation outputs;
+  classes.Add(scores, labels);
+  outputs.Add(scores, labels);
+  for (const Outcomes& second : {classes.OfClass(1), outputs.OfColumn(1)}) {
+    EXPECT_THAT(second, testing::FieldsAre(1, 0, 2, 1));
+  }
+}
+
 TEST(EvaluationTest, ARefusedBatchAddsNothing) {
   ClassificationEvaluation classes;
   classes.Add(Array("[[1, 0]]"), Array("[0]"));

@@ -1,4 +1,4 @@
-// Making, reading, copying and converting arrays. The views are in ndarray_views.cc.
+// Making, reading, copying and converting arrays. The views are in views.cc.
 
 #include "cotangent/core/ndarray.h"
 
