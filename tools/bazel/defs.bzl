@@ -14,7 +14,7 @@ _WARNINGS = [
 ]
 
 _SANITIZER_DEPS = select({
-    "//tools/bazel:asan": ["//tools/bazel:leak_suppressions"],
+    "//tools/bazel:asan": ["//tools/bazel:sanitizer_defaults"],
     "//conditions:default": [],
 })
 

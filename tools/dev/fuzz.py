@@ -14,9 +14,7 @@ from tools.workspace import BAZEL, BAZEL_BIN, CACHE, ROOT
 _TARGETS = ["native", "onnx", "samediff", "nd4j", "npy", "npz", "safetensors", "csv", "idx"]
 _HOME = CACHE / "fuzz"
 _SANITIZERS = {
-    "ASAN_OPTIONS": "detect_container_overflow=0:allocator_may_return_null=1",
     "UBSAN_OPTIONS": "print_stacktrace=1",
-    "LSAN_OPTIONS": "print_suppressions=0",
     "OMP_NUM_THREADS": "1",
 }
 
