@@ -6,6 +6,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/tests/training/fixture.h"
+#include "cotangent/validation/checks/derivatives.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {
@@ -92,8 +93,8 @@ void WriteEveryOp() {
     }
     std::vector<SDVariable> results = row.build(inputs);
     outputs.insert(outputs.end(), results.begin(), results.end());
-    for (auto* list : {&inputs, &results})
-      std::erase_if(*list, [](const SDVariable& x) { return !IsFloat(x.dtype()); });
+    inputs = FloatsAmong(inputs);
+    results = FloatsAmong(results);
     if (row.order == 0 || inputs.empty() || results.empty()) continue;
     for (const SDVariable& slope : Vjp(results, results, inputs)) outputs.push_back(slope);
   }
