@@ -56,7 +56,7 @@ class Importer {
       : file_(std::move(file)),
         flow_(AnalyzeFlow(file_)),
         placeholder_shapes_(file_),
-        known_(ir()),
+        folder_(ir()),
         values_(file_.variables.size()),
         named_(file_.variables.size()),
         builds_left_(kMostBuildsPerNode * std::ssize(file_.nodes)) {}
@@ -235,7 +235,7 @@ class Importer {
   }
 
   void Convert(const FileNode& node) {
-    const OpCall call(graph_, known_, file_, node, InputsOf(node));
+    const OpCall call(graph_, folder_, file_, node, InputsOf(node));
     const ValueId first_new = ir().value_count();
     const Variables results = [&] {
       const Graph::NameScope scope(graph_, file_.variables[node.outputs.front()].name);
@@ -363,7 +363,7 @@ class Importer {
   const Flow flow_;
   const PlaceholderShapes placeholder_shapes_;
   Graph graph_;
-  KnownIntegers known_;
+  ValueFolder folder_;
 
   // By the file's variable: its value in the current region, and whether its name has been used.
   Variables values_;

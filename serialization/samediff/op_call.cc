@@ -22,10 +22,10 @@ T Argument(const std::vector<T>& list, int i, const std::optional<T>& fallback,
 
 }  // namespace
 
-OpCall::OpCall(Graph& graph, KnownIntegers& known, const FileGraph& file, const FileNode& node,
+OpCall::OpCall(Graph& graph, ValueFolder& folder, const FileGraph& file, const FileNode& node,
                Variables inputs)
     : graph_(graph),
-      known_(known),
+      folder_(folder),
       node_(node),
       inputs_(std::move(inputs)),
       dtype_(file.variables[node.outputs.front()].dtype.value_or(

@@ -12,14 +12,14 @@
 #include "cotangent/graph/graph.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/serialization/samediff/file_graph.h"
-#include "cotangent/serialization/samediff/known_integers.h"
+#include "cotangent/serialization/value_folder.h"
 
 namespace cotangent::samediff {
 
 // Asking for an input or an argument that the node lacks throws, unless a fallback is given.
 class OpCall {
  public:
-  OpCall(Graph& graph, KnownIntegers& known, const FileGraph& file, const FileNode& node,
+  OpCall(Graph& graph, ValueFolder& folder, const FileGraph& file, const FileNode& node,
          Variables inputs);
 
   Graph& graph() const { return graph_; }
@@ -42,7 +42,7 @@ class OpCall {
   SDVariable optional_real(int i) const { return has_input(i) ? real(i) : SDVariable(); }
 
   // An input's elements as sizes, if they are known already; and in any case.
-  std::optional<Dims> Known(int i) const { return known_.Find(input(i)); }
+  std::optional<Dims> Known(int i) const { return folder_.ElementsOf(input(i)); }
   Dims AsDims(int i) const;
   // Likewise, where there must be that many.
   Dims AsDims(int i, size_t count) const;
@@ -75,7 +75,7 @@ class OpCall {
 
  private:
   Graph& graph_;
-  KnownIntegers& known_;
+  ValueFolder& folder_;
   const FileNode& node_;
   Variables inputs_;
   DataType dtype_;

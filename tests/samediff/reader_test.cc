@@ -101,6 +101,19 @@ TEST_F(SameDiffReaderTest, ArithmeticOnShapesKeepsSizesKnown) {
   EXPECT_EQ(graph.Get("y").shape(), (Dims{graph.Get("x").dim(0), 6}));
 }
 
+TEST_F(SameDiffReaderTest, DifferencesAndQuotientsOfSizesStayKnown) {
+  file.Placeholder("x", Shape{-1});
+  const std::string n = file.Add({"shape_of", {"x"}, {}, {DataType::kInt64}});
+  const std::string half =
+      file.Add({"floordiv", {n, file.Constant(Numbers("2", DataType::kInt64))}});
+  const std::string rest = file.Add({"subtract", {n, half}});
+  file.Add({"fill", {rest, file.Constant(Numbers("7"))}, {"y"}, {DataType::kFloat64}});
+  const Graph graph = file.Load();
+  const Dim size = graph.Get("x").dim(0);
+  EXPECT_EQ(graph.Get("y").shape(), (Dims{size - (size / 2)}));
+  EXPECT_TRUE(Identical(Run("y", {{"x", Numbers("[1, 2, 3]")}}), Numbers("[7, 7]")));
+}
+
 TEST_F(SameDiffReaderTest, AnOpIsKnownByItsHashWhenItsNameIsNot) {
   file.Constant(Numbers("2"), "a");
   const std::string y =

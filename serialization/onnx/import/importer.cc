@@ -130,7 +130,7 @@ class Importer {
   const int64_t most_called_nodes_ = MostCalledNodes(model_);
   int64_t called_nodes_ = 0;
   Graph graph_;
-  Folder folder_{graph_.ir()};
+  ValueFolder folder_{graph_.ir()};
   // A body may be built several times, and its weights must exist once.
   std::map<const void*, SDVariable> initializers_;
   // What has a name of the model's, which a node that merely passes it on must not change.

@@ -15,7 +15,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/graph.h"
 #include "cotangent/graph/ir.h"
-#include "cotangent/serialization/onnx/import/folder.h"
+#include "cotangent/serialization/value_folder.h"
 
 namespace cotangent::onnx {
 
@@ -36,7 +36,7 @@ using Setting = std::variant<int64_t, double, std::string, Shape, std::vector<do
 
 struct Op {
   Graph& graph;
-  Folder& folder;
+  ValueFolder& folder;
   // The opset in which the op last changed.
   int version;
   std::vector<Item> items;

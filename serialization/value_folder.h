@@ -1,22 +1,22 @@
 // What is known of small values while a model is imported. Internal.
 //
-// Exporters spell sizes out as ops: Reshape(x, Concat(Gather(Shape(x), 0), [-1])). Those ops stay
+// Other formats spell sizes out as ops: Reshape(x, Concat(Gather(Shape(x), 0), [-1])). Those stay
 // in the graph, under their names, but their results are also worked out here as `Dim`s. So the
 // reshape gets the size `batch`, and not a new symbol that each run would have to compute first.
 
-#ifndef COTANGENT_SERIALIZATION_ONNX_IMPORT_FOLDER_H_
-#define COTANGENT_SERIALIZATION_ONNX_IMPORT_FOLDER_H_
+#ifndef COTANGENT_SERIALIZATION_VALUE_FOLDER_H_
+#define COTANGENT_SERIALIZATION_VALUE_FOLDER_H_
 
 #include <optional>
 #include <unordered_map>
 
 #include "cotangent/graph/ir.h"
 
-namespace cotangent::onnx {
+namespace cotangent {
 
-class Folder {
+class ValueFolder {
  public:
-  explicit Folder(const Ir& ir) : ir_(ir) {}
+  explicit ValueFolder(const Ir& ir) : ir_(ir) {}
 
   // The elements, if they follow from constants alone.
   std::optional<NDArray> ArrayOf(const SDVariable& x);
@@ -48,6 +48,6 @@ class Folder {
   std::unordered_map<ValueId, Known> known_;
 };
 
-}  // namespace cotangent::onnx
+}  // namespace cotangent
 
-#endif  // COTANGENT_SERIALIZATION_ONNX_IMPORT_FOLDER_H_
+#endif  // COTANGENT_SERIALIZATION_VALUE_FOLDER_H_

@@ -1,4 +1,4 @@
-#include "cotangent/serialization/onnx/import/folder.h"
+#include "cotangent/serialization/value_folder.h"
 
 #include <algorithm>
 #include <map>
@@ -12,10 +12,10 @@
 #include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
-namespace cotangent::onnx {
+namespace cotangent {
 namespace {
 
-constexpr int64_t kMostElements = 256;
+constexpr int64_t kMostElements = 1024;  // As for `AsDims`.
 
 bool IsSmall(const TensorType& type) {
   return AllConstant(type.shape) && ElementCount(ToShape(type.shape)) <= kMostElements;
@@ -27,8 +27,9 @@ bool HoldsDims(DataType dtype) {
 
 bool MovesElements(std::string_view op) {
   static const std::set<std::string_view> kOps = {
-      "broadcast_to", "concat", "ensure_shape", "expand_dims", "flatten", "gather", "identity",
-      "reshape",      "slice",  "split",        "squeeze",     "stack",   "tile",   "transpose"};
+      "broadcast_to", "concat",   "ensure_shape", "expand_dims", "flatten",
+      "gather",       "identity", "reshape",      "slice",       "split",
+      "squeeze",      "stack",    "tile",         "transpose",   "unstack"};
   return kOps.contains(op);
 }
 
@@ -43,6 +44,7 @@ const std::map<std::string_view, Rule>& ElementwiseRules() {
       {"cast", [](const Dims& x) { return x[0]; }},
       {"div", [](const Dims& x) { return x[0] / x[1]; }},
       {"equal", [](const Dims& x) { return IsEqual(x[0], x[1]); }},
+      {"floor_div", [](const Dims& x) { return x[0] / x[1]; }},
       {"greater", [](const Dims& x) { return IsNegative(x[1] - x[0]); }},
       {"greater_equal", [](const Dims& x) { return 1 - IsNegative(x[0] - x[1]); }},
       {"less", [](const Dims& x) { return IsNegative(x[0] - x[1]); }},
@@ -56,6 +58,7 @@ const std::map<std::string_view, Rule>& ElementwiseRules() {
       {"not_equal", [](const Dims& x) { return 1 - IsEqual(x[0], x[1]); }},
       {"or", [](const Dims& x) { return MaxDim(x[0], x[1]); }},
       {"select", [](const Dims& x) { return Choose(x[0], x[1], x[2]); }},
+      {"sub", [](const Dims& x) { return x[0] - x[1]; }},
   };
   return kRules;
 }
@@ -100,21 +103,21 @@ std::vector<NDArray> Evaluate(const Ir& ir, NodeId id, const std::vector<NDArray
 
 }  // namespace
 
-std::optional<NDArray> Folder::ArrayOf(const SDVariable& x) { return Find(x.id()).array; }
-std::optional<Dims> Folder::ElementsOf(const SDVariable& x) { return Find(x.id()).elements; }
+std::optional<NDArray> ValueFolder::ArrayOf(const SDVariable& x) { return Find(x.id()).array; }
+std::optional<Dims> ValueFolder::ElementsOf(const SDVariable& x) { return Find(x.id()).elements; }
 
-std::optional<bool> Folder::VerdictOf(const SDVariable& x) {
+std::optional<bool> ValueFolder::VerdictOf(const SDVariable& x) {
   const std::optional<NDArray> array = ArrayOf(x);
   return array && array->size() == 1 ? std::optional(array->Item<bool>()) : std::nullopt;
 }
 
-Dims Folder::AsDims(const SDVariable& x) {
+Dims ValueFolder::AsDims(const SDVariable& x) {
   SDVariable integers = x.dtype() == DataType::kInt64 ? x : Cast(x, DataType::kInt64);
   if (std::optional<Dims> elements = ElementsOf(integers)) return *std::move(elements);
   return cotangent::AsDims(x.rank() > 1 ? Reshape(integers, {-1}) : integers);
 }
 
-auto Folder::Find(ValueId id) -> const Known& {
+auto ValueFolder::Find(ValueId id) -> const Known& {
   for (std::vector<ValueId> pending = {id}; !pending.empty();) {
     const ValueId next = pending.back();
     const Value& value = ir_.value(next);
@@ -134,7 +137,7 @@ auto Folder::Find(ValueId id) -> const Known& {
   return known_.at(id);
 }
 
-void Folder::Fold(NodeId id) {
+void ValueFolder::Fold(NodeId id) {
   const Node& node = ir_.node(id);
   const std::string& op = node.op->name;
   if (!node.regions.empty() || op == "is_training") return;
@@ -160,7 +163,7 @@ void Folder::Fold(NodeId id) {
   }
 }
 
-std::optional<Dims> Folder::Computed(const Node& node) const {
+std::optional<Dims> ValueFolder::Computed(const Node& node) const {
   const std::string& op = node.op->name;
   const TensorType& type = ir_.value(node.outputs[0]).type;
   if (op == "prod" || op == "sum") {
@@ -175,7 +178,7 @@ std::optional<Dims> Folder::Computed(const Node& node) const {
   std::vector<Dims> arguments(results.size());
   for (size_t input = 0; input < node.inputs.size(); ++input) {
     const Dims elements = Broadcast(node, input);
-    if (op == "div" && !std::ranges::all_of(elements, IsSurelySize)) return std::nullopt;
+    if (op.ends_with("div") && !std::ranges::all_of(elements, IsSurelySize)) return std::nullopt;
     for (size_t i = 0; i < results.size(); ++i) arguments[i].push_back(elements[i]);
   }
   if (!std::ranges::all_of(arguments, HaveShortProduct)) return std::nullopt;
@@ -187,7 +190,7 @@ std::optional<Dims> Folder::Computed(const Node& node) const {
 }
 
 // The op is run on the elements' positions in one list of all of them.
-void Folder::FoldMovement(NodeId id) {
+void ValueFolder::FoldMovement(NodeId id) {
   const Node& node = ir_.node(id);
   Dims all;
   std::vector<NDArray> inputs;
@@ -211,7 +214,7 @@ void Folder::FoldMovement(NodeId id) {
   }
 }
 
-Dims Folder::Broadcast(const Node& node, size_t input) const {
+Dims ValueFolder::Broadcast(const Node& node, size_t input) const {
   const Dims& elements = *known_.at(node.inputs[input]).elements;
   const NDArray positions = NDArray::Arange(std::ssize(elements))
                                 .Reshape(ToShape(ir_.value(node.inputs[input]).type.shape))
@@ -223,16 +226,16 @@ Dims Folder::Broadcast(const Node& node, size_t input) const {
   return broadcast;
 }
 
-void Folder::Note(ValueId id, const NDArray& array) {
+void ValueFolder::Note(ValueId id, const NDArray& array) {
   known_[id].array = array;
   if (HoldsDims(array.dtype())) known_[id].elements = ToDims(array.ToVector<int64_t>());
 }
 
-void Folder::Note(ValueId id, const Dims& elements) {
+void ValueFolder::Note(ValueId id, const Dims& elements) {
   known_[id].elements = elements;
   if (!AllConstant(elements)) return;
   const TensorType& type = ir_.value(id).type;
   Note(id, NDArray::From(ToShape(type.shape), ToShape(elements)).Cast(type.dtype));
 }
 
-}  // namespace cotangent::onnx
+}  // namespace cotangent
