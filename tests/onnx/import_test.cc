@@ -112,6 +112,25 @@ TEST(OnnxImportTest, ShapeArithmeticBecomesSymbolicSizes) {
   EXPECT_TRUE(IsClose(Eval(graph, feeds, "sizes"), "[10, -1, 3]"));
 }
 
+TEST(OnnxImportTest, ADifferenceOfSizesIsKnownAndMayBeNegative) {
+  const Graph graph = Imported(R"(
+      g (float[n] x) => (float[?] y) <int64[1] two = {2}, int64[1] four = {4}> {
+        n = Shape(x)
+        start = Sub(n, four)
+        y = Slice(x, start, n)
+        fewer = Sub(n, two)
+        zeros = ConstantOfShape(fewer)
+        half = Div(start, two)
+        tail = Slice(x, half, n)
+      })");
+  EXPECT_EQ(graph.Get("zeros").shape(), (Dims{Dim("n") - 2}));
+  EXPECT_TRUE(IsClose(Eval(graph, {{"x", Array("[1, 2, 3, 4, 5]")}}), "[2, 3, 4, 5]"));
+  // The start is -1, and half of it rounds to 0.
+  const Feeds three = {{"x", Array("[1, 2, 3]")}};
+  EXPECT_TRUE(IsClose(Eval(graph, three), "[3]"));
+  EXPECT_TRUE(IsClose(Eval(graph, three, "tail"), "[1, 2, 3]"));
+}
+
 TEST(OnnxImportTest, ASizeThatIsSquaredAgainAndAgainIsLeftToTheRun) {
   std::string text = "g (float[n] x) => (float[?] y) { s0 = Shape(x)\n";
   for (int i = 0; i < 40; ++i) {
@@ -289,6 +308,15 @@ TEST(OnnxImportTest, ALongSkipOfTfIdfIsBoundedByTheRowOrRefused) {
   };
   EXPECT_TRUE(IsClose(Eval(over("4"), {{"x", Array("[1, 2, 7, 2]", DataType::kInt64)}}), "[2]"));
   EXPECT_REFUSED(over("n"), kLimitExceeded, "max_skip_count");
+}
+
+TEST(OnnxImportTest, TfIdfOfSingleItemsTakesAnySkip) {
+  const Graph graph = Imported(R"(g (int64[n] x) => (float[1] y) {
+      y = TfIdfVectorizer<mode = "TF", min_gram_length = 1, max_gram_length = 1,
+                          max_skip_count = 5000, ngram_counts = [0], ngram_indexes = [0],
+                          pool_int64s = [2]>(x)
+    })");
+  EXPECT_TRUE(IsClose(Eval(graph, {{"x", Array("[1, 2, 7, 2]", DataType::kInt64)}}), "[2]"));
 }
 
 using OnnxExternalDataTest = FileFixture;

@@ -125,7 +125,7 @@ SDVariable TfIdf(const Op& op) {
   Shape starts = op.Get<Shape>("ngram_counts");
   starts.push_back(pool.size());
   // Each count of skipped items takes nodes of its own. No gram skips more than the row holds.
-  int64_t most_skipped = op.Int("max_skip_count");
+  int64_t most_skipped = op.Int("max_gram_length") > 1 ? op.Int("max_skip_count") : 0;
   if (x.dim(1).is_constant()) most_skipped = std::min(most_skipped, x.dim(1).value());
   if (most_skipped > 1024) {
     Fail(ErrorCode::kLimitExceeded, "max_skip_count may be up to 1,024, not ",
