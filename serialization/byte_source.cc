@@ -98,7 +98,7 @@ FileSource::FileSource(const std::filesystem::path& path) : FileSource(OpenForRe
 FileSource::FileSource(File file) : ByteSource(SizeOfRegular(file)), file_(std::move(file)) {}
 
 std::string FileSource::head() const {
-  std::string bytes(64, '\0');
+  std::string bytes(1024, '\0');  // A TensorProto's 64 sizes may take 10 bytes each.
   const ssize_t count = pread(descriptor(), bytes.data(), bytes.size(), 0);
   if (count < 0) FailWithErrno("cannot read it");
   bytes.resize(count);

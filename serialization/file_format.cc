@@ -56,7 +56,9 @@ bool LooksLikeNd4jStream(std::string_view head) {
   return std::ranges::any_of(kModes, [&](std::string_view mode) { return head.starts_with(mode); });
 }
 
+// A control character further on is left to the reader, which can give its line.
 bool LooksLikeText(std::string_view head) {
+  head = head.substr(0, 64);
   const auto is_control = [](uint8_t c) { return c < ' ' && c != '\n' && c != '\r' && c != '\t'; };
   // A title in another script may fill the head, but a few bytes with no ASCII are not text.
   const bool has_words = head.size() > 16 || std::ranges::any_of(head, absl::ascii_isascii);

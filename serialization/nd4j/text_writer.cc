@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/layout.h"
 #include "cotangent/serialization/atomic_file.h"
 #include "cotangent/serialization/text_file.h"
 
@@ -52,6 +53,7 @@ void SaveText(const NDArray& array, const std::filesystem::path& path) {
   }
   const bool fortran = array.IsContiguous(Order::kF) && !array.IsContiguous();
   WriteAtomically(path, [&](ByteSink sink) {
+    CheckRank(array.rank());
     sink(Text("{\n\"filefrom\": \"dl4j\",\n\"ordering\": \"", fortran ? 'f' : 'c',
               "\",\n\"shape\":\t", Bracketed(array.shape()), ",\n\"data\":\n"));
     if (array.rank() == 0 || array.size() == 0) {

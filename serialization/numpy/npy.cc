@@ -171,6 +171,7 @@ std::string ReadHeaderText(ByteSource& source) {
 }  // namespace
 
 NpyParts EncodeNpy(const NDArray& array) {
+  CheckRank(array.rank() + (array.dtype() == DataType::kString));  // Characters take an axis.
   const auto header = [&](const std::string& descr, bool fortran) {
     return Framed(Text("{'descr': '", descr, "', 'fortran_order': ", fortran ? "True" : "False",
                        ", 'shape': (", absl::StrJoin(array.shape(), ", "),

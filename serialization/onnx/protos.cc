@@ -102,6 +102,7 @@ NDArray ArrayFrom(const proto::SparseTensorProto& tensor,
 }
 
 Tensor TensorFrom(const NDArray& array, std::string_view name) {
+  CheckRank(array.rank());
   Tensor tensor;
   if (!name.empty()) tensor.set_name(name);
   tensor.set_data_type(ElementTypeOf(array.dtype()));

@@ -13,6 +13,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/allocator.h"
+#include "cotangent/core/storage/layout.h"
 
 namespace cotangent::safetensors {
 namespace {
@@ -130,6 +131,7 @@ void Write(const NamedArrays& arrays, ByteSink sink) {
       Fail(ErrorCode::kUnsupported, "safetensors cannot hold ",
            name == kMetadata ? "an array named " : "the strings of ", Quoted(name), ". Use .npz.");
     }
+    CheckRank(array.rank());
     header[name] = {{"dtype", CodeOf(array.dtype())},
                     {"shape", array.shape()},
                     {"data_offsets", {offset, offset + array.bytes()}}};

@@ -78,11 +78,27 @@ TEST_F(ArrayFormatsTest, ADamagedByteGivesAnErrorOrASmallArray) {
 }
 
 TEST_F(ArrayFormatsTest, AnArrayInAFileHasUpTo64Axes) {
-  for (const char* extension : {".npy", ".npz", ".safetensors", ".txt"}) {
-    EXPECT_EQ(LoadArray(Saved(NDArray::Ones(Shape(64, 1)), extension)).rank(), 64) << extension;
-    const auto path = Saved(NDArray::Ones(Shape(65, 1)), extension);
-    EXPECT_REFUSED(LoadArray(path), kLimitExceeded, "64 axes, and not 65") << extension;
+  for (const char* name : {"a.npy", "a.npz", "a.safetensors", "a.pb", "a.txt"}) {
+    SaveArray(NDArray::Ones(Shape(64, 1)), Path(name));
+    EXPECT_REFUSED(SaveArray(NDArray::Ones(Shape(65, 1)), Path(name)), kLimitExceeded,
+                   "64 axes, and not 65")
+        << name;
+    EXPECT_EQ(LoadArray(Path(name)).rank(), 64) << name;
   }
+}
+
+TEST_F(ArrayFormatsTest, AFileThatClaimsMoreAxesIsRefused) {
+  // One size becomes two, which keeps the length of a header.
+  Shape shape(64, 1);
+  shape.front() = 100;
+  for (const char* extension : {".npy", ".safetensors", ".txt"}) {
+    std::string bytes = Read(Saved(NDArray::Ones(shape), extension));
+    bytes.replace(bytes.find("100,"), 3, "1,1");
+    EXPECT_REFUSED(LoadArray(Write("bad", bytes)), kLimitExceeded, "64 axes, and not 65")
+        << extension;
+  }
+  const std::string tensor = "\x08\x01" + Read(Saved(NDArray::Ones(shape), ".pb"));
+  EXPECT_REFUSED(LoadArray(Write("bad", tensor)), kLimitExceeded, "64 axes, and not 65");
 }
 
 TEST_F(ArrayFormatsTest, AnArrayGoesByItsOwnNameOrByTheFiles) {
