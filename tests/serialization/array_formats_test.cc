@@ -88,9 +88,10 @@ TEST_F(ArrayFormatsTest, AnArrayInAFileHasUpTo64Axes) {
 }
 
 TEST_F(ArrayFormatsTest, AFileThatClaimsMoreAxesIsRefused) {
-  // One size becomes two, which keeps the length of a header.
+  // One size becomes two, which keeps the length of a header. With no elements, all else agrees.
   Shape shape(64, 1);
   shape.front() = 100;
+  shape.back() = 0;
   for (const char* extension : {".npy", ".safetensors", ".txt"}) {
     std::string bytes = Read(Saved(NDArray::Ones(shape), extension));
     bytes.replace(bytes.find("100,"), 3, "1,1");
