@@ -24,7 +24,7 @@ def has_cuda_toolkit() -> bool:
 
 def _build_generated_headers() -> None:
     """Leaves generated sources alone, since some of them need the whole library to be built."""
-    query = r'filter("\.h$", kind("generated file", //...))'
+    query = r'filter("\.h$", kind("generated file", //...:*))'
     answer = subprocess.run(
         [BAZEL, "query", *_QUIET, query], stdout=subprocess.PIPE, text=True, check=False
     )
