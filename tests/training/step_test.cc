@@ -36,6 +36,31 @@ TEST_P(StepTest, ANormLimitAlsoRefusesGradientsThatAreNotFinite) {
   EXPECT_TRUE(IsClose(w.value(), "[0.5, 3.75]"));
 }
 
+// `AsDims` adds a node that has no outputs.
+TEST_P(StepTest, SizesMayDependOnValuesInALoopAndOutside) {
+  for (const TrainingSettings& settings :
+       {TrainingSettings{.updater = Sgd{1}},
+        {.updater = Sgd{1}, .accumulate = 2},
+        {.updater = Sgd{1}, .compute_type = DataType::kFloat16}}) {
+    Graph graph;
+    const SDVariable x = graph.Placeholder("x", DataType::kFloat64, {"batch"});
+    const SDVariable w = graph.Variable("w", ParseArray("2"));
+    const auto add_those_above = [&](const auto& state, const auto&) {
+      return ScanResult{.state = {state[0] + Sum(Compress(x, x > state[0]))}};
+    };
+    const SDVariable start = Sum(Compress(x, x < 0) * w);
+    graph.SetLosses(Scan({start}, {}, add_those_above, {.length = 1}).state);
+    Trainer(graph, graph.Losses(), settings, options()).Flush();
+
+    Graph loaded = Reloaded(graph);
+    Trainer trainer(loaded, options());
+    EXPECT_EQ(trainer.Step({{"x", ParseArray("[-1, 5, -2]")}}), -4);
+    trainer.Flush();
+    EXPECT_EQ(trainer.Step({{"x", ParseArray("[3, 4]")}}), 7);
+    EXPECT_TRUE(IsClose(loaded.Get("w").value(), "5"));
+  }
+}
+
 TEST_P(StepTest, AccumulatedBatchesMakeOneLargeOne) {
   const Feeds all = Examples(12, 1, DataType::kFloat64);
   Graph whole = Classifier({.dtype = DataType::kFloat64});

@@ -46,6 +46,7 @@ Variables InTraining(const NodeView& op, const ForwardPass::Options& options) {
 
 ForwardPass::ForwardPass(const Graph& original, const Options& options) {
   const auto replace = [&](const Node& node, const Variables& copies) {
+    if (copies.empty()) return copies;  // `AsDims` gives symbols alone.
     const Ir& ir = copies.front().ir();
     Variables results = InTraining({ir, ir.node(ir.value(copies.front().id()).producer)}, options);
     for (size_t i = 0; i < results.size(); ++i) computed_[node.outputs[i]] = results[i].id();
