@@ -111,6 +111,25 @@ TEST_P(RanksTest, LossesThatSumOverRowsAreAdded) {
   }
 }
 
+// Both passes have sizes that depend on values, and each rank meets others.
+TEST_P(RanksTest, RanksMayKeepDifferentRowsAndLoopForDifferentTimes) {
+  const auto results = OnRanks(2, [](const Rank& rank) {
+    Graph graph;
+    const SDVariable x = graph.Placeholder("x", DataType::kFloat64, {"batch"});
+    const SDVariable w = graph.Variable("w", ParseArray("1"));
+    const SDVariable factor = graph.Variable("factor", ParseArray("2"));
+    const std::vector<SDVariable> loss = While(
+        {Sum(Compress(x * w, x > 0))}, [](const auto& state) { return state[0] < 10; },
+        [&](const auto& state) { return std::vector{state[0] * factor}; });
+    Trainer trainer(graph, loss, {.updater = Sgd{1}}, options());
+    trainer.Distribute(rank, {.bucket_bytes = 8});
+    trainer.Step({{"x", ParseArray(rank->rank() == 0 ? "[3, -1]" : "[3, 4]")}});
+    return Flat(graph);
+  });
+  // The losses are 3 w factor^2 and 7 w factor.
+  for (const NDArray& weights : results) EXPECT_TRUE(IsClose(weights, "[-12, -7.5]"));
+}
+
 TEST_P(RanksTest, RanksDropDifferentUnitsButKeepTheSameState) {
   const auto results = OnRanks(2, [](const Rank& rank) {
     Graph graph = Classifier({.noisy = true});
