@@ -53,6 +53,9 @@ struct Value {
   std::map<std::string, NDArray> updater_state;
   RegionId region = kRootRegion;
   NodeId producer = kNoNode;  // None for sources and for the parameters of regions.
+  // Facts about a source that no computation reads, such as the names of an input's columns. They
+  // are cloned and saved with it. docs/formats.md lists the keys.
+  Attributes annotations;
 };
 
 struct Node {
@@ -227,6 +230,7 @@ class Ir : public std::enable_shared_from_this<Ir> {
   DeviceCopies& device_copies() const { return weights_->device_copies; }
   void ShareWeightsOf(const Ir& other) { weights_ = other.weights_; }
   std::map<std::string, NDArray>& updater_state(ValueId id) { return values_[id].updater_state; }
+  Attributes& annotations(ValueId id) { return values_[id].annotations; }
 
   // What the graph says about its own use. All of these are values of the root region.
   std::vector<ValueId> losses;

@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
@@ -8,8 +7,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "cotangent/cli/commands.h"
-#include "cotangent/cli/feeds.h"
 #include "cotangent/cli/model.h"
+#include "cotangent/cli/train/train_data.h"
 #include "cotangent/cli/train/trainer_setup.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
@@ -29,35 +28,6 @@ bool IsOneOfSeveralRanks() {
   const char* text = std::getenv("OMPI_COMM_WORLD_SIZE");
   int ranks = 0;
   return text && absl::SimpleAtoi(text, &ranks) && ranks > 1;
-}
-
-// An input has rows if its first size is symbolic, or if no input's is. The others, such as a mask,
-// go whole into every batch. Inputs that training does not need are left out.
-ArrayData ByRows(const Graph& graph, const Feeds& feeds) {
-  const Ir& ir = graph.ir();
-  std::vector<ValueId> results = ir.losses;
-  for (const StateUpdate& update : ir.state_updates) results.push_back(update.value);
-  const std::vector<ValueId> needed = OuterValues(ir, NodesBehind(ir, results), results);
-  NamedArrays symbolic;
-  NamedArrays fixed;
-  for (const auto& [name, array] : feeds) {
-    const SDVariable input = graph.Get(name);
-    if (!std::ranges::binary_search(needed, input.id())) continue;
-    (input.rank() > 0 && !input.dim(0).is_constant() ? symbolic : fixed).emplace(name, array);
-  }
-  return !symbolic.empty() ? ArrayData(symbolic, fixed) : ArrayData(fixed.empty() ? feeds : fixed);
-}
-
-// A vector is taken for a column and a column for a vector, as people save labels either way.
-ArrayData ReadData(const Graph& graph, const std::vector<std::string>& inputs) {
-  if (inputs.empty()) Fail(ErrorCode::kInvalidArgument, "training needs data. Give it with -i.");
-  Feeds arrays = ReadFeeds(graph, inputs, {.map_large_files = true});
-  for (auto& [name, array] : arrays) {
-    const SDVariable input = graph.Get(name);
-    if (array.rank() == 1 && input.rank() == 2 && input.dim(1) == 1) array = array.ExpandDims(1);
-    if (array.rank() == 2 && input.rank() == 1 && array.dim(1) == 1) array = array.Squeeze(1);
-  }
-  return ByRows(graph, arrays);
 }
 
 // If the loss has one cross-entropy, its logits and labels make a classifier.
@@ -113,18 +83,17 @@ ExitStatus Train(const Arguments& arguments) {
 
   Graph graph = LoadModel(arguments);
   Trainer trainer = MakeTrainer(graph, arguments);
-  const ArrayData data = ReadData(graph, arguments.inputs);
-  std::optional<ArrayData> validation;
+  const TrainData data = ReadTrainData(graph, arguments);
   ClassificationEvaluation classes;
-  if (!flags.validation.empty()) {
-    options.validation = &validation.emplace(ReadData(graph, flags.validation));
+  if (data.validation) {
+    options.validation = &*data.validation;
     options.metrics = MetricsFor(graph, classes);
   }
   if (flags.patience) options.early_stopping = {.patience = *flags.patience};
   if (exports && leads) CheckExportable(graph, arguments.out);
   if (ranks) trainer.Distribute(ranks);
 
-  const History::Ending ending = Fit(trainer, data, options).ending;
+  const History::Ending ending = Fit(trainer, data.training, options).ending;
   if (ending == History::Ending::kInterrupted) {
     if (leads) {
       std::cout << "interrupted after " << trainer.steps_taken() << " steps; wrote "

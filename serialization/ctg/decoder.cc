@@ -166,6 +166,12 @@ class Decoder {
   }
 
   Value Get(const proto::Source& in) {
+    Value source = GetWithoutAnnotations(in);
+    source.annotations = Get(in.annotations());
+    return source;
+  }
+
+  Value GetWithoutAnnotations(const proto::Source& in) {
     if (in.has_placeholder()) return {in.name(), Get(in.placeholder()), VariableKind::kPlaceholder};
     if (!in.has_constant() && !in.has_variable()) {
       Fail(ErrorCode::kCorruptData, Quoted(in.name()), " is of no known kind.");

@@ -139,6 +139,7 @@ class Encoder {
       PutAttributes({source.updater_state.begin(), source.updater_state.end()},
                     *variable.mutable_updater_state());
     }
+    PutAttributes(source.annotations, *out.mutable_annotations());
   }
 
   void PutNode(NodeId id, int depth, proto::Node& out) {
