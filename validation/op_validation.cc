@@ -71,6 +71,23 @@ TestRequest Resolve(const TestPlan& plan) {
   return request;
 }
 
+// Why a test would pass whatever the graph's gradient rules or values were.
+std::optional<std::string> WhyVacuous(const TestPlan& plan, const TestRequest& request) {
+  const bool wants_gradients =
+      plan.method.order > 0 && (plan.asks_for_gradients || !request.losses.empty());
+  if (wants_gradients && request.losses.empty())
+    return "is not a loss, so there is no gradient to check. Call CheckGradientsOf.";
+  if (wants_gradients && request.inputs.empty())
+    return "is computed from no float variable or placeholder, so it has no gradient to check.";
+  const bool checks_gradients =
+      request.order > 0 && (request.Runs(kFiniteDifferences) || request.Runs(kForwardMode));
+  if (checks_gradients || request.Runs(kTunedExecutor) || request.Runs(kRoundTrip) ||
+      !request.expectations.empty()) {
+    return std::nullopt;
+  }
+  return "goes through no check, since every stage is skipped.";
+}
+
 // A computed value cannot be moved, but a variable of zeros that is added to it can. Returns a
 // graph with such variables, and puts them in the request. `stands_for` maps their names back.
 Graph WithNudges(const Graph& original, TestRequest& request,
@@ -132,6 +149,7 @@ std::optional<Culprit> FindCulpritOf(const Finding& fault, const Graph& graph,
 
 void Explain(const Graph& graph, const TestRequest& request, ValidationReport& report) {
   const auto fault = std::ranges::find_if(report.findings, &Finding::is_fault);
+  if (fault->kind == Finding::Kind::kNothingChecked) return;
   if (const std::optional<Culprit> culprit = FindCulpritOf(*fault, graph, request)) {
     report.node = culprit->name;
     report.node_label = culprit->label;
@@ -179,6 +197,11 @@ ValidationReport OpValidation::Validate(const TestCase& test) {
   const Graph graph = WithNudges(Graph(test.plan_->ir), request, stands_for);
 
   ValidationReport report = RunChecks(graph, request);
+  if (const std::optional<std::string> reason = WhyVacuous(*test.plan_, request)) {
+    report.findings.push_back({.kind = Finding::Kind::kNothingChecked,
+                               .variable = request.results.front(),
+                               .detail = *reason});
+  }
   if (!report.ok()) Explain(graph, request, report);
   for (Finding& finding : report.findings) {
     if (stands_for.contains(finding.variable)) finding.variable = stands_for[finding.variable];
@@ -206,11 +229,11 @@ ValidationReport OpValidation::Validate(std::string_view op, const OpExample& ex
   }
 
   TestCase test(graph);
-  test.Feed(feeds).UpToOrder(options.order).On(options.device);
+  test.Feed(feeds).On(options.device);
   for (size_t i = 0; i < outputs.size(); ++i) {
     test.Expect(outputs[i], example.outputs[i], options.tolerance);
     if (IsFloat(outputs[i].dtype()) && FindOp(op).differentiable && !FloatsAmong(inputs).empty()) {
-      test.CheckGradientsOf(outputs[i]);
+      test.CheckGradientsOf(outputs[i]).UpToOrder(options.order);
     }
   }
   ValidationReport report = Validate(test);

@@ -25,10 +25,10 @@ namespace cotangent {
 struct TestPlan;
 
 struct FiniteDifferenceOptions {
-  // Times max(|x|, 1). The default is near the cube root of epsilon, where truncation and rounding
-  // balance. Steps 16 and 256 times smaller settle what this one cannot.
-  double step = 0x1p-17;
-  // A gradient passes within this of the central difference, plus the difference's rounding error.
+  // Times max(|x|, 1): the step to start from, of which none below about a 256th is tried. By
+  // default each element gets the least step at which differences converge.
+  std::optional<double> step;
+  // A gradient passes within this of the finite differences, plus their measured uncertainty.
   Tolerance tolerance = {.relative = 1e-5, .absolute = 0};
 };
 

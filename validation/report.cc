@@ -11,9 +11,16 @@ namespace cotangent {
 bool ValidationReport::ok() const { return std::ranges::none_of(findings, &Finding::is_fault); }
 
 std::string_view NameOf(Finding::Kind kind) {
-  constexpr std::array kTitles = {"wrong value",  "wrong gradient",      "outside the domain",
-                                  "inconclusive", "changed by a reload", "executors differ",
-                                  "kink",         "modes differ",        "no forward mode"};
+  constexpr std::array kTitles = {"wrong value",
+                                  "wrong gradient",
+                                  "outside the domain",
+                                  "inconclusive",
+                                  "changed by a reload",
+                                  "executors differ",
+                                  "kink",
+                                  "modes differ",
+                                  "no forward mode",
+                                  "nothing was checked"};
   return kTitles[static_cast<size_t>(kind)];
 }
 
@@ -29,6 +36,13 @@ std::ostream& operator<<(std::ostream& out, const Finding& finding) {
 std::ostream& operator<<(std::ostream& out, const ValidationReport& report) {
   out << "validation " << (report.ok() ? "passed" : "failed") << ", with "
       << report.gradients_checked << " gradient elements checked";
+  if (report.projections_checked > 0)
+    out << ", and " << report.projections_checked << " random projection(s) for the rest";
+  if (report.holds_stopped_values) {
+    out << "\n  stopped values were held fixed: these are the derivatives that StopGradient "
+           "defines, "
+           "and not those of the function as it is computed";
+  }
   for (const Finding& finding : report.findings) out << "\n  " << finding;
   if (!report.node_label.empty()) out << "\n  the first node at fault is " << report.node_label;
   return out;

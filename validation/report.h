@@ -25,6 +25,7 @@ struct Finding {
     kKink,             // The slopes on the two sides differ. This alone is not a fault.
     kModesDiffer,      // Forward mode disagrees with reverse mode.
     kNoForwardMode,    // A custom op has a gradient, but no forward mode. This is not a fault.
+    kNothingChecked,   // The test could not have failed, whatever the gradient rules were.
   };
 
   Kind kind;
@@ -47,6 +48,10 @@ struct ValidationReport {
 
   // How many elements of gradients, or directions, were compared with finite differences.
   int64_t gradients_checked = 0;
+  // How many variables had elements outside that sample, and were also moved as a whole.
+  int64_t projections_checked = 0;
+  // Whether the losses use `StopGradient`, whose values stayed fixed while the inputs moved.
+  bool holds_stopped_values = false;
 
   // For the first fault: the node that has it when checked alone, or else the one whose result is
   // wrong. It goes by the name of its output, and its label adds the op and the source line. Both

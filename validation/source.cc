@@ -226,7 +226,8 @@ std::string Calls(const TestRequest& request) {
   call("MaxElementsPerVariable(", request.max_elements,
        spaced ? ", TestCase::Sampling::kEvenlySpaced)" : ")");
   if (request.directions > 0) call("ByProjection(", request.directions, ')');
-  call("FiniteDifferences({", Code(request.differences.step), ", ",
+  const std::optional<double>& step = request.differences.step;
+  call("FiniteDifferences({", step ? Code(*step) : "std::nullopt", ", ",
        tolerance(request.differences.tolerance), "})");
   return calls;
 }

@@ -79,6 +79,7 @@ TestCase& TestCase::CheckGradientsOf(const SDVariable& loss) {
 TestCase& TestCase::WithRespectTo(const Variables& inputs) {
   for (const SDVariable& x : inputs) RequireMovable(*plan_->ir, x);
   plan_->inputs = inputs;
+  plan_->asks_for_gradients = true;
   return *this;
 }
 
@@ -101,6 +102,7 @@ TestCase& TestCase::Mask(const SDVariable& input, const NDArray& mask) {
 TestCase& TestCase::UpToOrder(int order) {
   RequireCount(order, 0, "the order");
   plan_->method.order = order;
+  plan_->asks_for_gradients = true;
   return *this;
 }
 
@@ -114,12 +116,14 @@ TestCase& TestCase::MaxElementsPerVariable(int64_t count, Sampling sampling) {
 TestCase& TestCase::ByProjection(int directions) {
   RequireCount(directions, 1, "the number of directions");
   plan_->method.directions = directions;
+  plan_->asks_for_gradients = true;
   return *this;
 }
 
 TestCase& TestCase::FiniteDifferences(const FiniteDifferenceOptions& options) {
   const auto& [relative, absolute] = options.tolerance;
-  if (!(options.step >= 0x1p-40 && options.step <= 1 && relative >= 0 && absolute >= 0)) {
+  const double step = options.step.value_or(1);
+  if (!(step >= 0x1p-40 && step <= 1 && relative >= 0 && absolute >= 0)) {
     Fail(ErrorCode::kInvalidArgument,
          "finite differences need a step from 1e-12 to 1, and a tolerance that is not negative.");
   }

@@ -95,7 +95,9 @@ TEST_F(OpValidationTest, CatchesAZeroGradientAtAnyScale) {
 }
 
 TEST_F(OpValidationTest, ASlopeLostInRoundingIsNoPass) {
-  EXPECT_THAT(KindsOf(GradientsOf(Sum(Apply(kZeros, {x})) + 1e14)), ElementsAre(kInconclusive));
+  const SDVariable squares = Apply(kZeros, {x});
+  EXPECT_THAT(KindsOf(GradientsOf(Sum(squares) + 1e14)), ElementsAre(kWrongGradient));
+  EXPECT_THAT(KindsOf(GradientsOf(Sum(Tanh(squares)) + 1e17)), ElementsAre(kInconclusive));
 }
 
 TEST_F(OpValidationTest, NamesTheVariableTheElementAndBothValues) {

@@ -96,12 +96,13 @@ Failure Validate(const OpCase& row, const Variant& variant, OpCoverage& coverage
   }
 
   TestCase test(instance.graph);
-  test.Feed(instance.feeds).UpToOrder(row.order).On(variant.device);
+  const bool has_gradients = !FloatsAmong(instance.inputs).empty() && !FloatsAmong(outputs).empty();
+  test.Feed(instance.feeds).UpToOrder(has_gradients ? row.order : 0).On(variant.device);
   for (size_t i = 0; i < row.outputs.size(); ++i) {
     const NDArray expected = row.outputs[i].Make(variant.dtype, /*seed=*/0);
     test.Expect(outputs[i], expected, ToleranceFor(expected));
   }
-  if (!FloatsAmong(instance.inputs).empty() && !FloatsAmong(outputs).empty()) {
+  if (has_gradients) {
     test.WithRespectTo(FloatsAmong(instance.inputs));
     for (const SDVariable& y : IsLarge(row) ? Variables() : FloatsAmong(outputs))
       test.CheckGradientsOf(y);
@@ -111,7 +112,11 @@ Failure Validate(const OpCase& row, const Variant& variant, OpCoverage& coverage
   if (!variant.checks_rules)
     test.Skip(TestCase::Stage::kFiniteDifferences).Skip(TestCase::Stage::kForwardMode);
 
-  const ValidationReport report = OpValidation::Validate(test);
+  ValidationReport report = OpValidation::Validate(test);
+  // A row may be there to show that empty arrays or zero weights give zeros. Its gradients are held
+  // to the other executor's, but its op needs another row to count as covered.
+  const auto is_vacuous = [](const Finding& x) { return x.kind == Finding::Kind::kNothingChecked; };
+  if (std::erase_if(report.findings, is_vacuous) > 0) report.ops_with_gradients_checked.clear();
   coverage.Add(report);
   const bool whole =
       std::ranges::count(report.findings, Finding::Kind::kNoForwardMode, &Finding::kind) == 0;

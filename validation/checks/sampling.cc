@@ -44,6 +44,17 @@ void MoveSampleToFront(std::vector<int64_t>& positions, const double* gradient, 
   }
 }
 
+// A unit step moves each element by about its own size, or by 1 if that is more.
+Probe Projection(const TestRequest& request, size_t input, const NDArray& value, int number) {
+  const NDArray direction = RandomDirection(request, input, value, number);
+  const double* x = value.data<double>();
+  for (double& entry : std::span(direction.data<double>(), direction.size())) {
+    if (entry != 0) entry *= std::max(std::abs(*x), 1.0);
+    ++x;
+  }
+  return {input, 0, direction};
+}
+
 }  // namespace
 
 NDArray RandomDirection(const TestRequest& request, size_t input, const NDArray& value,
@@ -58,20 +69,14 @@ NDArray RandomDirection(const TestRequest& request, size_t input, const NDArray&
   return direction;
 }
 
-std::vector<Probe> ChooseProbes(const TestRequest& request, size_t input, const NDArray& value,
-                                const NDArray& gradient) {
+Probes ChooseProbes(const TestRequest& request, size_t input, const NDArray& value,
+                    const NDArray& gradient) {
   std::vector<int64_t> positions = MovablePositions(request, input, value);
   const int64_t movable = std::ssize(positions);
-  std::vector<Probe> probes;
+  Probes probes;
   if (request.directions > 0 && movable > request.directions) {
-    // Between a unit step in each element, which crosses many kinks, and one in all together, whose
-    // effect drowns in rounding.
-    const double scale = std::pow(static_cast<double>(movable), -0.25);
-    for (int i = 0; i < request.directions; ++i) {
-      const NDArray direction = RandomDirection(request, input, value, i);
-      for (double& entry : std::span(direction.data<double>(), direction.size())) entry *= scale;
-      probes.push_back({input, 0, direction});
-    }
+    for (int i = 0; i < request.directions; ++i)
+      probes.asked_for.push_back(Projection(request, input, value, i));
     return probes;
   }
 
@@ -79,10 +84,28 @@ std::vector<Probe> ChooseProbes(const TestRequest& request, size_t input, const 
   const bool spaced = request.sampling == TestCase::Sampling::kEvenlySpaced;
   if (count < movable && !spaced)
     MoveSampleToFront(positions, gradient.data<double>(), count, request.seed + input);
-  probes.reserve(count);
   for (int64_t i = 0; i < count; ++i)
-    probes.push_back({input, positions[spaced ? i * movable / count : i]});
+    probes.asked_for.push_back({input, positions[spaced ? i * movable / count : i]});
+  if (count < movable) probes.projection = Projection(request, input, value, 0);
   return probes;
+}
+
+std::vector<Probe> Halves(const Probe& probe) {
+  const double* entries = probe.direction->data<double>();
+  std::vector<int64_t> moving;
+  for (int64_t i = 0; i < probe.direction->size(); ++i) {
+    if (entries[i] != 0) moving.push_back(i);
+  }
+  const size_t middle = moving.size() / 2;
+  std::vector<Probe> halves;
+  for (const auto half : {std::span(moving).first(middle), std::span(moving).subspan(middle)}) {
+    if (half.empty()) continue;
+    Probe& part = halves.emplace_back(probe.input, half.front());
+    if (half.size() == 1) continue;
+    part.direction = NDArray::Zeros(probe.direction->shape(), DataType::kFloat64);
+    for (const int64_t i : half) part.direction->data<double>()[i] = entries[i];
+  }
+  return halves;
 }
 
 }  // namespace cotangent

@@ -50,6 +50,9 @@ struct TestRequest : TestMethod {
   NamedArrays masks;
   // Of the narrowest float that finite differences cannot avoid.
   double epsilon = std::numeric_limits<double>::epsilon();
+  // Whether a trip count or a size is computed from values, so that a large step could run for
+  // ever.
+  bool values_steer_work = false;
 };
 
 // A test as it was given. It holds handles, since names may change until it is run.
@@ -62,6 +65,8 @@ struct TestPlan {
   std::optional<std::vector<SDVariable>> inputs;
   std::vector<SDVariable> excepted;
   std::vector<std::pair<SDVariable, NDArray>> masks;
+  // Whether an option has been set that makes sense only for a check of gradients.
+  bool asks_for_gradients = false;
 };
 
 }  // namespace cotangent

@@ -90,6 +90,9 @@ std::optional<std::string> CheckGradients(const Graph& graph, const Feeds& feeds
   }
   for (const SDVariable& y : outputs) test.CheckGradientsOf(Select(IsFinite(y), y, 0));
   const ValidationReport report = OpValidation::Validate(test);
+  // As for a case of empty arrays, which has no gradient to get right.
+  if (report.findings.size() == 1 && report.findings[0].kind == Finding::Kind::kNothingChecked)
+    return std::nullopt;
   return report.ok() ? "" : Text(report);
 }
 
