@@ -62,6 +62,11 @@ class Backend {
   int64_t plans_compiled() const { return plans_compiled_; }
   virtual int64_t arena_bytes() const { return 0; }
 
+  // Whether the float32 products and in-place updates of the plans that it compiles from now on may
+  // treat subnormals as zero. Only a `Trainer` allows that.
+  bool may_flush_subnormals() const { return may_flush_subnormals_; }
+  void AllowFlushingSubnormals() { may_flush_subnormals_ = true; }
+
   std::unique_ptr<Executable> Compile(const Function& function, const Binding& binding) const;
 
   // One whole run. `inputs` has the addresses of the program's weights and room for those of its
@@ -80,6 +85,7 @@ class Backend {
   virtual std::unique_ptr<Executable> Lower(Function specialized) const = 0;
 
   SessionOptions options_;
+  bool may_flush_subnormals_ = false;
   mutable std::atomic<int64_t> plans_compiled_ = 0;
 };
 

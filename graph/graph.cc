@@ -154,6 +154,9 @@ std::vector<SDVariable> Graph::Freeze(std::string_view scope) {
   if (weights.empty() && !scope.empty()) {
     Fail(ErrorCode::kNotFound, "the graph has no scope named ", Quoted(scope), ".");
   }
+  for (const SDVariable& x : weights) {
+    if (x.kind() == VariableKind::kVariable && ir().PendingValue(x.id()) != x.id()) x.Freeze();
+  }
   std::erase_if(weights, [](const SDVariable& x) { return !x.trainable(); });
   for (const SDVariable& weight : weights) weight.Freeze();
   return weights;

@@ -71,7 +71,8 @@ class Graph {
   // The results of the ops that take `variable` as an input.
   std::vector<SDVariable> Consumers(const SDVariable& variable) const;
 
-  // Freezes the trainable variables of a name scope, by default all, and returns them.
+  // Freezes the trainable variables of a name scope, by default all, and returns them. A batch
+  // norm in that scope then normalises by its running statistics, and leaves them as they are.
   std::vector<SDVariable> Freeze(std::string_view scope = "");
 
   // What the graph is for. Unless they are set, the results that no op uses.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <exception>
 #include <mutex>
+#include <ranges>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -330,6 +331,22 @@ void Ir::SetKind(ValueId id, VariableKind kind, bool trainable) {
   ++revision_;
 }
 
+ValueId Ir::PendingValue(ValueId variable) const {
+  const auto latest_first = std::views::reverse(state_updates);
+  const auto update = std::ranges::find(latest_first, variable, &StateUpdate::variable);
+  return update == latest_first.end() ? variable : update->value;
+}
+
+std::vector<StateUpdate> Ir::FinalUpdates(size_t first) const {
+  std::vector<StateUpdate> updates;
+  std::map<ValueId, size_t> positions;
+  for (const StateUpdate& update : std::span(state_updates).subspan(first)) {
+    const auto [position, is_new] = positions.emplace(update.variable, updates.size());
+    (is_new ? updates.emplace_back() : updates[position->second]) = update;
+  }
+  return updates;
+}
+
 void Ir::Rename(ValueId id, std::string_view name) {
   std::string scoped = names_.Scoped(name);
   if (scoped == values_[id].name) return;
@@ -365,6 +382,19 @@ Ir::Transaction::~Transaction() {
   ir_.state_updates.resize(updates_);
   for (std::vector<ValueId>* marked : {&ir_.losses, &ir_.outputs})
     std::erase_if(*marked, [this](ValueId id) { return ir_.value(id).region == kDropped; });
+}
+
+Ir::RecordLock::RecordLock(const Ir& ir) {
+  if (ir.weights_->record_holder == std::this_thread::get_id()) return;
+  ir.weights_->record_mutex.lock();
+  ir.weights_->record_holder = std::this_thread::get_id();
+  outermost_ = &ir;
+}
+
+Ir::RecordLock::~RecordLock() {
+  if (!outermost_) return;
+  outermost_->weights_->record_holder = std::thread::id();
+  outermost_->weights_->record_mutex.unlock();
 }
 
 Ir::ScopedOrigin::ScopedOrigin(Ir& ir, std::source_location location)

@@ -8,6 +8,7 @@
 #ifndef COTANGENT_GRAPH_IR_H_
 #define COTANGENT_GRAPH_IR_H_
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -18,6 +19,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "cotangent/graph/attributes.h"
@@ -92,6 +94,9 @@ struct StateUpdate {
   ValueId variable;
   ValueId value;
 };
+
+// The annotation of an array that its user has frozen, as opposed to one that was never trainable.
+inline constexpr const char* kFrozenByUser = "training/frozen";
 
 // The item of `TrainingConfig::progress` that counts finished epochs: a float64 scalar.
 inline constexpr const char* kEpochsDone = "epochs";
@@ -223,6 +228,19 @@ class Ir : public std::enable_shared_from_this<Ir> {
     int exceptions_;
   };
 
+  // Makes several writes to the weights and the training record one change, of which `Save` and
+  // `Clone` see all or none. Take it before the weights' mutex. A thread may hold it many times.
+  class [[nodiscard]] RecordLock {
+   public:
+    explicit RecordLock(const Ir& ir);
+    RecordLock(const RecordLock&) = delete;
+    RecordLock& operator=(const RecordLock&) = delete;
+    ~RecordLock();
+
+   private:
+    const Ir* outermost_ = nullptr;  // Null if this thread held the lock already.
+  };
+
   // Held shared to read the variables' arrays, and exclusively to write them. Graphs that share
   // those arrays share it too.
   WeightsMutex& weights_mutex() const { return weights_->mutex; }
@@ -230,12 +248,20 @@ class Ir : public std::enable_shared_from_this<Ir> {
   DeviceCopies& device_copies() const { return weights_->device_copies; }
   void ShareWeightsOf(const Ir& other) { weights_ = other.weights_; }
   std::map<std::string, NDArray>& updater_state(ValueId id) { return values_[id].updater_state; }
+  // Grows when a trainer changes the counters or the updater's state in a way that the graph's
+  // other trainers have to know of. The `RecordLock` guards it.
+  int64_t& training_revision() const { return weights_->training_revision; }
   Attributes& annotations(ValueId id) { return values_[id].annotations; }
+
+  // The value that a variable has after the `state_updates` so far.
+  ValueId PendingValue(ValueId variable) const;
+  // The last update of each variable, of those from position `first` on.
+  std::vector<StateUpdate> FinalUpdates(size_t first = 0) const;
 
   // What the graph says about its own use. All of these are values of the root region.
   std::vector<ValueId> losses;
   std::vector<ValueId> outputs;
-  std::vector<StateUpdate> state_updates;
+  std::vector<StateUpdate> state_updates;  // A later one of a variable supersedes an earlier one.
   std::optional<TrainingConfig> training;
   std::map<std::string, Subroutine, std::less<>> functions;
 
@@ -246,6 +272,9 @@ class Ir : public std::enable_shared_from_this<Ir> {
   struct SharedWeights {
     WeightsMutex mutex;
     DeviceCopies device_copies;
+    WeightsMutex record_mutex;
+    std::atomic<std::thread::id> record_holder;
+    int64_t training_revision = 0;
   };
 
   explicit Ir(Purpose purpose);

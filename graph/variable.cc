@@ -46,7 +46,8 @@ bool SDVariable::trainable() const { return ir().value(id_).trainable; }
 
 void SDVariable::Freeze() const {
   RequireHolder(*this, "frozen");
-  if (trainable()) ir().SetKind(id_, kind(), /*trainable=*/false);
+  if (ir().annotations(id_).emplace(kFrozenByUser, true).second || trainable())
+    ir().SetKind(id_, kind(), /*trainable=*/false);
 }
 
 void SDVariable::Unfreeze() const {
@@ -54,22 +55,28 @@ void SDVariable::Unfreeze() const {
     Fail(ErrorCode::kInvalidArgument, "only a variable can be unfrozen, and the kind of ",
          Quoted(name()), " is ", NameOf(kind()), ".");
   }
-  ConvertToVariable();
+  const bool is_statistic = ir().PendingValue(id_) != id_;
+  if (is_statistic && ir().annotations(id_).erase(kFrozenByUser) > 0) {
+    ir().SetKind(id_, kind(), /*trainable=*/false);
+  } else {
+    ConvertToVariable();
+  }
 }
 
 void SDVariable::ConvertToConstant() const {
   RequireHolder(*this, "made a constant");
+  if (trainable()) Freeze();
   if (kind() != VariableKind::kConstant) ir().SetKind(id_, VariableKind::kConstant, false);
 }
 
 void SDVariable::ConvertToVariable() const {
   RequireHolder(*this, "trained");
   if (!IsFloat(dtype())) Fail(ErrorCode::kTypeMismatch, *this, ", and only floats can be trained.");
-  const std::vector<StateUpdate>& updates = ir().state_updates;
-  if (std::ranges::find(updates, id_, &StateUpdate::variable) != updates.end()) {
+  if (ir().PendingValue(id_) != id_) {
     Fail(ErrorCode::kInvalidArgument, Quoted(name()),
          " is updated on each step, and so cannot be trained as well.");
   }
+  ir().annotations(id_).erase(kFrozenByUser);
   if (!trainable()) ir().SetKind(id_, VariableKind::kVariable, /*trainable=*/true);
 }
 

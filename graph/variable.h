@@ -62,6 +62,7 @@ class SDVariable {
   bool trainable() const;
 
   // Whether training leaves a float variable as it is. `Trainer`s follow from their next step on.
+  // A batch norm with no trainable scale or bias is frozen whole if any of its arrays is frozen.
   void Freeze() const;
   void Unfreeze() const;
 

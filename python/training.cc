@@ -19,12 +19,11 @@ Trainer MakeTrainer(Graph& graph, const std::vector<std::string>& losses,
   if (updater && ParseUpdater(*updater).index() != settings.updater.index())
     settings.updater = ParseUpdater(*updater);
   const bool as_recorded = graph.ir().training && !updater;
-  // Refuses a bad rate before another kind of updater has dropped the old one's state.
-  if (rate && !as_recorded) WithLearningRate(RuleOf(settings), *rate);
+  if (rate && !as_recorded) settings = WithLearningRate(RuleOf(settings), *rate).settings;
   const Variables variables = Lookup(graph, losses);
+  if (!as_recorded) return {graph, variables, settings, options};
   graph.SetLosses(variables);
-  Trainer trainer =
-      as_recorded ? Trainer(graph, options) : Trainer(graph, variables, settings, options);
+  Trainer trainer(graph, options);
   if (rate) trainer.SetLearningRate(*rate);
   return trainer;
 }
@@ -83,7 +82,9 @@ void BindTraining(nb::module_& module) {
       .def("set_patience",
            [](FitOptions& self, int64_t epochs) { self.early_stopping = {.patience = epochs}; })
       .def("set_checkpoint",
-           [](FitOptions& self, const Path& file) { self.checkpoints.file = file; })
+           [](FitOptions& self, const Path& file, bool restart) {
+             self.checkpoints = {.file = file, .restart = restart};
+           })
       .def("set_tensorboard", [](FitOptions& self, const Path& folder) {
         self.tensorboard = {.folder = folder, .histograms = true};
       });

@@ -1,7 +1,6 @@
 #include "cotangent/serialization/byte_source.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/serialization/byte_sink.h"
+#include "cotangent/serialization/file_mapping.h"
 
 namespace cotangent {
 namespace {
@@ -105,12 +105,10 @@ std::string FileSource::head() const {
   return bytes;
 }
 
-std::shared_ptr<void> FileSource::MapRest() const {
+std::shared_ptr<void> FileSource::MapRest(std::string name) const {
   const uint64_t offset = ftello(file_.get());
-  const uint64_t size = offset + remaining();
-  void* start = mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor(), 0);
-  if (start == MAP_FAILED) FailWithErrno("cannot map it");
-  return {static_cast<std::byte*>(start) + offset, [start, size](void*) { munmap(start, size); }};
+  const std::shared_ptr<void> whole = MapFile(descriptor(), offset + remaining(), std::move(name));
+  return {whole, static_cast<std::byte*>(whole.get()) + offset};
 }
 
 void FileSource::Fetch(void* to, uint64_t count) {

@@ -76,8 +76,8 @@ class FileSource final : public ByteSource {
   // The first bytes, enough to tell the format, whatever has been read.
   std::string head() const;
   int descriptor() const { return fileno(file_.get()); }
-  // All that remains, as read-only memory that is paged in when it is touched.
-  std::shared_ptr<void> MapRest() const;
+  // All that remains, as read-only memory that is paged in when it is touched. See `MapFile`.
+  std::shared_ptr<void> MapRest(std::string name) const;
 
  private:
   explicit FileSource(File file);

@@ -34,7 +34,7 @@ struct EvaluateOptions {
 };
 
 // Runs the graph over the data as for inference, and returns the metrics' figures. If the graph has
-// losses and the data has their inputs, "loss" is their mean over the batches, weighted by rows.
+// losses and the data has their inputs, "loss" is their sum as one batch of all rows would give it.
 Figures Evaluate(const Graph& graph, const DataSource& data, const EvaluateOptions& options = {});
 
 }  // namespace cotangent

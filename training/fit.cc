@@ -2,19 +2,23 @@
 
 #include <algorithm>
 #include <exception>
+#include <iostream>
 #include <memory>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "cotangent/core/message.h"
+#include "cotangent/executors/run_limits.h"
 #include "cotangent/training/data/data_checks.h"
 #include "cotangent/training/fit/checkpoints.h"
 #include "cotangent/training/fit/early_stopper.h"
 #include "cotangent/training/fit/evaluator.h"
+#include "cotangent/training/fit/fingerprints.h"
 #include "cotangent/training/fit/interrupts.h"
 #include "cotangent/training/fit/logs.h"
 #include "cotangent/training/fit/position.h"
 #include "cotangent/training/fit/progress_bar.h"
+#include "cotangent/training/fit/unfinished_run.h"
 #include "cotangent/training/fit/watchdog.h"
 #include "cotangent/training/parallel/agreement.h"
 #include "cotangent/training/step/fields.h"
@@ -37,12 +41,18 @@ class Run {
         training_metrics_(options.training_metrics) {}
 
   History Go() && {
+    Together([&] { FindPosition(); });
+    if (ranks_) Together([&] { ShareCheckpoint(*ranks_, start_.checkpoint); });
     Together([&] { Prepare(); });
     if (ranks_) RequireSameOnAllRanks(*ranks_, Itinerary(), "the data, the batches or the epochs");
     if (!options_.checkpoints.file.empty()) interrupts_.emplace();
     try {
       Together([&] { Start(); });
       while (!ending_ && trainer_.epochs_done() < position_.last_epoch) RunEpoch();
+      Together([&] {
+        Finish();
+        StopIfDiverged();
+      });
     } catch (const Error& error) {
       if (!SaveWhatIsDone()) throw;
       Fail(error.code(), error.what(), "\nThe work so far is saved in ",
@@ -51,7 +61,10 @@ class Run {
       SaveWhatIsDone();
       throw;
     }
-    Together([&] { Finish(); });
+    Together([&] {
+      if (checkpoints_) checkpoints_->Save();
+      for (FitListener& listener : listeners_) listener.OnEnd(status_);
+    });
     return std::move(history_);
   }
 
@@ -74,13 +87,36 @@ class Run {
                                 p.tally.rows_done}));
   }
 
-  // Refuses all that it can, before anything has changed.
-  void Prepare() {
+  Ir& ir() const { return trainer_.graph().ir(); }
+  bool leads() const { return !ranks_ || ranks_->rank() == 0; }
+
+  void FindPosition() {
     const Graph& graph = trainer_.graph();
     trainer_.Record();
     position_ = Position::Resume(record_, trainer_, data_, options_);
-    history_.epochs = record_.Epochs();
     CheckData(graph, data_, PassFor(0));
+    if (options_.checkpoints.file.empty() || !leads()) return;
+    checkpoints_.emplace(options_.checkpoints, trainer_);
+    start_ = FindStart(trainer_, FingerprintOfRun(graph, data_, position_), options_.checkpoints);
+  }
+
+  // The run ends where it would have if it had started now.
+  void GoOnFrom(const Graph& checkpoint) {
+    const int64_t last_epoch = position_.last_epoch;
+    trainer_.Restore(checkpoint);
+    position_ = Position::Resume(record_, trainer_, data_, options_);
+    if (options_.epochs) position_.last_epoch = last_epoch;
+    if (leads() && options_.show_progress) {
+      std::cout << "going on from step " << trainer_.steps_taken() << " of the same run, in "
+                << options_.checkpoints.file.string() << '\n';
+    }
+  }
+
+  // Refuses all that it can, before the first step.
+  void Prepare() {
+    const Graph& graph = trainer_.graph();
+    if (start_.checkpoint) GoOnFrom(*std::exchange(start_.checkpoint, std::nullopt));
+    history_.epochs = record_.Epochs();
     std::vector<std::string> watched = training_metrics_.Needs(FirstBatch(graph, data_, 1));
     for (const FitListener& listener : options_.listeners)
       std::ranges::copy(listener.Watches(), std::back_inserter(watched));
@@ -96,11 +132,23 @@ class Run {
     }
     training_metrics_.Reset();
     const Figures figures = FiguresOfEpoch(of_validation);
-    if (options_.early_stopping)
-      stopper_.emplace(*options_.early_stopping, figures, graph, record_);
+    if (const std::optional<EarlyStopping> stopping = StoppingFor(figures))
+      stopper_.emplace(*stopping, figures, graph, record_);
 
-    if (!ranks_ || ranks_->rank() == 0) PrepareOutput();
+    if (leads()) PrepareOutput();
     listeners_.insert(listeners_.end(), options_.listeners.begin(), options_.listeners.end());
+  }
+
+  std::optional<EarlyStopping> StoppingFor(const Figures& figures) const {
+    if (options_.early_stopping || options_.epochs == 0) return options_.early_stopping;
+    std::optional<EarlyStopping> recorded = EarlyStopper::Recorded(record_);
+    if (!recorded || figures.contains(recorded->monitor)) return recorded;
+    if (leads()) {
+      std::cerr << "warning: the run stops early by " << Quoted(recorded->monitor)
+                << ", which needs its validation data again. Without that it ends with its last "
+                   "weights, and the best so far stay in the checkpoint.\n";
+    }
+    return std::nullopt;
   }
 
   // Tries the first batch, which meets most that would fail a pass, and returns its figures.
@@ -118,7 +166,6 @@ class Run {
   }
 
   void PrepareOutput() {
-    if (!options_.checkpoints.file.empty()) checkpoints_.emplace(options_.checkpoints, trainer_);
     writers_.push_back(std::make_unique<ProgressBar>(options_.show_progress));
     if (!options_.history_file.empty())
       writers_.push_back(std::make_unique<CsvLog>(options_.history_file));
@@ -129,8 +176,13 @@ class Run {
 
   void Start() {
     // With no epochs asked for, an interrupted run stays as it is.
-    if (options_.epochs != 0) position_.SaveRun(record_);
-    if (options_.epochs != 0 && stopper_) stopper_->Begin({&data_, options_.validation});
+    if (options_.epochs != 0) {
+      const Ir::RecordLock one_change(ir());
+      position_.SaveRun(record_);
+      if (checkpoints_) RecordStart(record_, start_.identity);
+      if (stopper_) stopper_->Begin({&data_, options_.validation});
+    }
+    if (checkpoints_) checkpoints_->Start();
     status_.epoch = trainer_.epochs_done() + 1;
     status_.last_epoch = position_.last_epoch;
     for (FitListener& listener : listeners_) listener.OnStart(status_);
@@ -181,8 +233,11 @@ class Run {
   }
 
   void Step(const Batch& batch, bool is_last) {
+    const Ir::RecordLock one_change(ir());
     try {
-      status_.loss = trainer_.TryStep(batch.feeds, {.weight = static_cast<double>(batch.weight)});
+      status_.loss =
+          trainer_.TryStep(batch.feeds, batch.weight > 0 ? StepOptions{} : StepOptions{0});
+      status_.refusal = status_.loss ? "" : Blame(batch, trainer_.refusal());
       if (is_last) trainer_.Flush();
     } catch (const Error& error) {
       throw error.In(Text("epoch ", status_.epoch, ", ", batch.Label()));
@@ -210,20 +265,37 @@ class Run {
     if (status_.loss && batch.weight > 0 && !options_.training_metrics.empty())
       training_metrics_.Add(batch, trainer_.watched());
     for (FitListener& listener : listeners_) Heed(listener.OnStep(status_));
-    if (checkpoints_ && status_.loss && !is_last && !wish_) checkpoints_->AfterStep();
-    if (const std::optional<std::string> reason = watchdog_.Diagnose(
-            batch.feeds, status_.loss.has_value(), is_last && position_.tally.rows_learnt == 0)) {
-      // These weights are not worth a checkpoint, but the best ones are.
-      has_learnt_ = stopper_ && stopper_->RestoreBest();
-      if (position_.tally.rows_learnt == 0) position_.tally = {};
-      position_.SaveTally(record_);
-      Fail(ErrorCode::kNumerical, "epoch ", status_.epoch, ": ", *reason);
+    if (watchdog_.Note(batch, status_.loss.has_value()) == 1) StopIfDiverged();
+    if (const std::optional<std::string> reason = watchdog_.DiagnoseRefusals(
+            status_.refusal, is_last && position_.tally.rows_learnt == 0)) {
+      GiveUp(*reason);
     }
+    if (checkpoints_ && status_.loss && !is_last && !wish_ && checkpoints_->IsDueAfterStep())
+      Save();
+  }
+
+  void StopIfDiverged() {
+    if (const std::optional<std::string> reason = watchdog_.DiagnoseWeights()) GiveUp(*reason);
+  }
+
+  [[noreturn]] void GiveUp(const std::string& reason) {
+    const Ir::RecordLock one_change(ir());
+    // These weights are not worth a checkpoint, but the best ones are.
+    has_learnt_ = stopper_ && stopper_->RestoreBest();
+    if (position_.tally.rows_learnt == 0) position_.tally = {};
+    position_.SaveTally(record_);
+    Fail(ErrorCode::kNumerical, "epoch ", status_.epoch, ": ", reason);
+  }
+
+  void Save() {
+    StopIfDiverged();
+    checkpoints_->Save();
   }
 
   Figures FiguresOfEpoch(const Figures& of_validation) const {
     Figures figures = training_metrics_.Summary();
-    AddFigure("epoch", status_.epoch, figures);
+    // Another kind of updater counts its epochs afresh, but the history goes on.
+    AddFigure("epoch", std::max(status_.epoch, std::ssize(history_.epochs) + 1), figures);
     AddFigure("step", trainer_.steps_taken(), figures);
     AddFigure("loss", position_.tally.mean_loss(), figures);
     AddFigure("learning_rate", position_.tally.learning_rate, figures);
@@ -233,14 +305,20 @@ class Run {
   }
 
   void EndEpoch(const Figures& figures) {
-    trainer_.EndEpoch();
-    position_.tally = {};
-    position_.SaveTally(record_);
-    record_.AddEpoch(figures);
-    history_.epochs.push_back(figures);
-    if (stopper_ && stopper_->ShouldStop(figures)) wish_ = Ending::kStoppedEarly;
+    {
+      const Ir::RecordLock one_change(ir());
+      trainer_.EndEpoch();
+      position_.tally = {};
+      position_.SaveTally(record_);
+      record_.AddEpoch(figures);
+      history_.epochs.push_back(figures);
+      if (stopper_ && stopper_->ShouldStop(figures)) wish_ = Ending::kStoppedEarly;
+    }
     for (FitListener& listener : listeners_) Heed(listener.OnEpochEnd(status_));
-    if (checkpoints_ && !wish_ && status_.epoch < position_.last_epoch) checkpoints_->AfterEpoch();
+    if (checkpoints_ && !wish_ && status_.epoch < position_.last_epoch &&
+        checkpoints_->IsDueAfterEpoch()) {
+      Save();
+    }
   }
 
   void Finish() {
@@ -248,20 +326,24 @@ class Run {
         ending_ == Ending::kStoppedEarly || trainer_.epochs_done() >= position_.last_epoch;
     if (is_over && ending_ == Ending::kInterrupted) ending_.reset();
     history_.ending = ending_.value_or(Ending::kFinished);
-    if (is_over && options_.epochs != 0) {
+    if (const Ir::RecordLock one_change(ir()); is_over && options_.epochs != 0) {
       if (stopper_) stopper_->RestoreBest();
-      record_.EraseAll("run/");
+      record_.EraseRun(/*keeps_early_stopping=*/!stopper_);
+    } else if (ending_ == Ending::kStoppedByListener) {
+      RecordDeliberateStop(record_);
     }
-    if (checkpoints_) checkpoints_->Save();
-    for (FitListener& listener : listeners_) listener.OnEnd(status_);
   }
 
   // Returns whether it has written a checkpoint.
   bool SaveWhatIsDone() noexcept {
     bool saved = false;
     try {
-      if (checkpoints_ && has_learnt_) checkpoints_->Save();
-      saved = checkpoints_ && has_learnt_;
+      // The error may be that the run was cancelled.
+      const ScopedRunLimits unlimited({});
+      if (checkpoints_ && has_learnt_ && !watchdog_.DiagnoseWeights()) {
+        checkpoints_->Save();
+        saved = true;
+      }
       if (!writers_.empty() && !options_.history_file.empty() && !history_.epochs.empty())
         SaveHistory(history_, options_.history_file);
     } catch (const std::exception&) {
@@ -303,6 +385,7 @@ class Run {
   Metrics training_metrics_;
   Watchdog watchdog_{trainer_};
 
+  RunStart start_;
   Position position_;
   History history_;
   FitStatus status_ = {trainer_, history_};
@@ -315,12 +398,13 @@ class Run {
 
   std::optional<Ending> wish_;    // Of this rank.
   std::optional<Ending> ending_;  // Of all.
-  bool has_learnt_ = false;
+  bool has_learnt_ = false;       // Whether the weights are worth saving after an error.
 };
 
 }  // namespace
 
 History Fit(Trainer& trainer, const DataSource& data, const FitOptions& options) {
+  const RecordRollback rollback(trainer);
   return Run(trainer, data, options).Go();
 }
 

@@ -18,7 +18,7 @@
 namespace cotangent {
 
 // A checkpoint is a .ctg file. One is written when `Fit` returns, when it is interrupted, when it
-// fails after some work, and at each of the intervals that is not 0.
+// fails after some work, and at each of the intervals that is not 0. Two runs cannot share a file.
 struct CheckpointOptions {
   // Always holds the latest. Without one, there are no checkpoints and signals are left alone.
   std::filesystem::path file;
@@ -26,9 +26,13 @@ struct CheckpointOptions {
   int64_t every_steps = 0;
   double every_seconds = 60;
   // Numbered ones are kept too, "model.checkpoint-1.ctg" and so on: that many of the latest, and
-  // for good those whose numbers are multiples of `keep_every`.
+  // for good those whose numbers are multiples of `keep_every`. The one that a run began from
+  // outlasts that run.
   int64_t keep_last = 0;
   int64_t keep_every = 0;
+  // The file may hold a run that was broken off. If that began from the same graph, settings and
+  // data, `Fit` goes on from there, and otherwise it throws. This replaces such a run.
+  bool restart = false;
 };
 
 // Ends a run once a figure has stopped getting better.
@@ -78,6 +82,7 @@ struct FitOptions {
   // Are shown this rank's training batches, as they pass. A resumed epoch shows them only its rest.
   std::vector<Metric> training_metrics;
 
+  // By default as an interrupted run had it.
   std::optional<EarlyStopping> early_stopping;
   CheckpointOptions checkpoints;
 
@@ -92,7 +97,7 @@ struct FitOptions {
 // Trains in epochs. The graph records its position in the data, so that a `Fit` on a saved copy
 // gives the same bits as one that was never broken off. Only rank 0 prints and writes files.
 //
-// A batch whose loss is not finite changes nothing, and is reported on standard error. It throws
+// A batch whose step is refused changes nothing, and is reported on standard error. It throws
 // `kNumerical` if the weights are to blame, or if a whole epoch or 100 batches in a row are such.
 // The options, the files, the validation data and the labels are checked before the first step.
 History Fit(Trainer& trainer, const DataSource& data, const FitOptions& options = {});

@@ -20,14 +20,14 @@ struct History {
     kFinished,
     kStoppedEarly,       // By `EarlyStopping`.
     kStoppedByListener,  // After this and the next, another `Fit` goes on with the run.
-    kInterrupted,        // By Ctrl-C or SIGTERM.
+    kInterrupted,        // By Ctrl-C, SIGTERM, SIGHUP or SIGXCPU.
   };
 
   // For each epoch, those of earlier runs too:
   //   "epoch" and "step"   how many epochs and updates were done at its end
   //   "loss"               the mean over its batches, weighted by rows
   //   "learning_rate"      of its first update
-  //   "skipped"            how many batches had a loss that was not finite
+  //   "skipped"            how many batches were refused for a value that was not finite
   // Then the training metrics' figures, and those of validation with "validation_" before them.
   std::vector<Figures> epochs;
   Ending ending = Ending::kFinished;
@@ -51,6 +51,8 @@ struct FitStatus {
   double mean_loss = 0;
   // Of the last batch. Nothing if that was skipped.
   std::optional<double> loss;
+  // If it was skipped: its rows, and why its step was refused.
+  std::string refusal;
 };
 
 // Is called as `Fit` goes, on every rank. If one call throws, `Fit` does.

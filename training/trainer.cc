@@ -1,21 +1,16 @@
 #include "cotangent/training/trainer.h"
 
 #include <cmath>
-#include <mutex>
 #include <utility>
-#include <variant>
 
-#include "absl/strings/match.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
-#include "cotangent/executors/graph_runner.h"
-#include "cotangent/executors/run_limits.h"
 #include "cotangent/training/parallel/agreement.h"
 #include "cotangent/training/step/counters.h"
 #include "cotangent/training/step/fields.h"
 #include "cotangent/training/step/record.h"
 #include "cotangent/training/step/samediff_rule.h"
-#include "cotangent/training/step/step_graph.h"
+#include "cotangent/training/step/step_runner.h"
 
 namespace cotangent {
 namespace {
@@ -23,7 +18,9 @@ namespace {
 std::unique_ptr<Backend> TrainingBackend(SessionOptions options) {
   options.training = true;
   options.results_on_device = false;
-  return Backend::Create(options);
+  std::unique_ptr<Backend> backend = Backend::Create(options);
+  backend->AllowFlushingSubnormals();
+  return backend;
 }
 
 TrainingRule RecordedRule(const Graph& graph) {
@@ -35,27 +32,14 @@ TrainingRule RecordedRule(const Graph& graph) {
   return RuleOf(*config);
 }
 
-// A step's graph, and a runner for each thing that is asked of it.
-struct Runners {
-  Runners(const Backend& backend, StepGraph built)
-      : step(std::move(built)),
-        main(backend, step.ir, step.outputs,
-             step.batches_gathered ? step.gathering_updates : step.updates),
-        learning_rate(backend, step.ir, {step.learning_rate}),
-        penalty(backend, step.ir, {step.penalty}) {
-    if (step.batches_gathered)
-      flush.emplace(backend, step.ir, std::vector{step.learning_rate}, step.updates);
-  }
-
-  StepGraph step;
-  GraphRunner main;
-  std::optional<GraphRunner> flush;
-  GraphRunner learning_rate;
-  GraphRunner penalty;
-};
+[[noreturn]] void FailAsRefused(const std::string& reason) {
+  Fail(ErrorCode::kNumerical, reason, " Nothing has changed.\n",
+       "SessionOptions::check_finite finds the op where that begins.");
+}
 
 }  // namespace
 
+// The graph's `RecordLock` guards all of this.
 class Trainer::State {
  public:
   // What shapes the step's graph, beside the model.
@@ -65,126 +49,120 @@ class Trainer::State {
     std::shared_ptr<Exchange> exchange;
   };
 
-  State(Graph& model, Variables losses, TrainingRule rule, SessionOptions session)
+  State(Graph& model, Variables minimised, TrainingRule rule, SessionOptions session)
       : graph(model.ir().shared_from_this()),
         options(std::move(session)),
-        counters(CountersFor(graph.ir(), rule.name)),
-        losses_(std::move(losses)),
+        losses(std::move(minimised)),
         backend_(TrainingBackend(options)) {
-    if (losses_.empty()) Fail(ErrorCode::kInvalidArgument, "a Trainer needs a loss.");
-    for (const SDVariable& loss : losses_) {
+    if (losses.empty()) Fail(ErrorCode::kInvalidArgument, "a Trainer needs a loss.");
+    for (const SDVariable& loss : losses) {
       graph.ir().RootIdOf(loss);
       if (!IsFloat(loss.dtype()))
         Fail(ErrorCode::kTypeMismatch, "a loss must be a float, but ", loss, ".");
     }
+    const Ir::RecordLock lock(graph.ir());
     Prepare({std::move(rule)});
   }
 
   // If it throws, the old recipe stays.
   void Prepare(Recipe next) {
     const Workspace::Pause on_the_heap;
+    Ir& ir = graph.ir();
+    if (!has_begun) counters = CountersFor(ir, next.rule.name);
     // With `check_finite` a step is refused anyway, by an error that says more.
-    const StepRequest request = {losses_,      next.rule,           counters,
+    const StepRequest request = {losses,       next.rule,           counters,
                                  next.watched, next.exchange.get(), !options.check_finite};
-    runners_ = std::make_unique<Runners>(*backend_, BuildStep(graph, request));
+    runner_ =
+        std::make_unique<StepRunner>(*backend_, ir, BuildStep(graph, request), next.exchange.get());
     recipe = std::move(next);
-    if (recipe.exchange) recipe.exchange->SetBuckets(runners_->step.buckets);
-    revision_ = graph.ir().revision();
-    Record();
+    if (recipe.exchange) recipe.exchange->SetBuckets(runner_->step().buckets);
+    if (has_begun) RecordUpdaterState(ir, runner_->step().state);
+    if (has_begun || !HasOtherProgress(ir, recipe.rule.name)) Record();
+    revision_ = ir.revision();
+    training_revision_ = ir.training_revision();
   }
 
   void Record() {
     // Other threads may be reading the losses of a graph that already has these.
-    if (graph.ir().losses != IdsOf(losses_)) graph.SetLosses(losses_);
+    if (graph.ir().losses != IdsOf(losses)) graph.SetLosses(losses);
+    const bool was_current = training_revision_ == graph.ir().training_revision();
     RecordTraining(graph.ir(), recipe.rule, counters);
+    if (was_current) training_revision_ = graph.ir().training_revision();
   }
 
-  const Runners& Current() {
-    if (revision_ != graph.ir().revision()) Prepare(recipe);
-    return *runners_;
+  // Until its first step, a trainer follows the state that the graph's other trainers leave.
+  StepRunner& Current() {
+    if (revision_ != graph.ir().revision() ||
+        (!has_begun && training_revision_ != graph.ir().training_revision())) {
+      Prepare(recipe);
+    }
+    return *runner_;
   }
 
-  // The outputs or, if there are none, the message of the check that refused the step.
-  using Attempt = std::variant<std::vector<NDArray>, std::string_view>;
-
-  Attempt Run(const Feeds& batch, const StepOptions& step) {
-    if (!recipe.exchange) CheckSetting("weight", step.weight, kPositive);
-    const Runners& runners = Current();
-    const double weight = runners.step.sums_rows && step.weight > 0 ? 1 : step.weight;
-    std::optional<Feeds> weighted;
-    if (runners.step.weight_input)
-      weighted.emplace(batch)[*runners.step.weight_input] = NDArray::Scalar(weight);
-    Attempt attempt = RunAtSomeScale(runners.main, weighted ? *weighted : batch, weight);
+  // The loss, having kept the other outputs; or nothing, having kept the refusal.
+  std::optional<double> Run(const Feeds& batch, const StepOptions& step) {
+    watched.clear();
+    refusal.clear();
+    StepRunner::Outcome outcome = RunAtSomeScale(Current(), batch, step);
+    refusal = std::move(outcome.refusal);
+    if (outcome.outputs.empty()) return std::nullopt;
+    Begin();
     FlushIfAtLeast(recipe.rule.settings.accumulate);
-    return attempt;
+    for (size_t i = 1; i < outcome.outputs.size(); ++i)
+      watched[recipe.watched[i - 1]] = std::move(outcome.outputs[i]);
+    return outcome.outputs.front().Item<double>();
   }
 
   void FlushIfAtLeast(int64_t batches) {
-    const Runners& runners = Current();
-    if (!runners.flush || ReadCounter(graph.ir(), *runners.step.batches_gathered) < batches) return;
-    // The batches are in, so it is too late to cancel their step.
-    const ScopedRunLimits unlimited({});
-    runners.flush->Run({});
+    StepRunner& runner = Current();
+    const std::optional<NDArray>& gathered = runner.step().batches_gathered;
+    if (!gathered || ReadCounter(graph.ir(), *gathered) < batches) return;
+    if (const StepRunner::Outcome outcome = runner.Flush(); outcome.outputs.empty())
+      FailAsRefused(outcome.refusal);
+    Begin();
   }
 
-  // The loss, having kept the other outputs.
-  std::optional<double> Take(Attempt& attempt) {
-    auto* outputs = std::get_if<std::vector<NDArray>>(&attempt);
-    if (!outputs) return std::nullopt;
-    for (size_t i = 1; i < outputs->size(); ++i)
-      watched[recipe.watched[i - 1]] = std::move((*outputs)[i]);
-    return outputs->front().Item<double>();
-  }
-
-  std::mutex mutex;
   Graph graph;
   SessionOptions options;
+  Variables losses;
   Counters counters;
   Recipe recipe;
   NamedArrays watched;
+  std::string refusal;
+  // Whether it has taken a step, with which its counters and state have become the graph's.
+  bool has_begun = false;
 
  private:
-  Attempt RunOnce(const GraphRunner& runner, const Feeds& batch, double weight) {
-    watched.clear();
-    try {
-      if (!recipe.exchange) return runner.Run(batch);
-      return recipe.exchange->Round(weight, [&] {
-        CheckSetting("weight", weight, kNotNegative);
-        return runner.Run(batch);
-      });
-    } catch (const Error& error) {
-      for (const std::string_view refusal : {kLossNotFinite, kGradientNotFinite}) {
-        if (absl::StrContains(error.what(), refusal)) return refusal;
-      }
-      throw;
-    }
+  void Begin() {
+    if (std::exchange(has_begun, true)) return;
+    Record();
+    RecordUpdaterState(graph.ir(), runner_->step().state);
   }
 
   // Halves the loss scale until the gradients fit float16, or plainly never will.
-  Attempt RunAtSomeScale(const GraphRunner& runner, const Feeds& batch, double weight) {
+  StepRunner::Outcome RunAtSomeScale(StepRunner& runner, const Feeds& batch,
+                                     const StepOptions& step) {
     constexpr double kLeastScale = 0x1p-10;
-    const auto overflowed = [](const Attempt& attempt) {
-      const auto* refusal = std::get_if<std::string_view>(&attempt);
-      return refusal && *refusal == kGradientNotFinite;
-    };
-    Attempt attempt = RunOnce(runner, batch, weight);
-    if (!overflowed(attempt) || recipe.rule.settings.compute_type != DataType::kFloat16)
-      return attempt;
+    StepRunner::Outcome outcome = runner.Run(batch, step.weight);
+    if (outcome.refusal != kGradientNotFinite ||
+        recipe.rule.settings.compute_type != DataType::kFloat16) {
+      return outcome;
+    }
     const double first = ReadCounter(graph.ir(), counters.loss_scale);
-    double scale = first;
-    while (overflowed(attempt) && scale > kLeastScale) {
+    for (double scale = first; outcome.refusal == kGradientNotFinite && scale > kLeastScale;) {
       scale /= 2;
       WriteCounter(graph.ir(), counters.loss_scale, scale);
-      attempt = RunOnce(runner, batch, weight);
+      outcome = runner.Run(batch, step.weight);
     }
-    if (overflowed(attempt)) WriteCounter(graph.ir(), counters.loss_scale, first);
-    return attempt;
+    if (outcome.outputs.empty()) WriteCounter(graph.ir(), counters.loss_scale, first);
+    return outcome;
   }
 
-  Variables losses_;
   std::unique_ptr<Backend> backend_;
+  // Those of the graph, when the step was built.
   int64_t revision_ = 0;
-  std::unique_ptr<Runners> runners_;
+  int64_t training_revision_ = 0;
+  std::unique_ptr<StepRunner> runner_;
 };
 
 Trainer::Trainer(Graph& graph, const SDVariable& loss, const Updater& updater,
@@ -208,39 +186,41 @@ Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;
 
 double Trainer::Step(const Feeds& batch, const StepOptions& options) {
-  const std::scoped_lock lock(state_->mutex);
-  State::Attempt attempt = state_->Run(batch, options);
-  if (const std::optional<double> loss = state_->Take(attempt)) return *loss;
-  Fail(ErrorCode::kNumerical, std::get<std::string_view>(attempt), " Nothing has changed.\n",
-       "SessionOptions::check_finite finds the op where that begins.");
+  const Ir::RecordLock lock(graph().ir());
+  if (const std::optional<double> loss = state_->Run(batch, options)) return *loss;
+  FailAsRefused(state_->refusal);
 }
 
 std::optional<double> Trainer::TryStep(const Feeds& batch, const StepOptions& options) {
-  const std::scoped_lock lock(state_->mutex);
-  State::Attempt attempt = state_->Run(batch, options);
-  return state_->Take(attempt);
+  const Ir::RecordLock lock(graph().ir());
+  return state_->Run(batch, options);
+}
+
+std::string Trainer::refusal() const {
+  const Ir::RecordLock lock(graph().ir());
+  return state_->refusal;
 }
 
 void Trainer::Flush() {
-  const std::scoped_lock lock(state_->mutex);
+  const Ir::RecordLock lock(graph().ir());
   state_->FlushIfAtLeast(1);
 }
 
 void Trainer::EndEpoch() {
-  const std::scoped_lock lock(state_->mutex);
+  const Ir::RecordLock lock(graph().ir());
   const NDArray& epochs = state_->counters.epochs;
   WriteCounter(graph().ir(), epochs, ReadCounter(graph().ir(), epochs) + 1);
 }
 
 void Trainer::SetLearningRate(const Schedule& rate) {
-  const std::scoped_lock lock(state_->mutex);
+  const Ir::RecordLock lock(graph().ir());
   State::Recipe recipe = state_->recipe;
   recipe.rule = WithLearningRate(recipe.rule, rate);
   state_->Prepare(std::move(recipe));
 }
 
 void Trainer::Watch(const std::vector<std::string>& names) {
-  const std::scoped_lock lock(state_->mutex);
+  const Ir::RecordLock lock(graph().ir());
   if (names == state_->recipe.watched) return;
   State::Recipe recipe = state_->recipe;
   recipe.watched = names;
@@ -248,7 +228,7 @@ void Trainer::Watch(const std::vector<std::string>& names) {
 }
 
 NamedArrays Trainer::watched() const {
-  const std::scoped_lock lock(state_->mutex);
+  const Ir::RecordLock lock(graph().ir());
   return state_->watched;
 }
 
@@ -258,30 +238,33 @@ void Trainer::Distribute(std::shared_ptr<Communicator> ranks, const DistributeOp
   if (state_->options.listener || state_->options.check_finite) {
     Fail(ErrorCode::kUnsupported, "a session's listener and check_finite work on one rank only.");
   }
-  const std::scoped_lock lock(state_->mutex);
+  const Ir::RecordLock lock(graph().ir());
   State::Recipe recipe = state_->recipe;
-  state_->Record();
-  AgreeOnModel(*ranks, graph(), options.bucket_bytes);
+  AgreeOnModel(*ranks, graph(), state_->losses,
+               Text(ToString(recipe.rule.record), options.bucket_bytes),
+               ReadCounter(graph().ir(), state_->counters.steps));
   recipe.exchange = std::make_shared<Exchange>(std::move(ranks), options.bucket_bytes);
   state_->Prepare(std::move(recipe));
 }
 
 int64_t Trainer::steps_taken() const {
+  const Ir::RecordLock lock(graph().ir());
   return std::llround(ReadCounter(graph().ir(), state_->counters.steps));
 }
 
 int64_t Trainer::epochs_done() const {
+  const Ir::RecordLock lock(graph().ir());
   return std::llround(ReadCounter(graph().ir(), state_->counters.epochs));
 }
 
 double Trainer::learning_rate() const {
-  const std::scoped_lock lock(state_->mutex);
-  return state_->Current().learning_rate.Run({}).front().Item();
+  const Ir::RecordLock lock(graph().ir());
+  return state_->Current().LearningRate();
 }
 
 double Trainer::Penalty() const {
-  const std::scoped_lock lock(state_->mutex);
-  return state_->Current().penalty.Run({}).front().Item();
+  const Ir::RecordLock lock(graph().ir());
+  return state_->Current().Penalty();
 }
 
 Graph& Trainer::graph() const { return state_->graph; }
@@ -289,13 +272,23 @@ Graph& Trainer::graph() const { return state_->graph; }
 const SessionOptions& Trainer::options() const { return state_->options; }
 
 Communicator* Trainer::ranks() const {
-  const std::scoped_lock lock(state_->mutex);
+  const Ir::RecordLock lock(graph().ir());
   return state_->recipe.exchange ? &state_->recipe.exchange->ranks() : nullptr;
 }
 
 void Trainer::Record() {
-  const std::scoped_lock lock(state_->mutex);
+  const Ir::RecordLock lock(graph().ir());
+  state_->Current();
   state_->Record();
+}
+
+void Trainer::Restore(const Graph& checkpoint) {
+  const Ir::RecordLock lock(graph().ir());
+  State::Recipe recipe = state_->recipe;
+  recipe.rule = RecordedRule(checkpoint);
+  CopyTrainingState(checkpoint, graph());
+  state_->has_begun = false;
+  state_->Prepare(std::move(recipe));
 }
 
 std::optional<TrainingSettings> RecordedSettings(const Graph& graph) {

@@ -15,9 +15,9 @@
 namespace cotangent {
 
 struct StepOptions {
-  // What this batch counts for where it is averaged with others, by accumulation or over ranks. For
-  // a loss that is a mean, its number of rows. Only a rank may give 0.
-  double weight = 1;
+  // What this batch counts for where a mean is merged with those of other batches, by accumulation
+  // or over ranks. By default its number of rows. Only a rank may give 0, and is then left out.
+  std::optional<double> weight;
 };
 
 struct DistributeOptions {
@@ -30,8 +30,9 @@ struct DistributeOptions {
 // nodes are added to the graph itself.
 //
 // The loss, the settings and the updater's state are kept in the graph and saved with it. A trainer
-// with the same kind of updater goes on from that state, and one of another kind starts afresh.
-// The state is kept by weight, so trainers of different weights do not disturb each other.
+// with the same kind of updater goes on from that state. One of another kind starts afresh, and
+// replaces the graph's counts and state with its first step; the history stays. The state is kept
+// by weight, so trainers of different weights do not disturb each other.
 class Trainer {
  public:
   // Minimises the sum of `loss`, over the trainable variables that it depends on.
@@ -49,12 +50,14 @@ class Trainer {
   Trainer& operator=(Trainer&&) noexcept;
   ~Trainer();
 
-  // Trains on one batch, and returns its loss from before. If it throws, nothing has changed; a
-  // loss that is NaN or infinite throws `kNumerical`. Sessions on other threads wait for a step,
+  // Trains on one batch, and returns its loss from before. If it throws, nothing has changed. The
+  // step is refused with `kNumerical` if the loss or a gradient is NaN or infinite, or if a weight,
+  // the updater's state or a running statistic would be. Sessions on other threads wait for a step,
   // and see all of it or none.
   double Step(const Feeds& batch, const StepOptions& options = {});
-  // The same, but returns nothing in place of throwing for a loss that is not finite.
+  // The same, but returns nothing for a step that is refused, and `refusal` then says why.
   std::optional<double> TryStep(const Feeds& batch, const StepOptions& options = {});
+  std::string refusal() const;
 
   // With accumulation, updates the weights from the batches that are in, however few.
   void Flush();
@@ -73,7 +76,7 @@ class Trainer {
 
   // Makes this one rank of a job. Every rank calls it, on the same graph with the same settings,
   // and gets the weights of rank 0. From then on each calls `Step` with its own part of a batch,
-  // and gets the mean loss; if one throws, all do.
+  // and gets the loss of the whole batch; if one throws, all do.
   void Distribute(std::shared_ptr<Communicator> ranks, const DistributeOptions& options = {});
 
   // Updates and epochs by all trainers of this graph since it last changed its kind of updater,
@@ -95,6 +98,9 @@ class Trainer {
   // A graph records the losses and settings of its latest trainer. This makes it record this one's
   // again, for `Save`. `Fit` calls it.
   void Record();
+
+  // Takes over the variables, the settings and all progress of a saved copy of its graph.
+  void Restore(const Graph& checkpoint);
 
  private:
   class State;

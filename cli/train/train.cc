@@ -1,13 +1,12 @@
 #include <unistd.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <iostream>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/numbers.h"
 #include "cotangent/cli/commands.h"
 #include "cotangent/cli/model.h"
+#include "cotangent/cli/train/launchers.h"
 #include "cotangent/cli/train/train_data.h"
 #include "cotangent/cli/train/trainer_setup.h"
 #include "cotangent/core/message.h"
@@ -22,13 +21,6 @@ namespace cotangent::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-// As Open MPI's `mpirun` tells each process that it starts.
-bool IsOneOfSeveralRanks() {
-  const char* text = std::getenv("OMPI_COMM_WORLD_SIZE");
-  int ranks = 0;
-  return text && absl::SimpleAtoi(text, &ranks) && ranks > 1;
-}
 
 // If the loss has one cross-entropy, its logits and labels make a classifier.
 std::vector<Metric> MetricsFor(const Graph& graph, ClassificationEvaluation& evaluation) {
@@ -78,7 +70,7 @@ ExitStatus Train(const Arguments& arguments) {
   FitOptions options = flags.fit;
   options.checkpoints.file = CheckpointFor(arguments.out);
   const bool exports = options.checkpoints.file != arguments.out;
-  const std::shared_ptr<Communicator> ranks = IsOneOfSeveralRanks() ? JoinMpi() : nullptr;
+  const std::shared_ptr<Communicator> ranks = flags.alone ? nullptr : JoinLaunchedRanks();
   const bool leads = !ranks || ranks->rank() == 0;
 
   Graph graph = LoadModel(arguments);

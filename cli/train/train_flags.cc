@@ -59,7 +59,7 @@ void AddTrainFlags(CLI::App& app, TrainFlags& flags) {
   add("--clip-value", flags.clip.value, "X", "Limits each element of a gradient");
   add("--accumulate", flags.accumulate, "N", "Batches for each update")->check(from(1));
   app.add_flag("--summed-loss", flags.summed_loss,
-               "The loss is a sum over rows, so accumulated batches and ranks are added")
+               "Takes the loss for a sum over rows, where its graph does not show that")
       ->group(group);
   add("--compute-type", flags.compute_type, "bfloat16|float16|none", "For mixed precision")
       ->check(CLI::IsMember({"bfloat16", "float16", "none"}).description(""));
@@ -80,6 +80,12 @@ void AddTrainFlags(CLI::App& app, TrainFlags& flags) {
       "Also saves that often; by default 60");
   add("--keep", fit.checkpoints.keep_last, "N", "Keeps the last N checkpoints under numbered names")
       ->check(from(0));
+  app.add_flag("--restart", fit.checkpoints.restart,
+               "Starts over, and replaces an unfinished run in --out")
+      ->group(group);
+  app.add_flag("--alone", flags.alone,
+               "Trains by itself, even as one of several launched processes")
+      ->group(group);
   add("--history", fit.history_file, "FILE", "Writes each epoch's figures as CSV");
   add("--tensorboard", fit.tensorboard.folder, "FOLDER", "Writes TensorBoard's event files");
   app.add_flag("!--quiet", fit.show_progress, "Shows no progress")->group(group);

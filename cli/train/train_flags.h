@@ -37,6 +37,7 @@ struct TrainFlags {
   std::vector<std::string> validation;  // Each is NAME=FILE or FILE.
   std::optional<int64_t> patience;
   FitOptions fit;
+  bool alone = false;
 };
 
 void AddTrainFlags(CLI::App& app, TrainFlags& flags);

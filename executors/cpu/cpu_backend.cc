@@ -28,6 +28,27 @@ const Lowering* FindLowering(const NodeView& op) {
   return usable ? &entry->second : nullptr;
 }
 
+// Small gradients fill a step's products and its updater with subnormals, which slow them severely.
+bool GainsByFlushing(const Ir& ir, const Step& step) {
+  return !step.nodes.empty() && std::ranges::all_of(step.nodes, [&](NodeId id) {
+    const NodeView op(ir, ir.node(id));
+    const OpDescriptor* backward_of = op.descriptor().backward_of;
+    const OpDescriptor& forward = backward_of ? *backward_of : op.descriptor();
+    return op.output().dtype() == DataType::kFloat32 &&
+           (forward.multiplies || forward.name == "lstm" || step.writes_input);
+  });
+}
+
+void FlushSubnormalsIn(const Ir& ir, Plan& plan) {
+  for (Step& step : plan.steps) {
+    if (!GainsByFlushing(ir, step)) continue;
+    step.kernel = [kernel = std::move(step.kernel)](std::span<void* const> operands) {
+      const cpu::ScopedFlushToZero flush;
+      kernel(operands);
+    };
+  }
+}
+
 Plan MakePlan(const Backend& backend, const Function& function) {
   PlanBuilder plan(function, CpuPlanOptions());
   for (const Group& group : Fuse(function, TileType)) {
@@ -43,7 +64,9 @@ Plan MakePlan(const Backend& backend, const Function& function) {
       LowerToReference(plan, op);
     }
   }
-  return std::move(plan).Finish();
+  Plan finished = std::move(plan).Finish();
+  if (backend.may_flush_subnormals()) FlushSubnormalsIn(*function.ir, finished);
+  return finished;
 }
 
 class PlanExecutable final : public Executable {
@@ -66,7 +89,6 @@ class PlanExecutable final : public Executable {
           return arena.data();
       }
     };
-    const cpu::ScopedFlushToZero flush;
     absl::InlinedVector<void*, 256> operands;
     bool may_stop = RunMeter::IsOn();
     const auto run = [&](const Step& step) {

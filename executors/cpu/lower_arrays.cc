@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cotangent/core/message.h"
 #include "cotangent/executors/cpu/lowering.h"
 #include "cotangent/executors/reference/primitives.h"
 #include "cotangent/kernels/cpu/gather.h"
@@ -82,6 +83,29 @@ void LowerCheck(PlanBuilder& plan, const NodeView& op) {
   plan.Bind(op.output(), plan.Of(op.input()));
 }
 
+void LowerMagnitudeCheck(PlanBuilder& plan, const NodeView& op) {
+  Tensors values;
+  for (int i = 1; i < op.input_count(); ++i) {
+    const Tensor& value = plan.Of(op.input(i));
+    values.push_back(plan.Dense(value, value.layout.MemoryOrder()));
+  }
+  std::vector<std::pair<DataType, int64_t>> arrays;
+  for (const Tensor& value : values) arrays.emplace_back(value.dtype, value.size());
+  plan.AddStep(values, {},
+               [op, arrays, limit = op.Get<double>("limit")](std::span<void* const> operands) {
+                 for (size_t i = 0; i < arrays.size(); ++i) {
+                   if (!cpu::AllWithin(arrays[i].first, operands[i], arrays[i].second, limit))
+                     Fail(ErrorCode::kInvalidArgument, op.Get<std::string>("message"));
+                 }
+               });
+  plan.Bind(op.output(), plan.Of(op.input()));
+}
+
+bool ChecksWideFloats(const NodeView& op) {
+  return std::ranges::all_of(op.inputs(),
+                             [](const SDVariable& x) { return SizeOf(x.dtype()) > 2; });
+}
+
 }  // namespace
 
 Lowerings ArrayLowerings() {
@@ -98,6 +122,7 @@ Lowerings ArrayLowerings() {
        {[](const NodeView& op) { return IsFloat32(op) && IndicesFitInt64(op); }, LowerScatter}},
       {"cast", {always, cast}},
       {"check", {always, LowerCheck}},
+      {"check_magnitudes", {ChecksWideFloats, LowerMagnitudeCheck}},
   };
 }
 

@@ -145,7 +145,10 @@ std::shared_ptr<Ir> CloneGraph(const Ir& ir, const CloneOptions& options) {
   if (options.share_variables) copy->ShareWeightsOf(ir);
   copy->next_random_stream = FirstFreeStream(ir);
   std::unordered_map<ValueId, SDVariable> sources;
+  std::vector<ValueId> losses;
   {
+    const Ir::RecordLock between_steps(ir);
+    losses = ir.losses;
     const std::shared_lock lock(ir.weights_mutex());
     for (const ValueId id : ir.sources()) sources.emplace(id, cloner.CloneSource(id));
     if (!options.share_variables) ir.device_copies().BringAllToHost();
@@ -157,7 +160,7 @@ std::shared_ptr<Ir> CloneGraph(const Ir& ir, const CloneOptions& options) {
   }
   cloner.CloneNodes(ir.region(kRootRegion));
 
-  copy->losses = IdsOf(cloner.Lookup(ir.losses));
+  copy->losses = IdsOf(cloner.Lookup(losses));
   copy->outputs = IdsOf(cloner.Lookup(ir.outputs));
   for (const StateUpdate& update : ir.state_updates) {
     const SDVariable& variable = sources.at(update.variable);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "cotangent/core/parallel.h"
 #include "cotangent/core/storage/allocator.h"
@@ -104,6 +105,25 @@ void ReduceImpl(const ReduceProblem& p, const void* x, void* y, void* scratch) {
   p.dtype == DataType::kFloat32 ? as(float{}) : as(double{});
 }
 
+// As integers, the magnitudes of floats keep their order, and NaN is above all others.
+template <typename T>
+bool AllWithinTyped(const T* x, int64_t count, T limit) {
+  using Bits = hwy::MakeSigned<T>;
+  const hn::RebindToSigned<Tag<T>> bits;
+  auto greatest = hn::Zero(bits);
+  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
+    greatest = hn::Max(greatest, hn::BitCast(bits, hn::Abs(lanes.Load(x))));
+  });
+  return hn::AllFalse(bits, hn::Gt(greatest, hn::Set(bits, hwy::BitCastScalar<Bits>(limit))));
+}
+
+bool AllWithinImpl(DataType dtype, const void* x, int64_t begin, int64_t end, double limit) {
+  const auto as = [&]<typename T>(T) {
+    return AllWithinTyped(static_cast<const T*>(x) + begin, end - begin, static_cast<T>(limit));
+  };
+  return dtype == DataType::kFloat32 ? as(float{}) : as(double{});
+}
+
 }  // namespace
 }  // namespace cotangent::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -112,6 +132,7 @@ HWY_AFTER_NAMESPACE();
 namespace cotangent::cpu {
 
 HWY_EXPORT(ReduceImpl);
+HWY_EXPORT(AllWithinImpl);
 
 int64_t ReduceProblem::scratch_bytes() const {
   return outer > 1 ? 0 : ThreadCount() * inner * SizeOf(dtype);
@@ -119,6 +140,15 @@ int64_t ReduceProblem::scratch_bytes() const {
 
 void Reduce(const ReduceProblem& problem, const void* x, void* y, void* scratch) {
   HWY_DYNAMIC_DISPATCH(ReduceImpl)(problem, x, y, scratch);
+}
+
+bool AllWithin(DataType dtype, const void* x, int64_t count, double limit) {
+  std::atomic<bool> within = true;
+  ParallelFor(count, 1, [&](Share share) {
+    if (!HWY_DYNAMIC_DISPATCH(AllWithinImpl)(dtype, x, share.begin, share.end, limit))
+      within = false;
+  });
+  return within;
 }
 
 }  // namespace cotangent::cpu

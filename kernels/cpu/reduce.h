@@ -22,6 +22,9 @@ struct ReduceProblem {
 
 void Reduce(const ReduceProblem& problem, const void* x, void* y, void* scratch);
 
+// Whether no element of a dense float32 or float64 array is NaN or above `limit` in magnitude.
+bool AllWithin(DataType dtype, const void* x, int64_t count, double limit);
+
 }  // namespace cotangent::cpu
 
 #endif  // COTANGENT_KERNELS_CPU_REDUCE_H_

@@ -87,7 +87,7 @@ RegionId WithNewState(Ir& ir, const Built& branch, const std::set<ValueId>& vari
     std::vector<ValueId> results = ir.region(branch.region).results;
     for (const ValueId variable : variables) {
       const auto update = std::ranges::find(branch.updates, variable, &StateUpdate::variable);
-      results.push_back(update == branch.updates.end() ? variable : update->value);
+      results.push_back(update == branch.updates.end() ? ir.PendingValue(variable) : update->value);
     }
     return cloner.Lookup(results);
   });

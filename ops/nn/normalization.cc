@@ -238,9 +238,16 @@ BatchNormResult BatchNormTraining(const Input& x, const Input& scale, const Inpu
   const Dim count = Product(x.shape()) / Product(out[1].shape());
   const auto track = [&](const SDVariable& running, const SDVariable& observed) {
     BeforeNode(kBatchNormTraining, x.location(), [&] {
+      // A layer that is applied again moves its statistics on from where the last use left them.
+      Ir& ir = x.ir();
+      const SDVariable from = ir.Handle(ir.PendingValue(ir.RootIdOf(running)));
       // An empty batch has NaN for its statistics, and must leave these as they are.
-      const SDVariable move = ChainMul(MinDim(count, 1), options.momentum * (observed - running));
-      Graph(x.ir().shared_from_this()).UpdateOnStep(running, running + move);
+      const SDVariable to = from + ChainMul(MinDim(count, 1), options.momentum * (observed - from));
+      if (from.Is(running)) {
+        Graph(ir.shared_from_this()).UpdateOnStep(running, to);
+      } else {
+        ir.state_updates.push_back({running.id(), EnsureShape(to, running.shape()).id()});
+      }
     });
   };
   if (options.running_mean.valid()) track(options.running_mean, out[1]);

@@ -43,7 +43,7 @@ Variables ShapedLike(Variables given, const Types& types) {
 }
 
 std::vector<StateUpdate> TakeUpdates(Ir& ir, size_t first) {
-  std::vector<StateUpdate> taken = Part(ir.state_updates, first);
+  std::vector<StateUpdate> taken = ir.FinalUpdates(first);
   ir.state_updates.resize(first);
   return taken;
 }

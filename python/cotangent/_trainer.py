@@ -54,6 +54,7 @@ class Trainer:
         validation: Feeds | None = None,
         patience: int | None = None,
         checkpoint: Path | None = None,
+        restart: bool = False,
         history_file: Path | None = None,
         tensorboard: Path | None = None,
         show_progress: bool = True,
@@ -62,7 +63,8 @@ class Trainer:
         """Trains for that many more epochs, and returns the figures of all epochs so far.
 
         The arrays are not copied, so they may be memory maps. `on_epoch` stops the run by returning
-        True. Ctrl-C saves the checkpoint, if there is one, and raises KeyboardInterrupt.
+        True. Ctrl-C saves the checkpoint, if there is one, and raises KeyboardInterrupt. The same
+        call goes on from there; only `restart` replaces an unfinished run.
         """
         options = core.FitOptions()
         options.epochs, options.batch_size = epochs, batch_size
@@ -71,7 +73,7 @@ class Trainer:
         if patience is not None:
             options.set_patience(patience)
         if checkpoint is not None:
-            options.set_checkpoint(checkpoint)
+            options.set_checkpoint(checkpoint, restart)
         if history_file is not None:
             options.history_file = history_file
         if tensorboard is not None:

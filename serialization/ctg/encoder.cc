@@ -39,7 +39,7 @@ class Encoder {
     for (const NodeId id : ir_.region(kRootRegion).nodes) PutNode(id, 0, *out.add_nodes());
     PutValues(ir_.losses, *out.mutable_losses());
     PutValues(ir_.outputs, *out.mutable_outputs());
-    for (const auto [variable, value] : ir_.state_updates) {
+    for (const auto [variable, value] : ir_.FinalUpdates()) {
       proto::StateUpdate& update = *out.add_state_updates();
       update.set_variable(numbers_[variable]);
       update.set_value(numbers_[value]);

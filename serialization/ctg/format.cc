@@ -20,7 +20,7 @@
 namespace cotangent::ctg {
 namespace {
 
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 constexpr uint64_t kHeaderSize = 32;
 constexpr uint64_t kChecksumSize = 4;
 constexpr uint64_t kLargestMessage = std::numeric_limits<int>::max();
@@ -97,9 +97,9 @@ uint64_t ReadHeader(SectionReader& in) {
   const auto message_size = in.ReadInteger<uint64_t>("the header");
   const auto file_size = in.ReadInteger<uint64_t>("the header");
   in.EndSection("header");  // First, so that a damaged version is not taken for a newer one.
-  if (version != kVersion) {
+  if (version == 0 || version > kVersion) {
     Fail(ErrorCode::kUnsupported, "it has version ", version, " of the .ctg format, and this ",
-         "release reads version ", kVersion, ". Load it with a newer release of Cotangent.");
+         "release reads versions 1 to ", kVersion, ". Load it with a newer release of Cotangent.");
   }
   if (in.size() != file_size) {
     Fail(ErrorCode::kCorruptData, in.size() < file_size ? "it is cut off" : "it is too long",
@@ -180,6 +180,7 @@ Contents ReadContents(ByteSource& source) {
 }
 
 void Write(const Graph& graph, ByteSink sink) {
+  const Ir::RecordLock between_steps(graph.ir());
   const std::shared_lock lock(graph.ir().weights_mutex());
   graph.ir().device_copies().BringAllToHost();
   WriteContents(Encode(graph.ir()), sink);

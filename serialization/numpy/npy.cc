@@ -199,7 +199,7 @@ NDArray ReadNpy(ByteSource& source) {
 
 NDArray MapNpy(const std::filesystem::path& path) {
   const std::optional<NDArray> mapped =
-      ReadFile(path, [](FileSource& file) -> std::optional<NDArray> {
+      ReadFile(path, [&](FileSource& file) -> std::optional<NDArray> {
         RequireFormat(file.head(), FileFormat::kNpy);
         const std::string text = ReadHeaderText(file);
         const Header header = HeaderParser(text).Parse();
@@ -212,7 +212,7 @@ NDArray MapNpy(const std::filesystem::path& path) {
                dtype, Bracketed(header.shape), " takes ", bytes, " bytes, and it has ",
                file.remaining(), ".");
         }
-        const std::shared_ptr<void> memory = file.MapRest();
+        const std::shared_ptr<void> memory = file.MapRest(path.string());
         if (reinterpret_cast<uintptr_t>(memory.get()) % SizeOf(dtype) != 0) return std::nullopt;
         return NDArray::Wrap(memory.get(), header.shape,
                              dtype == DataType::kBool ? DataType::kUInt8 : dtype, header.order,

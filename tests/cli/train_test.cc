@@ -58,6 +58,41 @@ TEST_F(TrainCommandTest, CtrlCSavesACheckpointFromWhichTheRunGoesOnExactly) {
   EXPECT_TRUE(Read(Path("a.ctg")) == Read(Path("b.ctg")));
 }
 
+TEST_F(TrainCommandTest, AfterAHangUpTheSameCommandGoesOnAndAnotherIsRefused) {
+  SaveNpz(Examples(5000), Path("data.npz"));
+  const std::string command = " train m.ctg -i data.npz --batch 2 --out a.ctg --epochs ";
+  Background run("cd " + folder().string() + " && exec env --default-signal=HUP " +
+                 std::filesystem::absolute("cli/cotangent").string() + command + "1000000 >log");
+  ASSERT_TRUE(Eventually([&] { return !Read(Path("log")).empty(); }));
+  ExpectRefused(command + "1", "another run is writing it");
+  run.Signal(SIGHUP);
+  EXPECT_EQ(run.Wait(), 130);
+
+  ExpectRefused(command + "1 --lr 0.5", "holds an unfinished run");
+  Graph interrupted = Load(Path("a.ctg"));
+  const std::string epochs = std::to_string(Trainer(interrupted).epochs_done() + 1);
+  EXPECT_THAT(Printed(command + epochs), HasSubstr("going on from step"));
+  Printed("train m.ctg -i data.npz --batch 2 --out b.ctg --epochs " + epochs);
+  EXPECT_TRUE(Read(Path("a.ctg")) == Read(Path("b.ctg")));
+}
+
+TEST_F(TrainCommandTest, ProcessesThatCannotReachEachOtherDoNotEachTrainAlone) {
+  const auto status = [&](const std::string& environment, const std::string& flags = "") {
+    return Background("cd " + folder().string() + " && exec env " + environment + " " +
+                      std::filesystem::absolute("cli/cotangent").string() +
+                      " train m.ctg -i data.npz --quiet --out a.ctg >log 2>&1" + flags)
+        .Wait();
+  };
+  for (const char* launcher : {"SLURM_NTASKS=2", "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_NTASKS=2",
+                               "PMI_SIZE=4 PMI_RANK=1"}) {
+    EXPECT_EQ(status(launcher), 2) << launcher;
+    EXPECT_THAT(Read(Path("log")), HasSubstr("each would train alone"));
+  }
+  EXPECT_FALSE(exists(Path("a.ctg")));
+  EXPECT_EQ(status("SLURM_JOB_ID=7 SLURM_NTASKS=2 SLURM_PROCID=0"), 0);
+  EXPECT_EQ(status("PMI_SIZE=4", " --alone"), 0);
+}
+
 TEST_F(TrainCommandTest, GivesAnOnnxModelALossAndExportsItAgain) {
   Graph graph = Classifier({.noisy = true});
   SaveOnnx(graph, Path("bare.onnx"),

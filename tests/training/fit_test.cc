@@ -72,7 +72,7 @@ TEST_F(FitTest, SkipsABatchWithANonFiniteLossAndSaysSo) {
   testing::internal::CaptureStderr();
   const Figures epoch = Quietly({.shuffle = false}).epochs.at(0);
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
-              HasSubstr("skipped the batch that ends at row 64"));
+              HasSubstr("skipped the batch of rows [32, 33, "));
   EXPECT_EQ(epoch.at("skipped"), 1);
   EXPECT_EQ(epoch.at("step"), 6);
   EXPECT_TRUE(std::isfinite(epoch.at("loss")));
@@ -120,8 +120,7 @@ TEST_F(FitTest, AnotherUpdaterKeepsTheBatchSize) {
 
 TEST_F(FitTest, StopsIfNoBatchHasAFiniteLoss) {
   arrays["x"].Fill(NAN);
-  EXPECT_REFUSED(Quietly({.epochs = 9}), kNumerical,
-                 "epoch 1: 7 batch(es) in a row had a non-finite loss");
+  EXPECT_REFUSED(Quietly({.epochs = 9}), kNumerical, "epoch 1: 7 batch(es) in a row were refused");
   EXPECT_REFUSED(Quietly({.batch_size = 1}), kNumerical, "100 batch(es) in a row");
 }
 

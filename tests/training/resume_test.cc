@@ -27,7 +27,7 @@ class ResumeTest : public FileFixture, public testing::WithParamInterface<Device
     return Trainer(graph, {.device = GetParam()});
   }
 
-  // What a checkpoint does not hold, and has to be given again.
+  // The options that a resumed run is given again.
   FitOptions Again() const {
     return {.validation = &held_out,
             .early_stopping = EarlyStopping{.patience = 9},
@@ -145,7 +145,7 @@ TEST_P(ResumeTest, NonFiniteWeightsDoNotReplaceACheckpoint) {
     graph.Get("b1").SetValue(Array("[0, inf, 0]"));
     return kStop;
   });
-  EXPECT_THAT(Refusal([&] { Start({ruin}); }), HasSubstr(R"("b1" has become non-finite)"));
+  EXPECT_THAT(Refusal([&] { Start({ruin}); }), HasSubstr("training has diverged"));
   EXPECT_TRUE(Read(Path("m.ctg")) == good);
 }
 
@@ -166,23 +166,23 @@ TEST_P(ResumeTest, NonFiniteUpdaterStateDoesNotReplaceACheckpoint) {
   const std::string good = Read(Path("m.ctg"));
   model.x.Fill(1e30);
   EXPECT_REFUSED(Fit(trainer, model.data, options), kNumerical,
-                 R"(the updater's "adam/v" for "w" has become non-finite)");
+                 R"(would make the updater's "adam/v" for "w" non-finite)");
   EXPECT_TRUE(Read(Path("m.ctg")) == good);
 }
 
-TEST_P(ResumeTest, TheBestWeightsAreSavedAndTrainOnThoughTheUpdatersStateHasOverflowed) {
+TEST_P(ResumeTest, TheBestWeightsAreSavedAndTrainOnAfterAnEpochOfRefusedSteps) {
   Slope model;
   Trainer trainer(model.graph, model.loss, Adam{0.25}, {.device = GetParam()});
   AfterEachStep ruin([&](const FitStatus&) {
     model.x.Fill(1e30);
     return kContinue;
   });
-  Fit(trainer, model.data,
-      {.epochs = 2,
-       .early_stopping = EarlyStopping{.monitor = "loss"},
-       .checkpoints = {.file = Path("m.ctg")},
-       .show_progress = false,
-       .listeners = {ruin}});
+  const FitOptions options = {.epochs = 2,
+                              .early_stopping = EarlyStopping{.monitor = "loss"},
+                              .checkpoints = {.file = Path("m.ctg")},
+                              .show_progress = false,
+                              .listeners = {ruin}};
+  EXPECT_REFUSED(Fit(trainer, model.data, options), kNumerical, "The work so far is saved");
   Trainer resumed = Resumed();
   for (Trainer* either : {&trainer, &resumed}) {
     EXPECT_TRUE(IsClose(either->graph().Get("w").value(), "0.75"));

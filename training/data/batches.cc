@@ -30,14 +30,21 @@ std::vector<int64_t> Shuffled(int64_t count, uint64_t seed, uint64_t epoch) {
   return order;
 }
 
-}  // namespace
+constexpr size_t kMostListed = 8;
 
-std::string Batch::Label() const {
-  constexpr size_t kMostListed = 8;
+std::string LabelOf(const std::vector<int64_t>& rows) {
   std::vector<std::string> listed(std::min(rows.size(), kMostListed));
   for (size_t i = 0; i < listed.size(); ++i) listed[i] = std::to_string(rows[i]);
   if (rows.size() > kMostListed) listed.emplace_back("...");
   return Text("the batch of rows ", Bracketed(listed));
+}
+
+}  // namespace
+
+std::string Batch::Label() const { return LabelOf(rows); }
+
+std::string Batch::LabelOfAllRanks() const {
+  return LabelOf(first_rows_of_all_ranks.empty() ? rows : first_rows_of_all_ranks);
 }
 
 Batches::Batches(const Graph& graph, const DataSource& data, const Pass& pass)
@@ -50,6 +57,15 @@ Batches::Batches(const Graph& graph, const DataSource& data, const Pass& pass)
   if (pass.drop_last) end_ -= (end_ - position_) % (pass_.batch_size * pass.ranks);
 }
 
+std::vector<int64_t> Batches::RowsAt(int64_t position, int64_t count) const {
+  std::vector<int64_t> rows(count);
+  std::iota(rows.begin(), rows.end(), position);
+  if (!order_.empty()) {
+    for (int64_t& row : rows) row = order_[row];
+  }
+  return rows;
+}
+
 Batch Batches::ReadAt(int64_t position) {
   // Below this, handing the work to another thread costs more than it saves.
   constexpr std::chrono::microseconds kSlow(200);
@@ -57,11 +73,9 @@ Batch Batches::ReadAt(int64_t position) {
   const int64_t all = std::min(pass_.batch_size * pass_.ranks, end_ - position);
   const int64_t first = all * pass_.rank / pass_.ranks;
   Batch batch = {.weight = all * (pass_.rank + 1) / pass_.ranks - first, .rows_of_all_ranks = all};
-  batch.rows.resize(std::max<int64_t>(batch.weight, 1));
-  std::iota(batch.rows.begin(), batch.rows.end(), position + first);
-  if (!order_.empty()) {
-    for (int64_t& row : batch.rows) row = order_[row];
-  }
+  batch.rows = RowsAt(position + first, std::max<int64_t>(batch.weight, 1));
+  if (pass_.ranks > 1)
+    batch.first_rows_of_all_ranks = RowsAt(position, std::min<int64_t>(all, kMostListed + 1));
 
   for (auto& [name, array] : data_.Read(batch.rows, pass_.epoch)) {
     const auto type = fed_types_.find(name);

@@ -34,9 +34,11 @@ struct Batch {
   // Those that count. It is 0 for a rank that the last rows do not reach, which gets one anyway.
   int64_t weight = 0;
   int64_t rows_of_all_ranks = 0;
+  std::vector<int64_t> first_rows_of_all_ranks;  // Enough for a label. Empty on one rank.
 
   // "the batch of rows [4, 17, 2, ...]".
   std::string Label() const;
+  std::string LabelOfAllRanks() const;
 };
 
 class Batches {
@@ -52,6 +54,7 @@ class Batches {
   Batch Next();
 
  private:
+  std::vector<int64_t> RowsAt(int64_t position, int64_t count) const;
   Batch ReadAt(int64_t position);
 
   std::map<std::string, DataType, std::less<>> fed_types_;

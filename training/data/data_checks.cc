@@ -7,6 +7,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"
+#include "cotangent/serialization/file_mapping.h"
 #include "cotangent/training/data/find_element.h"
 #include "cotangent/training/step/fields.h"
 
@@ -71,7 +72,8 @@ void CheckIndices(const Graph& graph, const NamedArrays& arrays) {
     const NodeView op(ir, ir.node(id));
     const std::optional<Demand> range = RangeFor(op);
     const auto array = range ? arrays.find(SourceOf(op.input(1)).name()) : arrays.end();
-    if (array != arrays.end()) CheckRange(array->first, array->second, *range);
+    if (array == arrays.end()) continue;
+    ReadPossiblyMapped(array->second, [&] { CheckRange(array->first, array->second, *range); });
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "cotangent/core/message.h"
+#include "cotangent/serialization/file_mapping.h"
 #include "cotangent/serialization/numpy/npy.h"
 
 namespace cotangent {
@@ -58,7 +59,8 @@ Feeds ArrayData::Read(std::span<const int64_t> rows, int64_t /*epoch*/) const {
       Fail(ErrorCode::kOutOfRange, "there is no row ", row, " among ", size_, ".");
   }
   Feeds batch = whole_;
-  for (const auto& [name, array] : arrays_) batch.emplace(name, RowsOf(array, rows));
+  for (const auto& [name, array] : arrays_)
+    ReadPossiblyMapped(array, [&] { batch.emplace(name, RowsOf(array, rows)); });
   return batch;
 }
 

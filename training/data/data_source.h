@@ -39,8 +39,8 @@ class ArrayData final : public DataSource {
  public:
   explicit ArrayData(const NamedArrays& arrays, NamedArrays whole = {});
 
-  // On .npy files, by name. They are mapped and not loaded, so they may be larger than memory. They
-  // must not be changed meanwhile.
+  // On .npy files, by name. They are mapped and not loaded, so they may be larger than memory. If
+  // one is changed meanwhile, `Read` throws.
   static ArrayData Map(const std::map<std::string, std::filesystem::path>& files);
 
   int64_t size() const override { return size_; }

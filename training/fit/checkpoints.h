@@ -7,33 +7,39 @@
 #include <cstdint>
 #include <set>
 
+#include "cotangent/serialization/write_lock.h"
 #include "cotangent/training/fit.h"
 
 namespace cotangent {
 
 class Checkpoints {
  public:
-  // Throws if the options make no sense, or the file cannot be written.
+  // Claims the file. Throws if the options make no sense, or the file cannot be written or is in
+  // use.
   Checkpoints(CheckpointOptions options, const Trainer& trainer);
 
-  // Each saves one if it is due.
-  void AfterStep();
-  void AfterEpoch();
+  // Counts the intervals from now.
+  void Start();
 
-  // Throws if a variable or its updater's state has become NaN or infinite, which must not replace
-  // a good file.
+  bool IsDueAfterStep() const;
+  bool IsDueAfterEpoch() const;
   void Save();
 
  private:
   std::filesystem::path Numbered(int64_t number) const;
+  void FindNumbered();
+  bool HoldsTheStart(int64_t number) const;
   void KeepNumbered();
 
   CheckpointOptions options_;
   const Trainer& trainer_;
-  std::set<int64_t> numbers_;           // Of those in the folder.
-  std::set<std::string> never_finite_;  // Such as a mask with infinities.
-  int64_t saved_at_step_;
-  std::chrono::steady_clock::time_point saved_at_ = std::chrono::steady_clock::now();
+  WriteLock lock_;
+  std::set<int64_t> numbers_;  // Of those in the folder, less any that is spared.
+  // The last number from before this run, and the variables that the run began from.
+  int64_t last_earlier_ = 0;
+  uint32_t start_ = 0;
+  int64_t saved_at_step_ = 0;
+  std::chrono::steady_clock::time_point saved_at_;
 };
 
 }  // namespace cotangent

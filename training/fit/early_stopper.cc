@@ -1,31 +1,17 @@
 #include "cotangent/training/fit/early_stopper.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <utility>
 
-#include "absl/crc/crc32c.h"
+#include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/byte_sink.h"
-#include "cotangent/training/fit/non_finite.h"
+#include "cotangent/training/fit/fingerprints.h"
 #include "cotangent/training/step/fields.h"
 
 namespace cotangent {
-
-namespace {
-
-// Of its size and of a few rows.
-absl::crc32c_t WithFingerprint(absl::crc32c_t sum, const DataSource& data) {
-  const int64_t size = data.size();
-  sum = absl::ExtendCrc32c(sum, std::to_string(size));
-  for (const auto& [name, array] : data.Read(std::array<int64_t, 3>{0, size / 2, size - 1}, 0)) {
-    if (array.dtype() == DataType::kString) continue;
-    sum = absl::ExtendCrc32c(sum, BytesOf(array.To(Device::kCpu).Contiguous()));
-  }
-  return sum;
-}
-
-}  // namespace
 
 EarlyStopper::EarlyStopper(EarlyStopping options, const Figures& figures, const Graph& graph,
                            RunRecord& record)
@@ -40,8 +26,36 @@ EarlyStopper::EarlyStopper(EarlyStopping options, const Figures& figures, const 
        options_.monitor.starts_with("validation_") ? ". Is there validation data?" : ".");
 }
 
+std::optional<EarlyStopping> EarlyStopper::Recorded(const RunRecord& record) {
+  // The shortest name that fits, since "MONITOR/best/..." may end alike.
+  std::optional<std::string> monitor;
+  for (const std::string& name : record.NamesUnder(kEarlyStoppingItems)) {
+    std::string_view figure = name;
+    if (absl::ConsumeSuffix(&figure, "/data") && (!monitor || figure.size() < monitor->size()))
+      monitor = figure;
+  }
+  if (!monitor) return std::nullopt;
+  const auto item = [&](std::string_view name) {
+    return Text(kEarlyStoppingItems, *monitor, '/', name);
+  };
+  // A file of version 1 has the best weights and their cost, but none of the settings.
+  const std::optional<double> cost = record.Get<double>(item("cost"));
+  const auto had_that_cost = [&](const Figures& figures) {
+    return figures.contains(*monitor) && figures.at(*monitor) == cost;
+  };
+  if (!cost && !record.Count(item("patience"))) return std::nullopt;
+  return EarlyStopping{
+      .monitor = *monitor,
+      .maximize = record.Get<bool>(item("maximize"))
+                      .value_or(std::ranges::none_of(record.Epochs(), had_that_cost)),
+      .patience = record.Count(item("patience")).value_or(int64_t{1} << 52),
+      .min_delta = record.Get<double>(item("min_delta")).value_or(0),
+      .restore_best = record.Get<bool>(item("restore_best")).value_or(true),
+  };
+}
+
 std::string EarlyStopper::ItemFor(std::string_view name) const {
-  return Text("run/early_stopping/", options_.monitor, '/', name);
+  return Text(kEarlyStoppingItems, options_.monitor, '/', name);
 }
 
 // Frozen weights stay as they are, and a model may have far more of those.
@@ -50,12 +64,13 @@ std::vector<SDVariable> EarlyStopper::Restorable() const {
 }
 
 void EarlyStopper::Begin(std::initializer_list<const DataSource*> sources) {
-  absl::crc32c_t sum{0};
-  for (const DataSource* data : sources) sum = data ? WithFingerprint(sum, *data) : sum;
-  const auto fingerprint = static_cast<uint32_t>(sum);
-  if (record_.Get<uint32_t>(ItemFor("data")) != fingerprint)
-    record_.EraseAll("run/early_stopping/");
+  const uint32_t fingerprint = FingerprintOfData(sources);
+  if (record_.Get<uint32_t>(ItemFor("data")) != fingerprint) record_.EraseAll(kEarlyStoppingItems);
   record_.Set(ItemFor("data"), fingerprint);
+  record_.Set(ItemFor("patience"), options_.patience);
+  record_.Set(ItemFor("min_delta"), options_.min_delta);
+  record_.Set(ItemFor("maximize"), options_.maximize);
+  record_.Set(ItemFor("restore_best"), options_.restore_best);
 }
 
 bool EarlyStopper::ShouldStop(const Figures& figures) {
@@ -83,7 +98,6 @@ bool EarlyStopper::RestoreBest() const {
     const std::optional<NDArray> best = record_.Find(ItemFor("best/" + x.name()), x.type());
     if (!best) continue;
     x.SetValue(*best);
-    ZeroStateIfNonFinite(x);
     any = true;
   }
   return any;

@@ -8,10 +8,13 @@
 
 namespace cotangent {
 
-// Its state, with the best weights, is in the record, so a resumed run stops where an unbroken one
-// would.
+// Its options and state, with the best weights, are in the record, so a resumed run stops where an
+// unbroken one would.
 class EarlyStopper {
  public:
+  // The options of an unfinished run, if that stops early.
+  static std::optional<EarlyStopping> Recorded(const RunRecord& record);
+
   // `figures` has the names that an epoch will give.
   EarlyStopper(EarlyStopping options, const Figures& figures, const Graph& graph,
                RunRecord& record);
@@ -21,8 +24,7 @@ class EarlyStopper {
 
   // Is shown each epoch's figures. Returns whether the patience is used up.
   bool ShouldStop(const Figures& figures);
-  // Returns whether there was any to restore. Updater state that is not finite starts again from
-  // 0, or it would keep the best weights out of a checkpoint, and ruin them in the next step.
+  // Returns whether there was any to restore.
   bool RestoreBest() const;
 
  private:

@@ -1,13 +1,15 @@
 #include "cotangent/training/fit/evaluator.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "cotangent/core/message.h"
 #include "cotangent/graph/ir.h"
+#include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/training/data/data_checks.h"
+#include "cotangent/training/rows/split_loss.h"
+#include "cotangent/training/trainer.h"
 
 namespace cotangent {
 namespace {
@@ -78,46 +80,57 @@ Figures Metrics::Summary() const {
 
 DataEvaluator::DataEvaluator(const Graph& graph, const DataSource& data, const Pass& pass,
                              std::vector<Metric> metrics, const SessionOptions& options)
-    : graph_(graph), data_(data), pass_(pass), metrics_(metrics), session_(graph, options) {
+    : graph_(graph),
+      data_(data),
+      pass_(pass),
+      metrics_(metrics),
+      extended_(CloneGraph(graph.ir(), {.share_variables = true})),
+      session_(extended_, options) {
   CheckData(graph, data, pass);
   const Batch first = FirstBatch(graph, data, pass.batch_size);
   outputs_ = metrics_.Needs(first);
-  // With nothing else to compute, let the session say what the losses lack.
-  if (metrics.empty() || FeedsTheLosses(graph.ir(), first.feeds)) {
-    for (const SDVariable& loss : graph.Losses()) losses_.push_back(loss.name());
-  }
-  if (metrics.empty() && losses_.empty()) {
+  if (metrics.empty() && graph.Losses().empty()) {
     Fail(ErrorCode::kInvalidArgument,
          "there is nothing to evaluate. Give a metric, or the graph a loss.");
   }
-  outputs_.insert(outputs_.end(), losses_.begin(), losses_.end());
+  // With nothing else to compute, let the session say what the losses lack.
+  if (!graph.Losses().empty() && (metrics.empty() || FeedsTheLosses(graph.ir(), first.feeds)))
+    AddLoss();
+}
+
+void DataEvaluator::AddLoss() {
+  const Graph::NameScope scope(extended_, "evaluation");
+  const std::optional<TrainingSettings> settings = RecordedSettings(graph_);
+  const SplitLoss split(TotalOf(extended_.Losses()),
+                        {.sums_rows = settings && settings->loss_sums_rows});
+  amounts_ = NamesOf(split.amounts());
+  outputs_.insert(outputs_.end(), amounts_.begin(), amounts_.end());
+  totals_ = NamesOf(split.placeholders());
+  loss_ = split.Loss(split.placeholders());
 }
 
 Figures DataEvaluator::Run(absl::FunctionRef<bool()> is_enough) const {
   metrics_.Reset();
-  double loss_sum = 0;
-  double rows = 0;
+  std::vector<double> totals(amounts_.size());
   for (Batches batches(graph_, data_, pass_); !batches.done();) {
     const Batch batch = batches.Next();
     try {
       const NamedArrays results = session_.Run(batch.feeds, outputs_);
       metrics_.Add(batch, results);
-      for (const std::string& name : losses_)
-        loss_sum += batch.weight * SumOfElements(results.at(name));
+      for (size_t i = 0; i < totals.size(); ++i)
+        totals[i] += results.at(amounts_[i]).To(Device::kCpu).Item();
     } catch (const Error& error) {
       throw error.In(batch.Label());
     }
-    rows += batch.weight;
     if (is_enough()) break;
   }
   Figures figures = metrics_.Summary();
-  if (!losses_.empty()) AddFigure("loss", loss_sum / rows, figures);
+  if (!loss_.valid()) return figures;
+  Feeds feeds;
+  for (size_t i = 0; i < totals.size(); ++i) feeds.emplace(totals_[i], NDArray::Scalar(totals[i]));
+  AddFigure("loss", Session(extended_, {.device = Device::kReference}).Eval(feeds, loss_).Item(),
+            figures);
   return figures;
-}
-
-double SumOfElements(const NDArray& array) {
-  const std::vector<double> elements = array.ToVector<double>();
-  return std::reduce(elements.begin(), elements.end());
 }
 
 Batch FirstBatch(const Graph& graph, const DataSource& data, int64_t batch_size) {

@@ -41,16 +41,21 @@ class DataEvaluator {
   Figures Run(absl::FunctionRef<bool()> is_enough) const;
 
  private:
+  void AddLoss();
+
   const Graph& graph_;
   const DataSource& data_;
   Pass pass_;
   Metrics metrics_;
+  // Shares the weights of `graph_`, and also computes the amounts of the loss.
+  Graph extended_;
   Session session_;
-  std::vector<std::string> losses_;
+  std::vector<std::string> amounts_;
+  // The placeholders for their totals, and the loss on those.
+  std::vector<std::string> totals_;
+  SDVariable loss_;
   std::vector<std::string> outputs_;
 };
-
-double SumOfElements(const NDArray& array);
 
 // In the source's own order. It shows what the data holds.
 Batch FirstBatch(const Graph& graph, const DataSource& data, int64_t batch_size);

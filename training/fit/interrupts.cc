@@ -11,7 +11,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::array kSignals = {SIGINT, SIGTERM, SIGPIPE};
+constexpr std::array kSignals = {SIGINT, SIGTERM, SIGHUP, SIGXCPU, SIGPIPE};
 
 constinit std::atomic<Clock::duration> first_signal{};
 static_assert(decltype(first_signal)::is_always_lock_free);
@@ -26,6 +26,7 @@ void Note(int signal) {
   Clock::duration first{};
   if (first_signal.compare_exchange_strong(first, now) || now - first < std::chrono::seconds(1))
     return;
+  if (signal == SIGHUP || signal == SIGXCPU) return;  // These repeat by themselves.
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
@@ -39,7 +40,9 @@ Interrupts::Interrupts() {
   action.sa_flags = SA_RESTART;
   for (size_t i = 0; i < kSignals.size(); ++i) {
     action.sa_handler = kSignals[i] == SIGPIPE ? SIG_IGN : Note;
-    sigaction(kSignals[i], &action, &previous[i]);
+    sigaction(kSignals[i], nullptr, &previous[i]);
+    const bool is_under_nohup = kSignals[i] == SIGHUP && previous[i].sa_handler == SIG_IGN;
+    if (!is_under_nohup) sigaction(kSignals[i], &action, nullptr);
   }
 }
 

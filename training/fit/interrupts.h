@@ -5,9 +5,9 @@
 
 namespace cotangent {
 
-// While any of these lives, SIGINT and SIGTERM are noted and do not end the process. One that comes
-// a second or more after the first does end it. SIGPIPE is ignored, since Ctrl-C also ends a `tee`
-// that takes the output.
+// While any of these lives, SIGINT, SIGTERM, SIGHUP and SIGXCPU are noted and do not end the
+// process. A SIGINT or SIGTERM that comes a second or more after the first signal does end it.
+// SIGPIPE is ignored, since Ctrl-C also ends a `tee` that takes the output.
 class Interrupts {
  public:
   Interrupts();

@@ -10,6 +10,8 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "cotangent/core/message.h"
+#include "cotangent/graph/ir.h"
 
 namespace cotangent {
 namespace {
@@ -38,13 +40,31 @@ std::string Figure(double value) {
                            : absl::StrFormat("%.3e", value);
 }
 
+// An importer marks the arrays of which it could not tell whether their author trained them.
+void ListDoubtfulWeights(const Graph& graph, std::ostream& out) {
+  constexpr int64_t kMostListed = 20;
+  int64_t count = 0;
+  for (const ValueId id : graph.ir().sources()) {
+    const Value& value = graph.ir().value(id);
+    const auto doubt = value.annotations.find("training/doubtful");
+    if (doubt == value.annotations.end()) continue;
+    if (++count == 1) out << "warning: the model does not say whether these arrays are weights:\n";
+    if (count <= kMostListed)
+      out << "  " << Quoted(value.name) << (value.trainable ? " trains" : " stays as it is")
+          << "\n";
+  }
+  if (count > kMostListed) out << "  and " << count - kMostListed << " more\n";
+  if (count > 0) out << "Freeze or unfreeze them to settle that.\n";
+}
+
 }  // namespace
 
 ProgressBar::ProgressBar(bool show_progress)
     : ProgressBar({show_progress ? &std::cout : nullptr, std::cerr, TerminalColumns,
                    [] { return std::chrono::steady_clock::now().time_since_epoch(); }}) {}
 
-void ProgressBar::OnStart(const FitStatus& /*status*/) {
+void ProgressBar::OnStart(const FitStatus& status) {
+  ListDoubtfulWeights(status.trainer.graph(), display_.warnings);
   drawn_ = started_ = display_.clock();
   on_terminal_ = display_.columns() > 0;
   if (display_.out) display_.out->flush();
@@ -54,10 +74,8 @@ auto ProgressBar::OnStep(const FitStatus& status) -> Verdict {
   rows_seen_ += status.rows_done - std::exchange(rows_before_, status.rows_done);
   if (!status.loss && ++skipped_ <= kMostWarnings) {
     EndLine();
-    display_.warnings
-        << "warning: epoch " << status.epoch << ": skipped the batch that ends at row "
-        << status.rows_done
-        << " of its order, for a non-finite loss or gradient. No weight has changed.\n";
+    display_.warnings << "warning: epoch " << status.epoch << ": skipped " << status.refusal
+                      << " No weight has changed.\n";
   }
   if (status.rows_done < status.rows &&
       display_.clock() - drawn_ >= Seconds(on_terminal_ ? 0.1 : 10))

@@ -2,6 +2,7 @@
 
 #include "cotangent/training/fit/run_record.h"
 
+#include <exception>
 #include <mutex>
 #include <shared_mutex>
 
@@ -32,7 +33,7 @@ int64_t LengthOf(const std::map<std::string, NDArray>& items, const std::string&
 
 Variables ChangedByTraining(const Graph& graph) {
   Variables variables = graph.TrainableVariables();
-  for (const StateUpdate& update : graph.ir().state_updates)
+  for (const StateUpdate& update : graph.ir().FinalUpdates())
     variables.push_back(graph.ir().Handle(update.variable));
   return variables;
 }
@@ -57,9 +58,26 @@ std::optional<int64_t> RunRecord::Count(const std::string& name) const {
   return count;
 }
 
+std::vector<std::string> RunRecord::NamesUnder(std::string_view prefix) const {
+  const std::shared_lock lock(ir_.weights_mutex());
+  std::vector<std::string> names;
+  for (const auto& [name, array] : items()) {
+    if (name.starts_with(prefix)) names.push_back(name.substr(prefix.size()));
+  }
+  return names;
+}
+
 void RunRecord::EraseAll(std::string_view prefix) {
   const std::unique_lock lock(ir_.weights_mutex());
   std::erase_if(items(), [&](const auto& item) { return item.first.starts_with(prefix); });
+}
+
+void RunRecord::EraseRun(bool keeps_early_stopping) {
+  const std::unique_lock lock(ir_.weights_mutex());
+  std::erase_if(items(), [&](const auto& item) {
+    return item.first.starts_with("run/") &&
+           !(keeps_early_stopping && item.first.starts_with(kEarlyStoppingItems));
+  });
 }
 
 std::vector<Figures> RunRecord::Epochs() const {
@@ -93,6 +111,24 @@ void RunRecord::AddEpoch(const Figures& figures) {
     buffer.data<double>()[2 * length + 1] = value;
     items()[name] = buffer.Slice(0, {0, length + 1});
   }
+}
+
+RecordRollback::RecordRollback(const Trainer& trainer)
+    : trainer_(trainer), exceptions_(std::uncaught_exceptions()) {
+  const Ir& ir = trainer.graph().ir();
+  const Ir::RecordLock lock(ir);
+  losses_ = ir.losses;
+  training_ = ir.training;
+}
+
+RecordRollback::~RecordRollback() {
+  if (std::uncaught_exceptions() == exceptions_ || !training_) return;
+  Ir& ir = trainer_.graph().ir();
+  const Ir::RecordLock one_change(ir);
+  if (ir.training->updater == training_->updater || trainer_.steps_taken() > 0) return;
+  const std::unique_lock lock(ir.weights_mutex());
+  ir.losses = std::move(losses_);
+  ir.training = std::move(training_);
 }
 
 }  // namespace cotangent

@@ -11,8 +11,11 @@
 #include "cotangent/graph/graph.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/training/history.h"
+#include "cotangent/training/trainer.h"
 
 namespace cotangent {
+
+inline constexpr std::string_view kEarlyStoppingItems = "run/early_stopping/";
 
 // The trainable variables, and those with an update.
 Variables ChangedByTraining(const Graph& graph);
@@ -39,7 +42,11 @@ class RunRecord {
   // An int64 item, which must lie in [0, 2^53].
   std::optional<int64_t> Count(const std::string& name) const;
 
+  // The rest of each name that starts so.
+  std::vector<std::string> NamesUnder(std::string_view prefix) const;
   void EraseAll(std::string_view prefix);
+  // Best weights that no `EarlyStopper` has had the chance to restore outlast their run.
+  void EraseRun(bool keeps_early_stopping);
 
   std::vector<Figures> Epochs() const;
   void AddEpoch(const Figures& figures);
@@ -50,6 +57,23 @@ class RunRecord {
   Ir& ir_;
   // An item of the history is the first rows of its buffer here, which grows by doubling.
   std::map<std::string, NDArray> buffers_;
+};
+
+// `Fit` has the graph record its trainer at once, which drops the progress of another kind of
+// updater. If an exception ends this object's life before the trainer's first update, that progress
+// is put back.
+class RecordRollback {
+ public:
+  explicit RecordRollback(const Trainer& trainer);
+  RecordRollback(const RecordRollback&) = delete;
+  RecordRollback& operator=(const RecordRollback&) = delete;
+  ~RecordRollback();
+
+ private:
+  const Trainer& trainer_;
+  std::vector<ValueId> losses_;
+  std::optional<TrainingConfig> training_;
+  int exceptions_;
 };
 
 }  // namespace cotangent

@@ -5,7 +5,6 @@
 #include "absl/crc/crc32c.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/ir.h"
-#include "cotangent/training/step/counters.h"
 
 namespace cotangent {
 
@@ -21,16 +20,15 @@ void RequireSameOnAllRanks(Communicator& ranks, std::string_view text, std::stri
   }
 }
 
-void AgreeOnModel(Communicator& ranks, const Graph& graph, int64_t bucket_bytes) {
+void AgreeOnModel(Communicator& ranks, const Graph& graph, const Variables& losses,
+                  std::string_view settings, double steps) {
   const std::vector<SDVariable> variables = graph.Variables(VariableKind::kVariable);
-  const TrainingConfig& config = *graph.ir().training;
   std::ostringstream model;
   for (const SDVariable& x : variables) model << x << x.trainable();
-  for (const SDVariable& loss : graph.Losses()) model << loss;
+  for (const SDVariable& loss : losses) model << loss;
   RequireSameOnAllRanks(ranks, model.str(), "the model");
-  RequireSameOnAllRanks(ranks, Text(ToString(config.settings), bucket_bytes), "the settings");
-  RequireSameOnAllRanks(ranks, Text(std::hexfloat, ReadCounter(graph.ir(), config.steps_taken)),
-                        "the steps taken");
+  RequireSameOnAllRanks(ranks, settings, "the settings");
+  RequireSameOnAllRanks(ranks, Text(std::hexfloat, steps), "the steps taken");
   for (const SDVariable& x : variables) {
     // A string is an index into a table of its own process.
     if (x.dtype() == DataType::kString) continue;

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "cotangent/graph/graph.h"
+#include "cotangent/graph/ir.h"
 #include "cotangent/training/parallel/communicator.h"
 
 namespace cotangent {
@@ -16,7 +17,8 @@ void RequireSameOnAllRanks(Communicator& ranks, std::string_view text, std::stri
 
 // Requires graphs that are alike and equally far in their training, and gives each the variables of
 // rank 0.
-void AgreeOnModel(Communicator& ranks, const Graph& graph, int64_t bucket_bytes);
+void AgreeOnModel(Communicator& ranks, const Graph& graph, const Variables& losses,
+                  std::string_view settings, double steps);
 
 // What a rank throws when it has to stop because of another.
 [[noreturn]] void FailWithOtherRank();

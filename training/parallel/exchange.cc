@@ -28,13 +28,13 @@ Exchange::Exchange(std::shared_ptr<Communicator> ranks, int64_t bucket_bytes)
     : ranks_(std::move(ranks)), bucket_bytes_(bucket_bytes) {
   send_ = {
       .name = "send_bucket",
-      .operands = {2},
+      .operands = {3},
       .attributes = {{"bucket", AttributeType::kInt}},
-      .infer = [](const NodeView& op) { return std::vector{op.input(1).type()}; },
+      .infer = [](const NodeView& op) { return std::vector{op.input(2).type()}; },
       .kernel =
           [this](const NodeView& op, std::span<const NDArray> in) {
-            Post(op.Get<int64_t>("bucket"), in[0]);
-            return std::vector{in[1]};
+            Post(op.Get<int64_t>("bucket"), in[0], counts_ ? in[1].Item() : 0);
+            return std::vector{in[2]};
           },
   };
   receive_ = {
@@ -56,8 +56,9 @@ Exchange::Exchange(std::shared_ptr<Communicator> ranks, int64_t bucket_bytes)
   worker_ = std::jthread([this](const std::stop_token& stop) { Work(stop); });
 }
 
-SDVariable Exchange::Send(int64_t bucket, const SDVariable& values, const SDVariable& token) const {
-  return Apply(send_, {values, token}, {{"bucket", bucket}});
+SDVariable Exchange::Send(int64_t bucket, const SDVariable& values, const SDVariable& factor,
+                          const SDVariable& token) const {
+  return Apply(send_, {values, factor, token}, {{"bucket", bucket}});
 }
 
 SDVariable Exchange::Receive(int64_t bucket, const TensorType& type,
@@ -74,9 +75,9 @@ void Exchange::SetBuckets(const std::vector<TensorType>& buckets) {
   submitted_ = summed_ = 0;
 }
 
-std::vector<NDArray> Exchange::Round(double weight,
+std::vector<NDArray> Exchange::Round(bool counts,
                                      const std::function<std::vector<NDArray>()>& step) {
-  weight_ = weight;
+  counts_ = counts;
   {
     const std::scoped_lock lock(mutex_);
     if (network_error_) std::rethrow_exception(network_error_);
@@ -94,11 +95,11 @@ std::vector<NDArray> Exchange::Round(double weight,
   }
 }
 
-void Exchange::Post(int64_t bucket, const NDArray& values) {
+void Exchange::Post(int64_t bucket, const NDArray& values, double factor) {
   // The GPU's executor runs a step again to find a fault.
   if (bucket < submitted_) return;
-  values.dtype() == DataType::kFloat32 ? CopyWeighted<float>(values, weight_, buckets_[bucket])
-                                       : CopyWeighted<double>(values, weight_, buckets_[bucket]);
+  values.dtype() == DataType::kFloat32 ? CopyWeighted<float>(values, factor, buckets_[bucket])
+                                       : CopyWeighted<double>(values, factor, buckets_[bucket]);
   Submit(bucket + 1);
 }
 

@@ -35,20 +35,22 @@ class Exchange {
   // For building a step. These ops have effects, so a token that goes from each to the next keeps
   // them in order, and the compiler from folding them.
 
-  // Returns the next token. `values` is a float32 or float64 vector, and counts by the round's
-  // weight.
-  SDVariable Send(int64_t bucket, const SDVariable& values, const SDVariable& token) const;
-  // The weighted sum, once all buckets are sent.
+  // Returns the next token. `values` is a float32 or float64 vector, which is multiplied by the
+  // float64 scalar `factor`.
+  SDVariable Send(int64_t bucket, const SDVariable& values, const SDVariable& factor,
+                  const SDVariable& token) const;
+  // The sum, once all buckets are sent.
   SDVariable Receive(int64_t bucket, const TensorType& type, const SDVariable& token) const;
 
   // For running it.
 
   // The last bucket is of float64, and its first element is kept for the count of failed ranks.
   void SetBuckets(const std::vector<TensorType>& buckets);
-  std::vector<NDArray> Round(double weight, const std::function<std::vector<NDArray>()>& step);
+  // A rank that does not count sends zeros.
+  std::vector<NDArray> Round(bool counts, const std::function<std::vector<NDArray>()>& step);
 
  private:
-  void Post(int64_t bucket, const NDArray& values);
+  void Post(int64_t bucket, const NDArray& values, double factor);
   void Submit(int64_t count);
   void AwaitAll();
   void Work(const std::stop_token& stop);
@@ -58,7 +60,7 @@ class Exchange {
   OpDescriptor send_;
   OpDescriptor receive_;
   std::vector<NDArray> buckets_;
-  double weight_ = 0;
+  bool counts_ = false;
 
   std::mutex mutex_;
   std::condition_variable_any changed_;

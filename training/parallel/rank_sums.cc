@@ -1,10 +1,9 @@
 // Nodes run in the order of their creation. So the backward pass is built again, and each bucket is
 // sent right after its last gradient; the first copy is left unused.
 
-#include "cotangent/training/parallel/averaging.h"
+#include "cotangent/training/parallel/rank_sums.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/ops/arithmetic.h"
@@ -17,9 +16,10 @@
 namespace cotangent {
 namespace {
 
-// Values that travel together. Each is replaced with its mean in the end.
+// Values that travel together. Each is replaced with its sum in the end.
 struct Bucket {
   DataType dtype;
+  SDVariable factor;  // Of all members.
   std::vector<SDVariable*> members;
   int64_t size = 0;
 
@@ -36,12 +36,11 @@ struct Bucket {
     return Concat(parts, 0);
   }
 
-  void Unpack(const SDVariable& sums, const SDVariable& total_weight) const {
-    const SDVariable divisor = Cast(total_weight, dtype);
+  void Unpack(const SDVariable& sums) const {
     int64_t start = 0;
     for (SDVariable* x : members) {
       const int64_t stop = start + ElementCount(ToShape(x->shape()));
-      *x = Reshape(Slice(sums, 0, {start, stop}), x->shape()) / divisor;
+      *x = Reshape(Slice(sums, 0, {start, stop}), x->shape());
       start = stop;
     }
   }
@@ -50,31 +49,29 @@ struct Bucket {
 NodeId ProducerOf(const SDVariable& x) { return x.ir().value(x.id()).producer; }
 
 // In the order in which the gradients are ready.
-std::vector<Bucket> BucketsOf(Variables& gradients, int64_t bytes) {
-  std::vector<size_t> order(gradients.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t i) { return ProducerOf(gradients[i]); });
+std::vector<Bucket> BucketsOf(std::vector<BatchSums::Gradient>& gradients, int64_t bytes) {
+  std::ranges::stable_sort(gradients, {}, [](const auto& g) { return ProducerOf(g.value); });
   std::vector<Bucket> buckets;
-  for (const size_t i : order) {
-    const DataType dtype = std::max(gradients[i].dtype(), DataType::kFloat32);
-    const int64_t size = ElementCount(ToShape(gradients[i].shape()));
-    if (buckets.empty() || buckets.back().dtype != dtype ||
+  for (BatchSums::Gradient& g : gradients) {
+    const DataType dtype = std::max(g.value.dtype(), DataType::kFloat32);
+    const int64_t size = ElementCount(ToShape(g.value.shape()));
+    if (buckets.empty() || buckets.back().dtype != dtype || !buckets.back().factor.Is(g.factor) ||
         (buckets.back().size + size) * SizeOf(dtype) > bytes) {
-      buckets.push_back({dtype});
+      buckets.push_back({dtype, g.factor});
     }
-    buckets.back().Add(gradients[i]);
+    buckets.back().Add(g.value);
   }
   return buckets;
 }
 
 }  // namespace
 
-BatchResult AverageOverRanks(BatchResult batch, NodeId backward, const SDVariable& first_token,
-                             const Exchange& exchange) {
-  Ir& ir = batch.loss.ir();
+std::vector<TensorType> SumOverRanks(BatchSums& sums, Variables& statistics, NodeId backward,
+                                     const SDVariable& first_token, const Exchange& exchange) {
+  Ir& ir = first_token.ir();
   std::vector<NodeId> nodes = ir.region(kRootRegion).nodes;
   std::erase_if(nodes, [&](NodeId id) { return id < backward; });
-  std::vector<Bucket> buckets = BucketsOf(batch.gradients, exchange.bucket_bytes());
+  std::vector<Bucket> buckets = BucketsOf(sums.gradients, exchange.bucket_bytes());
 
   Cloner cloner(ir, ir);
   SDVariable token = first_token;
@@ -83,36 +80,37 @@ BatchResult AverageOverRanks(BatchResult batch, NodeId backward, const SDVariabl
     const auto end = std::upper_bound(next, nodes.end(), ProducerOf(*buckets[i].members.back()));
     cloner.CloneNodes({std::exchange(next, end), end});
     for (SDVariable* g : buckets[i].members) *g = ir.Handle(cloner.Lookup(g->id()));
-    token = exchange.Send(i, buckets[i].Packed(), token);
+    token = exchange.Send(i, buckets[i].Packed(), buckets[i].factor, token);
   }
 
-  // The last bucket holds the count of failed ranks, the weight, the loss and the statistics.
+  // The last bucket holds the count of failed ranks, the amounts and the statistics.
   const TensorType scalar = {DataType::kFloat64, {}};
+  const SDVariable one = Full(ir, scalar, 1);
   SDVariable failed = Full(ir, scalar, 0);
-  SDVariable one = Full(ir, scalar, 1);
-  Bucket& tally = buckets.emplace_back(scalar.dtype);
-  for (SDVariable* x : {&failed, &one, &batch.loss}) tally.Add(*x);
-  Variables states;
-  states.reserve(batch.updates.size());
-  for (const auto& [variable, value] : batch.updates) {
-    const TensorType& type = ir.value(variable).type;
-    SDVariable& state = states.emplace_back(EnsureShape(ir.Handle(value), type.shape));
-    if (IsFloat(type.dtype)) tally.Add(state);
+  SDVariable& rows = sums.amounts.front();
+  Bucket& tally = buckets.emplace_back(scalar.dtype, one);
+  tally.Add(failed);
+  for (SDVariable& amount : sums.amounts) tally.Add(amount);
+  const std::vector<TensorType> statistic_types = TypesOf(statistics);
+  for (SDVariable& x : statistics) {
+    if (IsFloat(x.dtype())) tally.Add(x = rows * Cast(x, scalar.dtype));
   }
-  const int64_t last = std::ssize(buckets) - 1;
-  token = exchange.Send(last, tally.Packed(), token);
+  token = exchange.Send(std::ssize(buckets) - 1, tally.Packed(), one, token);
 
-  std::vector<TensorType> types(buckets.size());
-  std::ranges::transform(buckets, types.begin(), &Bucket::type);
-  const SDVariable total = At(exchange.Receive(last, types.back(), token), 1);
-  batch.weight = Check(total, total > 0, "every rank gave this step a weight of 0.");
-  for (int64_t i = 0; i <= last; ++i)
-    buckets[i].Unpack(exchange.Receive(i, types[i], token), batch.weight);
-  for (size_t i = 0; i < states.size(); ++i) {
-    batch.updates[i].value = Cast(states[i], ir.value(batch.updates[i].variable).type.dtype).id();
+  std::vector<TensorType> types;
+  for (const Bucket& bucket : buckets) {
+    const int64_t i = std::ssize(types);
+    bucket.Unpack(exchange.Receive(i, types.emplace_back(bucket.type()), token));
   }
-  batch.buckets = types;
-  return batch;
+  const SDVariable has_rows = rows > 0;
+  for (SDVariable& amount : sums.amounts)
+    amount = Check(amount, has_rows, "every rank gave this step a weight of 0.");
+  for (BatchSums::Gradient& g : sums.gradients) g.factor = one;
+  for (size_t i = 0; i < statistics.size(); ++i) {
+    if (IsFloat(statistics[i].dtype()))
+      statistics[i] = Cast(statistics[i] / rows, statistic_types[i].dtype);
+  }
+  return types;
 }
 
 }  // namespace cotangent

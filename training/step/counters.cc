@@ -1,5 +1,6 @@
 #include "cotangent/training/step/counters.h"
 
+#include <algorithm>
 #include <mutex>
 #include <shared_mutex>
 
@@ -39,14 +40,56 @@ void RecordTraining(Ir& graph, const TrainingRule& rule, const Counters& counter
   if (!config || config->steps_taken.raw_data() != counters.steps.raw_data()) {
     if (!config) config.emplace();
     config->steps_taken = counters.steps;
-    std::erase_if(config->progress,
-                  [](const auto& item) { return !item.first.starts_with("data/"); });
+    std::erase_if(config->progress, [](const auto& item) {
+      return !item.first.starts_with("data/") && !item.first.starts_with("history/");
+    });
+    ++graph.training_revision();
   }
   config->updater = rule.name;
   config->settings = rule.record;
   config->progress[kEpochsDone] = counters.epochs;
   config->progress[kLossScale] = counters.loss_scale;
   graph.device_copies().DropUnused();
+}
+
+bool HasOtherProgress(const Ir& graph, std::string_view updater) {
+  const std::optional<TrainingConfig>& config = graph.training;
+  if (!config || config->updater == updater) return false;
+  const auto has_state = [&](ValueId id) { return !graph.value(id).updater_state.empty(); };
+  return ReadCounter(graph, config->steps_taken) > 0 ||
+         std::ranges::any_of(graph.sources(), has_state);
+}
+
+void RecordUpdaterState(Ir& graph, const UpdaterState& state) {
+  const std::unique_lock lock(graph.weights_mutex());
+  for (const auto& [id, arrays] : state) graph.updater_state(id) = arrays;
+  graph.device_copies().DropUnused();
+  ++graph.training_revision();
+}
+
+void CopyTrainingState(const Graph& from, const Graph& to) {
+  const Variables variables = to.Variables(VariableKind::kVariable);
+  for (const SDVariable& x : variables) {
+    if (from.Has(x.name()) && from.Get(x.name()).kind() == x.kind() &&
+        from.Get(x.name()).type() == x.type()) {
+      continue;
+    }
+    Fail(ErrorCode::kInvalidArgument, "the checkpoint is of another model: here ", x,
+         ", and it has no such variable.");
+  }
+  const Graph copy = from.Clone();
+  Ir& ir = to.ir();
+  UpdaterState state;
+  for (const SDVariable& x : variables) {
+    const Value& saved = copy.ir().value(copy.ir().Find(x.name()));
+    x.SetValue(*saved.array);
+    ir.annotations(x.id()) = saved.annotations;
+    ir.SetKind(x.id(), x.kind(), saved.trainable);
+    state.emplace(x.id(), saved.updater_state);
+  }
+  RecordUpdaterState(ir, state);
+  const std::unique_lock lock(ir.weights_mutex());
+  ir.training = copy.ir().training;
 }
 
 double ReadCounter(const Ir& graph, const NDArray& counter) {

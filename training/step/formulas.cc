@@ -2,6 +2,9 @@
 
 #include "cotangent/training/step/formulas.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/unary.h"
 
@@ -111,6 +114,23 @@ SDVariable Change(const NoOp& /*none*/, const Update& u, Rate rate) {
 
 SDVariable ChangeBy(const Updater& updater, const Update& update, const SDVariable& rate) {
   return std::visit([&](const auto& kind) { return Change(kind, update, rate); }, updater);
+}
+
+// A moving average stays within the greatest of its terms, and a sum with coefficients of at most 1
+// stops growing at 2^25 times that, where further terms are lost to rounding. So whatever a formula
+// divides is at most 2^60, and the change is at most 2^60 times the rate over the least divisor.
+// Taking less than 2^103, half the last step of float32, from a finite weight leaves it finite.
+double SafeLearningRate(const Updater& updater) {
+  const auto least_divisor = []<typename Kind>(const Kind& kind) {
+    double divisor = 1;
+    if constexpr (requires { kind.epsilon; }) divisor = std::min(kind.epsilon, 1.0);
+    if constexpr (std::same_as<Kind, AdaBelief>) divisor = std::sqrt(divisor);
+    if constexpr (requires { kind.beta2; }) divisor *= (1 - kind.beta1) * std::sqrt(1 - kind.beta2);
+    // AdaDelta's change feeds its own numerator, and so has no such bound.
+    return std::same_as<Kind, AdaDelta> ? 0 : divisor;
+  };
+  const double divisor = std::visit(least_divisor, updater);
+  return divisor < 0x1p-64 ? 0 : 0x1p41 * divisor;
 }
 
 }  // namespace cotangent

@@ -8,6 +8,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/unary.h"
+#include "cotangent/training/step/frozen_norms.h"
 
 namespace cotangent {
 namespace {
@@ -24,7 +25,11 @@ Variables InTraining(const NodeView& op, const ForwardPass::Options& options) {
   const std::string& name = op.descriptor().name;
   if (name == "select" && op.input(0).op() == "is_training" &&
       op.input(1).type() == op.output().type()) {
-    return {op.input(1)};
+    const SDVariable inferred = op.input(2);
+    const bool is_frozen =
+        inferred.op() == "batch_norm" &&
+        IsFrozenNorm({op.ir(), op.ir().node(op.ir().value(inferred.id()).producer)});
+    return {is_frozen ? inferred : op.input(1)};
   }
   const DataType dtype = op.output().dtype();
   const bool narrows =
@@ -53,6 +58,11 @@ ForwardPass::ForwardPass(const Graph& original, const Options& options) {
     return results;
   };
   graph_ = Graph(CloneGraph(original.ir(), {.share_variables = true, .after_node = replace}));
+  const std::unordered_set<ValueId> frozen = FrozenStatistics(original.ir());
+  for (const auto [variable, value] : graph_.ir().FinalUpdates()) {
+    if (!frozen.contains(original.ir().Find(graph_.ir().value(variable).name)))
+      updates_.push_back({variable, value});
+  }
 }
 
 SDVariable ForwardPass::Of(const SDVariable& original) const {

@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <unordered_map>
+#include <vector>
 
 #include "cotangent/graph/graph.h"
 #include "cotangent/graph/ir.h"
@@ -12,7 +13,8 @@
 namespace cotangent {
 
 // A copy that shares the original's weights. Where the original selects by `IsTraining`, the copy
-// has just the side for training, so that the other needs no gradient.
+// has just the side for training, so that the other needs no gradient. A frozen batch norm has the
+// side for inference.
 class ForwardPass {
  public:
   struct Options {
@@ -25,12 +27,15 @@ class ForwardPass {
   ForwardPass(const Graph& original, const Options& options);
 
   Graph& graph() { return graph_; }
+  // One for each running statistic, or other state, that a step moves.
+  const std::vector<StateUpdate>& updates() const { return updates_; }
   // What stands for a variable of the original.
   SDVariable Of(const SDVariable& original) const;
 
  private:
   std::unordered_map<ValueId, ValueId> computed_;
   Graph graph_;
+  std::vector<StateUpdate> updates_;
 };
 
 }  // namespace cotangent

@@ -7,19 +7,14 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "cotangent/training/parallel/exchange.h"
 #include "cotangent/training/step/counters.h"
+#include "cotangent/training/step/guard.h"
 #include "cotangent/training/step/update_rule.h"
 
 namespace cotangent {
-
-// In the messages of the checks that end a step before it changes anything.
-inline constexpr std::string_view kLossNotFinite = "the loss of this training step is not finite.";
-inline constexpr std::string_view kGradientNotFinite =
-    "a gradient of this training step is not finite.";
 
 struct StepRequest {
   Variables losses;
@@ -29,32 +24,35 @@ struct StepRequest {
   std::vector<std::string> watched;
   // Null on one machine.
   const Exchange* exchange = nullptr;
-  bool check_loss = true;
+  // False leaves out the checks, where something else refuses values that are not finite.
+  bool is_guarded = true;
 };
 
 struct StepGraph {
   std::shared_ptr<const Ir> ir;
-  std::vector<ValueId> outputs;
-  std::vector<StateUpdate> updates;
+  // Takes a batch, and gives its loss and the watched values.
+  GuardedRun main;
 
-  // With accumulation, a batch makes these updates and gives the outputs, and `updates` need no
-  // feed. The array counts the batches that are in.
-  std::vector<StateUpdate> gathering_updates;
+  // With accumulation, `main` only gathers the batch, and this makes the update without any feed.
+  // The array counts the batches that are in.
+  std::optional<GuardedRun> flush;
   std::optional<NDArray> batches_gathered;
-  // The name of the placeholder for the batch's weight, if there is one.
+  // The name of the placeholder for the batch's weight, if there is one. It is fed a negative
+  // number for the default.
   std::optional<std::string> weight_input;
 
-  bool sums_rows = false;
   // What the ranks exchange.
   std::vector<TensorType> buckets;
+  // The arrays that it keeps, beside the model's variables and the counters.
+  UpdaterState state;
 
   // Float64 scalars that need no feed.
   ValueId learning_rate;
   ValueId penalty;
 };
 
-// For the weights that are trainable now. It leaves the updater's state with those of `graph`.
-StepGraph BuildStep(Graph& graph, const StepRequest& request);
+// For the weights that are trainable now, going on from the state that `graph` keeps with them.
+StepGraph BuildStep(const Graph& graph, const StepRequest& request);
 
 }  // namespace cotangent
 

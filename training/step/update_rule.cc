@@ -8,6 +8,7 @@
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/training/step/formulas.h"
+#include "cotangent/training/step/guard.h"
 #include "cotangent/training/step/record.h"
 #include "cotangent/training/step/samediff_rule.h"
 
@@ -20,6 +21,14 @@ auto* LearningRateIn(MaybeConst& updater) {
   using Result = std::conditional_t<std::is_const_v<MaybeConst>, const Schedule*, Schedule*>;
   const auto find = [](auto& kind) -> Result {
     if constexpr (requires { kind.learning_rate; }) return &kind.learning_rate;
+    return nullptr;
+  };
+  return std::visit(find, updater);
+}
+
+const Schedule* MomentumIn(const Updater& updater) {
+  const auto find = [](const auto& kind) -> const Schedule* {
+    if constexpr (requires { kind.momentum; }) return &kind.momentum;
     return nullptr;
   };
   return std::visit(find, updater);
@@ -57,7 +66,26 @@ UpdateRule RuleFor(const TrainingSettings& settings, const WeightGroup& group) {
         weight, ValueOf(terms.l1, clock),
         ValueOf(terms.l2, clock) + ValueOf(terms.weight_decay, clock) + ValueOf(own_decay, clock));
   };
-  return {std::string(NameOf(updater)), apply, penalty};
+  UpdateRule rule = {std::string(NameOf(updater)), apply, penalty};
+  if (SafeLearningRate(updater) == 0) return rule;
+  rule.screened = [=, scale = group.learning_rate_scale](const SDVariable& weight,
+                                                         const Clock& clock) {
+    Variables values;
+    const auto limit = [&](const SDVariable& x, double most) {
+      values.push_back(x * (kModerateGradient / most));
+    };
+    const SDVariable rate = scale * RateOf(updater, clock);
+    limit(rate, SafeLearningRate(updater));
+    if (const Schedule* momentum = MomentumIn(updater)) limit(ValueOf(*momentum, clock), 1);
+    bool reads_weight = false;
+    for (const Schedule& term : {terms.l1, terms.l2, terms.weight_decay, own_decay}) {
+      if (!IsZero(term)) limit(ValueOf(term, clock), 1);
+      reads_weight |= !IsZero(term);
+    }
+    if (reads_weight) values.push_back(weight);
+    return values;
+  };
+  return rule;
 }
 
 std::vector<UpdateRule> RulesFor(const TrainingSettings& settings, const Variables& weights) {

@@ -47,6 +47,9 @@ struct UpdateRule {
   std::function<SDVariable(Update update)> apply;
   // What its regularisation would add to the loss, as a float64 scalar.
   std::function<SDVariable(const SDVariable& weight, const Clock& clock)> penalty;
+  // What must be moderate, beside the gradient and the state, for `apply` to give finite values:
+  // see guard.h. It is null if no such condition is known.
+  std::function<Variables(const SDVariable& weight, const Clock& clock)> screened;
 };
 
 // How a graph is trained.

@@ -1,0 +1,68 @@
+#include "cotangent/training/step/frozen_norms.h"
+
+#include <unordered_map>
+
+#include "cotangent/graph/passes/dependencies.h"
+
+namespace cotangent {
+namespace {
+
+bool IsFrozenByUser(const Value& value) { return value.annotations.contains(kFrozenByUser); }
+
+struct Arrays {
+  bool any_varies = false;
+  bool any_frozen = false;
+};
+
+Arrays ArraysBehind(const Ir& ir, std::span<const ValueId> values) {
+  Arrays arrays;
+  for (const ValueId id : OuterValues(ir, NodesBehind(ir, values), values)) {
+    const Value& source = ir.value(id);
+    arrays.any_varies |= source.trainable || !source.array;
+    arrays.any_frozen |= IsFrozenByUser(source);
+  }
+  return arrays;
+}
+
+}  // namespace
+
+bool IsFrozenNorm(const NodeView& op) {
+  const Arrays arrays = ArraysBehind(op.ir(), op.node().operands().subspan(1));
+  return !arrays.any_varies && arrays.any_frozen;
+}
+
+std::unordered_set<ValueId> FrozenStatistics(const Ir& ir) {
+  // What is computed from the statistics of a norm without trainable weights, and whether the user
+  // has frozen those weights. A node in a region comes before the node that owns the region.
+  std::unordered_map<ValueId, bool> derived;
+  const auto pass_on = [&](ValueId from, ValueId to) {
+    if (!derived.contains(from)) return;
+    const bool is_frozen = derived.at(from);
+    derived[to] |= is_frozen;
+  };
+  for (NodeId id = 0; id < ir.node_count() && !ir.state_updates.empty(); ++id) {
+    const Node& node = ir.node(id);
+    if (node.op->name == "batch_norm_training") {
+      const Arrays weights = ArraysBehind(ir, node.operands().subspan(1));
+      if (weights.any_varies) continue;
+      derived[node.outputs[1]] = derived[node.outputs[2]] = weights.any_frozen;
+    } else if (node.op->elementwise || node.op->name == "reshape" ||
+               node.op->name == "ensure_shape") {
+      for (const ValueId input : node.inputs) pass_on(input, node.outputs.front());
+    } else if (node.op->name == "cond" || node.op->name == "recompute") {
+      for (const RegionId region : node.regions) {
+        for (size_t i = 0; i < node.outputs.size(); ++i)
+          pass_on(ir.region(region).results[i], node.outputs[i]);
+      }
+    }
+  }
+  std::unordered_set<ValueId> frozen;
+  for (const auto [variable, value] : ir.FinalUpdates()) {
+    const auto found = derived.find(value);
+    if (found != derived.end() && (found->second || IsFrozenByUser(ir.value(variable))))
+      frozen.insert(variable);
+  }
+  return frozen;
+}
+
+}  // namespace cotangent
