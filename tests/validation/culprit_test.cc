@@ -131,7 +131,7 @@ TEST_F(CulpritTest, ProjectionFindsTheOneWrongElementThatASampleMisses) {
   const SDVariable large = graph.Variable("large", values);
   TestCase test(graph);
   test.CheckGradientsOf(kOneOff(large).Rename("suspect")).Skip(TestCase::Stage::kRoundTrip);
-  EXPECT_THAT(test, Validates());
+  EXPECT_THAT(OpValidation::Validate(test).findings.at(0).element, testing::ElementsAre(123, 45));
   const ValidationReport report = OpValidation::Validate(test.ByProjection(2));
   EXPECT_THAT(report, HasFinding(kWrongGradient, "suspect"));
   EXPECT_EQ(report.gradients_checked, 2);

@@ -28,15 +28,13 @@ class SlopeJudge {
 
   Judgement Judge() {
     if (const std::optional<Judgement> quick = Glance()) return *quick;
+    if (const std::optional<Judgement> noise = AsPureNoise()) return *noise;
     const int bottom = FindBottom();
-    const Rung& finest = ladder_[bottom];
-    const Slopes at_finest = {-finest.fall / finest.step, finest.rise / finest.step, 0};
     const Estimate first = ladder_.Extrapolate(bottom);
-    if (!std::isfinite(first.spread)) return {kNotFinite, at_finest};
-    if (first.spread > Needed(first) && LooksLikeJump(bottom) &&
-        finest.signal() > 64 * std::max(noise_, ladder_.NoiseAt(bottom))) {
-      return {kKink, at_finest};
-    }
+    if (!std::isfinite(first.spread)) return {kNotFinite, OneSided(bottom)};
+    // The points at which noise is measured need room between them.
+    const int roomy = std::max(bottom, ladder_.RungAt(64 * LeastStep()));
+    if (first.spread > Needed(first) && IsJump(roomy)) return {kKink, OneSided(roomy)};
 
     Judgement judgement = Compare(Converge(bottom));
     // Each quantity inside the function rounds on a scale of its own.
@@ -45,10 +43,16 @@ class SlopeJudge {
       if (!FindHiddenRounding(bottom, judgement.slopes.central())) break;
       judgement = Compare(Converge(bottom));
     }
+    // A jump may lie too close for the slope before it to be measured.
+    if (judgement.verdict == kTooNoisy && IsJump(0)) return {kKink, OneSided(0)};
     return judgement;
   }
 
  private:
+  Slopes OneSided(int k) {
+    const Rung& rung = ladder_[k];
+    return {-rung.fall / rung.step, rung.rise / rung.step, 0};
+  }
   double Size(double slope) const {
     return std::max({std::abs(claimed_), std::abs(slope), scales_.least_slope});
   }
@@ -122,6 +126,20 @@ class SlopeJudge {
     return Unconfirmed({0, 0, 2 * noise_ / std::min(ladder_[Top()].step, scales_.unit)});
   }
 
+  // A function that is zero but for rounding, with a gradient that is too, has nothing to converge
+  // to. Its values are then no greater than their own scatter, at any step.
+  std::optional<Judgement> AsPureNoise() {
+    const int usual = ladder_.RungAt(UsualStep());
+    const double size = std::max(ladder_[std::max(ladder_.RungAt(scales_.unit / 16), 0)].signal(),
+                                 scales_.function);
+    if (Size(0) == 0 || Size(0) * scales_.unit > 256 * size ||
+        !(size <= 256 * ladder_[usual].signal()))
+      return std::nullopt;
+    const double scatter = ladder_.NoiseAt(usual);
+    if (size > 64 * scatter) return std::nullopt;
+    return Unconfirmed({0, 0, 64 * scatter / scales_.unit});
+  }
+
   // On one side, the change shrinks far less than the step, as across a jump or at a root's zero.
   bool LooksLikeJump(int k) {
     const auto stays = [&](double Rung::* side) {
@@ -133,6 +151,10 @@ class SlopeJudge {
     return stays(&Rung::rise) || stays(&Rung::fall);
   }
 
+  bool IsJump(int k) {
+    return LooksLikeJump(k) && ladder_[k].signal() > 64 * std::max(noise_, ladder_.NoiseAt(k));
+  }
+
   // Goes down until the estimates have converged, or the function no longer moves.
   int FindBottom() {
     const int lowest = Lowest();
@@ -141,7 +163,7 @@ class SlopeJudge {
       const Estimate estimate = ladder_.Extrapolate(k);
       const int next = std::max(k - (LooksLikeJump(k) ? 9 : 3), lowest);
       if (std::isfinite(estimate.spread)) {
-        if (estimate.spread <= Needed(estimate) || ladder_[k].signal() <= 256 * noise_) break;
+        if (estimate.spread <= Needed(estimate) || ladder_[k + 2].signal() <= 2048 * noise_) break;
         // Where a slope is claimed, steps that change nothing are taken to be lost in rounding.
         const bool is_lost = std::abs(claimed_) > Allowed(0) && ladder_[next].signal() == 0;
         if (is_lost && ladder_[k - 1].signal() == 0) break;
@@ -195,15 +217,16 @@ class SlopeJudge {
     const double reach = std::max(scales_.unit, 64 * ladder_[estimate.rung].step);
     const double uncertainty = (3 * ErrorOf(estimate)) + (256 * noise_ / reach);
     const double allowed = Allowed(estimate.slope) + uncertainty;
+    // A function that does not move at all refutes only a claim that is plainly more than rounding.
+    const bool is_flat = std::abs(estimate.slope) <= uncertainty;
+    const double refuting = allowed + (is_flat ? 16 * noise_ / UsualStep() : 0);
     const double half_gap = estimate.gap / 2;
-    if (std::abs(half_gap) > allowed)
+    if (std::abs(half_gap) > refuting)
       return {kKink, {estimate.slope - half_gap, estimate.slope + half_gap, uncertainty}};
 
     const Slopes slopes = {estimate.slope, estimate.slope, uncertainty};
-    // A function that does not move at all refutes only a claim that is plainly more than rounding.
-    const bool is_flat = std::abs(estimate.slope) <= uncertainty;
     const double miss = std::abs(claimed_ - estimate.slope);
-    if (miss > allowed + (is_flat ? 16 * noise_ / UsualStep() : 0)) return {kDisagrees, slopes};
+    if (miss > refuting) return {kDisagrees, slopes};
     if (miss <= allowed && uncertainty < kMostUncertainty * Size(estimate.slope))
       return {kAgrees, slopes};
     return Unconfirmed(slopes);
