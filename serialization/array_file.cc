@@ -9,6 +9,7 @@
 #include "cotangent/serialization/byte_source.h"
 #include "cotangent/serialization/checked_cast.h"
 #include "cotangent/serialization/csv/csv.h"
+#include "cotangent/serialization/csv/table.h"
 #include "cotangent/serialization/file_format.h"
 #include "cotangent/serialization/nd4j/stream.h"
 #include "cotangent/serialization/nd4j/text_reader.h"
@@ -22,6 +23,12 @@ namespace cotangent {
 namespace {
 
 namespace fs = std::filesystem;
+
+NDArray ReadTable(FileSource& file, const LoadTableOptions& options) {
+  const csv::Table table(file, options.header);
+  return table.Read(options.columns.empty() ? table.All() : table.Select(options.columns),
+                    options.dtype);
+}
 
 // Text is read as `text_type`.
 NamedArrays ReadArrays(FileSource& file, const fs::path& path, DataType text_type,
@@ -51,7 +58,7 @@ NamedArrays ReadArrays(FileSource& file, const fs::path& path, DataType text_typ
     case FileFormat::kNd4jText:
       return selected({{stem, nd4j::ReadText(file, text_type)}});
     case FileFormat::kText:
-      return selected({{stem, csv::Read(file, text_type)}});
+      return selected({{stem, ReadTable(file, {.dtype = text_type})}});
     default:
       RefuseFormat(format, "an array file");
   }
@@ -96,6 +103,13 @@ NDArray LoadArray(const fs::path& path) {
 NDArray LoadArray(const fs::path& path, DataType dtype) {
   return ReadFile(
       path, [&](FileSource& file) { return CheckedCast(ReadOnlyArray(file, path, dtype), dtype); });
+}
+
+NDArray LoadTable(const fs::path& path, const LoadTableOptions& options) {
+  return ReadFile(path, [&](FileSource& file) {
+    RequireFormat(file.head(), FileFormat::kText);
+    return ReadTable(file, options);
+  });
 }
 
 NamedArrays LoadArrays(const fs::path& path, const LoadArraysOptions& options) {

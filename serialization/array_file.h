@@ -11,6 +11,8 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "cotangent/core/ndarray.h"
@@ -25,6 +27,18 @@ NDArray LoadArray(const std::filesystem::path& path);
 // The same, in that type. Floats round to it; a value that would overflow, or that an integer or a
 // bool cannot hold exactly, is refused.
 NDArray LoadArray(const std::filesystem::path& path, DataType dtype);
+
+struct LoadTableOptions {
+  // By their names, as "a,b" or "first..last". By default all but the row labels.
+  std::string columns;
+  // Whether the first row names the columns. By default the file must show it.
+  std::optional<bool> header;
+  // `kString` gives the cells as text.
+  DataType dtype = DefaultFloatType();
+};
+
+// Columns of a CSV file, as a matrix. The others may hold anything. A missing cell is NaN.
+NDArray LoadTable(const std::filesystem::path& path, const LoadTableOptions& options = {});
 
 struct LoadArraysOptions {
   // If given, only the arrays whose names it accepts are read. The others may be of any type.

@@ -58,7 +58,7 @@ bool LooksLikeNd4jStream(std::string_view head) {
 
 // A control character further on is left to the reader, which can give its line.
 bool LooksLikeText(std::string_view head) {
-  head = head.substr(0, 64);
+  head = head.substr(0, std::min<size_t>(head.find('\n', 8), 64));
   const auto is_control = [](uint8_t c) { return c < ' ' && c != '\n' && c != '\r' && c != '\t'; };
   // A title in another script may fill the head, but a few bytes with no ASCII are not text.
   const bool has_words = head.size() > 16 || std::ranges::any_of(head, absl::ascii_isascii);
@@ -124,6 +124,11 @@ std::string ExtensionOf(const std::filesystem::path& path) {
 bool IsExtensionForOneArray(std::string_view extension) {
   constexpr std::array kExtensions = {".npy", ".pb", ".bin", ".txt", ".csv", ".tsv"};
   return std::ranges::count(kExtensions, extension) > 0;
+}
+
+bool IsModelFormat(FileFormat format) {
+  return format == FileFormat::kCtg || format == FileFormat::kOnnx ||
+         format == FileFormat::kFlatBuffers || format == FileFormat::kSameDiffContainer;
 }
 
 bool HoldsNamedArrays(FileFormat format) {

@@ -44,6 +44,7 @@ std::string ExtensionOf(const std::filesystem::path& path);
 // Whether `SaveArray` takes it for a format that holds just one array.
 bool IsExtensionForOneArray(std::string_view extension);
 
+bool IsModelFormat(FileFormat format);
 // Whether a file of that format has room for several arrays, each with its name.
 bool HoldsNamedArrays(FileFormat format);
 

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "cotangent/serialization/checked_cast.h"
@@ -12,33 +13,33 @@
 
 namespace cotangent::csv {
 
-// The decimal mark may be a point or a comma.
-std::optional<Exact> ParseNumber(std::string_view cell, DataType dtype = DataType::kFloat64);
+enum class CellKind : uint8_t {
+  kMissing,   // Empty, or a marker such as "NA".
+  kNumber,    // With either decimal mark.
+  kConstant,  // A word that counts as a number, such as "true" or "inf".
+  kText,
+};
 
-// Whether it reads as a title or the name of a column, and not as a number or a stand-in for one,
-// such as "5 kg", "n/a" or "#DIV/0!".
+CellKind KindOf(std::string_view cell);
+
+// Whether it is empty or a marker that programs write for a missing value. Words such as "None"
+// are missing numbers too, but among texts they may be meant as they stand.
+bool IsMissingText(std::string_view cell);
+
+bool IsDigits(std::string_view cell);
+
+// Whether it reads as a title or the name of a column, and not as a faulty number such as "5 kg".
 bool IsName(std::string_view cell);
 
-// Throws, saying why that cell is not a number.
-[[noreturn]] void RefuseCell(const Row& row, size_t column);
+// `mark` is the decimal mark, '.' or ','. The other one, a no-break space or an apostrophe may
+// group the digits before it in threes.
+std::optional<Exact> ParseNumber(std::string_view cell, char mark,
+                                 DataType dtype = DataType::kFloat64);
 
-// Sees to it that the points or commas in a table's numbers cannot be there to group thousands.
-class DecimalMarks {
- public:
-  // Throws if the table has now shown both marks.
-  void Note(std::string_view number, int64_t line);
-  // Throws if the table has left the meaning of its mark open.
-  void Finish(char separator) const;
-
-  bool any() const { return !first_.empty(); }
-
- private:
-  std::string_view first_;  // The first number that has a mark.
-  int64_t first_line_ = 0;
-  char mark_ = 0;
-  bool all_like_thousands_ = true;
-  bool any_unmarked_ = false;
-};
+// The cell that a spreadsheet and `TextOf` both read as that text: quoted where need be, and with
+// an apostrophe before what a spreadsheet would take for a formula.
+std::string CellFor(std::string_view text);
+std::string TextOf(const Cell& cell);
 
 }  // namespace cotangent::csv
 

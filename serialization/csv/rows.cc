@@ -6,34 +6,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/text/numbers.h"
 
 namespace cotangent::csv {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
-
-// A heading may hold any punctuation, and so says nothing about the separator.
-std::string_view LastLineOfNumbers(std::string_view text) {
-  std::string_view last;
-  std::string_view last_of_numbers;
-  for (std::string_view line : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
-    last = absl::StripAsciiWhitespace(line);
-    line = absl::StripLeadingAsciiWhitespace(absl::StripPrefix(last, "\""));
-    if (ConsumeNumber(line, DataType::kFloat64)) last_of_numbers = last;
-  }
-  return last_of_numbers.empty() ? last : last_of_numbers;
-}
-
-// A comma counts last, since beside another separator it is a decimal mark.
-char SeparatorOf(std::string_view line) {
-  if (absl::StrContains(line, ';')) return ';';
-  if (absl::StrContains(line, '\t') && !absl::StrContains(line, ",\t")) return '\t';
-  return absl::StrContains(line, ' ') && !absl::StrContains(line, ',') ? ' ' : ',';
-}
 
 // Not every '#' will do: a spreadsheet's errors start with one.
 bool StartsWithComment(std::string_view text) {
@@ -59,34 +38,47 @@ std::string Shown(std::string_view cell) {
                 (cell.size() > kLongest ? "..." : ""));
 }
 
-RowReader::RowReader(std::string_view text) : rest_(text) {
+size_t Row::filled() const {
+  size_t count = cells.size();
+  while (count > 0 && cells[count - 1].text.empty()) --count;
+  return count;
+}
+
+char DeclaredSeparator(std::string_view text) {
   constexpr std::string_view kDeclaration = "sep=";
-  declared_ =
+  const bool declares =
       absl::StartsWithIgnoreCase(text, kDeclaration) && text.find('\n') == kDeclaration.size() + 1;
-  separator_ = declared_ ? text[kDeclaration.size()] : SeparatorOf(LastLineOfNumbers(text));
-  if (declared_) TakeUntil('\n');
+  return declares ? text[kDeclaration.size()] : '\0';
+}
+
+RowReader::RowReader(std::string_view text, char separator) : rest_(text), separator_(separator) {
+  if (DeclaredSeparator(text) == 0) return;
+  TakeUntil('\n');
+  TakeLineEnd();
 }
 
 bool RowReader::Next(Row& row) {
-  row.cells.clear();
-  while (row.cells.empty() && !rest_.empty()) {
-    row.line = line_;
-    SkipSpaces();
-    if (StartsWithComment(rest_)) TakeUntil('\n');
-    // How pandas writes NaN in a lone column, where it must not pass for a blank line.
-    if (rest_.starts_with("\"\"\n")) Refuse(line_, "its cell is empty. Give it a number, or NaN.");
-    do {
-      row.cells.push_back(TakeCell());
-    } while (absl::ConsumePrefix(&rest_, {&separator_, 1}));
-    if (absl::ConsumePrefix(&rest_, "\n")) ++line_;
-    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+  row.comment = {};
+  for (SkipSpaces(); StartsWithComment(rest_); SkipSpaces()) {
+    row.comment = TakeUntil('\n').substr(1);
+    TakeLineEnd();
   }
-  return !row.cells.empty();
+  if (rest_.empty()) return false;
+  row.line = line_;
+  row.cells.clear();
+  do {
+    row.cells.push_back(TakeCell());
+  } while (absl::ConsumePrefix(&rest_, {&separator_, 1}));
+  TakeLineEnd();
+  const bool ends_in_spaces = separator_ == ' ' && row.cells.size() > 1 &&
+                              row.cells.back().text.empty() && !row.cells.back().quoted;
+  if (ends_in_spaces) row.cells.pop_back();
+  return true;
 }
 
-std::string_view RowReader::TakeCell() {
+Cell RowReader::TakeCell() {
   SkipSpaces();
-  if (!rest_.starts_with('"')) return absl::StripAsciiWhitespace(TakeUntil(separator_));
+  if (!rest_.starts_with('"')) return {absl::StripAsciiWhitespace(TakeUntil(separator_))};
   const size_t close = FindClosingQuote(rest_);
   if (close == kNowhere) Refuse(line_, "a quote is never closed.");
   const std::string_view whole = std::exchange(rest_, rest_.substr(close + 1));
@@ -95,8 +87,12 @@ std::string_view RowReader::TakeCell() {
   const int64_t line_ends = std::ranges::count(inside, '\n');
   if (!after.empty() && line_ends > 0) Refuse(line_, "a quote is not closed where its cell ends.");
   line_ += line_ends;
-  return after.empty() ? absl::StripAsciiWhitespace(inside)
-                       : whole.substr(0, whole.size() - rest_.size());
+  if (!after.empty()) return {whole.substr(0, whole.size() - rest_.size())};
+  return {absl::StripAsciiWhitespace(inside), /*quoted=*/true};
+}
+
+void RowReader::TakeLineEnd() {
+  if (absl::ConsumePrefix(&rest_, "\n")) ++line_;
 }
 
 // Or until the end of the line.

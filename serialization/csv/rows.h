@@ -10,10 +10,20 @@
 
 namespace cotangent::csv {
 
+struct Cell {
+  std::string_view text;  // Without its quotes and the spaces around it.
+  bool quoted = false;
+};
+
 struct Row {
   int64_t line = 0;
-  // Without their quotes and the spaces around them. The last is not empty.
-  std::vector<std::string_view> cells;
+  std::vector<Cell> cells;   // A blank line has one, which is empty.
+  std::string_view comment;  // The text of a comment on the line above.
+
+  // The number of cells up to the last one that is not empty.
+  size_t filled() const;
+  // Whether the line has nothing but separators and spaces.
+  bool is_bare() const { return filled() == 0 && !cells.front().quoted; }
 };
 
 // Throws, reading `line 3: cause`.
@@ -22,26 +32,25 @@ struct Row {
 // A cell as an error shows it: in quotes, escaped, and cut short.
 std::string Shown(std::string_view cell);
 
+// The separator that Excel's first line `sep=;` names, or 0.
+char DeclaredSeparator(std::string_view text);
+
 class RowReader {
  public:
-  // Lines end in "\n". The separator is the one that Excel's first line `sep=;` names, or else the
-  // one that the last line of numbers has. A space stands for any run of spaces.
-  explicit RowReader(std::string_view text);
+  // Lines end in "\n". As a separator, a space stands for any run of spaces.
+  RowReader(std::string_view text, char separator);
 
-  char separator() const { return separator_; }
-  bool separator_is_declared() const { return declared_; }
-
-  // Passes over comments, and rows that are blank or have only separators. False at the end.
+  // Passes over comments, which start with "# ". Returns false at the end of the text.
   bool Next(Row& row);
 
  private:
-  std::string_view TakeCell();
+  Cell TakeCell();
   std::string_view TakeUntil(char stop);
+  void TakeLineEnd();
   void SkipSpaces();
 
   std::string_view rest_;
   int64_t line_ = 1;
-  bool declared_ = false;
   char separator_;
 };
 

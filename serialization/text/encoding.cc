@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
 
 namespace cotangent {
@@ -29,12 +29,15 @@ std::string ReadUtf8(ByteSource& source) {
   std::string text = source.ReadString(source.remaining(), "the text");
   if (HasWideByteOrderMark(text)) {
     std::optional<std::string> narrow = Transcoder("UTF-16", "UTF-8")(std::move(text));
-    if (!narrow || narrow->starts_with('\0')) {
+    if (!narrow) {
       Fail(ErrorCode::kCorruptData, "it starts as UTF-16 does, but is not. Save it as UTF-8.");
     }
     text = *std::move(narrow);
   }
-  return absl::StrReplaceAll(absl::StripPrefix(text, "\uFEFF"), {{"\r\n", "\n"}, {"\r", "\n"}});
+  if (text.starts_with("\uFEFF")) text.erase(0, 3);
+  if (!absl::StrContains(text, '\r')) return text;
+  // On Windows, Python's `csv` module ends lines in "\r\r\n" unless it is told otherwise.
+  return absl::StrReplaceAll(text, {{"\r\r\n", "\n"}, {"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 }  // namespace cotangent
