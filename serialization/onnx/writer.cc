@@ -6,6 +6,7 @@
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/serialization/atomic_file.h"
 #include "cotangent/serialization/onnx/export/exporter.h"
+#include "cotangent/serialization/onnx/input_annotations.h"
 #include "cotangent/serialization/onnx/protos.h"
 #include "cotangent/serialization/onnx_file.h"
 
@@ -122,12 +123,14 @@ class ExternalArrays {
   int64_t bytes_ = 0;
 };
 
-void Write(const PlainGraph& graph, const std::filesystem::path& path, int64_t max_inline_bytes) {
+void Write(const Ir& ir, const PlainGraph& graph, const std::filesystem::path& path,
+           int64_t max_inline_bytes) {
   proto::ModelProto model;
   model.set_ir_version(kIrVersion);
   model.set_producer_name("cotangent");
   model.add_opset_import()->set_version(kExportedOpset);
   Encode(graph, *model.mutable_graph());
+  WriteInputAnnotations(ir, model);
 
   int64_t bytes = 0;
   for (const auto& [name, array] : graph.initializers) bytes += array.bytes();
@@ -160,7 +163,7 @@ void SaveOnnx(const Graph& graph, const std::filesystem::path& path,
       onnx::Export(ir, outputs, /*keep_inputs=*/options.outputs.empty());
   const std::shared_lock lock(ir.weights_mutex());
   ir.device_copies().BringAllToHost();
-  onnx::Write(exported, path, options.max_inline_bytes);
+  onnx::Write(ir, exported, path, options.max_inline_bytes);
 }
 
 }  // namespace cotangent
