@@ -65,9 +65,10 @@ struct Stored {
 };
 
 // Text is read as float64, so as to lose no digit.
-Stored ReadAlone(const fs::path& file) {
+Stored ReadAlone(const fs::path& file, std::optional<bool> header) {
   const ScopedDefaultFloatType for_text(DataType::kFloat64);
-  return {LoadArray(file), FormatOf(file) == FileFormat::kText};
+  if (FormatOf(file) != FileFormat::kText) return {LoadArray(file)};
+  return {LoadTable(file, {.header = header}), true};
 }
 
 // The arrays of one side, in order. Those of a folder are read one at a time.
@@ -76,15 +77,17 @@ struct Side {
   std::map<std::string, std::function<Stored()>> readers;
   bool is_bare = false;  // A file of a format for one array, whose name means little.
 
-  explicit Side(const fs::path& path) {
+  Side(const fs::path& path, std::optional<bool> header) {
     std::error_code ignored;
     if (fs::is_directory(path, ignored)) {
-      ListFolder(path);
+      ListFolder(path, header);
+    } else if (FormatOf(path) == FileFormat::kText) {
+      Add(path.stem(), [stored = ReadAlone(path, header)] { return stored; });
+      is_bare = true;
     } else {
       const ScopedDefaultFloatType for_text(DataType::kFloat64);
-      const bool is_table = FormatOf(path) == FileFormat::kText;
       for (const auto& [name, array] : LoadArrays(path)) {
-        Add(name, [stored = Stored{array, is_table}] { return stored; });
+        Add(name, [stored = Stored{array}] { return stored; });
       }
       is_bare = !HoldsNamedArrays(FormatOf(path));
     }
@@ -93,7 +96,7 @@ struct Side {
 
   Stored Read(const std::string& name) const { return readers.at(name)(); }
 
-  void ListFolder(const fs::path& folder) {
+  void ListFolder(const fs::path& folder, std::optional<bool> header) {
     std::error_code error;
     std::vector<fs::path> files;
     for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
@@ -109,7 +112,7 @@ struct Side {
              Quoted(NameInFolder(file)),
              ". Save each graph's intermediates in a folder of their own.");
       }
-      Add(NameInFolder(file), [file] { return ReadAlone(file); });
+      Add(NameInFolder(file), [file, header] { return ReadAlone(file, header); });
     }
   }
 
@@ -164,9 +167,9 @@ std::ostream& operator<<(std::ostream& out, const ArrayComparison& comparison) {
 }
 
 std::vector<ArrayComparison> CompareArrayFiles(const fs::path& first, const fs::path& second,
-                                               Tolerance tolerance) {
-  const Side a(first);
-  const Side b(second);
+                                               Tolerance tolerance, std::optional<bool> header) {
+  const Side a(first, header);
+  const Side b(second, header);
   if ((a.is_bare || b.is_bare) && a.names.size() == 1 && b.names.size() == 1)
     return {Compare(a.names[0], a.Read(a.names[0]), b.Read(b.names[0]), tolerance)};
   std::vector<ArrayComparison> all;

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <iosfwd>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -41,9 +42,11 @@ std::ostream& operator<<(std::ostream& out, const ArrayComparison& comparison);
 // are paired by name, and listed in the order of the first side's files; but a file such as an .npy
 // is paired with the other side's only array whatever their names. A CSV table takes the rank of
 // its partner. The tolerance is relative to the second side. Throws if a side holds no array.
+// `header` is as for `LoadTable`.
 std::vector<ArrayComparison> CompareArrayFiles(const std::filesystem::path& first,
                                                const std::filesystem::path& second,
-                                               Tolerance tolerance = {});
+                                               Tolerance tolerance = {},
+                                               std::optional<bool> header = {});
 
 }  // namespace cotangent
 
