@@ -19,6 +19,17 @@ ArraySource::ArraySource(const std::string& argument) : path_(argument) {
   }
 }
 
+std::optional<std::string> ArraySource::ColumnList(const csv::Table& table) const {
+  const bool is_stem = key_ == std::filesystem::path(path_).stem().string();
+  return is_stem && !table.Find(*key_) ? std::nullopt : key_;
+}
+
+bool ArraySource::IsTable() const { return FormatOf(path_) == FileFormat::kText; }
+
+csv::Table ArraySource::ReadTable(std::optional<bool> header) const {
+  return ReadFile(path_, [&](FileSource& file) { return csv::Table(file, header); });
+}
+
 NamedArrays ArraySource::ReadAll() const {
   if (!key_) return LoadArrays(path_);
   std::vector<std::string> names;

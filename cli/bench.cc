@@ -76,13 +76,15 @@ ExitStatus Bench(const Arguments& arguments) {
     Fail(ErrorCode::kInvalidArgument, "-o times a forward run and --loss a step. Give only one.");
   }
   Graph graph = LoadModel(arguments);
-  const Feeds feeds = ReadFeeds(graph, arguments.inputs);
+  const std::vector<SDVariable> outputs = arguments.loss ? std::vector{graph.Get(*arguments.loss)}
+                                                         : ChooseOutputs(graph, arguments.outputs);
+  const Feeds feeds = ReadFeeds(graph, arguments.inputs,
+                                {.header = arguments.header, .needed = InputsBehind(outputs)});
   if (arguments.loss) {
-    Trainer trainer(graph, graph.Get(*arguments.loss), Adam{}, arguments.session);
+    Trainer trainer(graph, outputs.front(), Adam{}, arguments.session);
     Report("adam step", [&] { trainer.Step(feeds); }, arguments);
   } else {
     const Session session(graph, arguments.session);
-    const std::vector<SDVariable> outputs = ChooseOutputs(graph, arguments.outputs);
     Report("forward", [&] { session.Eval(feeds, outputs); }, arguments);
   }
   return ExitStatus::kDone;

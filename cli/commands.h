@@ -31,6 +31,7 @@ struct Arguments {
   bool partial_weights = false;
   std::vector<Freezing> freezings;
   std::vector<std::string> inputs;  // Each is NAME=FILE or FILE.
+  std::optional<bool> header;       // Whether the first row of each table names its columns.
   std::vector<std::string> outputs;
   std::optional<std::string> loss;
   std::vector<std::string> wrt;
@@ -39,6 +40,7 @@ struct Arguments {
   SessionOptions session;
   CudaSettings cuda;
   uint64_t seed = 0;
+  std::optional<uint64_t> random_seed;  // Of `run` and `grad`, for the model's random ops.
   std::optional<int> runs;
   bool json = false;
   bool markdown = false;

@@ -10,8 +10,8 @@
 namespace cotangent::cli {
 
 ExitStatus Compare(const Arguments& arguments) {
-  const std::vector<ArrayComparison> arrays =
-      CompareArrayFiles(arguments.sides[0], arguments.sides[1], arguments.tolerance);
+  const std::vector<ArrayComparison> arrays = CompareArrayFiles(
+      arguments.sides[0], arguments.sides[1], arguments.tolerance, arguments.header);
   const auto differing = std::ranges::count(arrays, false, &ArrayComparison::same);
   if (arguments.json) {
     Json list = Json::array();

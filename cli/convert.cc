@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <iostream>
 
 #include "cotangent/cli/array_source.h"
@@ -16,11 +17,6 @@
 
 namespace cotangent::cli {
 namespace {
-
-bool IsModel(FileFormat format) {
-  return format == FileFormat::kCtg || format == FileFormat::kOnnx ||
-         format == FileFormat::kFlatBuffers || format == FileFormat::kSameDiffContainer;
-}
 
 bool WantsGradients(const Arguments& arguments) { return arguments.loss || !arguments.wrt.empty(); }
 
@@ -60,6 +56,18 @@ void ConvertModel(const Arguments& arguments) {
   }
 }
 
+NamedArrays ReadTable(const ArraySource& source, const Arguments& arguments) {
+  const csv::Table table = source.ReadTable(arguments.header);
+  try {
+    const std::optional<std::string> list = source.ColumnList(table);
+    return {{std::filesystem::path(source.path()).stem(),
+             table.Read(list ? table.Select(*list) : table.All(),
+                        arguments.dtype.value_or(DataType::kFloat64))}};
+  } catch (const Error& error) {
+    throw error.In(source.path());
+  }
+}
+
 void ConvertArrays(const ArraySource& source, const Arguments& arguments) {
   if (arguments.weights || !arguments.freezings.empty() || !arguments.outputs.empty() ||
       WantsGradients(arguments)) {
@@ -68,8 +76,8 @@ void ConvertArrays(const ArraySource& source, const Arguments& arguments) {
          source.path(), " is not one.");
   }
   const ScopedDefaultFloatType for_text(DataType::kFloat64);
-  NamedArrays arrays = source.ReadAll();
-  if (arguments.dtype) {
+  NamedArrays arrays = source.IsTable() ? ReadTable(source, arguments) : source.ReadAll();
+  if (arguments.dtype && !source.IsTable()) {
     const NDArray converted = source.ReadOne(*arguments.dtype);
     arrays.begin()->second = converted;
   }
@@ -82,7 +90,7 @@ void ConvertArrays(const ArraySource& source, const Arguments& arguments) {
 ExitStatus Convert(const Arguments& arguments) {
   const ArraySource source(arguments.model);
   const std::string extension = ExtensionOf(arguments.out);
-  if (extension == ".ctg" || extension == ".onnx" || IsModel(FormatOf(source.path()))) {
+  if (extension == ".ctg" || extension == ".onnx" || IsModelFormat(FormatOf(source.path()))) {
     ConvertModel(arguments);
   } else {
     ConvertArrays(source, arguments);

@@ -1,5 +1,6 @@
 #include "cotangent/cli/feeds.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <string_view>
 
@@ -10,7 +11,6 @@
 #include "cotangent/graph/ir.h"
 #include "cotangent/serialization/array_file.h"
 #include "cotangent/serialization/checked_cast.h"
-#include "cotangent/serialization/csv/csv.h"
 #include "cotangent/serialization/file_format.h"
 #include "cotangent/serialization/numpy/npy.h"
 
@@ -38,16 +38,6 @@ bool IsLargeNpy(const std::string& path) {
   return FormatOf(path) == FileFormat::kNpy && std::filesystem::file_size(path) >= kLarge;
 }
 
-NDArray ReadOne(const SDVariable& input, const ArraySource& source, FeedOptions options) {
-  if (options.map_large_files && IsLargeNpy(source.path())) return MapNpy(source.path());
-  NDArray array = source.ReadOne(input.dtype());
-  if (FormatOf(source.path()) != FileFormat::kText) return array;
-  NDArray fitted = csv::Fit(array, input.shape());
-  if (fitted.rank() == input.rank()) return fitted;
-  Fail(ErrorCode::kShapeMismatch, source.path(), ": there is no one way to read its ", array.dim(0),
-       " by ", array.dim(1), " table as ", input.type(), ". Give an .npy, which has a shape.");
-}
-
 Feeds ReadByName(const Graph& graph, const std::string& path) {
   const FileFormat format = FormatOf(path);
   if (!HoldsNamedArrays(format) && format != FileFormat::kOnnxTensor) {
@@ -70,32 +60,94 @@ Feeds ReadByName(const Graph& graph, const std::string& path) {
   return feeds;
 }
 
-// Both a name and a path may hold '=', so the graph's inputs decide where the name ends.
-Feeds ReadArgument(const Graph& graph, const std::string& argument, FeedOptions options) {
-  const size_t first = argument.find('=');
-  for (size_t end = first; end != std::string::npos; end = argument.find('=', end + 1)) {
-    const std::string name = argument.substr(0, end);
-    if (!IsInput(graph, name)) continue;
-    const SDVariable input = graph.Get(name);
-    const ArraySource source(argument.substr(end + 1));
-    return {{name, FeedFor(input, [&] { return ReadOne(input, source, options); })}};
+class FeedReader {
+ public:
+  FeedReader(const Graph& graph, const FeedOptions& options)
+      : graph_(graph),
+        options_(options),
+        needed_(options.needed.value_or(graph.Variables(VariableKind::kPlaceholder))) {}
+
+  // Both a name and a path may hold '=', so the graph's inputs decide where the name ends.
+  Feeds Read(const std::string& argument) {
+    const size_t first = argument.find('=');
+    for (size_t end = first; end != std::string::npos; end = argument.find('=', end + 1)) {
+      const std::string name = argument.substr(0, end);
+      if (!IsInput(graph_, name)) continue;
+      const SDVariable input = graph_.Get(name);
+      const ArraySource source(argument.substr(end + 1));
+      return {{name, FeedFor(input, [&] { return ReadOne(input, source); })}};
+    }
+    const ArraySource source(argument);
+    if (std::error_code ignored;
+        first != std::string::npos && !std::filesystem::exists(source.path(), ignored)) {
+      Fail(ErrorCode::kNotFound, "the model has no input named ", Quoted(argument.substr(0, first)),
+           ". ", ListInputs(graph_));
+    }
+    return source.IsTable() ? ShareTable(source, argument) : ReadByName(graph_, argument);
   }
-  if (std::error_code ignored;
-      first != std::string::npos && !std::filesystem::exists(argument, ignored)) {
-    Fail(ErrorCode::kNotFound, "the model has no input named ", Quoted(argument.substr(0, first)),
-         ". ", ListInputs(graph));
+
+ private:
+  NDArray ReadOne(const SDVariable& input, const ArraySource& source) {
+    if (options_.map_large_files && IsLargeNpy(source.path())) return MapNpy(source.path());
+    if (!source.IsTable()) return source.ReadOne(input.dtype());
+    const csv::Table& table = TableOf(source);
+    const bool is_needed = std::ranges::count(needed_, input.id(), &SDVariable::id) > 0;
+    try {
+      return ReadColumns(table, ChooseColumns(table, source.ColumnList(table), input), input,
+                         is_needed ? options_.table_use : TableUse());
+    } catch (const Error& error) {
+      throw error.In(source.path());
+    }
   }
-  return ReadByName(graph, argument);
-}
+
+  Feeds ShareTable(const ArraySource& source, const std::string& argument) {
+    if (needed_.size() == 1) {
+      return {
+          {needed_[0].name(), FeedFor(needed_[0], [&] { return ReadOne(needed_[0], source); })}};
+    }
+    const csv::Table& table = TableOf(source);
+    Feeds feeds;
+    try {
+      for (const auto& share :
+           ShareColumns(table, source.path() == argument ? needed_ : Variables())) {
+        const SDVariable& input = share.first;
+        feeds[input.name()] = FeedFor(
+            input, [&] { return ReadColumns(table, share.second, input, options_.table_use); });
+      }
+    } catch (const Error& error) {
+      throw error.In(source.path());
+    }
+    if (!feeds.empty()) return feeds;
+    Fail(ErrorCode::kInvalidArgument, "say which input ", argument,
+         " is for, with -i NAME=", argument, ", or which columns are, with -i NAME=", source.path(),
+         ":a,b. ", ListInputs(graph_));
+  }
+
+  // Features and labels often come from one file, which is then read once.
+  const csv::Table& TableOf(const ArraySource& source) {
+    if (!table_ || table_path_ != source.path()) {
+      table_.reset();
+      table_ = source.ReadTable(options_.header);
+      table_path_ = source.path();
+    }
+    return *table_;
+  }
+
+  const Graph& graph_;
+  const FeedOptions& options_;
+  std::vector<SDVariable> needed_;
+  std::optional<csv::Table> table_;
+  std::string table_path_;
+};
 
 }  // namespace
 
-Feeds ReadFeeds(const Graph& graph, const std::vector<std::string>& inputs, FeedOptions options) {
+Feeds ReadFeeds(const Graph& graph, const std::vector<std::string>& inputs,
+                const FeedOptions& options) {
+  FeedReader reader(graph, options);
   Feeds feeds;
   for (const std::string& input : inputs) {
-    for (const auto& [name, array] : ReadArgument(graph, input, options)) {
-      feeds.insert_or_assign(name, array);
-    }
+    for (const auto& [name, array] : reader.Read(input)) feeds.insert_or_assign(name, array);
   }
   return feeds;
 }

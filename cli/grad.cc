@@ -7,15 +7,13 @@
 namespace cotangent::cli {
 
 ExitStatus Grad(const Arguments& arguments) {
+  CheckResultsPath(arguments.out);
   const Graph graph = LoadModel(arguments);
   const std::vector<SDVariable> wrt = ChooseWrt(graph, arguments.wrt);
   const std::vector<SDVariable> gradients = GradientsOfLoss(graph, arguments.loss, wrt);
-  const Feeds feeds = ReadFeeds(graph, arguments.inputs);
-  const std::vector<NDArray> values = Session(graph, arguments.session).Eval(feeds, gradients);
-
-  NamedArrays results;
-  for (size_t i = 0; i < wrt.size(); ++i) results.emplace(wrt[i].name(), values[i]);
-  WriteResults(results, arguments.out);
+  const Feeds feeds = ReadFeeds(graph, arguments.inputs,
+                                {.header = arguments.header, .needed = InputsBehind(gradients)});
+  WriteResults(wrt, Session(graph, arguments.session).Eval(feeds, gradients), arguments.out);
   return ExitStatus::kDone;
 }
 

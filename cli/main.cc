@@ -11,6 +11,7 @@
 
 #include "absl/strings/strip.h"
 #include "cotangent/cli/commands.h"
+#include "cotangent/cli/overwrite_guard.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/version.h"
 #include "cotangent/validation/intermediates.h"
@@ -39,7 +40,8 @@ class Command {
   }
 
   Command& Conversion() {
-    app_.add_option("IN", arguments_.model, "A model, or a file of arrays, or FILE:KEY for one")
+    app_.add_option("IN", arguments_.model,
+                    "A model, a file of arrays, FILE:KEY for one of them, or FILE:a,b for columns")
         ->required()
         ->type_name("");
     app_.add_option(
@@ -54,7 +56,7 @@ class Command {
     app_.add_option_function<std::string>("--dtype", set_dtype,
                                           "The type for one array; text is float64 by default")
         ->type_name("TYPE");
-    return Weights().Libraries();
+    return Header().Weights().Libraries();
   }
 
   Command& Weights() {
@@ -157,11 +159,24 @@ class Command {
                     "Allowed on top of that; by default 1e-8")
         ->check(not_negative)
         ->type_name("X");
-    return *this;
+    return Header();
   }
   Command& Inputs() {
-    return List("-i,--input", arguments_.inputs, "[NAME=]FILE",
-                "Feeds one input from FILE or FILE:KEY, or each by its name from FILE");
+    List("-i,--input", arguments_.inputs, "[NAME=]FILE",
+         "Feeds one input from FILE, FILE:KEY, or a table's FILE:a,b or FILE:first..last; or each "
+         "input by its name from FILE");
+    return Header();
+  }
+  Command& Header() {
+    app_.add_flag("--header,!--no-header", arguments_.header,
+                  "Whether the first row of each table names its columns");
+    return *this;
+  }
+  Command& Draws() {
+    app_.add_option("--seed", arguments_.random_seed,
+                    "Chooses what random ops draw; by default the model's own seed")
+        ->type_name("N");
+    return *this;
   }
   Command& Outputs() {
     return List("-o,--output", arguments_.outputs, "NAME",
@@ -173,7 +188,7 @@ class Command {
     app_.add_option("--loss", arguments_.loss, help)->type_name("NAME");
     return *this;
   }
-  Command& Out(const char* help = "The .npz to write") {
+  Command& Out(const char* help = "The .npz, .safetensors, .csv or .tsv to write") {
     app_.add_option("--out", arguments_.out, help)->required()->type_name("FILE");
     return *this;
   }
@@ -260,7 +275,14 @@ ExitStatus Dispatch(int argc, char** argv) {
     return Command(*command, arguments);
   };
 
-  add("run", Run, "Computes variables").Model().Inputs().Outputs().Out().Debugs().Computes();
+  add("run", Run, "Computes variables")
+      .Model()
+      .Inputs()
+      .Outputs()
+      .Out()
+      .Draws()
+      .Debugs()
+      .Computes();
   add("grad", Grad, "Computes the gradient of the sum of a loss")
       .Model()
       .Freezes()
@@ -268,6 +290,7 @@ ExitStatus Dispatch(int argc, char** argv) {
       .Loss()
       .Wrt("A float variable; by default the trainable weights")
       .Out()
+      .Draws()
       .Debugs()
       .Computes();
   add("check", Check, "Checks gradients against finite differences")
@@ -325,6 +348,7 @@ ExitStatus Dispatch(int argc, char** argv) {
     Fail(ErrorCode::kInvalidArgument, absl::StripPrefix(error.what(), kPrefix), ". See --help.");
   }
   if (!chosen) Fail(ErrorCode::kInvalidArgument, "a command is needed. See --help.");
+  RefuseOverwrites(app.get_subcommands().front()->get_name(), arguments);
   SetCudaSettings(arguments.cuda);
   for (const std::string& library : arguments.libraries) LoadOpsLibrary(library);
   if (!arguments.intermediates.empty())

@@ -6,6 +6,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/graph/ir.h"
+#include "cotangent/ops/random/random.h"
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/serialization/weights.h"
 
@@ -34,6 +35,7 @@ void Apply(const Freezing& change, const Graph& graph) {
 Graph LoadModel(const Arguments& arguments) {
   Graph graph = Load(arguments.model);
   for (const Freezing& change : arguments.freezings) Apply(change, graph);
+  if (arguments.random_seed) SetRandomSeed(graph, *arguments.random_seed);
   if (!arguments.weights) return graph;
   const WeightsReport report =
       LoadWeights(graph, *arguments.weights, {.partial = arguments.partial_weights});

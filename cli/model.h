@@ -8,7 +8,7 @@
 
 namespace cotangent::cli {
 
-// Applies --freeze and --unfreeze in their order, and then --weights.
+// Applies --freeze and --unfreeze in their order, and then --seed and --weights.
 Graph LoadModel(const Arguments& arguments);
 
 }  // namespace cotangent::cli

@@ -3,12 +3,20 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "cotangent/cli/tables/result_table.h"
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/array_file.h"
 #include "cotangent/serialization/atomic_file.h"
 #include "cotangent/serialization/file_format.h"
 
 namespace cotangent::cli {
+namespace {
+
+bool IsTableExtension(std::string_view extension) {
+  return extension == ".csv" || extension == ".tsv";
+}
+
+}  // namespace
 
 std::string ToText(const Json& json) {
   return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
@@ -24,15 +32,26 @@ void ListArrays(const NamedArrays& arrays) {
   }
 }
 
-void WriteResults(const NamedArrays& results, const std::string& path) {
+void CheckResultsPath(const std::string& path) {
   const std::string extension = ExtensionOf(path);
   if (extension == ".ctg" || extension == ".onnx" || extension == ".fb" ||
-      IsExtensionForOneArray(extension)) {
-    Fail(ErrorCode::kInvalidArgument,
-         "the results are an .npz archive, so they will not be written to ", Quoted(path),
-         ". Give --out a name that ends in .npz.");
+      (IsExtensionForOneArray(extension) && !IsTableExtension(extension))) {
+    Fail(ErrorCode::kInvalidArgument, "results cannot be written to ", Quoted(path),
+         ". Give --out a name that ends in .npz, .safetensors, .csv or .tsv.");
   }
-  extension == ".safetensors" ? SaveArrays(results, path) : SaveNpz(results, path);
+}
+
+void WriteResults(const std::vector<SDVariable>& variables, const std::vector<NDArray>& values,
+                  const std::string& path) {
+  NamedArrays results;
+  for (size_t i = 0; i < variables.size(); ++i) results.emplace(variables[i].name(), values[i]);
+  if (IsTableExtension(ExtensionOf(path))) {
+    WriteResultTable(variables, values, path);
+  } else if (ExtensionOf(path) == ".safetensors") {
+    SaveArrays(results, path);
+  } else {
+    SaveNpz(results, path);
+  }
   ListArrays(results);
   std::cout << "wrote " << path << '\n';
 }

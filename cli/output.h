@@ -5,6 +5,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 #include <string>
+#include <vector>
 
 #include "cotangent/executors/session.h"
 
@@ -19,8 +20,13 @@ void PrintJson(const Json& json);
 // A line for each, with its type and shape.
 void ListArrays(const NamedArrays& arrays);
 
-// Writes an .npz, or safetensors if the extension says so, and lists what it holds.
-void WriteResults(const NamedArrays& results, const std::string& path);
+// Throws if the extension is that of a format that cannot hold results.
+void CheckResultsPath(const std::string& path);
+
+// Writes each value under the name of its variable, and lists them. The file is an .npz, unless the
+// extension is that of safetensors or of a table.
+void WriteResults(const std::vector<SDVariable>& variables, const std::vector<NDArray>& values,
+                  const std::string& path);
 
 // Does nothing if `path` is empty.
 void WriteText(const std::string& text, const std::string& path);

@@ -3,15 +3,16 @@
 #include "cotangent/cli/model.h"
 #include "cotangent/cli/output.h"
 #include "cotangent/cli/selection.h"
-#include "cotangent/graph/ir.h"
 
 namespace cotangent::cli {
 
 ExitStatus Run(const Arguments& arguments) {
+  CheckResultsPath(arguments.out);
   const Graph graph = LoadModel(arguments);
-  const std::vector<std::string> outputs = NamesOf(ChooseOutputs(graph, arguments.outputs));
-  const Feeds feeds = ReadFeeds(graph, arguments.inputs);
-  WriteResults(Session(graph, arguments.session).Run(feeds, outputs), arguments.out);
+  const std::vector<SDVariable> outputs = ChooseOutputs(graph, arguments.outputs);
+  const Feeds feeds = ReadFeeds(graph, arguments.inputs,
+                                {.header = arguments.header, .needed = InputsBehind(outputs)});
+  WriteResults(outputs, Session(graph, arguments.session).Eval(feeds, outputs), arguments.out);
   return ExitStatus::kDone;
 }
 

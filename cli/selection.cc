@@ -5,6 +5,7 @@
 #include "cotangent/autodiff/gradients.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/ir.h"
+#include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/sources.h"
 
 namespace cotangent::cli {
@@ -23,6 +24,15 @@ std::vector<SDVariable> ChooseOutputs(const Graph& graph, const std::vector<std:
     Fail(ErrorCode::kInvalidArgument, "the model has no outputs. Name a variable with -o.");
   }
   return outputs;
+}
+
+std::vector<SDVariable> InputsBehind(const std::vector<SDVariable>& results) {
+  if (results.empty()) return {};
+  const Ir& ir = results.front().ir();
+  const std::vector<ValueId> ids = IdsOf(results);
+  std::vector<SDVariable> inputs = ir.Handles(OuterValues(ir, NodesBehind(ir, ids), ids));
+  std::erase_if(inputs, [](const SDVariable& x) { return x.kind() != VariableKind::kPlaceholder; });
+  return inputs;
 }
 
 std::vector<SDVariable> ChooseLosses(const Graph& graph, const std::optional<std::string>& name) {

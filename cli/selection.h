@@ -14,6 +14,9 @@ namespace cotangent::cli {
 // Those named, or else the graph's outputs.
 std::vector<SDVariable> ChooseOutputs(const Graph& graph, const std::vector<std::string>& names);
 
+// The placeholders that `results` are computed from.
+std::vector<SDVariable> InputsBehind(const std::vector<SDVariable>& results);
+
 // The one named, or else the stored losses, or else the only float output. Throws, listing the
 // candidates, if there is no such thing.
 std::vector<SDVariable> ChooseLosses(const Graph& graph, const std::optional<std::string>& name);

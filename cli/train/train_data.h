@@ -15,7 +15,8 @@ struct TrainData {
   std::optional<ArrayData> validation;
 };
 
-// `graph` must have its losses, which decide the inputs that training needs.
+// `graph` must have its losses, which decide the inputs that training needs. It keeps the names
+// of the columns and classes that tables give those inputs.
 TrainData ReadTrainData(Graph& graph, const Arguments& arguments);
 
 }  // namespace cotangent::cli

@@ -189,7 +189,7 @@ TEST_F(FilesTest, BadRequestsChangeNoFile) {
       {"inspect model.ctg --unfreeze x", "holds no array"},
       {"inspect model.ctg --partial-weights", "requires --weights"},
       {"run model.ctg -i x=model.ctg --out out.npz", "but an array file is needed"},
-      {"run model.ctg -i x=x.npy --out out.csv", "ends in .npz"},
+      {"run model.ctg -i x=x.npy --out out.npy", "ends in .npz"},
   };
   for (const auto& [arguments, cause] : cases) ExpectRefused(arguments, cause);
   EXPECT_EQ(Read(Path("model.ctg")), model);
