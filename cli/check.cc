@@ -82,7 +82,7 @@ ExitStatus Check(const Arguments& arguments) {
   if (arguments.session.device == Device::kReference) test.Skip(TestCase::Stage::kTunedExecutor);
   if (arguments.session.device == Device::kCuda) test.On(Device::kCuda);
 
-  Feeds feeds = ReadFeeds(graph, arguments.inputs);
+  Feeds feeds = ReadFeeds(graph, arguments.inputs, {.header = arguments.header});
   const std::vector<std::string> invented = AddRandomFeeds(graph, arguments.seed, feeds);
   const ScopedThreadCount threads(arguments.session.threads);
   ValidationReport report;

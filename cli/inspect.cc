@@ -83,9 +83,6 @@ void ListWeights(const Graph& graph) {
 }
 
 void WritePage(const Graph& graph, const std::filesystem::path& model, const std::string& path) {
-  if (std::error_code ignored; std::filesystem::equivalent(model, path, ignored)) {
-    Fail(ErrorCode::kInvalidArgument, "--html would replace the model. Give it another name.");
-  }
   WriteAtomically(path, [&](ByteSink sink) { sink(RenderPage(graph, model.filename().string())); });
 }
 
