@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/accelerator.h"
 #include "cotangent/core/storage/layout.h"
 
 namespace cotangent {
@@ -51,6 +52,10 @@ NDArray AlignedCopy(const std::byte* data, const Layout& layout, DataType dtype)
 
 struct Lent {
   explicit Lent(NDArray lent) : array(std::move(lent)) {}
+  // The receiver's kernels may still be using the memory, which could now go to another array.
+  ~Lent() {
+    if (array.device() == Device::kCuda) Accelerator::Get().AwaitAllStreams();
+  }
 
   NDArray array;
   Shape shape = array.shape();
@@ -98,6 +103,7 @@ NDArray FromDlpack(DLManagedTensorVersioned* tensor, FromDlpackOptions options) 
   const Shape shape(in.shape, in.shape + in.ndim);
   if (ElementCount(shape) == 0) return NDArray::EmptyOn(device, shape, dtype);
   if (!in.data) Fail(ErrorCode::kInvalidArgument, "the DLPack tensor has no memory.");
+  if (device == Device::kCuda) Accelerator::Get().AwaitDefaultStream();
 
   const Layout layout =
       in.strides ? Layout{shape, {in.strides, in.strides + in.ndim}} : Layout::Dense(shape);

@@ -11,7 +11,8 @@ struct DLManagedTensorVersioned;
 namespace cotangent {
 
 // A tensor on the array's own memory, of any layout and on either device. The memory lasts until
-// the receiver calls the tensor's deleter. Throws for strings.
+// the receiver calls the tensor's deleter, which on the GPU first waits for all queued work. Throws
+// for strings.
 DLManagedTensorVersioned* ToDlpack(const NDArray& array);
 
 struct FromDlpackOptions {
@@ -20,8 +21,8 @@ struct FromDlpackOptions {
 };
 
 // An array on the tensor's memory; or a copy, if the elements are not aligned to their size. It
-// takes the tensor over even if it throws, and calls its deleter once no view is left. Work that
-// another stream does on a GPU tensor must have finished.
+// takes the tensor over even if it throws, and calls its deleter once no view is left. For a GPU
+// tensor it waits for the legacy default stream, so other work on it must be ordered before that.
 NDArray FromDlpack(DLManagedTensorVersioned* tensor, FromDlpackOptions options = {});
 
 }  // namespace cotangent

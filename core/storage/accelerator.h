@@ -33,6 +33,11 @@ class Accelerator {
   virtual void Download(void* host, const void* device, int64_t bytes) const = 0;
   // Between device arrays of one shape that do not overlap, converting as `NDArray::Cast` does.
   virtual void Copy(const NDArray& from, const NDArray& to) const = 0;
+
+  // These wait for the work that other libraries have queued: on the legacy default stream, or on
+  // any stream of the device. The second is for destructors, and throws nothing.
+  virtual void AwaitDefaultStream() const = 0;
+  virtual void AwaitAllStreams() const = 0;
 };
 
 // The settings as they are now. Each `SetCudaSettings` gives another pointer.

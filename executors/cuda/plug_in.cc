@@ -41,6 +41,19 @@ class CudaAccelerator final : public Accelerator {
     }
     stream->Wait();
   }
+
+  void AwaitDefaultStream() const override {
+    const Gpu::Scope scope;
+    Driver().cuStreamSynchronize(CU_STREAM_LEGACY);
+  }
+
+  void AwaitAllStreams() const override {
+    CheckInDestructor([] {
+      const Gpu::Scope scope;
+      const std::scoped_lock no_capture(Gpu::Get().capture_mutex());
+      Driver().cuCtxSynchronize();
+    });
+  }
 };
 
 // Never destroyed, since arrays may outlive the statics.

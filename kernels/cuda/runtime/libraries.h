@@ -70,6 +70,7 @@ struct DriverApi {
   COTANGENT_ENTRY(cuDevicePrimaryCtxRetain);
   COTANGENT_ENTRY(cuCtxPushCurrent);
   COTANGENT_ENTRY(cuCtxPopCurrent);
+  COTANGENT_ENTRY(cuCtxSynchronize);
 
   COTANGENT_ENTRY(cuMemAlloc);
   COTANGENT_ENTRY(cuMemFree);
