@@ -1,5 +1,6 @@
 #include "cotangent/executors/cuda/replay.h"
 
+#include <bit>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -51,7 +52,9 @@ void Replayer::RunSegment(Segment& segment, std::span<const int64_t> addresses,
     return;
   }
   Context& context = Context::Current();
-  std::vector<int64_t> key = {context.arena_version()};
+  // A graph has its stream's fault word built in. The rehearsal on that same stream has also made
+  // the stream's handles for cuBLAS and cuDNN, which cannot be made during a capture.
+  std::vector<int64_t> key = {context.arena_version(), std::bit_cast<int64_t>(&Stream::Current())};
   key.insert(key.end(), addresses.begin(), addresses.end());
   const auto recording = segment.recordings.Get(key, [] { return std::make_shared<Recording>(); });
   if (recording->in_turn.empty()) {

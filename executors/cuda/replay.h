@@ -20,14 +20,15 @@ namespace cotangent::cuda {
 
 // A plan's first run is watched. A step that never made the host wait is static, and that includes
 // a whole scan with a static body. A graph has its addresses built in, so a run of static steps is
-// captured when it meets the same addresses a second time. Any number of threads may share this.
+// captured when it meets the same addresses and stream a second time. Any number of threads may
+// share this.
 class Replayer {
  public:
   using RunStep = absl::FunctionRef<void(const Step&)>;
 
   explicit Replayer(const Plan& plan) : plan_(plan) {}
 
-  // `addresses` are all that the steps' operands depend on, apart from the arena's version.
+  // `addresses` are all that the steps' operands depend on, apart from the arena and the stream.
   void Run(std::span<const int64_t> addresses, RunStep run_step);
 
  private:

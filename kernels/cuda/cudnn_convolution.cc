@@ -113,6 +113,17 @@ struct Problem {
     return ElementCount(y()) * (ElementCount(w()) / w()[0]) >= kLeastProducts;
   }
 
+  // Winograd's method needs large tiles for filters beyond 3x3, and then rounds as much as TF32.
+  bool IsAccurateEnough(int algorithm) const {
+    const int first = pass == ConvolutionPass::kForward ? int{CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD}
+                      : pass == ConvolutionPass::kInputGradient
+                          ? int{CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD}
+                          : int{CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD};
+    const bool is_winograd = algorithm == first || algorithm == first + 1;  // Fused, or not.
+    return !is_winograd || (allow_tf32 && dtype == DataType::kFloat32) ||
+           Sizes({}, &WindowAxis::taps) == Shape{3, 3};
+  }
+
   // cuDNN's default would let float32 round to TF32.
   cudnnMathType_t Math() const {
     if (dtype == DataType::kFloat64) return CUDNN_DEFAULT_MATH;
@@ -178,6 +189,7 @@ std::optional<LibraryConvolution> Choose(const Problem& p, const Descriptors& al
   for (const Trial& trial : std::span(trials).first(count)) {
     const bool is_direct = trial.algo <= 1;  // In each pass, the first two are plain sums.
     if (trial.status != CUDNN_STATUS_SUCCESS || !(is_direct || p.IsLarge()) ||
+        !p.IsAccurateEnough(trial.algo) ||
         (p.deterministic && trial.determinism != CUDNN_DETERMINISTIC)) {
       continue;
     }

@@ -1,5 +1,6 @@
 // Runs on the GPU: replay, control flow, host ops, threads, and the settings.
 
+#include <algorithm>
 #include <thread>
 
 #include "cotangent/tests/cuda/fixture.h"
@@ -185,6 +186,25 @@ TEST_F(CallsTest, DeterministicModeUsesNoAtomics) {
   Configure({.deterministic = true});
   EXPECT_EQ(Count(&Calls::atomic_adds, gradients), 0);
   EXPECT_EQ(Count(&Calls::nondeterministic_convolutions, gradients), 0);
+}
+
+// The stand-in ranks Winograd's method first in each pass, as cuDNN may.
+TEST_F(CallsTest, WinogradsMethodTakesFiltersBeyond3x3OnlyWithTf32) {
+  const auto passes_by_winograd = [&](int64_t taps, bool allow_tf32) {
+    Configure({.allow_tf32 = allow_tf32, .verbose = true});
+    logged.clear();
+    Graph graph;
+    const SDVariable x = graph.Variable("x", NDArray::Ones({2, 32, 32 + taps, 32 + taps}));
+    const SDVariable w = graph.Variable("w", NDArray::Ones({32, 32, taps, taps}));
+    Session(graph, kOnGpu).Eval({}, Gradients(Sum(Square(Conv2d(x, w))), {x, w}));
+    EXPECT_THAT(logged, Contains(HasSubstr("cuDNN takes pass")).Times(3));
+    // `WINOGRAD_NONFUSED` is 7 forward, and 5 in both backward passes.
+    return std::ranges::count_if(logged,
+                                 testing::Matches(testing::ContainsRegex("algorithm [57] ")));
+  };
+  EXPECT_EQ(passes_by_winograd(3, /*allow_tf32=*/false), 3);
+  EXPECT_EQ(passes_by_winograd(5, /*allow_tf32=*/false), 0);
+  EXPECT_EQ(passes_by_winograd(5, /*allow_tf32=*/true), 3);
 }
 
 TEST_F(CallsTest, RunningSynchronouslyNamesTheNodeThatFails) {

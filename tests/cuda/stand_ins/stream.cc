@@ -3,6 +3,7 @@
 #include <xmmintrin.h>
 
 #include <algorithm>
+#include <map>
 
 #include "cotangent/tests/cuda/stand_ins/calls.h"
 #include "cotangent/tests/cuda/stand_ins/device.h"
@@ -13,6 +14,7 @@ namespace {
 
 struct Streams {
   std::vector<CUstream> all;
+  std::map<CUcontext, CUstream> legacy;
 };
 
 // The GPU does not inherit the caller's rounding mode, or its flushing of subnormals.
@@ -58,18 +60,28 @@ void Reach(Milestone goal) {
   }
 }
 
+CUstream NewStream() {
+  return Immortal<Streams>().all.emplace_back(
+      Handles<CUstream_st>::Add({.context = CurrentContext()}));
+}
+
 }  // namespace
 
 CUstream_st& GetStream(CUstream stream) {
   CurrentContext();
   Require(stream != nullptr, CUDA_ERROR_NOT_SUPPORTED, "the default stream is not modelled");
+  if (stream == CU_STREAM_LEGACY) {
+    CUstream& legacy = Immortal<Streams>().legacy[CurrentContext()];
+    if (legacy == nullptr) legacy = NewStream();
+    return *legacy;
+  }
   RequireCurrent(Handles<CUstream_st>::Get(stream, CUDA_ERROR_INVALID_HANDLE, "stream").context,
                  "the stream");
   return *stream;
 }
 
 void Enqueue(CUstream stream, Work work) {
-  GetStream(stream);
+  stream = &GetStream(stream);
   std::erase(work.uses, nullptr);
   std::ranges::sort(work.uses);
   work.uses.erase(std::unique(work.uses.begin(), work.uses.end()), work.uses.end());
@@ -87,6 +99,10 @@ void RequireNotCapturing(CUstream_st& stream) {
   if (!stream.capture) return;
   stream.capture->invalidated = true;
   throw Refusal{CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the stream is capturing"};
+}
+
+void RequireNoCapture() {
+  for (CUstream stream : Immortal<Streams>().all) RequireNotCapturing(*stream);
 }
 
 void FinishUsesOf(const Allocation& allocation) {
@@ -111,15 +127,26 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return DriverCall(__func__, [&] {
     Require(flags == CU_STREAM_DEFAULT || flags == CU_STREAM_NON_BLOCKING, CUDA_ERROR_INVALID_VALUE,
             "unknown flags ", flags);
-    *stream = Handles<CUstream_st>::Add({.context = CurrentContext()});
-    Immortal<Streams>().all.push_back(*stream);
+    *stream = NewStream();
+  });
+}
+
+CUresult cuCtxSynchronize() {
+  return DriverCall(__func__, [&] {
+    RequireNoCapture();
+    ++TheControls().synchronizations;
+    // Another thread may add a stream while this one waits.
+    for (CUstream stream : std::vector(Immortal<Streams>().all)) {
+      if (stream->context == CurrentContext()) Reach(stream->End());
+    }
   });
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
   const std::scoped_lock lock(TheMutex());
   try {
-    RequireNotCapturing(GetStream(stream));
+    stream = &GetStream(stream);
+    RequireNotCapturing(*stream);
   } catch (const Refusal<CUresult>& refusal) {
     Report(__func__, refusal.message);
     return refusal.status;

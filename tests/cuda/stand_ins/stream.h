@@ -66,7 +66,8 @@ struct CUstream_st {
 
 namespace cotangent::stand_in {
 
-// Refuses unless it is a stream of the current context. The default stream is refused too.
+// Refuses unless it is a stream of the current context. The default stream must go by the name
+// `CU_STREAM_LEGACY`, and is not ordered against any other.
 CUstream_st& GetStream(CUstream stream);
 
 // Adds the work to the stream, or to the graph that the stream is capturing.
@@ -74,6 +75,9 @@ void Enqueue(CUstream stream, Work work);
 
 // If the stream is capturing, invalidates the capture and refuses.
 void RequireNotCapturing(CUstream_st& stream);
+
+// For a call that may wait for the whole device. Refuses while any stream is capturing.
+void RequireNoCapture();
 
 // Runs each stream as far as its last use of the allocation. May release the lock for a while.
 void FinishUsesOf(const Allocation& allocation);

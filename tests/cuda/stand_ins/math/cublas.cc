@@ -222,8 +222,10 @@ const char* cublasGetStatusString(cublasStatus_t status) {
 }
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
-  return Call(__func__, CUBLAS_STATUS_NOT_INITIALIZED,
-              [&] { *handle = Handles<cublasContext>::Add({.context = CurrentContext()}); });
+  return Call(__func__, CUBLAS_STATUS_NOT_INITIALIZED, [&] {
+    RequireNoCapture();
+    *handle = Handles<cublasContext>::Add({.context = CurrentContext()});
+  });
 }
 
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {

@@ -23,7 +23,7 @@ namespace {
 
 constexpr cudnnStatus_t kBad = CUDNN_STATUS_BAD_PARAM;
 
-enum class Takes { kAll, kDense2D, kNothing };
+enum class Takes { kAll, kDense2D, kDense3x3Or5x5, kNothing };
 
 struct Algorithm {
   int id;
@@ -36,24 +36,25 @@ struct Algorithm {
 // In the heuristic's order, which punishes a caller who takes the first without looking.
 constexpr Algorithm kForward[] = {
     {CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD},
+    {CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED, Takes::kDense3x3Or5x5, 2},
     {CUDNN_CONVOLUTION_FWD_ALGO_FFT, Takes::kDense2D, 4},
     {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, Takes::kAll, 1},
     {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, Takes::kAll},
     {CUDNN_CONVOLUTION_FWD_ALGO_GEMM, Takes::kDense2D, 2},
     {CUDNN_CONVOLUTION_FWD_ALGO_DIRECT},
     {CUDNN_CONVOLUTION_FWD_ALGO_FFT_TILING},
-    {CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED},
 };
 constexpr Algorithm kBackwardData[] = {
     {CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD},
+    {CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED, Takes::kDense3x3Or5x5, 2},
     {.id = CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, .takes = Takes::kAll, .deterministic = false},
     {CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT, Takes::kDense2D, 4},
     {CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, Takes::kAll, 1},
     {CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT_TILING},
-    {CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED},
 };
 constexpr Algorithm kBackwardFilter[] = {
     {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD},
+    {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED, Takes::kDense3x3Or5x5, 2},
     {.id = CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3,
      .takes = Takes::kDense2D,
      .workspace = 1,
@@ -61,7 +62,6 @@ constexpr Algorithm kBackwardFilter[] = {
     {.id = CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, .takes = Takes::kAll, .deterministic = false},
     {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT, Takes::kDense2D, 4},
     {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, Takes::kAll, 1},
-    {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED},
     {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT_TILING},
 };
 
@@ -80,7 +80,12 @@ const Algorithm& GetAlgorithm(Pass pass, int id) {
 
 bool Supports(const Algorithm& algorithm, const Problem& problem) {
   if (!problem.supported || TheControls().cudnn_declines) return false;
-  if (algorithm.takes != Takes::kDense2D) return algorithm.takes == Takes::kAll;
+  if (algorithm.takes == Takes::kAll || algorithm.takes == Takes::kNothing) {
+    return algorithm.takes == Takes::kAll;
+  }
+  const std::vector<int64_t>& w = problem.convolution.w.sizes;
+  const bool has_tiles = w.size() == 4 && w[2] == w[3] && (w[2] == 3 || w[2] == 5);
+  if (algorithm.takes == Takes::kDense3x3Or5x5 && !has_tiles) return false;
   const Window& window = problem.convolution.window;
   const std::vector<int64_t> ones = {1, 1};
   return window.strides == ones && window.dilations == ones &&
@@ -212,8 +217,10 @@ const char* cudnnGetErrorString(cudnnStatus_t status) {
 }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
-  return Call(__func__, CUDNN_STATUS_NOT_INITIALIZED,
-              [&] { *handle = Handles<cudnnContext>::Add({.context = CurrentContext()}); });
+  return Call(__func__, CUDNN_STATUS_NOT_INITIALIZED, [&] {
+    RequireNoCapture();
+    *handle = Handles<cudnnContext>::Add({.context = CurrentContext()});
+  });
 }
 
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
