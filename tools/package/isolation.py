@@ -61,6 +61,19 @@ def _weaken_unique_symbols(library: Path) -> None:
     library.write_bytes(image)
 
 
+def rename_openmp_registration(library: Path) -> None:
+    """Lets this copy of LLVM's OpenMP run in a process that has another, or Intel's.
+
+    Each copy registers itself under one name, and aborts if that is taken. The check guards against
+    copies that share symbols, which this one does not.
+    """
+    name = b"__KMP_REGISTERED_LIB_"
+    image = library.read_bytes()
+    if name not in image:
+        raise ValueError(f"{library} no longer registers itself as {name.decode()}")
+    library.write_bytes(image.replace(name, b"__CTG_REGISTERED_LIB_"))
+
+
 def rename_libraries(package: Path, libraries: list[Path]) -> None:
     """Gives libraries file names of their own, and drops the links among them.
 

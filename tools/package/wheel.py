@@ -9,7 +9,11 @@ from pathlib import Path
 
 from tools.package import VERSION
 from tools.package.binaries import install_binary
-from tools.package.isolation import rename_libraries, rename_protobuf_symbols
+from tools.package.isolation import (
+    rename_libraries,
+    rename_openmp_registration,
+    rename_protobuf_symbols,
+)
 from tools.package.runtime import install_runtime
 from tools.workspace import BAZEL_BIN, ROOT
 
@@ -38,6 +42,7 @@ def _assemble(folder: Path, tag: str, nanobind: Path) -> None:
     # NumPy has loaded the system's libstdc++, which may be too old. Nor can a wheel hold links.
     carried = [file for file in package.glob("lib/*.so*") if "cotangent" not in file.name]
     rename_libraries(package, carried)
+    rename_openmp_registration(package / "lib/libcotangent-omp.so")
 
     info.mkdir()
     licenses = (package / "lib/licenses").rename(info / "licenses")
