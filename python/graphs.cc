@@ -8,6 +8,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/graph/passes/cloner.h"
+#include "cotangent/graph/random_state.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/serialization/checked_cast.h"
 #include "cotangent/serialization/file_format.h"
@@ -68,9 +69,43 @@ void Written(const Graph& graph, const NDArray& memory) {
   graph.ir().device_copies().WrittenOnHost(memory);
 }
 
-struct GraphSession {
-  Graph graph;
-  Session session;
+// A copy that shares the weights, and whose random state is fed. So each call can have a seed of
+// its own, on any thread, and the state that training draws from stays as it is.
+Graph WithFedRandomState(const Ir& ir) {
+  const std::shared_ptr<Ir> copy = Ir::Create();
+  copy->ShareWeightsOf(ir);
+  Cloner cloner(ir, *copy, {}, {.share_variables = true});
+  const std::shared_lock lock(ir.weights_mutex());
+  for (const ValueId id : ir.sources()) {
+    const Value& source = ir.value(id);
+    if (source.name == kRandomState) {
+      cloner.Map(id, copy->AddSource({source.name, source.type, VariableKind::kPlaceholder}).id());
+    } else {
+      cloner.CloneSource(id);
+    }
+  }
+  cloner.CloneNodes(ir.region(kRootRegion));
+  return Graph(copy);
+}
+
+class GraphSession {
+ public:
+  GraphSession(const Graph& graph, std::string_view device, int threads, bool training, bool seeded)
+      : feeds_state_(seeded && graph.Has(kRandomState)),
+        graph_(feeds_state_ ? WithFedRandomState(graph.ir())
+                            : Graph(graph.ir().shared_from_this())),
+        session_(graph_,
+                 {.device = ParseDevice(device), .threads = threads, .training = training}) {}
+
+  std::vector<NDArray> Run(Feeds feeds, const Names& outputs, uint64_t seed) const {
+    if (feeds_state_) feeds[std::string(kRandomState)] = NDArray::From<uint64_t>({2}, {seed, 0});
+    return session_.Eval(Conformed(graph_, std::move(feeds)), Lookup(graph_, outputs));
+  }
+
+ private:
+  bool feeds_state_;
+  Graph graph_;
+  Session session_;
 };
 
 }  // namespace
@@ -120,20 +155,8 @@ void BindGraphs(nb::module_& module) {
            WithoutGil());
 
   nb::class_<GraphSession>(module, "Session")
-      .def("__init__",
-           [](GraphSession* self, const Graph& graph, std::string_view device, int threads,
-              bool training) {
-             new (self) GraphSession{Graph(graph.ir().shared_from_this()),
-                                     Session(graph, {.device = ParseDevice(device),
-                                                     .threads = threads,
-                                                     .training = training})};
-           })
-      .def(
-          "run",
-          [](const GraphSession& self, const Feeds& feeds, const Names& outputs) {
-            return self.session.Eval(Conformed(self.graph, feeds), Lookup(self.graph, outputs));
-          },
-          WithoutGil());
+      .def(nb::init<const Graph&, std::string_view, int, bool, bool>())
+      .def("run", &GraphSession::Run, WithoutGil());
 }
 
 }  // namespace cotangent::python

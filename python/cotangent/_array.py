@@ -12,6 +12,15 @@ Feeds = Mapping[str, "ArrayLike | Array"]
 
 _VERSION = (1, 0)
 _HOST = (1, 0)
+_CUDA = 2
+_LEGACY_DEFAULT_STREAM = 1
+
+
+def _capsule_of(source: Any) -> object:
+    """A GPU's producer orders its work before the stream that it is given, which we wait for."""
+    if hasattr(source, "__dlpack_device__") and source.__dlpack_device__()[0] == _CUDA:
+        return source.__dlpack__(stream=_LEGACY_DEFAULT_STREAM, max_version=_VERSION)
+    return source.__dlpack__(max_version=_VERSION)
 
 
 def to_core(source: Any, *, read_only: bool = True) -> core.Array:
@@ -19,7 +28,7 @@ def to_core(source: Any, *, read_only: bool = True) -> core.Array:
     if isinstance(source, Array):
         return source._array
     try:
-        return core.Array.from_capsule(source.__dlpack__(max_version=_VERSION), read_only)
+        return core.Array.from_capsule(_capsule_of(source), read_only)
     except (AttributeError, BufferError, TypeError):
         array = np.asarray(source)
     if array.dtype.name == "bfloat16":

@@ -1,5 +1,6 @@
 """A loaded graph."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +21,13 @@ _MOST_SESSIONS = 16
 
 def _listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def _checked_seed(seed: int | None) -> int:
+    number = 0 if seed is None else operator.index(seed)
+    if not 0 <= number < 2**64:
+        raise Error(f"a seed must be from 0 to 2**64 - 1, not {number}.")
+    return number
 
 
 @dataclass(frozen=True)
@@ -110,7 +118,10 @@ class Graph:
         return list(self.losses) or floats
 
     def _session(
-        self, options: tuple[str, int, bool], losses: Sequence[str] = (), wrt: Sequence[str] = ()
+        self,
+        options: tuple[str, int, bool, bool],
+        losses: Sequence[str] = (),
+        wrt: Sequence[str] = (),
     ) -> tuple[core.Session, list[str]]:
         """A session, and with losses the names that their gradients have in it."""
         key = options, tuple(losses), tuple(wrt)
@@ -128,13 +139,16 @@ class Graph:
         device: str = "cpu",
         threads: int = 0,
         training: bool = False,
+        seed: int | None = None,
     ) -> Results:
-        """Computes the named variables, by default the graph's outputs."""
+        """Computes the named variables, by default the graph's outputs.
+
+        `seed` chooses what random ops draw in this call. The graph keeps its own seed.
+        """
         names = self._graph.outputs() if outputs is None else _listed(outputs)
-        session, _ = self._session((device, threads, training))
-        return dict(
-            zip(names, map(to_numpy, session.run(feeds_to_core(feeds), names)), strict=True)
-        )
+        session, _ = self._session((device, threads, training, seed is not None))
+        results = session.run(feeds_to_core(feeds), names, _checked_seed(seed))
+        return dict(zip(names, map(to_numpy, results), strict=True))
 
     def grad(
         self,
@@ -145,11 +159,13 @@ class Graph:
         device: str = "cpu",
         threads: int = 0,
         training: bool = False,
+        seed: int | None = None,
     ) -> Results:
         """The gradients of the sum of the loss, by default for the trainable weights."""
         names = self._graph.weights() if wrt is None else _listed(wrt)
-        session, gradients = self._session((device, threads, training), self._losses(loss), names)
-        results = session.run(feeds_to_core(feeds), gradients)
+        options = device, threads, training, seed is not None
+        session, gradients = self._session(options, self._losses(loss), names)
+        results = session.run(feeds_to_core(feeds), gradients, _checked_seed(seed))
         return dict(zip(names, map(to_numpy, results), strict=True))
 
     def check(

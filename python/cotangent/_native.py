@@ -8,7 +8,6 @@ import os
 import sys
 from pathlib import Path
 
-os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
 # This one reads `environ`, which deep binding would look up in the wrong place.
 ctypes.CDLL(str(Path(__file__).with_name("lib") / "libcotangent-omp.so"))
 _flags = sys.getdlopenflags()

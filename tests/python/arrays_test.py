@@ -62,6 +62,22 @@ def test_memory_lives_as_long_as_either_side_needs_it():
     assert alive() is None
 
 
+@pytest.mark.parametrize(("device", "expected"), [((1, 0), None), ((2, 0), 1), ((3, 0), None)])
+def test_only_a_gpus_producer_is_given_a_stream(device, expected):
+    streams = []
+
+    class Producer:
+        def __dlpack_device__(self):
+            return device
+
+        def __dlpack__(self, *, stream=None, max_version=None):
+            streams.append(stream)
+            return np.ones(2).__dlpack__(max_version=max_version)
+
+    assert ct.Array(Producer()).shape == (2,)
+    assert streams == [expected]
+
+
 def test_what_dlpack_cannot_share_is_copied():
     frozen = np.arange(3.0)
     frozen.flags.writeable = False

@@ -69,6 +69,20 @@ def test_threads_share_a_graph(graph):
         np.testing.assert_allclose(result, results[-1][: len(result)], atol=1e-6)
 
 
+def test_a_seed_chooses_the_draws_of_one_call(graph):
+    noisy = ct.load("noisy.ctg")
+    own = noisy.run()["draws"]
+    with ThreadPoolExecutor(4) as pool:
+        draws = list(pool.map(lambda seed: noisy.run(seed=seed)["draws"], [5, 6, 2**64 - 1] * 10))
+    assert len({draw.tobytes() for draw in draws}) == 3
+    np.testing.assert_array_equal(draws[0], own)
+    np.testing.assert_array_equal(noisy.run()["draws"], own)
+    np.testing.assert_array_equal(noisy.grad(seed=6)["scale"], draws[1])
+    noisy.set("scale", np.full(16, 2))
+    np.testing.assert_array_equal(noisy.run(seed=6)["draws"], 2 * draws[1])
+    np.testing.assert_array_equal(graph.run({"x": X}, seed=1)["out"], graph.run({"x": X})["out"])
+
+
 def test_errors_name_the_cause(graph):
     for call, cause in [
         (lambda: ct.load("absent.ctg"), "absent.ctg"),
@@ -77,6 +91,7 @@ def test_errors_name_the_cause(graph):
         (lambda: graph.run({"x": X * 1e300}), "cannot hold"),
         (lambda: graph.run({"x": X}, "otu"), "otu"),
         (lambda: graph.run({"x": X}, device="tpu"), "tpu"),
+        (lambda: graph.run({"x": X}, seed=-1), "seed"),
     ]:
         with pytest.raises(ct.Error, match=cause):
             call()

@@ -15,6 +15,12 @@ int main() {
   Save(graph, "regression.ctg");
   Save(graph.WithFloatType(ct::DataType::kBFloat16), "bfloat16.ctg");
 
+  ct::Graph noisy;
+  const ct::SDVariable scale = noisy.Variable("scale", ct::NDArray::Ones({16}));
+  (scale * RandomUniform(noisy, {16})).Rename("draws");
+  SetRandomSeed(noisy, 5);
+  Save(noisy, "noisy.ctg");
+
   // It stands for the example's classifier, in the manual's code.
   ct::Graph classifier;
   const ct::SDVariable images =
