@@ -158,8 +158,9 @@ bool StandsOut(Rows rows) {
     return false;
   });
   if (!AreLikeHeadings(numbers)) {
-    const bool is_series = numbers.size() > 2 || numbers.back() - numbers.front() == 1;
-    return is_series && Increases(numbers) && fractions > whole;
+    // Such as wavelengths above measurements, but not 1,2,3 above 4.5,5.5,6.5.
+    const Exact step = ParseNumber(rows[1].at(0), '.').value_or(0) - numbers.back();
+    return numbers.size() > 2 && Increases(numbers) && fractions > whole && (step <= 0 || step > 2);
   }
   if (rows[0].at(0).empty() || (whole == 0 && fractions > 0)) return true;
   const std::vector<int64_t> next = WholeNumbersOf(rows[1]);
@@ -236,7 +237,8 @@ class HeaderFinder {
       std::vector<std::string> names = NamesInComment(rows[0]);
       if (!names.empty() || !present_) return {std::move(names), none.last_line};
     }
-    return HeaderFrom(rows, present_ ? Verdict::kHeader : verdict);
+    const std::optional<Header> labelled = Fits(rows[0]) ? std::nullopt : OfAnotherWidth(rows);
+    return labelled.value_or(HeaderFrom(rows, present_ ? Verdict::kHeader : verdict));
   }
 
  private:
@@ -286,17 +288,22 @@ class HeaderFinder {
     if (rows.size() == 1) return std::nullopt;
     const size_t named = rows[0].filled();
     bool are_labels = named + 1 == cells_;
-    for (size_t i = 1; i < rows.size() && are_labels; ++i) {
-      const bool quoted = rows[0].cells[0].quoted && rows[i].cells[0].quoted;
-      const bool plain = rows[i].kind(0) == CellKind::kText || rows[i].at(0) == std::to_string(i);
-      are_labels = quoted || (named > 1 && (present_ || (plain && separator_ != ',')));
+    bool may_be_labels = are_labels;  // Integers in any order, beside fractions.
+    for (size_t i = 1; i < rows.size() && named + 1 == cells_; ++i) {
+      const SampledRow& row = rows[i];
+      const bool quotes_numbers = row.kind(1) == CellKind::kNumber && row.cells[1].quoted;
+      const bool quoted = rows[0].cells[0].quoted && row.cells[0].quoted && !quotes_numbers;
+      const bool plain = row.kind(0) == CellKind::kText || row.at(0) == std::to_string(i);
+      are_labels &= quoted || (named > 1 && (present_ || (plain && separator_ != ',')));
+      may_be_labels &= IsDigits(row.at(0)) && (i > 1 || !IsDigits(row.at(1)));
     }
     if (are_labels) {
       Header header = HeaderFrom(rows, Verdict::kHeader);
       header.names.insert(header.names.begin(), "");
       return header;
     }
-    if (rows[0].above_gap || separator_ == ' ' || named == 1) return std::nullopt;
+    if (rows[0].above_gap || (separator_ == ' ' && !may_be_labels) || named == 1)
+      return std::nullopt;
     Refuse(
         rows[1].line,
         Text("this row has ", cells_, cells_ == 1 ? " column" : " columns",

@@ -59,7 +59,8 @@ TEST_F(CommandsTest, PrintsTheVersionOfTheHeaders) {
 }
 
 TEST_F(CommandsTest, ResultsDoNotReplaceAModel) {
-  ExpectRefused("run model.ctg -i batch.npz --out model.ctg", "ends in .npz");
+  ExpectRefused("run model.ctg -i batch.npz --out model.ctg", "would replace the model");
+  ExpectRefused("run model.ctg -i batch.npz --out other.ctg", "ends in .npz");
   EXPECT_TRUE(Load(Path("model.ctg")).Has("loss"));
 }
 
