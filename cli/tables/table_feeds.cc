@@ -26,9 +26,9 @@ csv::Columns FindAll(const csv::Table& table, const Names& names, Names* absent 
 
 csv::Columns KeptColumns(const csv::Table& table, const Names& kept) {
   Names absent;
-  const csv::Columns columns = FindAll(table, kept, &absent);
+  csv::Columns columns = FindAll(table, kept, &absent);
   if (absent.empty()) return columns;
-  const csv::Columns all = table.All();
+  csv::Columns all = table.All();
   if (kept.size() == 1 && all.size() == 1) return all;  // A lone column cannot be out of place.
   Fail(ErrorCode::kNotFound, "it lacks the columns ", ListNames(absent),
        ", which the model was trained on. ", table.ListColumns(),
@@ -72,7 +72,7 @@ csv::Columns ChooseColumns(const csv::Table& table, const std::optional<std::str
                            const SDVariable& input) {
   const Names kept = table.has_header() ? ColumnsOf(input) : Names();
   if (!list) return kept.empty() ? table.All() : KeptColumns(table, kept);
-  const csv::Columns chosen = table.Select(*list);
+  csv::Columns chosen = table.Select(*list);
   if (kept.size() != chosen.size()) return chosen;
   // Columns with other names stand in, in their order, for those of the model that are not chosen.
   const std::set<size_t> wanted(chosen.begin(), chosen.end());

@@ -55,9 +55,15 @@ using Rows = std::span<const SampledRow>;
 
 std::vector<SampledRow> Sample(std::string_view text, char separator) {
   std::vector<SampledRow> rows;
+  // Of a very wide table a few rows are enough, and all would take more memory than its numbers.
+  constexpr size_t kLeastRows = 8;
+  constexpr size_t kMostCells = 1 << 20;
+  size_t cells = 0;
   RowReader reader(text, separator);
-  for (Row row; rows.size() < kSampledRows && reader.Next(row);) {
+  for (Row row;
+       rows.size() < (cells < kMostCells ? kSampledRows : kLeastRows) && reader.Next(row);) {
     if (!row.is_bare()) {
+      cells += row.cells.size();
       rows.emplace_back(row);
     } else if (!rows.empty()) {
       rows.back().above_gap = true;
@@ -225,7 +231,7 @@ class HeaderFinder {
 
     Rows rows = rows_;
     while (rows.size() > 1 && IsTitle(rows)) rows = rows.subspan(1);
-    const Header none = {.last_line = rows[0].line - 1};
+    Header none = {.last_line = rows[0].line - 1};
     if (present_ == false) return none;
     if (present_ && !words.empty() && !words[0].above_gap && words[0].filled() == 1) {
       Refuse(rows[0].line,

@@ -114,7 +114,8 @@ NDArray Table::Read(const Columns& columns, DataType dtype) const {
                         : Text(", and ", dtype, " has no NaN. Fill it in, or remove the row."),
                  ErrorCode::kTypeMismatch);
     }
-    if (++stop < height_ && stop - start < block_rows) return;
+    ++stop;
+    if (stop < height_ && stop - start < block_rows) return;
     matrix.Slice(0, {start, stop}).Assign(block.ToArray({stop - start, width}));
     block = ElementList(dtype);
     start = stop;
