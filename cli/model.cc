@@ -13,16 +13,26 @@
 namespace cotangent::cli {
 namespace {
 
+bool IsStatistic(const SDVariable& x) {
+  return x.kind() == VariableKind::kVariable && x.ir().PendingValue(x.id()) != x.id();
+}
+
 bool CanBeTrained(const SDVariable& x) {
-  const std::vector<StateUpdate>& updates = x.ir().state_updates;
-  return x.kind() == VariableKind::kVariable && IsFloat(x.dtype()) &&
-         std::ranges::count(updates, x.id(), &StateUpdate::variable) == 0;
+  return x.kind() == VariableKind::kVariable && IsFloat(x.dtype()) && !IsStatistic(x);
 }
 
 // A pattern picks among the weights that can be trained. A name may also be that of a constant.
 void Apply(const Freezing& change, const Graph& graph) {
   std::vector<SDVariable> weights = graph.Match(change.pattern);
-  if (!graph.Has(change.pattern)) std::erase_if(weights, std::not_fn(CanBeTrained));
+  if (!graph.Has(change.pattern)) {
+    // These decide whether a batch norm without a scale or a bias is frozen.
+    for (const SDVariable& x : weights) {
+      if (!IsStatistic(x)) continue;
+      x.Freeze();
+      if (!change.freeze) x.Unfreeze();
+    }
+    std::erase_if(weights, std::not_fn(CanBeTrained));
+  }
   if (weights.empty()) {
     Fail(ErrorCode::kNotFound, "no weight that can be trained fits the pattern ",
          Quoted(change.pattern), ". `cotangent inspect` lists the weights.");

@@ -5,7 +5,7 @@
 
 // The release that these headers belong to, for `#if`. The package and the wheel take it from here.
 #define COTANGENT_VERSION_MAJOR 0
-#define COTANGENT_VERSION_MINOR 1
+#define COTANGENT_VERSION_MINOR 2
 #define COTANGENT_VERSION_PATCH 0
 
 namespace cotangent {

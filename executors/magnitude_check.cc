@@ -1,8 +1,9 @@
 #include "cotangent/executors/magnitude_check.h"
 
+#include <cmath>
+#include <unordered_set>
 #include <utility>
 
-#include "cotangent/graph/op_descriptor.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/unary.h"
 
@@ -29,6 +30,25 @@ SDVariable CheckMagnitudes(const SDVariable& x, const Variables& values, double 
   operands.insert(operands.end(), values.begin(), values.end());
   return ApplyAll(*kOp, AsInputs(operands), {{"limit", limit}, {"message", std::move(message)}})
       .front();
+}
+
+Variables ValuesToCheck(const NodeView& op) {
+  const auto is_passing_literal = [&](const SDVariable& x) {
+    if (x.op() != "literal" || x.rank() > 0) return false;
+    const NodeView literal(op.ir(), op.ir().node(op.ir().value(x.id()).producer));
+    return std::abs(literal.Get<NDArray>("value").Item()) <= op.Get<double>("limit");
+  };
+  Variables values;
+  std::unordered_set<ValueId> seen;
+  for (int i = 1; i < op.input_count(); ++i) {
+    const SDVariable x = op.input(i);
+    if (seen.insert(x.id()).second && !is_passing_literal(x)) values.push_back(x);
+  }
+  return values;
+}
+
+void FailMagnitudeCheck(const NodeView& op) {
+  throw Error(ErrorCode::kInvalidArgument, op.Get<std::string>("message"));
 }
 
 }  // namespace cotangent

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "cotangent/graph/ir.h"
+#include "cotangent/graph/op_descriptor.h"
 
 namespace cotangent {
 
@@ -13,6 +13,11 @@ namespace cotangent {
 // It is one op for any number of values, so that checking many small arrays costs one step.
 SDVariable CheckMagnitudes(const SDVariable& x, const Variables& values, double limit,
                            std::string message);
+
+// For lowering such a node: its values, less repeats and the literals that pass.
+Variables ValuesToCheck(const NodeView& op);
+// Throws its error.
+[[noreturn]] void FailMagnitudeCheck(const NodeView& op);
 
 }  // namespace cotangent
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "cotangent/core/message.h"
 #include "cotangent/executors/cpu/lowering.h"
+#include "cotangent/executors/magnitude_check.h"
 #include "cotangent/executors/reference/primitives.h"
 #include "cotangent/kernels/cpu/gather.h"
 #include "cotangent/kernels/cpu/reduce.h"
@@ -85,17 +85,17 @@ void LowerCheck(PlanBuilder& plan, const NodeView& op) {
 
 void LowerMagnitudeCheck(PlanBuilder& plan, const NodeView& op) {
   Tensors values;
-  for (int i = 1; i < op.input_count(); ++i) {
-    const Tensor& value = plan.Of(op.input(i));
-    values.push_back(plan.Dense(value, value.layout.MemoryOrder()));
-  }
   std::vector<std::pair<DataType, int64_t>> arrays;
-  for (const Tensor& value : values) arrays.emplace_back(value.dtype, value.size());
+  for (const SDVariable& x : ValuesToCheck(op)) {
+    const Tensor& value =
+        values.emplace_back(plan.Dense(plan.Of(x), plan.Of(x).layout.MemoryOrder()));
+    arrays.emplace_back(value.dtype, value.size());
+  }
   plan.AddStep(values, {},
                [op, arrays, limit = op.Get<double>("limit")](std::span<void* const> operands) {
                  for (size_t i = 0; i < arrays.size(); ++i) {
                    if (!cpu::AllWithin(arrays[i].first, operands[i], arrays[i].second, limit))
-                     Fail(ErrorCode::kInvalidArgument, op.Get<std::string>("message"));
+                     FailMagnitudeCheck(op);
                  }
                });
   plan.Bind(op.output(), plan.Of(op.input()));

@@ -1,6 +1,7 @@
 // The ops that can find their data bad: `check`, and those that take indices.
 
 #include "cotangent/executors/cuda/lowering.h"
+#include "cotangent/executors/magnitude_check.h"
 #include "cotangent/executors/reference/primitives.h"
 
 namespace cotangent::cuda {
@@ -20,6 +21,19 @@ void LowerCheck(Builder& plan, const NodeView& op) {
   MapStep step(condition.shape());
   step.program().Require(step.Read(condition));
   plan.AddCheck(std::move(step), ByReferenceKernel(op));
+  plan.Bind(op.output(), plan.Of(op.input()));
+}
+
+void LowerMagnitudeCheck(Builder& plan, const NodeView& op) {
+  for (const SDVariable& x : ValuesToCheck(op)) {
+    const Tensor dense = plan.Dense(plan.Of(x), plan.Of(x).layout.MemoryOrder());
+    const Tensor value = dense.View(Layout::Dense({dense.size()}));
+    const Tensor limit = plan.Constant(NDArray::Full({}, op.Get<double>("limit"), value.dtype));
+    MapStep step(value.shape());
+    const std::string element = step.Read(value);
+    step.program().Require(Text("Abs(Widen(", element, ")) <= Widen(", step.Read(limit), ')'));
+    plan.AddCheck(std::move(step), [op](const NDArray&) { FailMagnitudeCheck(op); });
+  }
   plan.Bind(op.output(), plan.Of(op.input()));
 }
 
@@ -98,9 +112,13 @@ Lowering Segments(const char* combine, int of_none) {
 
 Lowerings IndexLowerings() {
   return {
-      {"check", {Always, LowerCheck}},         {"gather", {Always, LowerGather}},
-      {"scatter_add", {Always, LowerScatter}}, {"segment_max", Segments("Maximum", 0)},
-      {"segment_min", Segments("Minimum", 0)}, {"segment_prod", Segments("Mul", 1)},
+      {"check_magnitudes", {Always, LowerMagnitudeCheck}},
+      {"check", {Always, LowerCheck}},
+      {"gather", {Always, LowerGather}},
+      {"scatter_add", {Always, LowerScatter}},
+      {"segment_max", Segments("Maximum", 0)},
+      {"segment_min", Segments("Minimum", 0)},
+      {"segment_prod", Segments("Mul", 1)},
   };
 }
 

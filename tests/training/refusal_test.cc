@@ -133,6 +133,18 @@ TEST_P(RefusalTest, OfAccumulatedBatchesOnlyTheOneAtFaultIsDropped) {
   EXPECT_TRUE(IsClose(model.w.value(), "[0, 2]"));
 }
 
+TEST(SubnormalsTest, AStepKeepsThemOutsideItsFloat32ProductsAndUpdater) {
+  for (const auto& [dtype, tiny] :
+       {std::pair(DataType::kFloat32, 0x1p-140), {DataType::kFloat64, 0x1p-1060}}) {
+    Graph graph;
+    const SDVariable x = graph.Placeholder("x", dtype, {1});
+    const SDVariable w = graph.Variable("w", NDArray::Zeros({1}, dtype));
+    Trainer trainer(graph, Sum(x * w) + Sum(Log(x)), Sgd{1});
+    EXPECT_NEAR(trainer.Step({{"x", NDArray::Full({1}, tiny, dtype)}}), std::log(tiny), 1e-4);
+    EXPECT_EQ(w.value().Item(), dtype == DataType::kFloat64 ? -tiny : 0);
+  }
+}
+
 TEST_P(RefusalTest, FitBlamesTheRowAndGoesOn) {
   Graph graph = Classifier();
   const Feeds rows = Examples(12);
