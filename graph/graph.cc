@@ -154,7 +154,11 @@ std::vector<SDVariable> Graph::Freeze(std::string_view scope) {
   if (weights.empty() && !scope.empty()) {
     Fail(ErrorCode::kNotFound, "the graph has no scope named ", Quoted(scope), ".");
   }
-  std::erase_if(weights, [](const SDVariable& x) { return !x.trainable(); });
+  std::erase_if(weights, [&](const SDVariable& x) {
+    // Freezing one that is frozen already settles an importer's doubt about it.
+    if (!x.trainable() && ir().value(x.id()).annotations.contains("training/doubtful")) x.Freeze();
+    return !x.trainable();
+  });
   for (const SDVariable& weight : weights) weight.Freeze();
   return weights;
 }

@@ -19,6 +19,14 @@ void RequireHolder(const SDVariable& x, std::string_view to_be) {
   }
 }
 
+// An importer's reason for training a weight or not, and its doubt, give way to the user's word.
+void SettleTraining(const SDVariable& x, const char* reason) {
+  Attributes& annotations = x.ir().annotations(x.id());
+  if (!annotations.contains("training/reason")) return;
+  annotations["training/reason"] = std::string(reason);
+  annotations.erase("training/doubtful");
+}
+
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const TensorType& type) {
@@ -47,6 +55,7 @@ bool SDVariable::trainable() const { return ir().value(id_).trainable; }
 void SDVariable::Freeze() const {
   RequireHolder(*this, "frozen");
   if (trainable()) ir().SetKind(id_, kind(), /*trainable=*/false);
+  SettleTraining(*this, "it was frozen on request");
 }
 
 void SDVariable::Unfreeze() const {
@@ -60,6 +69,7 @@ void SDVariable::Unfreeze() const {
 void SDVariable::ConvertToConstant() const {
   RequireHolder(*this, "made a constant");
   if (kind() != VariableKind::kConstant) ir().SetKind(id_, VariableKind::kConstant, false);
+  SettleTraining(*this, "it was made a constant on request");
 }
 
 void SDVariable::ConvertToVariable() const {
@@ -71,6 +81,7 @@ void SDVariable::ConvertToVariable() const {
          " is updated on each step, and so cannot be trained as well.");
   }
   if (!trainable()) ir().SetKind(id_, VariableKind::kVariable, /*trainable=*/true);
+  SettleTraining(*this, "it was unfrozen on request");
 }
 
 std::string_view SDVariable::op() const {
