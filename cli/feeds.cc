@@ -7,6 +7,7 @@
 #include "cotangent/cli/array_source.h"
 #include "cotangent/cli/selection.h"
 #include "cotangent/core/message.h"
+#include "cotangent/executors/graph_runner.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/serialization/array_file.h"
 #include "cotangent/serialization/checked_cast.h"
@@ -18,7 +19,7 @@ namespace cotangent::cli {
 namespace {
 
 bool IsInput(const Graph& graph, std::string_view name) {
-  return graph.Has(name) && graph.Get(name).kind() == VariableKind::kPlaceholder;
+  return graph.Has(name) && CanBeFed(graph.ir().value(graph.Get(name).id()));
 }
 
 std::string ListInputs(const Graph& graph) {

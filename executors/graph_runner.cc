@@ -125,14 +125,17 @@ std::vector<NDArray> GraphRunner::RunOnWeights(std::span<const int64_t> sizes,
 
 std::vector<NDArray> GraphRunner::Run(const Feeds& feeds) const {
   const RunMeter meter;
-  if (trace_) trace_->Run(feeds);
+  std::vector<ValueId> overridden;
   for (const auto& [name, feed] : feeds) {
-    const VariableKind kind = ir().value(ir().Find(name)).kind;
-    if (kind != VariableKind::kPlaceholder) {
+    const ValueId id = ir().Find(name);
+    if (!CanBeFed(ir().value(id))) {
       Fail(ErrorCode::kInvalidArgument, "only placeholders can be fed, and the kind of ",
-           Quoted(name), " is ", NameOf(kind), ".");
+           Quoted(name), " is ", NameOf(ir().value(id).kind), ".");
     }
+    if (ir().value(id).array) overridden.push_back(id);
   }
+  if (!overridden.empty()) return RunOverriding(overridden, feeds);
+  if (trace_) trace_->Run(feeds);
 
   absl::InlinedVector<const NDArray*, 16> fed;
   Sizes sizes(program_.size_symbols());

@@ -11,6 +11,12 @@ namespace cotangent {
 
 class Trace;
 
+// The annotation of a source whose array is only a default, which a feed overrides for one run.
+inline constexpr const char* kOptionalInput = "input/optional";
+
+// Whether it is a placeholder, or has that annotation.
+bool CanBeFed(const Value& value);
+
 // Runs one request on a graph: checks the feeds, binds the sizes, and locks the weights.
 class GraphRunner {
  public:
@@ -28,6 +34,9 @@ class GraphRunner {
 
   const Ir& ir() const { return *program_.function().ir; }
   const NDArray& FeedFor(const Value& placeholder, const Feeds& feeds) const;
+  // Runs the request on a copy of the graph in which those variables are placeholders.
+  std::vector<NDArray> RunOverriding(const std::vector<ValueId>& variables,
+                                     const Feeds& feeds) const;
   // With the weights locked.
   std::vector<NDArray> RunOnWeights(std::span<const int64_t> sizes,
                                     std::span<const NDArray* const> feeds) const;
@@ -35,6 +44,7 @@ class GraphRunner {
   const Backend& backend_;
   Program program_;
   std::unique_ptr<const Trace> trace_;
+  mutable LruCache<ValueId, GraphRunner> overriding_{backend_.options().cached_plans};
 };
 
 }  // namespace cotangent
