@@ -69,6 +69,11 @@ SDVariable Formula(const OpCall& op) {
   return kFormula(x, y);
 }
 
+// x - floor(x / y) y, in which the quotient of two integers has already been rounded towards 0.
+SDVariable Modulo(const SDVariable& x, const SDVariable& y) {
+  return IsFloat(x.dtype()) ? Mod(x, y) : Fmod(x, y);
+}
+
 // The legacy logical ops may name the value that stands for false.
 auto Flags(const OpCall& op) {
   if (op.node().floats.empty() || op.input().dtype() == DataType::kBool) return Bools(op);
@@ -145,8 +150,8 @@ Converters BinaryConverters() {
        Formula<Quotients, SafeDivide>},
       {"floordiv Scalar:20 Broadcast:19 Pairwise:18", Binary<Numbers, FloorDiv>},
       {"truncatediv Scalar:19 Broadcast:23 Pairwise:17", Binary<Truncated, operator/ >},
-      {"floormod mod Scalar:15 Scalar:21 Broadcast:18 Broadcast:22 Pairwise:19 Pairwise:23",
-       Binary<Numbers, Mod>},
+      {"floormod Scalar:21 Broadcast:18 Pairwise:19", Binary<Numbers, Mod>},
+      {"mod Scalar:15 Broadcast:22 Pairwise:23", Formula<Numbers, Modulo>},
       {"Scalar:18 Pairwise:15", Binary<Numbers, Fmod>},
       {"Scalar:43 Pairwise:36", Binary<Truncated, Fmod>},
       {"reversemod Scalar:16 Broadcast:20 Pairwise:21", Reversed<Truncated, Fmod>},

@@ -27,6 +27,14 @@ SDVariable Adjusted(const OpCall& op) {
   return kAdjust(op.real(), op.RealOrFloat(1, 0), op.Int(0, -1));
 }
 
+// The older op takes each channel's mean over all the images together.
+SDVariable ContrastOfBatch(const OpCall& op) {
+  const SDVariable x = op.real();
+  RequireRank(x, 3, Arity::kAny, "[..., height, width, channels]");
+  const Dims rows = {Product({x.shape().begin(), x.shape().end() - 2}), x.dim(-2), x.dim(-1)};
+  return Reshape(AdjustContrast(Reshape(x, rows), op.RealOrFloat(1, 0)), x.shape());
+}
+
 SDVariable Grey(const Input& x, int64_t channel_axis) {
   const NDArray luma = NDArray::From<double>({3, 1}, {0.2989, 0.5870, 0.1140}).Cast(x.dtype());
   return SwapAxes(MatMul(SwapAxes(x, channel_axis, -1), Literal(x.ir(), luma)), channel_axis, -1);
@@ -106,7 +114,8 @@ Converters ImageConverters() {
       {"rgb_to_grs", Colours<Grey>},
       {"adjust_hue", Adjusted<AdjustHue>},
       {"adjust_saturation", Adjusted<AdjustSaturation>},
-      {"adjust_contrast adjust_contrast_v2", Adjusted<AdjustContrast>},
+      {"adjust_contrast", ContrastOfBatch},
+      {"adjust_contrast_v2", Adjusted<AdjustContrast>},
       {"image_resize", ImageResize},
       {"resize_bilinear", ResizeBy<ResizeMethod::kLinear>},
       {"resize_nearest_neighbor", ResizeBy<ResizeMethod::kNearest>},

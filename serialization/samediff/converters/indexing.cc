@@ -2,6 +2,8 @@
 
 #include "cotangent/ops/indexing.h"
 
+#include <numeric>
+
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/arrays/gathering.h"
 #include "cotangent/ops/arrays/generators.h"
@@ -15,6 +17,7 @@
 #include "cotangent/ops/math/extremes.h"
 #include "cotangent/ops/math/predicates.h"
 #include "cotangent/ops/math/statistics.h"
+#include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
@@ -121,10 +124,18 @@ SDVariable OneHotAlong(const OpCall& op) {
                 As(op.input(2), op.dtype()), As(op.input(3), op.dtype()));
 }
 
+// The mask is never narrower than the longest length.
 SDVariable MaskOfLengths(const OpCall& op) {
-  std::optional<Dim> steps;
-  if (op.has_input(1) || op.has_int(0)) steps = op.DimOrInt(1, 0);
-  return SequenceMask(op.whole(), steps, op.dtype());
+  const SDVariable lengths = As(op.whole(), DataType::kInt64);
+  const Dim asked = op.has_input(1) || op.has_int(0) ? op.DimOrInt(1, 0) : 0;
+  if (const std::optional<Dims> known = op.Known(0)) {
+    return SequenceMask(lengths, std::accumulate(known->begin(), known->end(), asked, MaxDim),
+                        op.dtype());
+  }
+  const SDVariable all = Concat({Reshape(lengths, {Product(lengths.shape())}),
+                                 DimValues(lengths.ir(), {asked}, DataType::kInt64)},
+                                0);
+  return SequenceMask(lengths, AsDims(Max(all)).front(), op.dtype());
 }
 
 SDVariable Confusion(const OpCall& op) {
@@ -134,10 +145,14 @@ SDVariable Confusion(const OpCall& op) {
   return ConfusionMatrix(op.whole(), op.whole(1), options);
 }
 
-// Early versions have a flag for sorting before k.
+// The flag for sorting is a bArg. Early versions have it as an iArg before k. Without it, the
+// results are in the order of their positions.
 Variables Greatest(const OpCall& op) {
   const TopKResult top = TopK(op.input(), op.DimOrInt(1, op.has_int(1) ? 1 : 0, 1));
-  return {top.values, top.indices};
+  const bool early = op.has_int(op.has_input(1) ? 0 : 1);
+  if (op.Bool(0, !early || op.Int(0) != 0)) return {top.values, top.indices};
+  const SDVariable positions = Sort(top.indices);
+  return {TakeAlongAxis(op.input(), positions), positions};
 }
 
 SDVariable InTopK(const OpCall& op) {

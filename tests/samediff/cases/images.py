@@ -23,6 +23,9 @@ case("adjust_hue", [IMAGE], per_pixel(colorsys.hsv_to_rgb, HSV + np.array([0.3, 
 case("adjust_saturation", [IMAGE, 0.5], per_pixel(colorsys.hsv_to_rgb, HSV * [1, 0.5, 1]))
 MEAN = IMAGE.mean((1, 2))
 case("adjust_contrast adjust_contrast_v2", [IMAGE], MEAN + 2 * (IMAGE - MEAN), t=[2])
+PAIR = np.concatenate([IMAGE, IMAGE**2 / 2])
+case("adjust_contrast", [PAIR], 2 * PAIR - PAIR.mean((0, 1, 2)), t=[2])
+case("adjust_contrast_v2", [PAIR], 2 * PAIR - PAIR.mean((1, 2), keepdims=True), t=[2])
 case("rgb_to_grs", [IMAGE], IMAGE @ [[0.2989], [0.587], [0.114]])
 LUMA = [0.299, 0.587, 0.114]
 for op, matrix in [
