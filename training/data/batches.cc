@@ -9,6 +9,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
 #include "cotangent/core/philox.h"
+#include "cotangent/executors/graph_runner.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/serialization/checked_cast.h"
 
@@ -43,7 +44,7 @@ std::string Batch::Label() const {
 Batches::Batches(const Graph& graph, const DataSource& data, const Pass& pass)
     : data_(data), pass_(pass), position_(pass.rows_done), end_(data.size()) {
   for (const SDVariable& input : graph.ir().Handles(graph.ir().sources())) {
-    if (input.kind() == VariableKind::kPlaceholder) fed_types_.emplace(input.name(), input.dtype());
+    if (CanBeFed(graph.ir().value(input.id()))) fed_types_.emplace(input.name(), input.dtype());
   }
   pass_.batch_size = std::min(pass.batch_size, end_ + 1);
   if (pass.seed) order_ = Shuffled(end_, *pass.seed, pass.epoch);

@@ -337,7 +337,7 @@ void CheckGradients(const Graph& graph, TestRequest request, ValidationReport& r
     if (!held && !request.feeds.contains(x.name())) {
       Fail(ErrorCode::kInvalidArgument, "feed ", Quoted(x.name()), " to check its gradient.");
     }
-    inputs.push_back(held ? *held : request.feeds.at(x.name()));
+    inputs.push_back(request.feeds.contains(x.name()) ? request.feeds.at(x.name()) : *held);
   }
 
   const std::vector<Derivative> derivatives = AddDerivatives(wide, request);
