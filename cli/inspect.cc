@@ -10,12 +10,35 @@
 #include "cotangent/cli/output.h"
 #include "cotangent/cli/page/page.h"
 #include "cotangent/core/message.h"
+#include "cotangent/executors/graph_runner.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/random_state.h"
 #include "cotangent/serialization/atomic_file.h"
 
 namespace cotangent::cli {
 namespace {
+
+// Why an importer has it train or not. Empty for a graph that was built in code.
+std::string ReasonFor(const SDVariable& x) {
+  const Attributes& annotations = x.ir().value(x.id()).annotations;
+  const auto entry = annotations.find("training/reason");
+  const auto* reason =
+      entry == annotations.end() ? nullptr : std::get_if<std::string>(&entry->second);
+  return reason ? *reason : "";
+}
+
+bool IsDoubtful(const SDVariable& x) {
+  const Attributes& annotations = x.ir().value(x.id()).annotations;
+  const auto entry = annotations.find("training/doubtful");
+  const bool* doubtful = entry == annotations.end() ? nullptr : std::get_if<bool>(&entry->second);
+  return doubtful && *doubtful;
+}
+
+// A reason may quote names from a file, so its control characters are spelt out.
+std::string RemarkOn(const SDVariable& x) {
+  const std::string quoted = Quoted(ReasonFor(x));
+  return (IsDoubtful(x) ? "doubtful: " : "") + quoted.substr(1, quoted.size() - 2);
+}
 
 // A size is a number, or the text of its expression.
 Json Describe(const std::vector<SDVariable>& variables) {
@@ -27,6 +50,11 @@ Json Describe(const std::vector<SDVariable>& variables) {
     }
     list.push_back({{"name", x.name()}, {"dtype", NameOf(x.dtype())}, {"shape", shape}});
     if (x.kind() == VariableKind::kVariable) list.back()["trainable"] = x.trainable();
+    if (const std::string reason = ReasonFor(x); !reason.empty()) {
+      list.back()["reason"] = reason;
+      list.back()["doubtful"] = IsDoubtful(x);
+    }
+    if (x.ir().value(x.id()).annotations.contains(kOptionalInput)) list.back()["can_be_fed"] = true;
   }
   return list;
 }
@@ -64,14 +92,20 @@ void ListWeights(const Graph& graph) {
   std::vector<SDVariable> weights = graph.Variables(VariableKind::kVariable);
   std::erase_if(weights, [](const SDVariable& x) { return x.name() == kRandomState; });
   size_t width = 0;
-  for (const SDVariable& x : weights) width = std::max(width, x.name().size());
+  size_t type_width = 0;
+  for (const SDVariable& x : weights) {
+    width = std::max(width, x.name().size());
+    type_width = std::max(type_width, Text(x.type()).size());
+  }
   for (const bool trainable : {true, false}) {
     std::string lines;
     int64_t count = 0;
     int64_t elements = 0;
     for (const SDVariable& x : weights) {
       if (x.trainable() != trainable) continue;
-      absl::StrAppendFormat(&lines, "  %-*s  %s\n", width, x.name(), Text(x.type()));
+      const std::string remark = RemarkOn(x);
+      absl::StrAppendFormat(&lines, "  %-*s  %-*s%s\n", width, x.name(),
+                            remark.empty() ? 0 : type_width + 2, Text(x.type()), remark);
       ++count;
       elements += ElementCount(ToShape(x.shape()));
     }
@@ -79,6 +113,9 @@ void ListWeights(const Graph& graph) {
     std::cout << (trainable ? "\ntrainable" : "\nfrozen") << " weights: " << count << ", with "
               << elements << " elements\n"
               << lines;
+  }
+  if (const auto doubtful = std::ranges::count_if(weights, IsDoubtful); doubtful > 0) {
+    std::cout << "\ndoubtful choices: " << doubtful << ". --freeze and --unfreeze settle them.\n";
   }
 }
 

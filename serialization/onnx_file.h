@@ -22,7 +22,7 @@ struct SaveOnnxOptions {
 
 // Writes what the outputs need, in inference mode, with the weights as they are now. Inputs,
 // weights and outputs keep their names. One error lists every op that ONNX cannot express. As with
-// `Save`, a failed write leaves the old file intact.
+// `Save`, a failed write leaves the old file intact, and its data too.
 void SaveOnnx(const Graph& graph, const std::filesystem::path& path,
               const SaveOnnxOptions& options = {});
 

@@ -2,16 +2,20 @@
 
 #include <shared_mutex>
 
+#include "absl/cleanup/cleanup.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/serialization/atomic_file.h"
 #include "cotangent/serialization/onnx/export/exporter.h"
+#include "cotangent/serialization/onnx/import/weights.h"
 #include "cotangent/serialization/onnx/protos.h"
 #include "cotangent/serialization/onnx_file.h"
 
 namespace cotangent {
 namespace onnx {
 namespace {
+
+namespace fs = std::filesystem;
 
 // The version of the format that goes with `kExportedOpset`.
 constexpr int kIrVersion = 9;
@@ -82,29 +86,33 @@ void Encode(const PlainGraph& graph, proto::GraphProto& message) {
 // The arrays that go to the second file, in its order.
 class ExternalArrays {
  public:
-  explicit ExternalArrays(const std::filesystem::path& model) : path_(model) { path_ += ".data"; }
+  bool empty() const { return arrays_.empty(); }
 
-  proto::TensorProto Add(const NDArray& array, const Name& name) {
-    proto::TensorProto tensor;
+  // `tensor` must stay where it is.
+  void Add(const NDArray& array, const Name& name, proto::TensorProto& tensor) {
     tensor.set_name(name);
     tensor.set_data_type(ElementTypeOf(array.dtype()));
     tensor.mutable_dims()->Add(array.shape().begin(), array.shape().end());
     tensor.set_data_location(proto::TensorProto::EXTERNAL);
     for (const auto& [key, value] :
-         {std::pair("location", path_.filename().string()), std::pair("offset", Text(bytes_)),
+         {std::pair("location", std::string()), std::pair("offset", Text(bytes_)),
           std::pair("length", Text(array.bytes()))}) {
       auto& entry = *tensor.add_external_data();
       entry.set_key(key);
       entry.set_value(value);
     }
+    locations_.push_back(tensor.mutable_external_data(0));
     bytes_ += array.bytes() + GapAfter(array);
     arrays_.push_back(array);
-    return tensor;
   }
 
-  void Write() const {
-    if (arrays_.empty()) return;
-    WriteAtomically(path_, [&](ByteSink sink) {
+  // Has the model's tensors refer to that file.
+  void Locate(const fs::path& path) const {
+    for (auto* location : locations_) location->set_value(path.filename().string());
+  }
+
+  void Write(const fs::path& path) const {
+    WriteAtomically(path, [&](ByteSink sink) {
       for (const NDArray& array : arrays_) {
         sink(BytesOf(array));
         sink(std::string(GapAfter(array), '\0'));
@@ -117,12 +125,59 @@ class ExternalArrays {
     return -array.bytes() & (kExternalAlignment - 1);
   }
 
-  std::filesystem::path path_;
   std::vector<NDArray> arrays_;
+  std::vector<proto::StringStringEntryProto*> locations_;
   int64_t bytes_ = 0;
 };
 
-void Write(const PlainGraph& graph, const std::filesystem::path& path, int64_t max_inline_bytes) {
+void WriteModel(const proto::ModelProto& model, const fs::path& path) {
+  WriteAtomically(path, [&](ByteSink sink) { sink(Serialized(model)); });
+}
+
+// "model.onnx.data" if no file has that name, and else "model.onnx.1.data" or the like.
+fs::path FreeDataPath(const fs::path& model) {
+  fs::path path = model.string() + ".data";
+  std::error_code ignored;
+  for (int i = 1; fs::exists(fs::symlink_status(path, ignored)); ++i) {
+    path = Text(model.string(), '.', i, ".data");
+  }
+  return path;
+}
+
+// Two files cannot be replaced in one step. So the new data first takes a name that the old model
+// does not read, and replacing the model switches to it. At every moment the model on the disk
+// refers to its own data.
+void WritePair(const proto::ModelProto& model, const ExternalArrays& external,
+               const fs::path& path) {
+  const fs::path usual = path.string() + ".data";
+  CheckWritable(path);
+  CheckWritable(usual);
+  const fs::path staged = FreeDataPath(path);
+  std::error_code error;
+  external.Write(staged);
+  absl::Cleanup discard = [&] { fs::remove(staged, error); };
+  external.Locate(staged);
+  WriteModel(model, path);
+  if (staged == usual) {
+    std::move(discard).Cancel();
+    return;
+  }
+  try {
+    ReplaceAtomically(usual, [&](const fs::path& temporary) {
+      fs::remove(temporary, error);
+      fs::create_hard_link(staged, temporary, error);
+      if (error) fs::copy_file(staged, temporary, error);
+      if (error) Fail(ErrorCode::kIo, error.message());
+    });
+    external.Locate(usual);
+    WriteModel(model, path);
+  } catch (const Error&) {
+    // The model is saved, and only the name of its data is not the usual one.
+    std::move(discard).Cancel();
+  }
+}
+
+void Write(const Ir& ir, const PlainGraph& graph, const fs::path& path, int64_t max_inline_bytes) {
   proto::ModelProto model;
   model.set_ir_version(kIrVersion);
   model.set_producer_name("cotangent");
@@ -131,18 +186,22 @@ void Write(const PlainGraph& graph, const std::filesystem::path& path, int64_t m
 
   int64_t bytes = 0;
   for (const auto& [name, array] : graph.initializers) bytes += array.bytes();
-  ExternalArrays external(path);
+  ExternalArrays external;
   for (const auto& [name, array] : graph.initializers) {
-    const bool goes_out = bytes > max_inline_bytes && array.bytes() >= kLeastExternalBytes &&
-                          array.dtype() != DataType::kString;
-    *model.mutable_graph()->add_initializer() =
-        goes_out ? external.Add(array, name) : TensorFrom(array, name);
+    proto::TensorProto& tensor = *model.mutable_graph()->add_initializer();
+    if (bytes > max_inline_bytes && array.bytes() >= kLeastExternalBytes &&
+        array.dtype() != DataType::kString) {
+      external.Add(array, name, tensor);
+    } else {
+      tensor = TensorFrom(array, name);
+    }
   }
-  // Both files are whole before either takes the place of an old one.
-  WriteAtomically(path, [&](ByteSink sink) {
-    sink(Serialized(model));
-    external.Write();
-  });
+  RecordChoices(ir, model);
+  if (external.empty()) {
+    WriteModel(model, path);
+  } else {
+    WritePair(model, external, path);
+  }
 }
 
 }  // namespace
@@ -160,7 +219,7 @@ void SaveOnnx(const Graph& graph, const std::filesystem::path& path,
       onnx::Export(ir, outputs, /*keep_inputs=*/options.outputs.empty());
   const std::shared_lock lock(ir.weights_mutex());
   ir.device_copies().BringAllToHost();
-  onnx::Write(exported, path, options.max_inline_bytes);
+  onnx::Write(ir, exported, path, options.max_inline_bytes);
 }
 
 }  // namespace cotangent

@@ -1,4 +1,7 @@
 #include <gmock/gmock.h>
+#include <sys/resource.h>
+
+#include <csignal>
 
 #include "cotangent/cotangent.h"
 #include "cotangent/tests/onnx/onnx_tools.h"
@@ -65,6 +68,24 @@ TEST_F(OnnxExportTest, LayersBecomeTheOpsThatRuntimesAreTunedFor) {
   EXPECT_THAT(OnnxOpsOf(path), Not(Contains(testing::StartsWith("Random"))));
 }
 
+TEST_F(OnnxExportTest, AResizeByScalesKeepsItsPixelsAtAnySize) {
+  const SDVariable line = graph.Placeholder("line", DataType::kFloat32, {"n"});
+  const SDVariable image = graph.Placeholder("image", DataType::kFloat32, {"h", "w"});
+  const SDVariable corners =
+      Resize(line, {line.dim(0) / 2},
+             {.axes = {0}, .coordinates = ResizeCoordinates::kAlignCorners, .scales = {{1, 2}}});
+  const Dim height = image.dim(0);
+  const auto rounded = [&](const Dim& size) { return ((2 * size) + height) / (2 * height); };
+  const SDVariable halved = Resize(image, {rounded(height), rounded(image.dim(1))},
+                                   {.axes = {0, 1}, .scales = {{1, height}, {1, height}}});
+  const Graph loaded = RoundTrip({.outputs = {corners.Rename("corners"), halved.Rename("halved")}});
+  const NamedArrays results =
+      Session(loaded).Run({{"line", Array("[0, 1, 2, 3, 4, 5, 6]")},
+                           {"image", Array("[[0, 1, 2, 3, 4], [0, 1, 2, 3, 4]]")}});
+  EXPECT_TRUE(IsClose(results.at("corners"), "[0, 2.4, 4.8]"));
+  EXPECT_TRUE(IsClose(results.at("halved"), "[[0.5, 2.5, 4]]"));
+}
+
 TEST_F(OnnxExportTest, LargeArraysGoToASecondFile) {
   const NDArray table = NDArray::RandomNormal({2, 300}, /*seed=*/1);
   const SDVariable wide =
@@ -74,6 +95,39 @@ TEST_F(OnnxExportTest, LargeArraysGoToASecondFile) {
   EXPECT_TRUE(exists(Path("model.onnx.data")));
   EXPECT_TRUE(Identical(loaded.Get("a").value(), table));
   EXPECT_TRUE(Identical(loaded.Get("b").value(), table));
+}
+
+TEST_F(OnnxExportTest, TheOldModelAndItsDataStayWhicheverWriteFails) {
+  const SDVariable table = graph.Variable("table", NDArray::Full({2, 512}, 1));
+  // With these, the model is larger than its data, so that either file can be the one that fails.
+  SDVariable result = MatMul(x, table);
+  for (int i = 0; i < 200; ++i) result = Tanh(result);
+  const SaveOnnxOptions options = {.outputs = {result}, .max_inline_bytes = 1000};
+  SaveOnnx(graph, path, options);
+  const auto model_bytes = static_cast<rlim_t>(file_size(path));
+  ASSERT_GT(model_bytes, 4096);
+  const auto files = [&] {
+    return std::distance(std::filesystem::directory_iterator(folder()), {});
+  };
+
+  table.SetValue(NDArray::Full({2, 512}, 2));
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  for (const rlim_t bytes : {rlim_t{100}, rlim_t{4095}, rlim_t{4096}, model_bytes - 1}) {
+    const rlimit small = {bytes, usual.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &small);
+    const std::string refusal = Refusal([&] { SaveOnnx(graph, path, options); });
+    setrlimit(RLIMIT_FSIZE, &usual);
+    EXPECT_THAT(refusal, testing::HasSubstr("cannot write it")) << bytes;
+    EXPECT_TRUE(Identical(Load(path).Get("table").value(), NDArray::Full({2, 512}, 1))) << bytes;
+    EXPECT_EQ(files(), 2) << bytes;
+  }
+  std::signal(SIGXFSZ, handler);
+
+  EXPECT_TRUE(Identical(RoundTrip(options).Get("table").value(), table.value()));
+  EXPECT_TRUE(exists(Path("model.onnx.data")));
+  EXPECT_EQ(files(), 2);
 }
 
 TEST_F(OnnxExportTest, BranchesComeBackUpTo64Deep) {

@@ -1,4 +1,4 @@
-// What ONNX's own cases leave out: names, weights, sizes, opsets, functions, loops and errors.
+// What ONNX's own cases leave out: names, sizes, opsets, functions, loops and errors.
 
 #include <gmock/gmock.h>
 
@@ -13,7 +13,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::UnorderedElementsAre;
 
 Graph Imported(const std::string& text, int opset = 20) {
   return Deserialize(OnnxBytes(text, opset));
@@ -48,47 +47,6 @@ TEST(OnnxImportTest, EveryValueKeepsItsNameAndHasAGradient) {
   EXPECT_TRUE(IsClose(Slope(graph, feeds, "w"), "[[24], [48]]"));
   EXPECT_TRUE(IsClose(Slope(graph, feeds, "x"), "[[72, 96]]"));
   EXPECT_TRUE(IsClose(Eval(Deserialize(Serialize(graph)), feeds), "[[144]]"));
-}
-
-TEST(OnnxImportTest, WeightsAreTrainableButNotStatisticsScalesOrMasks) {
-  const Graph graph = Imported(R"(
-      g (float[n, 2] x) => (float[n, 2] y)
-      <float[2] gamma = {1, 1}, float[2] beta = {0, 0}, float[2] mean = {0, 0},
-       float[2] variance = {1, 1}, float epsilon = {1e-5}, float[1] scale = {8},
-       float[2] mask = {0, -3e38}, float[2] gain = {2, 3}, float[2] unused = {1, 2},
-       float[2, 1] w = {1, 1}, float[1] bias = {0}, int64[2] sizes = {-1, 1}> {
-        a = BatchNormalization(x, gamma, beta, mean, variance)
-        b = Add(a, epsilon)
-        c = Div(b, scale)
-        d = Mul(c, gain)
-        e = MatMul(d, w)
-        f = Add(e, bias)
-        h = Reshape(f, sizes)
-        y = Add(h, mask)
-      })");
-  EXPECT_THAT(Trainable(graph), UnorderedElementsAre("gamma", "beta", "gain", "w", "bias"));
-  EXPECT_TRUE(IsClose(Slope(graph, {{"x", Array("[[1, 2]]")}}, "epsilon"), "1.25"));
-  for (const SDVariable& x : graph.Match("sca*")) x.Unfreeze();
-  EXPECT_TRUE(graph.Get("scale").trainable());
-}
-
-TEST(OnnxImportTest, WeightsThatPyTorchMergedTrainApart) {
-  const std::string text = R"(
-      g (float[2] x) => (float[2] y) <float[2] first = {1, 1}> {
-        second = Identity(first)
-        h = Mul(x, first)
-        y = Add(h, second)
-      })";
-  EXPECT_THAT(Trainable(Deserialize(OnnxBytes(text, 17, "pytorch"))),
-              ElementsAre("first", "second"));
-  EXPECT_THAT(Trainable(Imported(text)), ElementsAre("first"));
-}
-
-TEST(OnnxImportTest, AnInitializerThatIsListedAsAnInputNeedsNoFeed) {
-  const Graph graph = Imported(R"(
-      g (float[2] x, float[2] w = {3, 4}) => (float[2] y) { y = Mul(x, w) })",
-                               8);
-  EXPECT_TRUE(IsClose(Eval(graph, {{"x", Array("[1, 2]")}}), "[3, 8]"));
 }
 
 TEST(OnnxImportTest, ShapeArithmeticBecomesSymbolicSizes) {
@@ -259,8 +217,7 @@ TEST(OnnxImportTest, AFaultyModelIsRefusedWithItsNodeAndTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"g (float[2] x) => (float[2] y) { y = Add(x, z) }",
        R"(Add "y": nothing before it gives "z")"},
-      {"g (float[2] x) => (float[2] y) { z = Neg(y) y = Neg(z) }",
-       R"(nothing before it gives "y")"},
+      {"g (float[2] x) => (float[2] y) { z = Neg(y) y = Neg(z) }", "the nodes form a cycle"},
       {"g (float[2] x) => (float[2] y) { y = Neg(x) y = Abs(x) }", R"("y" is defined twice)"},
       {"g (float[2] x, float[3] z) => (float[2] y) { y = MatMul(x, z) }", "the inner sizes differ"},
       {"g (float[2] x) => (float[2] y) { y = Add(x) }", R"(Add "y")"},

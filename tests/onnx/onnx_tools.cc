@@ -3,6 +3,7 @@
 #include <onnx/checker.h>
 #include <onnx/defs/parser.h>
 
+#include <algorithm>
 #include <fstream>
 #include <stdexcept>
 
@@ -15,6 +16,37 @@ std::string OnnxBytes(const std::string& text, int opset, const std::string& pro
   ::onnx::ModelProto model;
   if (const auto status = ::onnx::OnnxParser::Parse(model, whole.c_str()); !status.IsOK()) {
     throw std::invalid_argument(status.ErrorMessage());
+  }
+  return model.SerializeAsString();
+}
+
+std::string MarkedOnnxBytes(const std::string& text, const PyTorchMarks& marks) {
+  ::onnx::ModelProto model;
+  if (!model.ParseFromString(OnnxBytes(text, 20, "pytorch"))) return "";
+  const auto note = [](auto& message, const std::string& key, const std::string& value) {
+    auto& entry = *message.add_metadata_props();
+    entry.set_key(key);
+    entry.set_value(value);
+  };
+  ::onnx::GraphProto& graph = *model.mutable_graph();
+  std::string signature = "\n# inputs\n";
+  for (const auto& [target, kind] : marks.kinds) {
+    std::string argument = target;
+    std::ranges::replace(argument, '.', '_');
+    signature += argument + ": " + kind + " target='" + target + "'\n";
+  }
+  note(graph, "pkg.torch.export.ExportedProgram.graph_signature", signature);
+  for (const auto& [name, list] : marks.folded_from) {
+    ::onnx::ValueInfoProto& info = *graph.add_value_info();
+    info.set_name(name);
+    note(info, "pkg.onnxscript.optimizer.folded_from", list);
+  }
+  for (::onnx::NodeProto& node : *graph.mutable_node()) {
+    const auto& [module, arguments] = marks.calls.at(node.output(0));
+    note(node, "pkg.torch.onnx.name_scopes", "['', '" + module + "', 'op']");
+    note(node, "pkg.torch.onnx.fx_node",
+         "%" + node.output(0) + " : [num_users=1] = call_function[target=op](args = (" + arguments +
+             "), kwargs = {})");
   }
   return model.SerializeAsString();
 }

@@ -7,6 +7,7 @@
 
 #include "cotangent/autodiff/reverse.h"
 #include "cotangent/core/message.h"
+#include "cotangent/executors/graph_runner.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/unary.h"
@@ -217,6 +218,12 @@ PlainGraph Export(const Ir& ir, const std::vector<ValueId>& outputs, bool keep_i
     graph.outputs.push_back({value.name, value.type});
   }
   Prune(graph, keep_inputs);
+  for (const auto& [name, array] : graph.initializers) {
+    const Value& source = ir.value(ir.Find(name));
+    if (source.kind == VariableKind::kVariable && CanBeFed(source)) {
+      graph.inputs.push_back({name, source.type});
+    }
+  }
   RequireSupport(graph);
   return graph;
 }

@@ -15,8 +15,8 @@ const Converter* FindConverter(std::string_view op) {
     for (const auto family :
          {ControlFlowConverters, ElementwiseConverters, IndexingConverters, LayerConverters,
           QuantizationConverters, RandomConverters, RecurrentConverters, ReductionConverters,
-          SamplingConverters, SequenceConverters, ShapeConverters, SignalConverters,
-          WindowConverters}) {
+          ResizingConverters, SamplingConverters, SequenceConverters, ShapeConverters,
+          SignalConverters, WindowConverters}) {
       for (const Converter& converter : family()) table.emplace(converter.op, converter);
     }
     return table;

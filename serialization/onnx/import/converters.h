@@ -46,16 +46,25 @@ Converters QuantizationConverters();
 Converters RandomConverters();
 Converters RecurrentConverters();
 Converters ReductionConverters();
+Converters ResizingConverters();
 Converters SamplingConverters();
 Converters SequenceConverters();
 Converters ShapeConverters();
 Converters SignalConverters();
 Converters WindowConverters();
 
+// Calls `convert` on a node's inputs. If they are 16-bit floats and the op takes several steps,
+// they go in as float32, and the results are rounded once.
+using ItemFunction = std::function<std::vector<Item>(const std::vector<Item>&)>;
+std::vector<Item> InWorkingPrecision(std::string_view op, const std::vector<Item>& inputs,
+                                     const ItemFunction& convert);
+
 // Helpers that several of those share.
 
 // `x` itself if it has that type.
 SDVariable As(const SDVariable& x, DataType dtype);
+// As float32 if it is a 16-bit float.
+SDVariable Widened(const SDVariable& x);
 // A size as a scalar.
 SDVariable ScalarOf(Ir& ir, const Dim& value, DataType dtype);
 // A vector, reshaped to lie along `axis` of an array of that rank.

@@ -23,6 +23,9 @@ using OpsetImports = google::protobuf::RepeatedPtrField<proto::OperatorSetIdProt
 // The version of ONNX's own domain, if that is listed. Throws if it is newer than the library.
 std::optional<int> OpsetOf(const OpsetImports& imports);
 
+// Puts each node after those that it reads, in the main graph, in bodies and in functions.
+void SortNodes(proto::ModelProto& model);
+
 class Definitions {
  public:
   explicit Definitions(const proto::ModelProto& model);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "cotangent/executors/graph_runner.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/import/converters.h"
@@ -29,6 +30,9 @@ int64_t MostCalledNodes(const proto::ModelProto& model) {
   return 200'000 + 1000 * written;
 }
 
+// A model from before opsets existed lists none.
+int MainOpset(const proto::ModelProto& model) { return OpsetOf(model.opset_import()).value_or(1); }
+
 // The names that one graph or one call of a function can see.
 struct Scope {
   enum class Kind : uint8_t { kModel, kBody, kFunction };
@@ -40,13 +44,16 @@ struct Scope {
   // Of the call that this lies in, for attributes that refer to them.
   std::map<std::string, const Attribute*> arguments;
 
+  bool IsInFunction() const { return kind == Kind::kFunction || (outer && outer->IsInFunction()); }
+
   const Item& Find(const std::string& name) const {
     for (const Scope* scope = this; scope; scope = scope->outer) {
       if (const auto entry = scope->items.find(name); entry != scope->items.end()) {
         return entry->second;
       }
     }
-    Fail(ErrorCode::kCorruptData, "nothing before it gives ", Quoted(name), ".");
+    Fail(ErrorCode::kCorruptData, "nothing before it gives ", Quoted(name),
+         ": either no node computes that, or the nodes form a cycle.");
   }
 
   SDVariable Tensor(const std::string& name) const {
@@ -98,7 +105,7 @@ class Importer {
       : model_(model),
         data_folder_(std::move(folder)),
         definitions_(model),
-        roles_(model.graph()) {}
+        weights_(model, data_folder_) {}
 
   Graph Run() &&;
 
@@ -109,14 +116,19 @@ class Importer {
   // The name that a value gets, which for one inside a body or a function may be taken.
   std::string Claim(const std::string& name, const Scope& scope);
 
-  void AddInitializers(const proto::GraphProto& graph, Scope& scope);
+  SDVariable AddSource(std::string name, NDArray array, const Choice& choice);
+  void AddMainInitializers(Scope& scope);
   template <typename Tensor>
-  void AddInitializer(const Tensor& tensor, const std::string& name, Scope& scope);
+  void AddBodyInitializer(const Tensor& tensor, const std::string& name, Scope& scope);
+  // Makes a variable of a Constant node's value, if that is a weight.
+  void SettleConstant(const proto::NodeProto& node, const SDVariable& constant);
   void AddPlaceholder(const proto::ValueInfoProto& input, Scope& scope);
 
   void AddNodes(const Nodes& nodes, Scope& scope);
   void AddNode(const proto::NodeProto& node, Scope& scope);
   std::vector<Item> Convert(const proto::NodeProto& node, const Scope& scope);
+  std::vector<Item> ConvertStandard(const proto::NodeProto& node, const std::vector<Item>& inputs,
+                                    const Scope& scope);
   std::vector<Item> Inline(const proto::FunctionProto& function, const proto::NodeProto& call,
                            const std::vector<Item>& inputs,
                            const std::vector<const Attribute*>& defaults, int opset);
@@ -126,13 +138,13 @@ class Importer {
   proto::ModelProto& model_;
   const std::optional<std::filesystem::path> data_folder_;
   const Definitions definitions_;
-  const Roles roles_;
+  Weights weights_;
   const int64_t most_called_nodes_ = MostCalledNodes(model_);
   int64_t called_nodes_ = 0;
   Graph graph_;
   ValueFolder folder_{graph_.ir()};
   // A body may be built several times, and its weights must exist once.
-  std::map<const void*, SDVariable> initializers_;
+  std::map<const void*, SDVariable> stored_;
   // What has a name of the model's, which a node that merely passes it on must not change.
   std::set<ValueId> named_;
   int depth_ = 0;
@@ -140,15 +152,17 @@ class Importer {
 
 Graph Importer::Run() && {
   const proto::GraphProto& graph = model_.graph();
-  // A model from before opsets existed lists none.
-  Scope scope{Scope::Kind::kModel, OpsetOf(model_.opset_import()).value_or(1)};
-  definitions_.RequireSupport(graph, scope.opset);
+  Scope scope{Scope::Kind::kModel, MainOpset(model_)};
   {
     const Ir::ScopedOrigin no_source_line(graph_.ir(), {});
     ReserveNames();
-    AddInitializers(graph, scope);
+    AddMainInitializers(scope);
+    std::set<std::string_view> stored;
+    for (const Initializer& x : weights_.initializers()) stored.insert(x.name);
     for (const proto::ValueInfoProto& input : graph.input()) {
-      if (!scope.items.contains(input.name())) AddPlaceholder(input, scope);
+      if (!stored.contains(input.name()) && !scope.items.contains(input.name())) {
+        AddPlaceholder(input, scope);
+      }
     }
     AddNodes(graph.node(), scope);
   }
@@ -174,36 +188,49 @@ std::string Importer::Claim(const std::string& name, const Scope& scope) {
   return scope.kind == Scope::Kind::kBody && !names().Find(name) ? name : names().Fresh(name);
 }
 
-void Importer::AddInitializers(const proto::GraphProto& graph, Scope& scope) {
-  for (const auto& tensor : graph.initializer()) {
-    AddInitializer(tensor, tensor.name(), scope);
-    // So that a large model is not in memory twice.
-    if (scope.kind == Scope::Kind::kModel) {
-      delete const_cast<proto::TensorProto&>(tensor).release_raw_data();
+SDVariable Importer::AddSource(std::string name, NDArray array, const Choice& choice) {
+  TensorType type = TypeOf(array);
+  const SDVariable source = graph_.ir().AddSource(
+      {std::move(name), std::move(type),
+       choice.role == Role::kConstant ? VariableKind::kConstant : VariableKind::kVariable,
+       std::move(array), choice.role == Role::kTrained});
+  Annotate(choice, graph_.ir().annotations(source.id()));
+  named_.insert(source.id());
+  return source;
+}
+
+void Importer::AddMainInitializers(Scope& scope) {
+  for (const Initializer& x : weights_.initializers()) {
+    if (x.replaced) continue;
+    try {
+      const SDVariable source = AddSource(Claim(x.name, scope), x.array, *x.choice);
+      if (x.is_input) graph_.ir().annotations(source.id())[kOptionalInput] = true;
+      scope.Define(x.name, source);
+    } catch (const Error& error) {
+      throw error.In("the initializer " + Quoted(x.name));
     }
-  }
-  for (const auto& tensor : graph.sparse_initializer()) {
-    AddInitializer(tensor, tensor.values().name(), scope);
   }
 }
 
 template <typename Tensor>
-void Importer::AddInitializer(const Tensor& tensor, const std::string& name, Scope& scope) try {
-  SDVariable source = initializers_.contains(&tensor) ? initializers_[&tensor] : SDVariable();
+void Importer::AddBodyInitializer(const Tensor& tensor, const std::string& name, Scope& scope) try {
+  SDVariable& source = stored_[&tensor];
   if (!source.valid() || !source.name().ends_with(name)) {
-    NDArray array = ArrayFrom(tensor, data_folder_);
-    const Role role = roles_.Of(name, array);
-    TensorType type = TypeOf(array);
-    source = graph_.ir().AddSource(
-        {Claim(name, scope), std::move(type),
-         role == Role::kConstant ? VariableKind::kConstant : VariableKind::kVariable,
-         std::move(array), role == Role::kWeight});
-    initializers_[&tensor] = source;
-    named_.insert(source.id());
+    const NDArray array = ArrayFrom(tensor, data_folder_);
+    source = AddSource(Claim(name, scope), array, weights_.OfInitializer(name, array));
   }
   scope.Define(name, source);
 } catch (const Error& error) {
   throw error.In("the initializer " + Quoted(name));
+}
+
+void Importer::SettleConstant(const proto::NodeProto& node, const SDVariable& constant) {
+  const Choice choice =
+      weights_.OfConstantNode(node.output(0), *graph_.ir().value(constant.id()).array);
+  if (choice.role == Role::kConstant) return;
+  graph_.ir().SetKind(constant.id(), VariableKind::kVariable, choice.role == Role::kTrained);
+  Annotate(choice, graph_.ir().annotations(constant.id()));
+  stored_[&node] = constant;
 }
 
 void Importer::AddPlaceholder(const proto::ValueInfoProto& input, Scope& scope) try {
@@ -235,7 +262,11 @@ void Importer::AddNodes(const Nodes& nodes, Scope& scope) {
       }
       const bool refers = std::ranges::any_of(
           node.attribute(), [](const Attribute& x) { return !x.ref_attr_name().empty(); });
-      refers ? AddNode(WithArguments(node, scope), scope) : AddNode(node, scope);
+      if (refers && scope.IsInFunction()) {
+        AddNode(WithArguments(node, scope), scope);
+      } else {
+        AddNode(node, scope);
+      }
     } catch (const Error& error) {
       const bool by_output = node.name().empty() && node.output_size() > 0;
       throw error.In(Text(node.op_type(), ' ', Quoted(by_output ? node.output(0) : node.name())));
@@ -283,6 +314,19 @@ std::vector<Item> Importer::Convert(const proto::NodeProto& node, const Scope& s
     return Inline(*function, node, inputs, defaults, scope.opset);
   }
 
+  if (node.op_type() == "Constant" && !scope.IsInFunction()) {
+    if (const auto weight = stored_.find(&node); weight != stored_.end()) return {weight->second};
+    const std::vector<Item> results = ConvertStandard(node, inputs, scope);
+    SettleConstant(node, std::get<SDVariable>(results.front()));
+    return results;
+  }
+  return InWorkingPrecision(node.op_type(), inputs, [&](const std::vector<Item>& operands) {
+    return ConvertStandard(node, operands, scope);
+  });
+}
+
+std::vector<Item> Importer::ConvertStandard(const proto::NodeProto& node,
+                                            const std::vector<Item>& inputs, const Scope& scope) {
   const Schema schema(node, scope.opset);
   if (const Converter* converter = FindConverter(node.op_type())) {
     Op op{graph_, folder_, schema.version(), inputs};
@@ -354,7 +398,10 @@ Body Importer::BodyFrom(const proto::GraphProto& graph, const Scope& outer) {
            arguments.size(), ".");
     }
     Scope scope{Scope::Kind::kBody, outer.opset, &outer, {}, outer.arguments};
-    AddInitializers(graph, scope);
+    for (const auto& tensor : graph.initializer()) AddBodyInitializer(tensor, tensor.name(), scope);
+    for (const auto& tensor : graph.sparse_initializer()) {
+      AddBodyInitializer(tensor, tensor.values().name(), scope);
+    }
     for (int i = 0; i < graph.input_size(); ++i) scope.Define(graph.input(i).name(), arguments[i]);
     AddNodes(graph.node(), scope);
     Variables results;
@@ -368,7 +415,7 @@ Body Importer::BodyFrom(const proto::GraphProto& graph, const Scope& outer) {
 
 Graph Import(proto::ModelProto model, const std::optional<std::filesystem::path>& folder) {
   if (!model.has_graph()) Fail(ErrorCode::kCorruptData, "it is an ONNX model without a graph.");
-  SeparateMergedWeights(model);
+  Definitions(model).RequireSupport(model.graph(), MainOpset(model));
   return Importer(model, folder).Run();
 }
 

@@ -10,6 +10,7 @@
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/rules/window_rules.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/unary.h"
@@ -182,6 +183,22 @@ bool HasFixedSizes(const Site& site) {
              axes, [&](const Dim& axis) { return site.input().dim(axis.value()).is_constant(); });
 }
 
+// If all axes have one scale and their sizes are rounded to the nearest, the sizes within which
+// ONNX's policy "not_larger" gives that scale. By scales, ONNX would round the sizes down.
+std::optional<Dims> BoundsInProportion(const Dims& old_sizes, const Dims& sizes,
+                                       const Dims& numerators, const Dims& denominators) {
+  const Dim& over = numerators.front();
+  const Dim& under = denominators.front();
+  if (AllConstant({over, under})) return std::nullopt;
+  Dims bounds;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const bool rounded = sizes[i] == ((2 * old_sizes[i] * over) + under) / (2 * under);
+    if (numerators[i] != over || denominators[i] != under || !rounded) return std::nullopt;
+    bounds.push_back(((old_sizes[i] * over) + under - 1) / under);
+  }
+  return bounds;
+}
+
 Name Resized(const Site& site) {
   static const std::map<std::string, std::string> kRoundings = {{"half_up", "round_prefer_ceil"},
                                                                 {"half_down", "round_prefer_floor"},
@@ -206,19 +223,40 @@ Name Resized(const Site& site) {
   const auto real = [&](const Dims& dims) {
     return out.Cast(out.Vector(dims), DataType::kFloat32);
   };
-  const Names target = exact ? Names{"", out.Vector(sizes)}
-                             : Names{out.Add("Div", {real(numerators), real(denominators)})};
   const bool antialias = site.Get<bool>("antialias") && method != "nearest";
   // Without a wider kernel, a linear tap beyond the edge gives the same either way.
   const bool excludes = site.Get<bool>("exclude_outside") && (antialias || method == "cubic");
-  return out.Add("Resize", Joined({site.in[0], ""}, target),
-                 {{"axes", resized},
-                  {"mode", method},
-                  {"coordinate_transformation_mode", site.Get<std::string>("coordinates")},
-                  {"nearest_mode", kRoundings.at(site.Get<std::string>("rounding"))},
-                  {"antialias", int64_t{antialias}},
-                  {"exclude_outside", int64_t{excludes}},
-                  {"cubic_coeff_a", site.Get<double>("cubic_coefficient")}});
+  const auto& coordinates = site.Get<std::string>("coordinates");
+  PlainAttributes attributes = {{"axes", resized},
+                                {"mode", method},
+                                {"coordinate_transformation_mode", coordinates},
+                                {"nearest_mode", kRoundings.at(site.Get<std::string>("rounding"))},
+                                {"antialias", int64_t{antialias}},
+                                {"exclude_outside", int64_t{excludes}},
+                                {"cubic_coeff_a", site.Get<double>("cubic_coefficient")}};
+  if (exact) return out.Add("Resize", {site.in[0], "", "", out.Vector(sizes)}, attributes);
+  const Dims old_sizes = SizesAlong(site.input(), axes);
+  if (coordinates == "align_corners") {
+    // Runtimes align corners at the rounded size. A crop that ends early gives the scale's spacing.
+    if (antialias) return "";
+    Dims gaps;
+    Dims extents;
+    for (size_t i = 0; i < axes.size(); ++i) {
+      gaps.push_back((sizes[i] - 1) * denominators[i]);
+      extents.push_back(MaxDim((old_sizes[i] * numerators[i]) - denominators[i], 1));
+    }
+    const Name box =
+        out.Add("Div", {real(Joined(Dims(axes.size()), gaps)), real(Joined(extents, extents))});
+    attributes["coordinate_transformation_mode"] = std::string("tf_crop_and_resize");
+    return out.Add("Resize", {site.in[0], box, "", out.Vector(sizes)}, attributes);
+  }
+  if (const std::optional<Dims> bounds =
+          BoundsInProportion(old_sizes, sizes, numerators, denominators)) {
+    attributes["keep_aspect_ratio_policy"] = std::string("not_larger");
+    return out.Add("Resize", {site.in[0], "", "", out.Vector(*bounds)}, attributes);
+  }
+  return out.Add("Resize", {site.in[0], "", out.Add("Div", {real(numerators), real(denominators)})},
+                 attributes);
 }
 
 // Resizing the identity matrix gives each axis's weights, to be applied the other way round.

@@ -78,9 +78,15 @@ class Loop {
     return !condition.valid() || op_.folder.VerdictOf(condition) == true;
   }
 
+  // Exporters write a `while` loop with the largest integer for its limit.
+  bool IsEndless() const {
+    const std::optional<NDArray> limit = op_.folder.ArrayOf(op_[0]);
+    return limit && limit->size() == 1 && limit->Item<int64_t>() >= INT32_MAX;
+  }
+
   // A `for` loop is a scan. Any other runs once to count its steps, if it has outputs to stack.
   Variables Rolled() const {
-    if (op_.HasInput(0) && Holds(op_.Optional(1))) {
+    if (op_.HasInput(0) && !IsEndless() && Holds(op_.Optional(1))) {
       bool holds = true;
       Variables results = Counted(MaxDim(op_.DimOf(0), 0), holds);
       if (holds) return results;

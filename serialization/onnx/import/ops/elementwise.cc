@@ -46,9 +46,23 @@ auto Variadic(SDVariable (*function)(const Operand&, const Operand&)) {
   };
 }
 
+// Whether the exponent is a constant that the type holds, such as the 2 of a square.
+bool HoldsExactly(const Op& op, DataType dtype) {
+  const std::optional<NDArray> exponent = op.folder.ArrayOf(op[1]);
+  return exponent && exponent->Cast(dtype).ToVector<double>() == exponent->ToVector<double>();
+}
+
 SDVariable Power(const Op& op) {
   const DataType dtype = op[0].dtype();
-  if (IsFloat(dtype)) return Pow(op[0], As(Second(op), dtype));
+  if (IsFloat(dtype)) {
+    // The base's type may not hold the exponent: float16 has no odd number above 2,048.
+    const DataType exponent = op[1].dtype();
+    const DataType common = exponent == dtype || HoldsExactly(op, dtype) ? dtype
+                            : IsFloat(exponent) && SizeOf(exponent) <= 4 && SizeOf(dtype) <= 4
+                                ? DataType::kFloat32
+                                : DataType::kFloat64;
+    return As(Pow(As(op[0], common), As(Second(op), common)), dtype);
+  }
   const SDVariable power = Pow(Cast(op[0], DataType::kFloat64), As(op[1], DataType::kFloat64));
   // A whole power of a whole number must not come out just under it.
   return Cast(IsFloat(op[1].dtype()) ? power : Select(op[1] < 0, power, Round(power)), dtype);

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/tiling.h"
 #include "cotangent/ops/math/extremes.h"
 #include "cotangent/ops/math/norms.h"
 #include "cotangent/ops/math/statistics.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/normalization.h"
+#include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/import/converters.h"
@@ -28,7 +31,8 @@ auto OverRows(SDVariable (*function)(const Input&, int64_t)) {
 // Moves a running statistic in each training step too, if the model stores it.
 SDVariable Moved(const Op& op, const SDVariable& running, const SDVariable& batch) {
   const double kept = op.Float("momentum");
-  SDVariable moved = (running * kept) + (As(batch, running.dtype()) * (1 - kept));
+  const SDVariable moved =
+      As((As(running, batch.dtype()) * kept) + (batch * (1 - kept)), running.dtype());
   const auto& updates = op.ir().state_updates;
   if (running.kind() == VariableKind::kVariable && !running.trainable() &&
       op.ir().current_region() == kRootRegion &&
@@ -38,44 +42,97 @@ SDVariable Moved(const Op& op, const SDVariable& running, const SDVariable& batc
   return moved;
 }
 
+// The inputs may differ in type, as where a 16-bit model keeps its statistics in float32.
+DataType CommonType(const Op& op) {
+  const Variables inputs = op.Inputs();
+  const auto has = [&](DataType dtype) {
+    return std::ranges::count(inputs, dtype, &SDVariable::dtype);
+  };
+  if (has(op[0].dtype()) == std::ssize(inputs)) return op[0].dtype();
+  return has(DataType::kFloat64) > 0 ? DataType::kFloat64 : DataType::kFloat32;
+}
+
 Variables BatchNormalization(const Op& op) {
-  const auto in = [&](int i) { return As(op[i], op[0].dtype()); };
+  const auto in = [&, dtype = CommonType(op)](int i) { return As(op[i], dtype); };
   const double epsilon = op.Float("epsilon");
   // Old opsets also have statistics for each position.
   const Shape axes = ToShape(AxisRange(1, 1 + op[1].rank()));
   const bool training = op.version >= 14 ? op.Flag("training_mode") : op.Wants(1);
-  if (!training) return {BatchNorm(op[0], in(1), in(2), in(3), in(4), {epsilon, axes})};
-  const auto [y, mean, variance] =
-      BatchNormTraining(op[0], in(1), in(2), {.epsilon = epsilon, .axes = axes});
-  return {y, Moved(op, op[3], mean), Moved(op, op[4], variance), mean, variance};
+  if (!training) {
+    return {As(BatchNorm(in(0), in(1), in(2), in(3), in(4), {epsilon, axes}), op[0].dtype())};
+  }
+  const auto [y, mean, variance] = BatchNormTraining(Widened(in(0)), Widened(in(1)), Widened(in(2)),
+                                                     {.epsilon = epsilon, .axes = axes});
+  return {As(y, op[0].dtype()), Moved(op, op[3], mean), Moved(op, op[4], variance),
+          As(mean, op[3].dtype()), As(variance, op[4].dtype())};
+}
+
+Dims NormalizedSizes(const Op& op) {
+  return Sizes(op[0], NormalizeAxis(op.Int("axis"), op[0].rank()));
 }
 
 // Whether an input spans the normalised axes, as ours must. ONNX also lets it broadcast.
 bool SpansNormalizedAxes(const Op& op, size_t i) {
-  const Dims sizes = Sizes(op[0], NormalizeAxis(op.Int("axis"), op[0].rank()));
-  return !op.HasInput(i) || (op[i].dtype() == op[0].dtype() && MayBeEqual(op[i].shape(), sizes));
+  if (!op.HasInput(i)) return true;
+  const auto spans = [](const Dim& own, const Dim& size) {
+    return own == size || (own != 1 && MayBeEqual(own, size));
+  };
+  return op[i].dtype() == op[0].dtype() &&
+         std::ranges::equal(op[i].shape(), NormalizedSizes(op), spans);
+}
+
+// `norm` with a scale of ones, and then the node's own scale and bias, which broadcast.
+template <typename Norm>
+SDVariable ScaledAfter(const Op& op, const Norm& norm) {
+  const SDVariable x = Widened(op[0]);
+  SDVariable y = norm(x, Full(op.ir(), {x.dtype(), NormalizedSizes(op)}, 1));
+  y *= As(op[1], x.dtype());
+  if (op.HasInput(2)) y += As(op[2], x.dtype());
+  return y;
 }
 
 Variables LayerNormalization(const Op& op) {
-  if (!SpansNormalizedAxes(op, 1) || !SpansNormalizedAxes(op, 2)) return {};
   const NormalizationOptions options = {.epsilon = op.Float("epsilon")};
-  const SDVariable y =
-      op.HasInput(2) ? LayerNorm(op[0], op[1], op[2], options) : LayerNorm(op[0], op[1], options);
+  const auto norm = [&](const auto&... inputs) { return LayerNorm(inputs..., options); };
+  SDVariable y;
+  if (SpansNormalizedAxes(op, 1) && SpansNormalizedAxes(op, 2)) {
+    y = op.HasInput(2) ? norm(op[0], op[1], op[2]) : norm(op[0], op[1]);
+  } else {
+    y = As(ScaledAfter(op, norm), op[0].dtype());
+  }
   if (!op.Wants(1) && !op.Wants(2)) return {y};
-  const auto [mean, variance] =
-      Moments(As(op[0], op.Type("stash_type")), AxisRange(-op[1].rank(), 0), {.keep_dims = true});
-  return {y, mean, Rsqrt(variance + options.epsilon)};
+  const int count = static_cast<int>(NormalizedSizes(op).size());
+  const auto [mean, variance] = Moments(Widened(op[0]), AxisRange(-count, 0), {.keep_dims = true});
+  const DataType stash = op.Type("stash_type");
+  return {y, As(mean, stash), As(Rsqrt(variance + options.epsilon), stash)};
 }
 
-Variables RmsNormalization(const Op& op) {
-  if (!SpansNormalizedAxes(op, 1)) return {};
-  return {RmsNorm(op[0], op[1], {.epsilon = op.Float("epsilon")})};
+SDVariable RmsNormalization(const Op& op) {
+  const auto norm = [&](const SDVariable& x, const SDVariable& scale) {
+    return RmsNorm(x, scale, {.epsilon = op.Float("epsilon")});
+  };
+  return SpansNormalizedAxes(op, 1) ? norm(op[0], op[1]) : As(ScaledAfter(op, norm), op[1].dtype());
 }
 
 // Before opset 21, the scale and the bias are for each group.
-Variables GroupNormalization(const Op& op) {
-  if (op.version < 21) return {};
-  return {GroupNorm(op[0], op[1], op[2], op.Int("num_groups"), {op.Float("epsilon")})};
+SDVariable GroupNormalization(const Op& op) {
+  const int64_t groups = op.Int("num_groups");
+  RequireAtLeast({groups}, 1, "the number of groups");
+  const auto by_channel = [&](int i) {
+    return op.version < 21 ? Repeat(op[i], op[0].dim(1) / groups, 0) : op[i];
+  };
+  return GroupNorm(op[0], by_channel(1), by_channel(2), groups, {op.Float("epsilon")});
+}
+
+// ONNX's own function takes the variance as E[x^2] - E[x]^2, which cancels if the mean is large.
+// Centring twice removes the first mean's rounding, so that constant data gives exactly 0.
+SDVariable MeanVarianceNormalization(const Op& op) {
+  const auto mean = [&](const SDVariable& x) {
+    return Mean(x, op.Ints("axes"), {.keep_dims = true});
+  };
+  SDVariable centred = op[0] - mean(op[0]);
+  centred -= mean(centred);
+  return centred / (Sqrt(mean(Square(centred))) + 1e-9);
 }
 
 }  // namespace
@@ -89,6 +146,7 @@ Converters LayerConverters() {
       {"BatchNormalization", BatchNormalization},
       {"GroupNormalization", GroupNormalization},
       {"LayerNormalization", LayerNormalization},
+      {"MeanVarianceNormalization", MeanVarianceNormalization},
       {"RMSNormalization", RmsNormalization},
       {"InstanceNormalization",
        [](const Op& op) { return InstanceNorm(op[0], op[1], op[2], {op.Float("epsilon")}); }},

@@ -15,7 +15,7 @@
 #include "cotangent/ops/math/predicates.h"
 #include "cotangent/ops/matmul.h"
 #include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/rules/internal_ops.h"
+#include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/import/converters.h"
@@ -44,14 +44,18 @@ SDVariable Length(const Input& x, const Axes& axes, ReduceOptions options) {
   return Norm(x, axes, {.keep_dims = options.keep_dims});
 }
 
+SDVariable LogOfSum(const Input& x, const Axes& axes, ReduceOptions options) {
+  return Log(Sum(x, axes, options));
+}
+
 // Of no elements, ONNX's is the opposite extreme of the type.
 template <bool kGreatest>
 SDVariable Extreme(const Input& x, const Axes& axes, ReduceOptions options) {
   if (x.dtype() == DataType::kBool) return (kGreatest ? Any : All)(x, axes, options);
-  if (Product(x.shape()) != 0) return (kGreatest ? Max : Min)(x, axes, options);
   const double infinity = std::numeric_limits<double>::infinity();
-  const NDArray opposite = NDArray::Scalar(kGreatest ? -infinity : infinity).Cast(x.dtype());
-  return Sum(x, axes, options) + Literal(x.ir(), opposite);
+  const SDVariable filled =
+      WithoutEmptyAxes(x, axes.For(x.rank()), kGreatest ? -infinity : infinity);
+  return (kGreatest ? Max : Min)(filled, axes, options);
 }
 
 auto Position(SDVariable (*find)(const Input&, const Axes&, FlatArgOptions)) {
@@ -101,9 +105,7 @@ Converters ReductionConverters() {
       {"ReduceProd", Reduction(Prod)},
       {"ReduceSum", Reduction(Sum)},
       {"ReduceSumSquare", Reduction(SquaredNorm)},
-      {"ReduceLogSum", Reduction([](const Input& x, const Axes& axes, ReduceOptions options) {
-         return Log(Sum(x, axes, options));
-       })},
+      {"ReduceLogSum", Reduction(InFloats<LogOfSum>)},
       {"ArgMax", Position(FlatArgMax)},
       {"ArgMin", Position(FlatArgMin)},
       {"CumProd", Running(CumProd)},

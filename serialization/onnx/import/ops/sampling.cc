@@ -1,11 +1,8 @@
 // Ops that read images between their pixels.
 
 #include <limits>
-#include <numeric>
 
 #include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/image/resize.h"
-#include "cotangent/ops/indexing.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/math/clipping.h"
 #include "cotangent/ops/matmul.h"
@@ -23,128 +20,9 @@
 namespace cotangent::onnx {
 namespace {
 
-// Makes any float32 scale from 1 / 128 up a whole number.
-constexpr int64_t kScaleUnit = int64_t{1} << 30;
-
-Interpolation InterpolationOf(const Op& op) {
-  return op.Choice<Interpolation>("mode", {{"nearest", Interpolation::kNearest},
-                                           {"linear", Interpolation::kLinear},
-                                           {"bilinear", Interpolation::kLinear},
-                                           {"cubic", Interpolation::kCubic},
-                                           {"bicubic", Interpolation::kCubic}});
-}
-
-struct Resizing {
-  Dims axes;
-  Dims sizes;
-  std::vector<ResizeScale> scales;  // If the sizes follow from them.
-};
-
-Resizing ResizingOf(const Op& op) {
-  const SDVariable x = op[0];
-  Resizing all = {.axes = op.Has("axes") ? op.Ints("axes") : AxisRange(0, x.rank())};
-  const size_t slot = op.version < 11 ? 1 : 2;
-  if (op.Has("scales") || (op.HasInput(slot) && Product(op[slot].shape()) != 0)) {
-    const auto listed = op.Get<std::vector<double>>("scales", {});
-    const SDVariable scales = listed.empty()
-                                  ? Cast(op[slot], DataType::kFloat64)
-                                  : Literal(op.ir(), NDArray::From({std::ssize(listed)}, listed));
-    for (const Dim& units : op.folder.AsDims(Round(scales * kScaleUnit))) {
-      const int64_t common = units.is_constant() ? std::gcd(units.value(), kScaleUnit) : 1;
-      all.scales.push_back({units / common, kScaleUnit / common});
-    }
-  } else {
-    all.sizes = op.DimsOf(3);
-  }
-  if (all.sizes.size() + all.scales.size() != all.axes.size()) {
-    Fail(ErrorCode::kShapeMismatch, "it needs a scale or a size for each of ", all.axes.size(),
-         " axes.");
-  }
-  for (size_t i = 0; i < all.scales.size(); ++i) {
-    all.sizes.push_back(x.dim(all.axes[i].value()) * all.scales[i].numerator /
-                        all.scales[i].denominator);
-  }
-  return all;
-}
-
-// Without the axes that are known to stay, as those of the examples and the channels mostly are.
-Resizing ChangedOnly(const SDVariable& x, const Resizing& all) {
-  Resizing changed;
-  for (size_t i = 0; i < all.axes.size(); ++i) {
-    if (all.scales.empty() ? all.sizes[i] == x.dim(all.axes[i].value())
-                           : all.scales[i].numerator == all.scales[i].denominator) {
-      continue;
-    }
-    changed.axes.push_back(all.axes[i]);
-    changed.sizes.push_back(all.sizes[i]);
-    if (!all.scales.empty()) changed.scales.push_back(all.scales[i]);
-  }
-  return changed;
-}
-
-// Samples a box, which input 1 gives as each axis's start and then each axis's end.
-SDVariable CroppedAndResized(const Op& op, const Resizing& resizing) {
-  SDVariable x = op[0];
-  SDVariable inside = Literal(op.ir(), NDArray::Scalar(true));
-  const SDVariable box = As(op[1], x.dtype());
-  for (size_t i = 0; i < resizing.axes.size(); ++i) {
-    const int axis = NormalizeAxis(resizing.axes[i].value(), x.rank());
-    const Dim last = x.dim(axis) - 1;
-    const Dim& count = resizing.sizes[i];
-    const SDVariable start = At(box, i) * last;
-    const SDVariable extent = (At(box, resizing.axes.size() + i) * last) - start;
-    const SDVariable steps = Arange(op.ir(), count, x.dtype());
-    const SDVariable points = start + Select(ScalarOf(op.ir(), IsEqual(count, 1), DataType::kBool),
-                                             extent / 2, steps * extent / MaxDim(count - 1, 1));
-    const Taps taps = TapsAt(points, x.dim(axis), InterpolationOf(op), Beyond::kEdge);
-    const Dims weights_shape = Joined(taps.weights.shape(), Dims(x.rank() - axis - 1, 1));
-    x = Sum(Gather(x, taps.indices, axis) * Reshape(taps.weights, weights_shape), axis + 1);
-    inside = And(inside, Along(And(points >= 0, points <= last), axis, x.rank()));
-  }
-  return Select(inside, x, op.Float("extrapolation_value"));
-}
-
-SDVariable Resized(const Op& op) {
-  using enum ResizeCoordinates;
-  const std::string_view mapping = "coordinate_transformation_mode";
-  Resizing resizing = ResizingOf(op);
-  if (op.Get<std::string>(mapping, "") == "tf_crop_and_resize")
-    return CroppedAndResized(op, resizing);
-  const auto aspect =
-      op.Choice<AspectRatio>("keep_aspect_ratio_policy", {{"stretch", AspectRatio::kStretch},
-                                                          {"not_larger", AspectRatio::kFit},
-                                                          {"not_smaller", AspectRatio::kCover}});
-  if (aspect == AspectRatio::kStretch) resizing = ChangedOnly(op[0], resizing);
-  if (resizing.axes.empty()) return op[0];
-
-  // Where an old opset lacks an attribute, it behaves as the first choice says.
-  const Interpolation method = InterpolationOf(op);
-  return Resize(op[0], resizing.sizes,
-                {.method = method == Interpolation::kNearest  ? ResizeMethod::kNearest
-                           : method == Interpolation::kLinear ? ResizeMethod::kLinear
-                                                              : ResizeMethod::kCubic,
-                 .axes = resizing.axes,
-                 .coordinates = op.Choice<ResizeCoordinates>(
-                     mapping, {{"asymmetric", kAsymmetric},
-                               {"half_pixel", kHalfPixel},
-                               {"half_pixel_symmetric", kHalfPixelSymmetric},
-                               {"pytorch_half_pixel", kPyTorchHalfPixel},
-                               {"align_corners", kAlignCorners}}),
-                 .rounding = op.Choice<ResizeRounding>(
-                     "nearest_mode", {{"floor", ResizeRounding::kFloor},
-                                      {"ceil", ResizeRounding::kCeil},
-                                      {"round_prefer_floor", ResizeRounding::kHalfDown},
-                                      {"round_prefer_ceil", ResizeRounding::kHalfUp}}),
-                 .antialias = op.Flag("antialias"),
-                 .exclude_outside = op.Flag("exclude_outside"),
-                 .cubic_coefficient = op.Get("cubic_coeff_a", -0.75),
-                 .aspect_ratio = resizing.scales.empty() ? aspect : AspectRatio::kStretch,
-                 .scales = resizing.scales});
-}
-
 // The grid lists a point's coordinates from the last axis to the first, each within [-1, 1].
 SDVariable GridSample(const Op& op) {
-  const SDVariable x = op[0];
+  const SDVariable x = Widened(op[0]);
   RequireRank(x, 3, std::max(x.rank(), 3), "[batch, channels, spatial...]");
   const bool corners = op.Flag("align_corners");
   const auto beyond = op.Choice<Beyond>(
@@ -153,8 +31,10 @@ SDVariable GridSample(const Op& op) {
        {"border", Beyond::kEdge},
        {"reflection", corners ? Beyond::kMirroredAtCentres : Beyond::kMirroredAtEdges}});
   const Dims points = Sizes(op[1], 1, op[1].rank() - 1);
-  const SDVariable grid =
-      Reshape(As(op[1], x.dtype()), {op[1].dim(0), Product(points), x.rank() - 2});
+  const DataType real = SizeOf(op[1].dtype()) > SizeOf(x.dtype()) || !IsFloat(x.dtype())
+                            ? DataType::kFloat64
+                            : x.dtype();
+  const SDVariable grid = Reshape(As(op[1], real), {op[1].dim(0), Product(points), x.rank() - 2});
   std::vector<Taps> axes;
   for (int axis = 2; axis < x.rank(); ++axis) {
     const Dim& size = x.dim(axis);
@@ -162,7 +42,8 @@ SDVariable GridSample(const Op& op) {
     const SDVariable at = corners ? shifted / 2 * (size - 1) : ((shifted * size) - 1) / 2;
     axes.push_back(TapsAt(at, size, InterpolationOf(op), beyond));
   }
-  return Reshape(Sum(WeightedTaps(x, axes), 3), Joined(Sizes(x, 0, 2), points));
+  const SDVariable y = Sum(WeightedTaps(As(x, real), axes), 3);
+  return Reshape(As(y, op[0].dtype()), Joined(Sizes(x, 0, 2), points));
 }
 
 // The grid of an image's own pixels, in `GridSample`'s coordinates, under each example's matrix.
@@ -283,8 +164,10 @@ SDVariable DeformConv(const Op& op) {
 }  // namespace
 
 Converters SamplingConverters() {
-  return {{"AffineGrid", AffineGrid}, {"DeformConv", DeformConv}, {"GridSample", GridSample},
-          {"Resize", Resized},        {"RoiAlign", RoiAlign},     {"Upsample", Resized}};
+  return {{"AffineGrid", AffineGrid},
+          {"DeformConv", DeformConv},
+          {"GridSample", GridSample},
+          {"RoiAlign", RoiAlign}};
 }
 
 }  // namespace cotangent::onnx

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "cotangent/graph/passes/cloner.h"
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/arrays/diagonals.h"
 #include "cotangent/ops/arrays/generators.h"
 #include "cotangent/ops/arrays/sequences.h"
 #include "cotangent/ops/arrays/tiling.h"
+#include "cotangent/ops/logic.h"
+#include "cotangent/ops/math/clipping.h"
 #include "cotangent/ops/nn/spatial/blocks.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
@@ -59,6 +62,13 @@ SDVariable Counted(const Op& op) {
   return As(Arange(scalar(0), scalar(1), scalar(2)), dtype);
 }
 
+// The sizes of a Squeeze's result hold only if its check does.
+SDVariable CheckedLike(const SDVariable& sizes, const SDVariable& x) {
+  if (x.op() != "check") return sizes;
+  const Node& check = x.ir().node(x.ir().value(x.id()).producer);
+  return Reapply({x.ir(), check}, {sizes, x.inputs()[1]}).front();
+}
+
 SDVariable SomeSizes(const Op& op) {
   const int64_t rank = op[0].rank();
   const auto bound = [&](std::string_view name, int64_t otherwise) {
@@ -66,29 +76,49 @@ SDVariable SomeSizes(const Op& op) {
     return static_cast<int>(std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank));
   };
   const int start = bound("start", 0);
-  return DimValues(op.ir(), Sizes(op[0], start, std::max(start, bound("end", rank))),
-                   DataType::kInt64);
+  const Dims sizes = Sizes(op[0], start, std::max(start, bound("end", rank)));
+  return CheckedLike(DimValues(op.ir(), sizes, DataType::kInt64), op[0]);
 }
 
-// A 0 keeps the size that the axis has. One that comes from another size is meant as it is.
+// Whether a size that is 0 can only be so because x is empty.
+bool FollowsFrom(const Dim& size, const SDVariable& x) {
+  SymbolSet used;
+  SymbolSet own;
+  CollectSymbols({size}, used);
+  CollectSymbols(x.shape(), own);
+  return std::ranges::includes(own, used);
+}
+
+// A 0 keeps the size that the axis has. One that comes from x's own sizes is meant as it is.
 SDVariable Reshaped(const Op& op) {
   Dims shape = op.DimsOf(1);
   const size_t shared = op.Flag("allowzero") ? 0 : std::min(shape.size(), op[0].shape().size());
   for (size_t axis = 0; axis < shared; ++axis) {
     Dim& size = shape[axis];
-    if (size == 0 || MayBeNegative(size))
+    if (size == 0 || MayBeNegative(size) || !FollowsFrom(size, op[0])) {
       size = Choose(IsEqual(size, 0), op[0].shape()[axis], size);
+    }
   }
   return Reshape(op[0], shape);
 }
 
+// Ranks are fixed when a model is loaded, so a size that only a run settles must not be 1.
 SDVariable Squeezed(const Op& op) {
   if (const std::optional<Dims> axes = op.ListOf("axes", 1); axes && !axes->empty()) {
     return Squeeze(op[0], *axes);
   }
   Dims shape = op[0].shape();
   std::erase(shape, Dim(1));
-  return Reshape(op[0], shape);
+  const SDVariable y = Reshape(op[0], shape);
+  Dims stays;
+  for (const Dim& size : shape) {
+    if (!size.is_constant()) stays.push_back(1 - IsEqual(size, 1));
+  }
+  if (stays.empty()) return y;
+  return Check(y, DimValues(op.ir(), stays, DataType::kBool),
+               Text("a Squeeze without axes has met a size of 1 among ", Bracketed(shape),
+                    ", which would change the rank of its result. Give the Squeeze its axes, or "
+                    "export the model with that size fixed."));
 }
 
 SDVariable Expanded(const Op& op) {
@@ -109,11 +139,25 @@ Variables Parts(const Op& op) {
   return SplitSizes(op[0], sizes, axis);
 }
 
+// Bounds and steps are often the extremes of int64, on which arithmetic of sizes would overflow.
+std::optional<Dims> SliceList(const Op& op, std::string_view name, size_t i) {
+  constexpr int64_t kFar = int64_t{1} << 48;
+  if (op.HasInput(i) && !op.folder.ElementsOf(op[i])) {
+    return op.folder.AsDims(Clip(As(op[i], DataType::kInt64), -kFar, kFar));
+  }
+  std::optional<Dims> list = op.ListOf(name, i);
+  if (!list) return list;
+  for (Dim& entry : *list) {
+    if (entry.is_constant()) entry = std::clamp(entry.value(), -kFar, kFar);
+  }
+  return list;
+}
+
 SDVariable Sliced(const Op& op) {
-  const Dims starts = op.ListOf("starts", 1).value_or(Dims());
-  const Dims ends = op.ListOf("ends", 2).value_or(Dims());
+  const Dims starts = SliceList(op, "starts", 1).value_or(Dims());
+  const Dims ends = SliceList(op, "ends", 2).value_or(Dims());
   const Dims axes = op.ListOf("axes", 3).value_or(AxisRange(0, static_cast<int>(starts.size())));
-  const Dims steps = op.ListOf("steps", 4).value_or(Dims(starts.size(), 1));
+  const Dims steps = SliceList(op, "steps", 4).value_or(Dims(starts.size(), 1));
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != axes.size()) {
     Fail(ErrorCode::kShapeMismatch, "its starts, ends, axes and steps differ in number.");
   }
@@ -130,6 +174,10 @@ SDVariable Sliced(const Op& op) {
       return value;
     };
     Range range = {own(starts, 0), own(ends, x.dim(axis)), own(steps, 1)};
+    // Going backwards from before the first element still takes that one.
+    if (IsNegative(range.step) != 0 && IsNegative(*range.start + 1) != 0) {
+      range.start = MaxDim(*range.start, 0 - x.dim(axis));
+    }
     // Exporters write "to the end" as the largest integer of either width.
     const bool far = range.stop->is_constant() && range.stop->value() >= INT32_MAX;
     if (far && IsNegative(range.step) == 0) range.stop.reset();

@@ -13,11 +13,10 @@
 namespace cotangent::onnx {
 namespace {
 
-// Keys' kernel with a = -0.75, at distances up to 2.
-SDVariable CubicWeights(const SDVariable& d) {
-  constexpr double kA = -0.75;
-  return Select(d <= 1, ((((kA + 2) * d) - (kA + 3)) * d * d) + 1,
-                kA * (((((d - 5) * d) + 8) * d) - 4));
+// Keys' kernel, at distances up to 2.
+SDVariable CubicWeights(const SDVariable& d, double a) {
+  return Select(d <= 1, ((((a + 2) * d) - (a + 3)) * d * d) + 1,
+                a * (((((d - 5) * d) + 8) * d) - 4));
 }
 
 SDVariable Inside(const SDVariable& indices, const Dim& size, Beyond beyond) {
@@ -30,22 +29,32 @@ SDVariable Inside(const SDVariable& indices, const Dim& size, Beyond beyond) {
 
 }  // namespace
 
-Taps TapsAt(const SDVariable& coordinates, const Dim& size, Interpolation method, Beyond beyond) {
-  const SDVariable point = ExpandDims(coordinates, {-1});
-  const auto around = [&](int count) {
-    return Floor(point) + (Arange(point.ir(), count, point.dtype()) - ((count / 2) - 1));
-  };
-  SDVariable positions = Round(point);
-  SDVariable weights = OnesLike(point);
-  if (method == Interpolation::kLinear) {
-    positions = around(2);
-    // Not by Abs, whose slope of 0 at a whole coordinate would drop that tap's share of it.
-    weights = Select(positions > point, 1 - (positions - point), 1 - (point - positions));
-  } else if (method == Interpolation::kCubic) {
-    positions = around(4);
-    weights = CubicWeights(Abs(point - positions));
-  }
-  const SDVariable indices = Cast(positions, DataType::kInt64);
+Interpolation InterpolationOf(const Op& op) {
+  return op.Choice<Interpolation>("mode", {{"nearest", Interpolation::kNearest},
+                                           {"linear", Interpolation::kLinear},
+                                           {"bilinear", Interpolation::kLinear},
+                                           {"cubic", Interpolation::kCubic},
+                                           {"bicubic", Interpolation::kCubic}});
+}
+
+Taps TapsAt(const SDVariable& coordinates, const Dim& size, Interpolation method, Beyond beyond,
+            double cubic_coefficient) {
+  // Beyond any axis, and within the range of an index.
+  constexpr double kFar = 0x1p50;
+  const SDVariable point = ExpandDims(Clip(coordinates, -kFar, kFar), {-1});
+  const int count = method == Interpolation::kNearest  ? 1
+                    : method == Interpolation::kLinear ? 2
+                                                       : 4;
+  // The taps are counted in integers, since a far coordinate plus 1 is the same float.
+  const SDVariable whole = count == 1 ? Round(point) : Floor(point);
+  const SDVariable steps = Arange(point.ir(), count, DataType::kInt64) - ((count - 1) / 2);
+  const SDVariable indices = Cast(whole, DataType::kInt64) + steps;
+  const SDVariable offsets = (point - whole) - Cast(steps, point.dtype());
+  // Not by Abs, whose slope of 0 at a whole coordinate would drop that tap's share of it.
+  const SDVariable distances = Select(steps > 0, -offsets, offsets);
+  SDVariable weights = count == 1   ? OnesLike(point)
+                       : count == 2 ? 1 - distances
+                                    : CubicWeights(distances, cubic_coefficient);
   if (beyond == Beyond::kZeros) weights = Select(And(indices >= 0, indices < size), weights, 0);
   return {Inside(indices, size, beyond), weights};
 }

@@ -6,11 +6,14 @@
 #include <cstdint>
 #include <vector>
 
-#include "cotangent/graph/variable.h"
+#include "cotangent/serialization/onnx/import/op.h"
 
 namespace cotangent::onnx {
 
 enum class Interpolation : uint8_t { kNearest, kLinear, kCubic };
+
+// By the node's "mode".
+Interpolation InterpolationOf(const Op& op);
 
 // What lies beyond the ends of an axis.
 enum class Beyond : uint8_t {
@@ -26,8 +29,9 @@ struct Taps {
   SDVariable weights;
 };
 
-// Element i lies at the coordinate i.
-Taps TapsAt(const SDVariable& coordinates, const Dim& size, Interpolation method, Beyond beyond);
+// Element i lies at the coordinate i. `cubic_coefficient` is the a of Keys' kernel.
+Taps TapsAt(const SDVariable& coordinates, const Dim& size, Interpolation method, Beyond beyond,
+            double cubic_coefficient = -0.75);
 
 // For x [batch, channels, spatial...] and taps [batch, points, taps] for each spatial axis, the
 // terms whose sum is each point's value: [batch, channels, points, all combinations of taps].

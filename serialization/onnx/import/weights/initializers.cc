@@ -1,0 +1,97 @@
+// The main graph's initializers as arrays, while they are separated and tied.
+
+#include <utility>
+
+#include "cotangent/core/message.h"
+#include "cotangent/serialization/byte_sink.h"
+#include "cotangent/serialization/onnx/import/weights.h"
+
+namespace cotangent::onnx {
+namespace {
+
+void CollectNames(const proto::GraphProto& graph, std::unordered_set<std::string>& names) {
+  for (const auto& input : graph.input()) names.insert(input.name());
+  for (const auto& tensor : graph.initializer()) names.insert(tensor.name());
+  for (const proto::NodeProto& node : graph.node()) {
+    names.insert(node.output().begin(), node.output().end());
+    for (const proto::AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g()) CollectNames(attribute.g(), names);
+    }
+  }
+}
+
+}  // namespace
+
+Initializers::Initializers(proto::GraphProto& graph,
+                           const std::optional<std::filesystem::path>& folder)
+    : graph_(graph) {
+  CollectNames(graph, taken_);
+  const auto take = [&](const auto& tensor, const std::string& name) {
+    try {
+      Add(name, ArrayFrom(tensor, folder));
+    } catch (const Error& error) {
+      throw error.In("the initializer " + Quoted(name));
+    }
+  };
+  for (proto::TensorProto& tensor : *graph.mutable_initializer()) {
+    take(tensor, tensor.name());
+    delete tensor.release_raw_data();
+  }
+  for (const auto& tensor : graph.sparse_initializer()) take(tensor, tensor.values().name());
+  for (const proto::ValueInfoProto& input : graph.input()) {
+    if (const auto entry = by_name_.find(input.name()); entry != by_name_.end()) {
+      entry->second->is_input = true;
+    }
+  }
+}
+
+Initializer* Initializers::FindFloats(const std::string& name) {
+  const auto entry = by_name_.find(name);
+  if (entry == by_name_.end() || entry->second->replaced) return nullptr;
+  return IsFloat(entry->second->array.dtype()) ? entry->second : nullptr;
+}
+
+Initializer& Initializers::Add(std::string name, NDArray array) {
+  Initializer& added = all_.emplace_back(Initializer{std::move(name), std::move(array)});
+  by_name_.emplace(added.name, &added);
+  taken_.insert(added.name);
+  return added;
+}
+
+std::string Initializers::FreshName(const std::string& stem) {
+  std::string name = stem;
+  // Counting from the number of names finds a free one at once, however often a stem recurs.
+  for (size_t number = taken_.size(); taken_.contains(name); ++number) {
+    name = Text(stem, '_', number);
+  }
+  return name;
+}
+
+void Initializers::Derive(Initializer& copy, std::string_view op, const Initializer& original,
+                          const std::optional<NDArray>& second) {
+  proto::NodeProto& node = *graph_.add_node();
+  node.set_op_type(op);
+  node.add_input(original.name);
+  node.add_output(copy.name);
+  if (second) {
+    Initializer& constant = Add(FreshName(copy.name + "/operand"), *second);
+    constant.choice = Choice{};
+    node.add_input(constant.name);
+  }
+  copy.replaced = true;
+  copy.array = NDArray::Empty({0}, copy.array.dtype());
+}
+
+bool IsUniform(const NDArray& array) {
+  const NDArray dense = array.Contiguous();
+  const std::string_view bytes = BytesOf(dense);
+  const size_t width = SizeOf(array.dtype());
+  return array.size() <= 1 || bytes.substr(width) == bytes.substr(0, bytes.size() - width);
+}
+
+bool HaveSameBits(const NDArray& a, const NDArray& b) {
+  return a.dtype() == b.dtype() && a.shape() == b.shape() &&
+         BytesOf(a.Contiguous()) == BytesOf(b.Contiguous());
+}
+
+}  // namespace cotangent::onnx
