@@ -168,6 +168,18 @@ TEST(OnnxWeightsTest, WeightsInConstantNodesTrainUnlessPyTorchMeantThem) {
               ElementsAre("head"));
 }
 
+TEST(OnnxWeightsTest, OneNumberTrainsIfItHasAWeightsName) {
+  const Graph graph = Imported(R"(
+      g (float[n] x) => (float[n] y)
+      <float[1] "affine_0.w_1" = {2}, float "block.gamma" = {3}, float alpha = {4}> {
+        a = Mul(x, "affine_0.w_1")
+        b = Mul(a, "block.gamma")
+        y = Mul(b, alpha)
+      })");
+  EXPECT_THAT(Trainable(graph), ElementsAre("affine_0.w_1", "block.gamma"));
+  EXPECT_THAT(Doubtful(graph), ElementsAre("block.gamma"));
+}
+
 TEST(OnnxWeightsTest, OneNumberIsABiasOnlyOfOneFeature) {
   const Graph graph = Imported(R"(
       g (float[n, 1] x) => (float[n, 1] y)

@@ -47,6 +47,12 @@ NameHint HintOf(std::string_view name) {
   return hint;
 }
 
+// Such as "affine_block_3.w_0" or "linear_1.b_0".
+bool IsPaddleParameter(std::string_view name) {
+  const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  return stem != name && (stem.ends_with(".w_") || stem.ends_with(".b_"));
+}
+
 // Calls `holds` on the elements until it fails, without a copy of a large array.
 template <typename Predicate>
 bool AllElements(const NDArray& array, Predicate holds) {
@@ -123,6 +129,8 @@ Choice OfOneNumber(Use use, std::string_view name, const NDArray& array) {
   if (hint != NameHint::kFixed && array.rank() > 0 && use == Use::kBias) {
     return Trained("the bias of a product");
   }
+  if (IsPaddleParameter(name))
+    return Trained("a single number with the name of a Paddle parameter");
   // A bare "alpha" or "b" is as likely to be a coefficient of a formula.
   if (hint == NameHint::kWeight && absl::StrContains(name, '.')) {
     return Doubtful(Trained("a single number with a weight's name"));
