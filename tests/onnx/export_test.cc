@@ -74,7 +74,7 @@ TEST_F(OnnxExportTest, AResizeByScalesKeepsItsPixelsAtAnySize) {
   const SDVariable corners =
       Resize(line, {line.dim(0) / 2},
              {.axes = {0}, .coordinates = ResizeCoordinates::kAlignCorners, .scales = {{1, 2}}});
-  const Dim height = image.dim(0);
+  const Dim& height = image.dim(0);
   const auto rounded = [&](const Dim& size) { return ((2 * size) + height) / (2 * height); };
   const SDVariable halved = Resize(image, {rounded(height), rounded(image.dim(1))},
                                    {.axes = {0, 1}, .scales = {{1, height}, {1, height}}});

@@ -251,7 +251,7 @@ Name Resized(const Site& site) {
     return out.Add("Resize", {site.in[0], box, "", out.Vector(sizes)}, attributes);
   }
   if (const std::optional<Dims> bounds =
-          BoundsInProportion(old_sizes, sizes, numerators, denominators)) {
+          BoundsInProportion(old_sizes, site.Get<Dims>("sizes"), numerators, denominators)) {
     attributes["keep_aspect_ratio_policy"] = std::string("not_larger");
     return out.Add("Resize", {site.in[0], "", "", out.Vector(*bounds)}, attributes);
   }

@@ -109,7 +109,7 @@ SDVariable Squeezed(const Op& op) {
   }
   Dims shape = op[0].shape();
   std::erase(shape, Dim(1));
-  const SDVariable y = Reshape(op[0], shape);
+  SDVariable y = Reshape(op[0], shape);
   Dims stays;
   for (const Dim& size : shape) {
     if (!size.is_constant()) stays.push_back(1 - IsEqual(size, 1));
