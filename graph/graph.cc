@@ -154,8 +154,12 @@ std::vector<SDVariable> Graph::Freeze(std::string_view scope) {
   if (weights.empty() && !scope.empty()) {
     Fail(ErrorCode::kNotFound, "the graph has no scope named ", Quoted(scope), ".");
   }
+  // Freezing also holds a running statistic still, and settles an importer's doubt about an array.
   for (const SDVariable& x : weights) {
-    if (x.kind() == VariableKind::kVariable && ir().PendingValue(x.id()) != x.id()) x.Freeze();
+    if (x.kind() == VariableKind::kComputed || x.trainable()) continue;
+    if (ir().PendingValue(x.id()) != x.id() ||
+        ir().annotations(x.id()).contains("training/doubtful"))
+      x.Freeze();
   }
   std::erase_if(weights, [](const SDVariable& x) { return !x.trainable(); });
   for (const SDVariable& weight : weights) weight.Freeze();
