@@ -3,6 +3,7 @@
 #include <iostream>
 #include <mutex>
 
+#include "cotangent/core/fork_safety.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/accelerator.h"
 
@@ -10,7 +11,7 @@ namespace cotangent {
 namespace {
 
 struct SettingsHolder {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::shared_ptr<const CudaSettings> current = std::make_shared<CudaSettings>();
   bool device_in_use = false;
 };

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "absl/container/fixed_array.h"
+#include "cotangent/core/fork_safety.h"
 #include "cotangent/core/storage/allocator.h"
 
 namespace cotangent {
@@ -42,6 +43,9 @@ int ThreadCount() { return omp_get_level() > 0 ? 1 : omp_get_max_threads(); }
 
 ScopedThreadCount::ScopedThreadCount(int threads)
     : previous_(omp_get_max_threads()), was_dynamic_(omp_get_dynamic() != 0) {
+  // The OpenMP runtime has started by now, and has registered its handlers for `fork`.
+  static constinit std::atomic<bool> guarded = false;
+  if (!guarded && !guarded.exchange(true)) GuardForksFirst();
   // oneDNN divides its work by this number, so it has to be one that a team will really have.
   const bool alone = omp_get_level() > 0 || omp_get_max_active_levels() == 0;
   const int most = alone ? 1 : omp_get_thread_limit();

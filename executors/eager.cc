@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 
+#include "cotangent/core/fork_safety.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/accelerator.h"
 #include "cotangent/core/workspace.h"
@@ -99,6 +100,7 @@ class Engine {
       : backend_(Backend::Create({.device = device, .results_on_device = true})) {}
 
   std::vector<NDArray> Run(const std::shared_ptr<const Ir>& ir, const Feeds& feeds) {
+    const ForkGuard for_the_cache;
     const auto make = [&] { return std::make_shared<GraphRunner>(*backend_, ir, ir->outputs); };
     const Description description(*ir);
     const auto key = description.words();
@@ -118,7 +120,7 @@ Engine& CpuEngine() {
 // Plans depend on the settings, so new ones get a new engine.
 std::shared_ptr<Engine> CudaEngine() {
   struct Latest {
-    std::mutex mutex;
+    ForkSafeMutex mutex;
     std::shared_ptr<const CudaSettings> settings;
     std::shared_ptr<Engine> engine;
   };

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "cotangent/core/fork_safety.h"
 #include "cotangent/executors/graph_runner.h"
 
 namespace cotangent {
@@ -25,6 +26,7 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 std::vector<NDArray> Session::Eval(const Feeds& feeds, const Variables& outputs) const {
+  const ForkGuard for_the_cache;
   const Ir& ir = state_->graph.ir();
   absl::InlinedVector<int64_t, 16> key = {ir.revision()};
   for (const SDVariable& output : outputs) key.push_back(ir.RootIdOf(output));

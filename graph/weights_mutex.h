@@ -7,6 +7,8 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "cotangent/core/fork_safety.h"
+
 namespace cotangent {
 
 // A shared mutex at which a waiting writer holds back new readers. glibc's lets them pass, so that
@@ -14,19 +16,25 @@ namespace cotangent {
 class WeightsMutex {
  public:
   void lock() {
+    ForkGuard::Enter();
     const std::scoped_lock turn(turnstile_);
     mutex_.lock();
   }
   void unlock() {
     ++writes_;
     mutex_.unlock();
+    ForkGuard::Leave();
   }
 
   void lock_shared() {
+    ForkGuard::Enter();
     const std::scoped_lock turn(turnstile_);
     mutex_.lock_shared();
   }
-  void unlock_shared() { mutex_.unlock_shared(); }
+  void unlock_shared() {
+    mutex_.unlock_shared();
+    ForkGuard::Leave();
+  }
 
   // For whoever holds it: how many writers have come and gone.
   int64_t writes() const { return writes_; }

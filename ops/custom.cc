@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "cotangent/core/fork_safety.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/ops/rules/custom_registry.h"
@@ -17,7 +18,7 @@ namespace {
 using Spec = std::shared_ptr<const CustomOpSpec>;
 
 struct Registry {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::map<std::string, Spec, std::less<>> specs;
 };
 
