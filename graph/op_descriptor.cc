@@ -5,13 +5,14 @@
 #include <mutex>
 #include <utility>
 
+#include "cotangent/core/fork_safety.h"
 #include "cotangent/core/message.h"
 
 namespace cotangent {
 namespace {
 
 struct Catalogue {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::map<std::string, OpDescriptor, std::less<>> ops;
 };
 

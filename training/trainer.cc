@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "absl/strings/match.h"
+#include "cotangent/core/fork_safety.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
 #include "cotangent/executors/graph_runner.h"
@@ -136,7 +137,7 @@ class Trainer::State {
     return outputs->front().Item<double>();
   }
 
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   Graph graph;
   SessionOptions options;
   Counters counters;
