@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/base/no_destructor.h"
 #include "absl/container/inlined_vector.h"
 #include "cotangent/compiler/movement.h"
 #include "cotangent/executors/control_flow.h"
@@ -11,7 +12,6 @@
 #include "cotangent/executors/profiling/recorder.h"
 #include "cotangent/executors/reference/primitives.h"
 #include "cotangent/executors/run_meter.h"
-#include "cotangent/kernels/cpu/float_mode.h"
 
 namespace cotangent {
 namespace {
@@ -66,7 +66,6 @@ class PlanExecutable final : public Executable {
           return arena.data();
       }
     };
-    const cpu::ScopedFlushToZero flush;
     absl::InlinedVector<void*, 256> operands;
     bool may_stop = RunMeter::IsOn();
     const auto run = [&](const Step& step) {
@@ -110,8 +109,8 @@ class CpuBackend final : public Backend {
 }  // namespace
 
 PlanOptions& CpuPlanOptions() {
-  thread_local PlanOptions options;
-  return options;
+  thread_local absl::NoDestructor<PlanOptions> options;
+  return *options;
 }
 
 std::unique_ptr<Backend> MakeCpuBackend(const SessionOptions& options) {

@@ -27,6 +27,31 @@ class ScopedFlushToZero {
 #endif
 };
 
+// The opposite: subnormals follow IEEE 754, even in a program that -ffast-math has set to flush
+// them.
+class ScopedSubnormals {
+ public:
+  ScopedSubnormals(const ScopedSubnormals&) = delete;
+  ScopedSubnormals& operator=(const ScopedSubnormals&) = delete;
+
+#if defined(__SSE__)
+  ScopedSubnormals() {
+    if (previous_ & kFlushes) _mm_setcsr(previous_ & ~kFlushes);
+  }
+  ~ScopedSubnormals() {
+    if (previous_ & kFlushes) _mm_setcsr(previous_);
+  }
+
+ private:
+  static constexpr unsigned kFlushes = _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON;
+
+  unsigned previous_ = _mm_getcsr();
+#else
+  ScopedSubnormals() = default;
+  ~ScopedSubnormals() = default;
+#endif
+};
+
 }  // namespace cotangent::cpu
 
 #endif  // COTANGENT_KERNELS_CPU_FLOAT_MODE_H_

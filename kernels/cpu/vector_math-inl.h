@@ -61,20 +61,27 @@ HWY_INLINE Exponential SplitExp(Floats x, Floats shift = Splat(0.0F)) {
           hn::MulAdd(hn::Mul(r, r), rest, r)};
 }
 
-// Below this, e^x is subnormal and comes out as 0.
-inline constexpr float kLeastExponent = -88;
+// 2^k is built this many powers of 2 too high, so that it is normal where e^x is subnormal. The
+// last product takes them out again, and is the only one to round.
+inline constexpr float kSubnormalShift = 24;
+inline constexpr float kSubnormalFactor = 0x1p-24F;
+// Here e^x rounds to 0, and the shifted 2^k is exactly 0. So the very negative scores of a mask
+// cause no underflow, which would be slow.
+inline constexpr float kLeastExponent = -104.7F;
 
 // e^x, for an x that is not positive.
 HWY_INLINE Floats Decay(Floats x) {
-  const auto [power, excess] = SplitExp(AtLeast(x, kLeastExponent));
-  return hn::Mul(power, hn::Add(excess, Splat(1.0F)));
+  const auto [power, excess] = SplitExp(AtLeast(x, kLeastExponent), Splat(kSubnormalShift));
+  const Floats factor = Splat(kSubnormalFactor);
+  return hn::Mul(power, hn::MulAdd(excess, factor, factor));
 }
 
 HWY_INLINE Floats Exp(Floats x) {
   // 2^k may overflow where e^x does not, so a factor of 2 is kept out of it.
-  const Floats shift = hn::IfThenElseZero(hn::Gt(x, Splat(0.0F)), Splat(-1.0F));
+  const auto grows = hn::Gt(x, Splat(0.0F));
+  const Floats shift = hn::IfThenElse(grows, Splat(-1.0F), Splat(kSubnormalShift));
   const auto [power, excess] = SplitExp(AtMost(AtLeast(x, kLeastExponent), 89), shift);
-  const Floats factor = hn::Sub(Splat(1.0F), shift);
+  const Floats factor = hn::IfThenElse(grows, Splat(2.0F), Splat(kSubnormalFactor));
   return hn::Mul(power, hn::MulAdd(excess, factor, factor));
 }
 

@@ -9,6 +9,7 @@
 #include "cotangent/ops/math/predicates.h"
 #include "cotangent/ops/rules/composite_rules.h"
 #include "cotangent/ops/rules/reduction_rules.h"
+#include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {
@@ -16,7 +17,7 @@ namespace {
 
 using V = const SDVariable&;
 
-// `measure` gets floats of one shape, and drops `axes`.
+// `measure` gets floats of one shape, and reduces `axes`.
 const OpDescriptor& DistanceOp(std::string name, std::string summary,
                                SDVariable (*measure)(V a, V b, const Dims& axes)) {
   return RegisterOp({
@@ -47,9 +48,19 @@ const OpDescriptor& kJaccardDistance =
                  return Select(Equal(apart, 0), 0, apart / Sum(Maximum(a, b), axes));
                });
 
-const OpDescriptor& kCosineSimilarity = DistanceOp(
-    "cosine_similarity", "sum(a b) / (|a| |b|) along axes.",
-    [](V a, V b, const Dims& axes) { return Sum(Normalize(a, axes) * Normalize(b, axes), axes); });
+// For unit vectors, u . v = 1 - |u - v|^2 / 2 = |u + v|^2 / 2 - 1. Near 1 and -1 these forms are
+// exact for parallel vectors, and cannot round to a number outside the domain of `Acos`.
+SDVariable CosineOfAngle(V a, V b, const Dims& axes) {
+  const SDVariable u = Normalize(a, axes);
+  const SDVariable v = Normalize(b, axes);
+  const SDVariable dot = Sum(u * v, axes, kKeepDims);
+  const SDVariable side = Select(dot < 0, -1, OnesLike(dot));
+  const SDVariable near = side * (1 - SquaredNorm(u - side * v, axes, kKeepDims) / 2);
+  return Select(side * dot > 0.5, near, dot);
+}
+
+const OpDescriptor& kCosineSimilarity =
+    DistanceOp("cosine_similarity", "sum(a b) / (|a| |b|) along axes.", CosineOfAngle);
 
 const OpDescriptor& kCosineDistance =
     DistanceOp("cosine_distance", "1 - sum(a b) / (|a| |b|) along axes.",

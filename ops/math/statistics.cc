@@ -18,13 +18,6 @@
 namespace cotangent {
 namespace {
 
-// x less its mean. The second pass removes the first one's rounding error, which would otherwise
-// pass for the spread of equal values.
-SDVariable Centered(const SDVariable& x, const Dims& axes) {
-  const SDVariable roughly = x - Mean(x, axes, kKeepDims);
-  return roughly - Mean(roughly, axes, kKeepDims);
-}
-
 const OpDescriptor& kStandardDeviation = RegisterOp({
     .name = "standard_deviation",
     .summary = "The standard deviation along axes.",
@@ -32,7 +25,7 @@ const OpDescriptor& kStandardDeviation = RegisterOp({
     .decompose = OverFloats([](const NodeView& op, const Variables& x) {
       const Dims& axes = ReducedAxes(op);
       const Dim divisor = MaxDim(ReducedCount(x[0], axes) - op.Get<int64_t>("correction"), 0);
-      return AsResult(op, Norm(Centered(x[0], axes), axes)) /
+      return AsResult(op, Norm(Centred(x[0], axes), axes)) /
              Sqrt(ScalarOf(op.ir(), divisor, x[0].dtype()));
     }),
 });
@@ -43,7 +36,7 @@ const OpDescriptor& kStandardize = RegisterOp({
     .attributes = {{"axes", AttributeType::kDims}},
     .decompose = OverFloats([](const NodeView& op, const Variables& x) {
       const Dims& axes = ReducedAxes(op);
-      return Normalize(Centered(x[0], axes), axes) *
+      return Normalize(Centred(x[0], axes), axes) *
              Sqrt(ScalarOf(op.ir(), ReducedCount(x[0], axes), x[0].dtype()));
     }),
 });

@@ -9,6 +9,7 @@
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/reduction_rules.h"
+#include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {
@@ -47,8 +48,37 @@ Types AttentionType(const NodeView& op) {
   return {{weights.dtype, WithLastTwo(weights.shape, op.input().dim(-2), value.dim(-1))}};
 }
 
+SDVariable Scores(const SDVariable& query, const SDVariable& key) {
+  return MatMul(query, SwapAxes(key, -1, -2));
+}
+
+// An infinite element of a query or a key gives infinite scores. If those are -infinity they have
+// no weight, and their zero cotangents must not meet that element. Otherwise the row is NaN anyway.
+SDVariable WithoutInfinities(const SDVariable& x) { return Select(Equal(Abs(x), kInfinity), 0, x); }
+
+const OpDescriptor& kAttentionScores = RegisterOp({
+    .name = "attention_scores",
+    .summary = "query key^T, whose derivatives take an infinite element of either for 0.",
+    .operands = {2},
+    .decompose = [](const NodeView&, const Variables& in) -> Variables {
+      return {Scores(in[0], in[1])};
+    },
+    .gradient = PerInput([](const Backward& op, int i) {
+      const SDVariable g = i == 0 ? op.cotangent() : SwapAxes(op.cotangent(), -1, -2);
+      return SumTo(MatMul(g, WithoutInfinities(op.input(1 - i))), op.input(i).shape());
+    }),
+    .tangent =
+        [](const ForwardNode& op) {
+          return SumOverInputs(op, [&](int i) {
+            const SDVariable other = WithoutInfinities(op.input(1 - i));
+            return i == 0 ? Scores(op.tangent(0), other) : Scores(other, op.tangent(1));
+          });
+        },
+    .batch = BatchByBroadcasting,
+});
+
 SDVariable Weights(const NodeView& op, const Variables& in, size_t mask_position) {
-  SDVariable scores = MatMul(in[0], SwapAxes(in[1], -1, -2));
+  SDVariable scores = Apply(kAttentionScores, {in[0], in[1]});
   const double scale = op.Get<double>("scale");
   const Dim width = MaxDim(in[0].dim(-1), 1);
   scores *= scale > 0 ? Operand(scale) : Rsqrt(DimValues(op.ir(), {width}, scores.dtype()));
@@ -66,8 +96,8 @@ SDVariable Weights(const NodeView& op, const Variables& in, size_t mask_position
   return Select(blind, 0, Softmax(Select(blind, 0, scores)));
 }
 
-const std::vector<AttributeSpec> kAttentionAttributes = {{"causal", AttributeType::kBool},
-                                                         {"scale", AttributeType::kFloat}};
+const auto& kAttentionAttributes = *new std::vector<AttributeSpec>{
+    {"causal", AttributeType::kBool}, {"scale", AttributeType::kFloat}};
 
 const OpDescriptor& kAttention = FusedOp({
     .name = "attention",

@@ -21,7 +21,7 @@
 namespace cotangent {
 namespace {
 
-const AttributeSpec kEpsilon = {"epsilon", AttributeType::kFloat};
+const auto& kEpsilon = *new AttributeSpec{"epsilon", AttributeType::kFloat};
 constexpr std::string_view kPerChannel = "with one entry for each channel, this input";
 
 double Epsilon(const NodeView& op) { return NonNegativeAttribute(op, "epsilon"); }
@@ -31,7 +31,7 @@ SDVariable OverRootMeanSquare(const NodeView& op, const SDVariable& x, const Dim
 }
 
 SDVariable Standardized(const NodeView& op, const SDVariable& x, const Dims& axes) {
-  return OverRootMeanSquare(op, x - Mean(x, axes, {.keep_dims = true}), axes);
+  return OverRootMeanSquare(op, Centred(x, axes), axes);
 }
 
 // The last axes of x, which the inputs after it must have.
@@ -92,7 +92,9 @@ Variables NormalizeByBatch(const NodeView& op, const Variables& narrow) {
     const Variables v = PerChannel(in);
     Dims axes = Axes().For(in[0].rank());
     axes.erase(axes.begin() + 1);
-    return {Standardized(op, in[0], axes) * v[0] + v[1], Mean(in[0], axes),
+    const SDVariable pivot = Pivot(in[0], axes);
+    return {Standardized(op, in[0], axes) * v[0] + v[1],
+            Squeeze(pivot, axes) + Mean(in[0] - pivot, axes),
             Variance(in[0], axes, {.correction = 0})};
   });
 }
@@ -117,6 +119,13 @@ SDVariable GroupMeans(const SDVariable& x, int64_t groups) {
                  channels.shape());
 }
 
+// Likewise, the pivot of its group.
+SDVariable GroupPivots(const SDVariable& x, int64_t groups) {
+  const SDVariable channels = Pivot(x, Part(Axes().For(x.rank()), 2));
+  const SDVariable grouped = Reshape(channels, {x.dim(0), groups, x.dim(1) / groups});
+  return Reshape(BroadcastTo(Pivot(grouped, {2}), grouped.shape()), channels.shape());
+}
+
 const OpDescriptor& kGroupNorm = RegisterOp({
     .name = "group_norm",
     .summary = "Standardises each group of channels of each example, then scales and shifts.",
@@ -127,7 +136,8 @@ const OpDescriptor& kGroupNorm = RegisterOp({
       const int64_t groups = op.Get<int64_t>("groups");
       RequireAtLeast({groups}, 1, "the number of groups");
       RequireDivisible(op.input(), 1, groups, "groups");
-      const SDVariable centred = in[0] - GroupMeans(in[0], groups);
+      const SDVariable shifted = in[0] - GroupPivots(in[0], groups);
+      const SDVariable centred = shifted - GroupMeans(shifted, groups);
       return centred * (Rsqrt(GroupMeans(Square(centred), groups) + Epsilon(op)) * v[0]) + v[1];
     }),
 });

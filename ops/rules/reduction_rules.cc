@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/slicing.h"
+#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 
@@ -31,6 +33,22 @@ Dim ReducedCount(const SDVariable& x, const Dims& axes) {
   Dim count = 1;
   for (int axis = 0; axis < x.rank(); ++axis) count = count * Choose(marks[axis], x.dim(axis), 1);
   return count;
+}
+
+SDVariable Pivot(const SDVariable& x, const Dims& axes) {
+  const Dims marks = MarkAxes(axes, x.rank());
+  Dims shape = x.shape();
+  for (int axis = 0; axis < x.rank(); ++axis)
+    shape[axis] = Choose(marks[axis], MinDim(shape[axis], 1), shape[axis]);
+  const SDVariable first =
+      Apply(FindOp("slice"), {StopGradient(x)},
+            {{"starts", Dims(x.rank(), 0)}, {"steps", Dims(x.rank(), 1)}, {"shape", shape}});
+  return Reshape(WithoutEmptyAxes(first, axes, 0), ReducedShape(x.shape(), axes, true));
+}
+
+SDVariable Centred(const SDVariable& x, const Dims& axes) {
+  const SDVariable shifted = x - Pivot(x, axes);
+  return shifted - Mean(shifted, axes, kKeepDims);
 }
 
 Dims OtherAxes(const Dims& axes, int rank) { return ReducedShape(Axes().For(rank), axes, false); }

@@ -23,6 +23,12 @@ Variables ApplyReduction(const OpDescriptor& op, std::initializer_list<Input> in
 
 // How many elements go into each result.
 Dim ReducedCount(const SDVariable& x, const Dims& axes);
+// The first element along `axes`, which keep size 1, as a constant. Statistics are taken of x less
+// this pivot: then equal values are exactly 0, however large, and their mean has no rounding error.
+SDVariable Pivot(const SDVariable& x, const Dims& axes);
+// x less its mean along `axes`, by way of the pivot.
+SDVariable Centred(const SDVariable& x, const Dims& axes);
+
 // The axes that `axes` does not name, in order.
 Dims OtherAxes(const Dims& axes, int rank);
 

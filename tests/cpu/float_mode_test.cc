@@ -1,3 +1,5 @@
+#include "cotangent/kernels/cpu/float_mode.h"
+
 #include <gtest/gtest.h>
 
 #include <limits>
@@ -14,19 +16,40 @@ bool KeepsSubnormals() {
   return smallest / 4 != 0;
 }
 
-TEST(FloatModeTest, EveryThreadFlushesDuringARunAndTheCallersModeComesBack) {
+TEST(FloatModeTest, EveryThreadKeepsSubnormalsDuringARunAndTheCallersModeComesBack) {
   Graph graph;
   const SDVariable quarter = graph.Variable("x", NDArray::Full({1 << 18}, kSmallest)) / 4;
   const SDVariable index = graph.Placeholder("index", DataType::kInt64, {});
-  const Session session(graph);
-  EXPECT_TRUE(Identical(session.Eval({}, quarter), NDArray::Zeros({1 << 18})));
-  EXPECT_TRUE(KeepsSubnormals());
+  const NDArray expected = NDArray::Full({1 << 18}, kSmallest / 4);
+  const Session session(graph, {.threads = 2});
+  NDArray result;
+  {
+    const cpu::ScopedFlushToZero as_with_fast_math;
+    result = session.Eval({}, quarter);
+    EXPECT_FALSE(KeepsSubnormals());
+    EXPECT_THROW(
+        session.Eval({{"index", NDArray::Scalar<int64_t>(1 << 18)}}, Gather(quarter, index)),
+        Error);
+    EXPECT_FALSE(KeepsSubnormals());
+  }
+  EXPECT_TRUE(Identical(result, expected));
+  EXPECT_TRUE(Identical(session.Eval({}, quarter), expected));
+}
 
-  EXPECT_THROW(session.Eval({{"index", NDArray::Scalar<int64_t>(1 << 18)}}, Gather(quarter, index)),
-               Error);
-  EXPECT_TRUE(KeepsSubnormals());
-  EXPECT_EQ(Session(graph, {.device = Device::kReference}).Eval({}, quarter).Get<float>({-1}),
-            kSmallest / 4);
+TEST(FloatModeTest, TheLibrariesKeepSubnormalsToo) {
+  for (const DataType dtype : {DataType::kFloat32, DataType::kFloat64}) {
+    const double tiny = dtype == DataType::kFloat32 ? 0x1p-145 : 0x1p-1070;
+    Graph graph;
+    const auto full = [&](const char* name, const Shape& shape, double value) {
+      return graph.Variable(name, NDArray::Full(shape, value, dtype));
+    };
+    const SDVariable product = MatMul(full("a", {1024, 1024}, tiny), full("b", {1024, 1}, 1));
+    const SDVariable grouped =
+        Conv1d(full("x", {8, 32, 256}, tiny), full("w", {32, 16, 2}, 1), {.groups = 2});
+    const Session session(graph, {.threads = 2});
+    EXPECT_EQ(session.Eval({}, Min(product)).Item(), 1024 * tiny);
+    EXPECT_EQ(session.Eval({}, Min(grouped)).Item(), 32 * tiny);
+  }
 }
 
 }  // namespace

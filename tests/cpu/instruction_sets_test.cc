@@ -33,11 +33,10 @@ class InstructionSetTest : public ::testing::TestWithParam<int64_t> {
 INSTANTIATE_TEST_SUITE_P(Targets, InstructionSetTest, ::testing::ValuesIn(Targets()),
                          [](const auto& target) { return hwy::TargetName(target.param); });
 
-// The special values, and normal floats of both signs spread evenly over their bit patterns.
+// The special values, and floats of both signs spread evenly over their bit patterns.
 std::vector<float> SampleOfAllFloats() {
   std::vector<float> sample = {0, -0.0F, kInfinity, -kInfinity, std::nanf("")};
-  for (uint32_t bits = std::bit_cast<uint32_t>(kSmallest);
-       bits < std::bit_cast<uint32_t>(kInfinity); bits += 9973) {
+  for (uint32_t bits = 1; bits < std::bit_cast<uint32_t>(kInfinity); bits += 9973) {
     sample.insert(sample.end(), {std::bit_cast<float>(bits), -std::bit_cast<float>(bits)});
   }
   return sample;
@@ -47,9 +46,9 @@ double UlpsApart(float actual, double exact) {
   const auto rounded = static_cast<float>(exact);
   if (std::isnan(rounded)) return std::isnan(actual) ? 0 : kInfinity;
   if (actual == rounded) return std::signbit(actual) == std::signbit(rounded) ? 0 : kInfinity;
-  if (std::abs(rounded) < kSmallest && actual == 0) return 0;  // Subnormals are flushed.
   if (!std::isfinite(actual) || std::isinf(rounded)) return kInfinity;
-  return std::abs(actual - exact) / std::ldexp(1.0, std::ilogb(rounded) - 23);
+  return std::abs(actual - exact) /
+         std::ldexp(1.0, std::ilogb(std::max(std::abs(rounded), kSmallest)) - 23);
 }
 
 TEST_P(InstructionSetTest, FunctionsAreWithinThreeUlpOverTheWholeRange) {

@@ -147,7 +147,10 @@ struct Loops {
                     {"expm1", Scalar([](T x) { return std::expm1(x); })},
                     {"log1p", Scalar([](T x) { return std::log1p(x); })},
                     {"tanh", Scalar([](T x) { return std::tanh(x); })},
-                    {"sigmoid", Scalar([](T x) { return 1 / (1 + std::exp(-x)); })},
+                    {"sigmoid", Scalar([](T x) {
+                       const T small = std::exp(-std::abs(x));
+                       return (x < 0 ? small : 1) / (1 + small);
+                     })},
                     {"erf", Scalar([](T x) { return std::erf(x); })}});
     }
     return table;

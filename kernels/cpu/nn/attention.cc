@@ -17,6 +17,16 @@ namespace {
 
 constexpr int64_t kQueryBlock = 4 * kMicroRows;
 
+// For a factor of the scores, in their gradient: see `attention_scores`.
+Panels PackWithoutInfinities(Matrix b, int64_t depth, int64_t columns, float* storage) {
+  const Panels panels = Pack(b, depth, columns, storage);
+  MapVectors(Panels::Floats(depth, columns), storage, [=](auto lanes) HWY_ATTR {
+    const Floats x = lanes.Load(storage);
+    return hn::IfThenZeroElse(hn::IsInf(x), x);
+  });
+  return panels;
+}
+
 // One head of a problem, and the thread's scratch memory.
 class Head {
  public:
@@ -63,7 +73,7 @@ class Head {
     const Panels keys_across = Pack(Of(p_.key, in.key).Transposed(), width_, keys_, Slot(0));
     const Panels values_across =
         Pack(Of(p_.value, in.value).Transposed(), value_width_, keys_, Slot(1));
-    const Panels keys = Pack(Of(p_.key, in.key), keys_, width_, Slot(2));
+    const Panels keys = PackWithoutInfinities(Of(p_.key, in.key), keys_, width_, Slot(2));
     for (int64_t key = 0; key < keys_; ++key) {
       std::fill_n(Row(p_.dkey, out.key, key), width_, 0);
       std::fill_n(Row(p_.dvalue, out.value, key), value_width_, 0);
@@ -81,10 +91,11 @@ class Head {
       }
       MultiplyPanels({rows, width_, seen}, {dscores, pitch_}, keys, {},
                      Row(p_.dquery, out.query, top), Pitch(p_.dquery));
-      AddTransposedProduct({seen, width_, rows}, {dscores, pitch_}, query.From(top, 0), p_.dkey,
-                           out.key);
-      AddTransposedProduct({seen, value_width_, rows}, weights, g.From(top, 0), p_.dvalue,
-                           out.value);
+      AddTransposedProduct({seen, width_, rows}, {dscores, pitch_},
+                           PackWithoutInfinities(query.From(top, 0), rows, width_, Slot(5)),
+                           p_.dkey, out.key);
+      AddTransposedProduct({seen, value_width_, rows}, weights,
+                           Pack(g.From(top, 0), rows, value_width_, Slot(5)), p_.dvalue, out.value);
     }
   }
 
@@ -113,17 +124,19 @@ class Head {
     for (int64_t row = 0; row < rows; ++row) {
       float* at = weights + row * pitch_;
       const int64_t own = p_.causal ? std::min(seen, top + row + 1) : seen;
-      SoftmaxRow(at, own, Peak(at, own), p_.scale, 1, at);
-      std::fill(at + own, at + seen, 0);
+      const float peak = Peak(at, own);
+      // A query whose scores are all -infinity attends to nothing. `Peak` has passed over any NaN.
+      const bool blind = peak == -kInfinity && std::count(at, at + own, peak) == own;
+      if (!blind) SoftmaxRow(at, own, peak, p_.scale, 1, at);
+      std::fill(blind ? at : at + own, at + seen, 0);
     }
     return {weights, pitch_};
   }
 
   // c += a^T b.
-  void AddTransposedProduct(ProductShape shape, Matrix a, Matrix b, const Layout& layout,
+  void AddTransposedProduct(ProductShape shape, Matrix a, Panels b, const Layout& layout,
                             float* c) const {
-    MultiplyPanels(shape, a.Transposed(), Pack(b, shape.depth, shape.columns, Slot(5)),
-                   Of(layout, c), Row(layout, c, 0), Pitch(layout));
+    MultiplyPanels(shape, a.Transposed(), b, Of(layout, c), Row(layout, c, 0), Pitch(layout));
   }
 
   const AttentionProblem& p_;

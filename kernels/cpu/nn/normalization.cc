@@ -56,12 +56,15 @@ void ForEachElement(const NormProblem& p, const Body& body) {
   });
 }
 
+// The mean is `pivot + offset`, where the pivot is the row's first element. So a row of equal
+// values has no rounding error in its mean, which would pass for their spread.
 struct RowMoments {
-  float mean;
+  float pivot;
+  float offset;
   float inverse_stddev;
 
   HWY_INLINE Floats Standardize(Floats x) const {
-    return hn::Mul(hn::Sub(x, Splat(mean)), Splat(inverse_stddev));
+    return hn::Mul(hn::Sub(hn::Sub(x, Splat(pivot)), Splat(offset)), Splat(inverse_stddev));
   }
 };
 
@@ -71,12 +74,14 @@ HWY_INLINE float MeanOver(int64_t count, const Term& term) {
 }
 
 RowMoments MomentsOf(const NormProblem& p, const float* x) {
-  const float mean = MeanOver(p.columns, [&](auto lanes) HWY_ATTR { return lanes.Load(x); });
+  const float pivot = x[0];
+  const auto shifted = [&](auto lanes) HWY_ATTR { return hn::Sub(lanes.Load(x), Splat(pivot)); };
+  const float offset = MeanOver(p.columns, shifted);
   const float variance = MeanOver(p.columns, [&](auto lanes) HWY_ATTR {
-    const Floats centred = hn::Sub(lanes.Load(x), Splat(mean));
+    const Floats centred = hn::Sub(shifted(lanes), Splat(offset));
     return hn::Mul(centred, centred);
   });
-  return {mean, 1 / std::sqrt(variance + static_cast<float>(p.epsilon))};
+  return {pivot, offset, 1 / std::sqrt(variance + static_cast<float>(p.epsilon))};
 }
 
 void LayerNormImpl(const NormProblem& p, NormArrays a) {
@@ -138,9 +143,14 @@ void BatchNormImpl(const NormProblem& p, NormArrays a, float* mean, float* varia
   const auto x = [&](int64_t row, auto lanes)
                      HWY_ATTR { return lanes.Load(a.x + row * p.columns); };
   ColumnSums sums(p, scratch);
-  sums.Gather([&](Share share, double* totals, double*)
-                  HWY_ATTR { AddColumnSums(share.begin, share.end, p.columns, totals, x); });
-  for (int64_t j = 0; j < p.columns; ++j) mean[j] = static_cast<float>(sums.first(j) / count);
+  // The first row is the pivot, as the first element is in `RowMoments`.
+  sums.Gather([&](Share share, double* totals, double*) HWY_ATTR {
+    AddColumnSums(share.begin, share.end, p.columns, totals, [&](int64_t row, auto lanes) HWY_ATTR {
+      return hn::Sub(x(row, lanes), x(0, lanes));
+    });
+  });
+  for (int64_t j = 0; j < p.columns; ++j)
+    mean[j] = static_cast<float>(a.x[j] + sums.first(j) / count);
   sums.Gather([&](Share share, double* squares, double*) HWY_ATTR {
     AddColumnSums(share.begin, share.end, p.columns, squares,
                   [&](int64_t row, auto lanes) HWY_ATTR {

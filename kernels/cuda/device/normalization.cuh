@@ -19,7 +19,10 @@ struct Standardiser {
 template <typename Term>
 __device__ auto StandardiserOf(const Team& team, Term x, Int columns, double epsilon) {
   using W = decltype(x(0));
-  const W mean = team.Sum(x) / columns;
+  // Summing the distances from one element makes the mean of equal values exact. Its rounding error
+  // would otherwise pass for their spread.
+  const W pivot = x(0);
+  const W mean = pivot + team.Sum([&](Int i) { return x(i) - pivot; }) / columns;
   const W variance = team.Sum([&](Int i) { return Square(x(i) - mean); }) / columns;
   return Standardiser<W>{mean, Rsqrt(variance + static_cast<W>(epsilon))};
 }

@@ -58,7 +58,6 @@ template <Float T> __device__ T Cosh(T x) { return cosh(x); }
 template <Float T> __device__ T Tanh(T x) { return tanh(x); }
 template <Float T> __device__ T Asinh(T x) { return asinh(x); }
 template <Float T> __device__ T Acosh(T x) { return acosh(x); }
-template <Float T> __device__ T Sigmoid(T x) { return 1 / (1 + exp(-x)); }
 template <Float T> __device__ T Erf(T x) { return erf(x); }
 template <Float T> __device__ T Erfc(T x) { return erfc(x); }
 template <Float T> __device__ T Floor(T x) { return floor(x); }
@@ -80,6 +79,13 @@ template <typename T> __device__ T BitwiseOr(T a, T b) { return a | b; }
 template <typename T> __device__ T BitwiseXor(T a, T b) { return a ^ b; }
 template <typename T> __device__ T ShiftLeft(T x, T by) { return Wrap(by) < 64 ? Wrap(x) << by : 0; }
 // clang-format on
+
+// exp(-x) would overflow where the result is still subnormal.
+template <Float T>
+__device__ T Sigmoid(T x) {
+  const T small = exp(-fabs(x));
+  return (x < 0 ? small : 1) / (1 + small);
+}
 
 template <typename T>
 __device__ T ShiftRight(T x, T by) {

@@ -99,6 +99,15 @@ __global__ void AttentionWeights(const T* scores, T* weights, const Rows rows, c
   });
 }
 
+// For a factor of the scores, in their gradient: see `attention_scores`.
+template <typename T>
+__global__ void WithoutInfinities(const T* xs, T* ys, const Rows rows) {
+  ForEachRow(rows, [&](const Team& team) {
+    const auto x = RowOf(xs, team);
+    for (const Int i : team.columns) ys[team.offset + i] = fabs(x(i)) == Infinity() ? 0 : x(i);
+  });
+}
+
 template <typename T>
 __global__ void AttentionWeightsGradient(const T* weights, const T* gs, T* dscores, const Rows rows,
                                          const double scale, const Int queries) {

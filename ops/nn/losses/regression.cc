@@ -7,6 +7,7 @@
 #include "cotangent/ops/nn/losses/loss_rules.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/unary.h"
 
 namespace cotangent {
@@ -30,8 +31,7 @@ const OpDescriptor& kMeanPairwiseSquaredError =
                  [](V prediction, V target, Op) {
                    RequireRank(prediction, 1, Arity::kAny, "[batch, ...]");
                    const SDVariable errors = Flatten(prediction - target);
-                   const SDVariable centred = errors - Mean(errors, 1, {.keep_dims = true});
-                   return 2 * Sum(Square(centred), 1) / MaxDim(errors.dim(1) - 1, 1);
+                   return 2 * Sum(Square(Centred(errors, {1})), 1) / MaxDim(errors.dim(1) - 1, 1);
                  });
 
 const OpDescriptor& kL2Loss = RegisterOp({

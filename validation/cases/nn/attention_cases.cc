@@ -1,3 +1,4 @@
+#include "cotangent/graph/op_descriptor.h"
 #include "cotangent/ops/nn/attention.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/validation/op_case.h"
@@ -14,6 +15,10 @@ void AddAttentionCases(CaseTable& table) {
       {"[[0], [0]]", Counting({2, 0})});
   table.Add("attention", "no width", {Counting({1, 0}), Counting({2, 0}), "[[1], [3]]"},
             [](In x) { return Attention(x[0], x[1], x[2]); }, {"[[2]]"});
+  table.Add("attention_scores", "two queries and three keys",
+            {"[[1, 2], [0, -1]]", "[[1, 0], [3, 1], [-2, 2]]"},
+            [](In x) { return Apply(FindOp("attention_scores"), {x[0], x[1]}); },
+            {"[[1, 5, 2], [0, -1, -2]]"});
   table.AddGolden("attention_weights", "causal, with a float mask", [](In x) {
     return AttentionWeights(x[0], x[1], {.causal = true, .scale = 0.5, .mask = x[2]});
   });
