@@ -49,6 +49,15 @@ Tensor DefineLikeInput(Builder& plan, const NodeView& op, int i) {
   return plan.Define(op.output(i), order);
 }
 
+// A query or a key as the other's gradient takes it: see `attention_scores`.
+Tensor WithoutInfinities(Builder& plan, const Tensor& x) {
+  const AxisOrder order = x.layout.MemoryOrder();
+  Tensor finite = plan.New(x.dtype, x.shape(), order);
+  AddOverRows(plan, {plan.Dense(x, order)}, {finite},
+              Instance("softmax.cuh", "WithoutInfinities", x.dtype), x.shape().back());
+  return finite;
+}
+
 void LowerAttention(Builder& plan, const NodeView& op) {
   const Tensor weights = AttentionWeights(plan, op);
   plan.Keep(op.output(), weights);
@@ -62,8 +71,10 @@ void LowerAttentionGradient(Builder& plan, const NodeView& op) {
   const Tensor dweights = NewProduct(plan, g, Transposed(plan.Of(op.input(2))));
   const Tensor dscores = OverScores(plan, op, "AttentionWeightsGradient", {weights, dweights});
   AddProduct(plan, Transposed(weights), g, DefineLikeInput(plan, op, 2));
-  AddProduct(plan, dscores, plan.Of(op.input(1)), DefineLikeInput(plan, op, 0));
-  AddProduct(plan, Transposed(dscores), plan.Of(op.input(0)), DefineLikeInput(plan, op, 1));
+  AddProduct(plan, dscores, WithoutInfinities(plan, plan.Of(op.input(1))),
+             DefineLikeInput(plan, op, 0));
+  AddProduct(plan, Transposed(dscores), WithoutInfinities(plan, plan.Of(op.input(0))),
+             DefineLikeInput(plan, op, 1));
 }
 
 struct Recurrence {
