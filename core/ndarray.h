@@ -79,7 +79,7 @@ class NDArray {
     return From<T>({}, std::vector<T>(1, value));
   }
 
-  // Each distinct string is stored once, for the life of the process.
+  // Each distinct string is stored once, and is freed with the last array that holds it.
   static NDArray FromStrings(Shape shape, const std::vector<std::string>& values);
 
   // A view of dense memory that the library did not allocate. `owner` is kept for as long as any
@@ -205,7 +205,8 @@ class NDArray {
   // `Assign` to a `View`.
   void Put(const std::vector<Index>& indices, const NDArray& source) const;
 
-  // Strings can be filled only with 0, which stands for the empty one.
+  // Strings can be filled only with 0, which stands for the empty one. An integer type must hold a
+  // finite value, here as in `Full`, `Arange`, `Linspace` and `RandomUniform`.
   void Fill(double value) const;
 
   // For the library's own use: whether nothing else shares this array's memory. Of wrapped memory

@@ -5,12 +5,14 @@
 #include <new>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
+#include "cotangent/core/fork_safety.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
+#include "cotangent/core/storage/string_table.h"
 #include "cotangent/executors/run_meter.h"
 #include "cotangent/executors/trace.h"
+#include "cotangent/kernels/cpu/float_mode.h"
 
 namespace cotangent {
 
@@ -100,12 +102,9 @@ const NDArray& GraphRunner::FeedFor(const Value& placeholder, const Feeds& feeds
 
 std::vector<NDArray> GraphRunner::RunOnWeights(std::span<const int64_t> sizes,
                                                std::span<const NDArray* const> feeds) const {
-  // Reused, since a model has too many weights for a buffer on the stack. It is taken out of its
-  // place meanwhile, because a user's kernel may run a graph too.
-  thread_local std::vector<void*> spare;
-  std::vector<void*> inputs = std::move(spare);
-  const absl::Cleanup put_back = [&] { spare = std::move(inputs); };
-  inputs.clear();
+  // The stack holds the addresses of a large model's weights, so that a warm run allocates nothing.
+  absl::InlinedVector<void*, 2048> inputs;
+  const StringScope in_the_arena;
 
   DeviceCopies& copies = ir().device_copies();
   const bool on_gpu = backend_.options().device == Device::kCuda;
@@ -115,15 +114,22 @@ std::vector<NDArray> GraphRunner::RunOnWeights(std::span<const int64_t> sizes,
     if (weight && !on_gpu) copies.BringToHost(*weight);
     if (weight) address = on_gpu ? copies.OnDevice(*weight) : weight->raw_data();
   }
-  std::vector<NDArray> results = backend_.Run(program_, sizes, inputs, feeds);
+  std::vector<NDArray> results =
+      backend_.Run(program_, sizes, {inputs.data(), inputs.size()}, feeds);
+  for (const NDArray& result : results) KeepStrings(result);
   for (const StateUpdate& update : program_.function().updates) {
     const NDArray& weight = *ir().value(update.variable).array;
     on_gpu ? copies.WrittenOnDevice(weight) : copies.WrittenOnHost(weight);
+    if (weight.dtype() != DataType::kString) continue;
+    copies.BringToHost(weight);
+    KeepStrings(weight);
   }
   return results;
 }
 
 std::vector<NDArray> GraphRunner::Run(const Feeds& feeds) const {
+  const ForkGuard whole_run;
+  const cpu::ScopedSubnormals whatever_the_caller_has_set;
   const RunMeter meter;
   if (trace_) trace_->Run(feeds);
   for (const auto& [name, feed] : feeds) {

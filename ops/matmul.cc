@@ -5,6 +5,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/overflow_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
 
 namespace cotangent {
@@ -77,7 +78,7 @@ const OpDescriptor& kLinear = RegisterOp({
 }  // namespace
 
 SDVariable MatMul(const Input& a, const Input& b) {
-  if (a.rank() != 1 && b.rank() != 1) return Apply(kMatMul, {a, b});
+  if (a.rank() != 1 && b.rank() != 1) return WithoutOverflow(Apply(kMatMul, {a, b}));
   BeforeNode(kMatMul, a.location(), [&] { CheckInnerSizes(a, b); });
   const Ir::Transaction transaction(a.ir());
   const Ir::ScopedOrigin origin(a.ir(), a.location());

@@ -8,6 +8,7 @@
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/composite_rules.h"
+#include "cotangent/ops/rules/overflow_rules.h"
 #include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/unary.h"
@@ -111,7 +112,7 @@ const OpDescriptor& kVariance = RegisterOp({
     .decompose = [](const NodeView& op, const Variables& inputs) -> Variables {
       RequireFloats(inputs);
       return {InWideFloat(inputs[0], [&](const SDVariable& x) {
-        const SDVariable squares = Square(x - Mean(x, ReducedAxes(op), kKeepDims));
+        const SDVariable squares = Square(Centred(x, ReducedAxes(op)));
         return Sum(squares, ReducedAxes(op), ReduceOptionsOf(op)) /
                MaxDim(Count(op) - op.Get<int64_t>("correction"), 0);
       })};
@@ -139,7 +140,7 @@ const OpDescriptor& kLogSumExp = RegisterOp({
 Dims Axes::For(int rank) const { return list_ ? *list_ : ToDims(AxesInOrder(rank)); }
 
 SDVariable Sum(const Input& x, const Axes& axes, ReduceOptions options) {
-  return ApplyReduction(kSum, {x}, axes, options).front();
+  return WithoutOverflow(ApplyReduction(kSum, {x}, axes, options).front());
 }
 
 SDVariable Mean(const Input& x, const Axes& axes, ReduceOptions options) {

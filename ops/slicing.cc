@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "cotangent/core/integer_overflow.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
@@ -245,7 +246,10 @@ SDVariable At(const Input& x, const Dim& index, int64_t axis) {
 SDVariable Reverse(const Input& x, int64_t axis) { return Slice(x, axis, {.step = -1}); }
 
 SDVariable Pad(const Input& x, const Dims& before, const Dims& after, double fill) {
-  BeforeNode(kPad, x.location(), [&] { RequirePads(x, before, after); });
+  BeforeNode(kPad, x.location(), [&] {
+    RequirePads(x, before, after);
+    RequireFits(fill, x.dtype(), "the fill");
+  });
   Dims shape = x.shape();
   for (int axis = 0; axis < x.rank(); ++axis)
     shape[axis] = before[axis] + shape[axis] + after[axis];

@@ -5,6 +5,7 @@
 
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
+#include "cotangent/ops/rules/overflow_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
@@ -123,7 +124,8 @@ SDVariable Full(Graph& graph, const Dims& shape, double value, DataType dtype) {
 }
 
 SDVariable Arange(Graph& graph, const Dim& count, DataType dtype) {
-  return Arange(graph.ir(), count, dtype);
+  const Ir::Transaction transaction(graph.ir());
+  return WithinType(Arange(graph.ir(), count, dtype), 0, MaxDim(count - 1, 0));
 }
 
 SDVariable ZerosLike(const Input& x) { return Full(x.ir(), x.type(), 0); }

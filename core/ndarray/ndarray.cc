@@ -6,6 +6,7 @@
 #include <numeric>
 #include <span>
 
+#include "cotangent/core/integer_overflow.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/accelerator.h"
 #include "cotangent/core/storage/allocator.h"
@@ -56,14 +57,18 @@ NDArray NDArray::Empty(Shape shape, DataType dtype, Order order) {
   const int64_t bytes = ElementCount(shape) * SizeOf(dtype);
   std::shared_ptr<std::byte> memory = Workspace::Allocate(bytes);
   std::byte* data = memory.get();
-  if (dtype == DataType::kString) std::memset(data, 0, bytes);
+  if (dtype == DataType::kString) {
+    std::memset(data, 0, bytes);
+    memory = AsStringMemory(std::move(memory), bytes, Device::kCpu);
+  }
   return {std::move(memory), data, dtype, Layout::Dense(std::move(shape), order)};
 }
 
 NDArray NDArray::EmptyOn(Device device, Shape shape, DataType dtype, Order order) {
   if (device != Device::kCuda) return Empty(std::move(shape), dtype, order);
-  const std::shared_ptr<std::byte> memory =
-      Accelerator::Get().Allocate(ElementCount(shape) * SizeOf(dtype));
+  const int64_t bytes = ElementCount(shape) * SizeOf(dtype);
+  std::shared_ptr<std::byte> memory = Accelerator::Get().Allocate(bytes);
+  if (dtype == DataType::kString) memory = AsStringMemory(std::move(memory), bytes, device);
   NDArray array(memory, memory.get(), dtype, Layout::Dense(std::move(shape), order));
   array.device_ = device;
   if (dtype == DataType::kString) array.Fill(0);
@@ -107,12 +112,15 @@ NDArray NDArray::Full(Shape shape, double value, DataType dtype, Order order) {
 }
 
 NDArray NDArray::Arange(int64_t count, DataType dtype) {
+  if (count > 0)
+    RequireFits(static_cast<double>(count - 1), dtype, "the last element of the range");
   const NDArray array = Empty({count}, DataType::kInt64);
   std::iota(array.data<int64_t>(), array.data<int64_t>() + count, int64_t{0});
   return array.Cast(dtype);
 }
 
 NDArray NDArray::Linspace(double first, double last, int64_t count, DataType dtype) {
+  for (const double end : {first, last}) RequireFits(end, dtype, "an end of the range");
   const NDArray array = Empty({count}, DataType::kFloat64);
   const double step = (last - first) / static_cast<double>(std::max<int64_t>(count - 1, 1));
   auto* values = array.data<double>();
@@ -124,7 +132,7 @@ NDArray NDArray::Linspace(double first, double last, int64_t count, DataType dty
 NDArray NDArray::FromStrings(Shape shape, const std::vector<std::string>& values) {
   CheckCount(shape, std::ssize(values));
   NDArray array = Empty(std::move(shape), DataType::kString);
-  std::ranges::transform(values, static_cast<StringId*>(array.raw_data()), InternString);
+  StoreStrings(values, static_cast<StringId*>(array.raw_data()));
   return array;
 }
 
@@ -216,10 +224,15 @@ void NDArray::Assign(const NDArray& source) const {
     Fail(ErrorCode::kInvalidArgument,
          "cannot assign to a broadcast view, whose elements share memory. Dup it first.");
   }
-  if (source.device_ != device_) return Transfer(source);
-  if (MayOverlap(from, *this)) from = source.Dup().BroadcastTo(shape_);
-  if (device_ == Device::kCuda) return Accelerator::Get().Copy(from, *this);
-  StridedCopy(from.layout(), layout(), SizeOf(dtype_))(from.data_, data_);
+  if (source.device_ == device_ && MayOverlap(from, *this)) from = source.Dup().BroadcastTo(shape_);
+  if (source.device_ != device_) {
+    Transfer(source);
+  } else if (device_ == Device::kCuda) {
+    Accelerator::Get().Copy(from, *this);
+  } else {
+    StridedCopy(from.layout(), layout(), SizeOf(dtype_))(from.data_, data_);
+  }
+  KeepStrings(*this);
 }
 
 void NDArray::Transfer(const NDArray& source) const {
@@ -234,6 +247,7 @@ void NDArray::Put(const std::vector<Index>& indices, const NDArray& source) cons
 }
 
 void NDArray::Fill(double value) const {
+  RequireFits(value, dtype_, "the value");
   Assign(dtype_ == DataType::kString && value == 0 ? Empty({}, dtype_)
                                                    : Scalar(value).Cast(dtype_));
 }

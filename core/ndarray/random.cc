@@ -1,6 +1,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "cotangent/core/integer_overflow.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/ndarray.h"
 #include "cotangent/core/parallel.h"
@@ -54,6 +55,7 @@ NDArray NDArray::RandomUniform(Shape shape, uint64_t seed, Uniform range, DataTy
          "RandomUniform needs a finite range that holds a value, not [", range.low, ", ",
          range.high, ").");
   }
+  for (const double end : {low, high - 1}) RequireFits(end, dtype, "an end of the range");
   return Sample(std::move(shape), dtype, seed, [&](std::array<double, 2> u) {
     const double value = low + (high - low) * u[0];
     if (whole) return std::floor(value);

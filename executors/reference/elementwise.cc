@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/string_table.h"
 #include "cotangent/executors/reference/primitives.h"
 
 namespace cotangent {
@@ -108,6 +109,7 @@ NDArray SelectElements(const NodeView& op, Arrays inputs) {
     std::memcpy(static_cast<std::byte*>(result.raw_data()) + i * width,
                 static_cast<const std::byte*>(taken.raw_data()) + i * width, width);
   }
+  KeepStrings(result);
   return result;
 }
 
@@ -157,7 +159,10 @@ const KernelFamily kKernels({
     {"sin", OfFloat([](double x) { return std::sin(x); })},
     {"cos", OfFloat([](double x) { return std::cos(x); })},
     {"tanh", OfFloat([](double x) { return std::tanh(x); })},
-    {"sigmoid", OfFloat([](double x) { return 1 / (1 + std::exp(-x)); })},
+    {"sigmoid", OfFloat([](double x) {
+       const double small = std::exp(-std::abs(x));
+       return (x < 0 ? small : 1) / (1 + small);
+     })},
     {"erf", OfFloat([](double x) { return std::erf(x); })},
     {"floor", OfFloat([](double x) { return std::floor(x); })},
     {"ceil", OfFloat([](double x) { return std::ceil(x); })},

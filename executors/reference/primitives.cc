@@ -2,8 +2,10 @@
 
 #include <map>
 #include <new>
+#include <optional>
 #include <string>
 
+#include "cotangent/core/integer_overflow.h"
 #include "cotangent/core/message.h"
 
 namespace cotangent {
@@ -28,6 +30,8 @@ KernelFamily::KernelFamily(std::initializer_list<std::pair<const char*, Referenc
 }
 
 std::vector<NDArray> EvaluatePrimitive(const NodeView& op, Arrays inputs) {
+  std::optional<ScopedIntegerWrapping> as_saved;
+  if (!op.descriptor().kernel) as_saved.emplace();
   try {
     return KernelOf(op.descriptor())(op, inputs);
   } catch (const Error& error) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cotangent/core/integer_overflow.h"
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/arrays/index_rules.h"
 #include "cotangent/ops/indexing.h"
@@ -88,6 +89,10 @@ SDVariable Arange(Graph& graph, double start, double stop, double step, DataType
     Fail(ErrorCode::kInvalidArgument, kEndlessRange, " This one goes from ", start, " to ", stop,
          " by ", step, ".");
   }
+  if (terms > 0) {
+    RequireFits(start, dtype, "the first element of the range");
+    RequireFits(start + (terms - 1) * step, dtype, "the last element of the range");
+  }
   const Dim count = std::max<int64_t>(static_cast<int64_t>(terms), 0);
   return AsOneOp(graph.ir(), {}, [&] {
     return Cast(
@@ -113,6 +118,7 @@ SDVariable Arange(const Input& start, const Operand& stop, const Operand& step) 
 }
 
 SDVariable Linspace(Graph& graph, double start, double stop, const Dim& count, DataType dtype) {
+  for (const double end : {start, stop}) RequireFits(end, dtype, "an end of the range");
   return AsOneOp(graph.ir(), {}, [&] {
     return Cast(Linspace(Float64(graph, start), Float64(graph, stop), count), dtype);
   });

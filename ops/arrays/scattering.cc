@@ -11,6 +11,7 @@
 #include "cotangent/ops/rules/choices.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/overflow_rules.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/unary.h"
 
@@ -119,22 +120,30 @@ const OpDescriptor& kScatterNd = RegisterOp({
     },
 });
 
+SDVariable Checked(const SDVariable& y, ScatterMode mode) {
+  using enum ScatterMode;
+  return mode == kAdd || mode == kSub || mode == kMul ? WithoutOverflow(y, {1}) : y;
+}
+
 }  // namespace
 
 SDVariable Scatter(const Input& x, const Input& indices, const Input& updates, ScatterMode mode,
                    int64_t axis) {
-  return Apply(kScatter, {x, indices, updates},
-               {{"axis", axis}, {"mode", ChoiceName(kModes, mode)}});
+  return Checked(
+      Apply(kScatter, {x, indices, updates}, {{"axis", axis}, {"mode", ChoiceName(kModes, mode)}}),
+      mode);
 }
 
 SDVariable ScatterAlongAxis(const Input& x, const Input& indices, const Input& updates,
                             ScatterMode mode, int64_t axis) {
-  return Apply(kScatterAlongAxis, {x, indices, updates},
-               {{"axis", axis}, {"mode", ChoiceName(kModes, mode)}});
+  return Checked(Apply(kScatterAlongAxis, {x, indices, updates},
+                       {{"axis", axis}, {"mode", ChoiceName(kModes, mode)}}),
+                 mode);
 }
 
 SDVariable ScatterNd(const Input& x, const Input& indices, const Input& updates, ScatterMode mode) {
-  return Apply(kScatterNd, {x, indices, updates}, {{"mode", ChoiceName(kModes, mode)}});
+  return Checked(Apply(kScatterNd, {x, indices, updates}, {{"mode", ChoiceName(kModes, mode)}}),
+                 mode);
 }
 
 }  // namespace cotangent

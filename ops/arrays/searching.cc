@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "cotangent/core/integer_overflow.h"
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/arrays/index_rules.h"
 #include "cotangent/ops/arrays/segments.h"
@@ -65,6 +66,7 @@ SDVariable PositionsOfHits(const NodeView& op, const SDVariable& x) {
 }
 
 Dim CountHits(const OpDescriptor& op, const Input& x) {
+  const ScopedIntegerWrapping a_count_fits_int64;
   return LiftedSize(Sum(BeforeNode(op, x.location(), [&] { return Hits(x); })));
 }
 

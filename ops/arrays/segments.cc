@@ -12,10 +12,12 @@
 #include "cotangent/ops/control_flow.h"
 #include "cotangent/ops/indexing.h"
 #include "cotangent/ops/logic.h"
+#include "cotangent/ops/math/predicates.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/overflow_rules.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"
@@ -24,7 +26,7 @@
 namespace cotangent {
 namespace {
 
-const std::vector<AttributeSpec> kCount = {{"count", AttributeType::kDim}};
+const auto& kCount = *new std::vector<AttributeSpec>{{"count", AttributeType::kDim}};
 
 Types SegmentType(const NodeView& op) {
   const SDVariable data = op.input(0);
@@ -142,7 +144,7 @@ SDVariable ProductOfOthers(const SDVariable& rows, const SDVariable& ids) {
   const SDVariable one = Full(rows.ir(), {DataType::kInt64, {}}, 1);
   const Variables sides = While(
       {one, shifted(rows, -one), shifted(rows, one)},
-      [&](const Variables& state) { return Sum(CastLike(in_segment(state[0] + 1), one)) > 0; },
+      [&](const Variables& state) { return Any(in_segment(state[0] + 1)); },
       [&](const Variables& state) -> Variables {
         const SDVariable& reach = state[0];
         return {2 * reach, state[1] * shifted(state[1], -reach),
@@ -242,11 +244,11 @@ Dim SizeToHoldAll(Variables ids) {
 }  // namespace
 
 SDVariable SegmentSum(const Input& data, const Input& ids, const std::optional<Dim>& count) {
-  return ApplyToSegments(kSegmentSum, data, ids, count);
+  return WithoutOverflow(ApplyToSegments(kSegmentSum, data, ids, count), {1});
 }
 
 SDVariable SegmentProd(const Input& data, const Input& ids, const std::optional<Dim>& count) {
-  return ApplyToSegments(kSegmentProd, data, ids, count);
+  return WithoutOverflow(ApplyToSegments(kSegmentProd, data, ids, count), {1});
 }
 
 SDVariable SegmentMax(const Input& data, const Input& ids, const std::optional<Dim>& count) {
@@ -297,7 +299,9 @@ SDVariable ConfusionMatrix(const Input& labels, const Input& predictions,
     Variables inputs = {labels, predictions};
     const Dim count = options.classes ? *options.classes : SizeToHoldAll(inputs);
     if (options.weights) inputs.push_back(*options.weights);
-    return ApplyAll(kConfusionMatrix, AsInputs(inputs), {{"count", count}}).front();
+    const SDVariable cells =
+        ApplyAll(kConfusionMatrix, AsInputs(inputs), {{"count", count}}).front();
+    return options.weights ? WithoutOverflow(cells, {0, 1}) : cells;
   });
 }
 

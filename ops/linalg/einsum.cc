@@ -12,6 +12,7 @@
 #include "cotangent/ops/matmul.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/composite_rules.h"
+#include "cotangent/ops/rules/overflow_rules.h"
 #include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/rules/region_rules.h"
 
@@ -204,8 +205,8 @@ const OpDescriptor& kEinsum = RegisterOp({
 }  // namespace
 
 SDVariable Einsum(std::string equation, const Variables& operands, std::source_location location) {
-  return ApplyAll(kEinsum, AsInputs(operands, location), {{"equation", std::move(equation)}})
-      .front();
+  return WithoutOverflow(
+      ApplyAll(kEinsum, AsInputs(operands, location), {{"equation", std::move(equation)}}).front());
 }
 
 }  // namespace cotangent

@@ -7,6 +7,7 @@
 #include "cotangent/ops/matmul.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/composite_rules.h"
+#include "cotangent/ops/rules/overflow_rules.h"
 #include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/slicing.h"
@@ -96,17 +97,18 @@ SDVariable MatMul(const Input& a, const Input& b, MatMulOptions options) {
 }
 
 SDVariable Dot(const Input& a, const Input& b, const Axes& axes, ReduceOptions options) {
-  return ApplyReduction(kDot, {a, b}, axes, options).front();
+  return WithoutOverflow(ApplyReduction(kDot, {a, b}, axes, options).front());
 }
 
 SDVariable TensorDot(const Input& a, const Input& b, Dims a_axes, Dims b_axes) {
-  return Apply(kTensorDot, {a, b}, {{"a_axes", std::move(a_axes)}, {"b_axes", std::move(b_axes)}});
+  return WithoutOverflow(
+      Apply(kTensorDot, {a, b}, {{"a_axes", std::move(a_axes)}, {"b_axes", std::move(b_axes)}}));
 }
 
 SDVariable Cross(const Input& a, const Input& b, int64_t axis) {
   return Apply(kCross, {a, b}, {{"axis", axis}});
 }
 
-SDVariable MatrixTrace(const Input& a) { return Apply(kTrace, {a}); }
+SDVariable MatrixTrace(const Input& a) { return WithoutOverflow(Apply(kTrace, {a})); }
 
 }  // namespace cotangent

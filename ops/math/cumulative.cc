@@ -3,6 +3,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/rules/composite_rules.h"
 #include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/overflow_rules.h"
 #include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/slicing.h"
@@ -11,9 +12,10 @@
 namespace cotangent {
 namespace {
 
-const std::vector<AttributeSpec> kCumulativeAttributes = {{"axis", AttributeType::kDim},
-                                                          {"exclusive", AttributeType::kBool},
-                                                          {"reverse", AttributeType::kBool}};
+const auto& kCumulativeAttributes =
+    *new std::vector<AttributeSpec>{{"axis", AttributeType::kDim},
+                                    {"exclusive", AttributeType::kBool},
+                                    {"reverse", AttributeType::kBool}};
 
 const Dim& AxisOf(const NodeView& op) { return op.Get<Dim>("axis"); }
 
@@ -104,15 +106,15 @@ SDVariable Accumulate(const OpDescriptor& op, const Input& x, const Dim& axis,
 }  // namespace
 
 SDVariable CumSum(const Input& x, const Dim& axis, CumulativeOptions options) {
-  return Accumulate(kCumSum, x, axis, options);
+  return WithoutOverflow(Accumulate(kCumSum, x, axis, options));
 }
 
 SDVariable CumProd(const Input& x, const Dim& axis, CumulativeOptions options) {
-  return Accumulate(kCumProd, x, axis, options);
+  return WithoutOverflow(Accumulate(kCumProd, x, axis, options));
 }
 
 SDVariable Prod(const Input& x, const Axes& axes, ReduceOptions options) {
-  return ApplyReduction(kProd, {x}, axes, options).front();
+  return WithoutOverflow(ApplyReduction(kProd, {x}, axes, options).front());
 }
 
 }  // namespace cotangent

@@ -8,6 +8,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/rules/composite_rules.h"
+#include "cotangent/ops/rules/overflow_rules.h"
 #include "cotangent/ops/slicing.h"
 
 namespace cotangent {
@@ -58,7 +59,7 @@ const OpDescriptor& kMergeArgMax = RegisterOp({
 }  // namespace
 
 SDVariable MergeSum(const Variables& parts, std::source_location location) {
-  return ApplyAll(kMergeSum, AsInputs(parts, location)).front();
+  return WithoutOverflow(ApplyAll(kMergeSum, AsInputs(parts, location)).front());
 }
 
 SDVariable MergeMean(const Variables& parts, std::source_location location) {

@@ -6,6 +6,7 @@
 #include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/rules/composite_rules.h"
+#include "cotangent/ops/rules/overflow_rules.h"
 #include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/unary.h"
 
@@ -19,10 +20,18 @@ SDVariable Dominant(const SDVariable& x, const Dims& axes, double p) {
                : Min(WithoutEmptyAxes(Abs(x), axes, kInfinity), axes, kKeepDims);
 }
 
-// sum(|x|^p)^(1 / p), as written. A zero adds nothing to the gradient, even for p below 1.
+// x, with 1 in the place of 0, so that a gradient can tell that it meets no infinite slope there.
+SDVariable NonZeroStandIn(const SDVariable& x) { return Select(Equal(x, 0), 1, x); }
+
+// sum(|x|^p)^(1 / p), unless that sum is 0. A zero adds nothing to the gradient, even for p
+// below 1.
 SDVariable RootOfPowers(const SDVariable& x, const Dims& axes, double p) {
-  if (p == 2) return Sqrt(SquaredNorm(x, axes, kKeepDims));
-  return Pow(Sum(Select(Equal(x, 0), 0, Pow(Abs(x), p)), axes, kKeepDims), 1 / p);
+  if (p == 2) return Sqrt(NonZeroStandIn(SquaredNorm(x, axes, kKeepDims)));
+  const SDVariable powers = std::fmod(p, 2) == 0 && p > 0 ? Pow(x, p)
+                            : p > 1                       ? Pow(Abs(x), p)
+                                                          : Select(Equal(x, 0), 0, Pow(Abs(x), p));
+  const SDVariable sum = Sum(powers, axes, kKeepDims);
+  return Pow(p > 0 ? NonZeroStandIn(sum) : sum, 1 / p);
 }
 
 SDVariable PNorm(const SDVariable& x, const Dims& axes, double p) {
@@ -64,7 +73,7 @@ const OpDescriptor& kNormalize = RegisterOp({
     .attributes = {{"axes", AttributeType::kDims}, {"p", AttributeType::kFloat}},
     .decompose = OverFloats([](const NodeView& op, const Variables& x) {
       const SDVariable norm = PNorm(x[0], ReducedAxes(op), op.Get<double>("p"));
-      return Select(Equal(norm, 0), 0, x[0] / norm);
+      return Select(Equal(norm, 0), 0, x[0] / NonZeroStandIn(norm));
     }),
 });
 
@@ -75,7 +84,7 @@ SDVariable Norm(const Input& x, const Axes& axes, NormOptions options) {
 }
 
 SDVariable SquaredNorm(const Input& x, const Axes& axes, ReduceOptions options) {
-  return ApplyReduction(kSquaredNorm, {x}, axes, options).front();
+  return WithoutOverflow(ApplyReduction(kSquaredNorm, {x}, axes, options).front());
 }
 
 SDVariable Normalize(const Input& x, const Axes& axes, NormalizeOptions options) {

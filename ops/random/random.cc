@@ -18,6 +18,7 @@
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/overflow_rules.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"
@@ -29,8 +30,8 @@ namespace {
 constexpr DataType kDouble = DataType::kFloat64;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-const std::vector<AttributeSpec> kDrawAttributes = {{"shape", AttributeType::kDims},
-                                                    {"dtype", AttributeType::kDataType}};
+const auto& kDrawAttributes = *new std::vector<AttributeSpec>{{"shape", AttributeType::kDims},
+                                                              {"dtype", AttributeType::kDataType}};
 
 // The multiples of 2^-53 in [0, 1).
 SDVariable Unit(const SDVariable& key, const Dims& shape) {
@@ -212,12 +213,13 @@ SDVariable RandomIntegers(Graph& graph, const Dims& shape, const Dim& low, const
   for (const Dim& end : {low, high - 1}) {
     if (end.is_constant() &&
         NDArray::Scalar(end.value()).Cast(dtype).Item<int64_t>() != end.value()) {
-      Fail(ErrorCode::kTypeMismatch, kIntegers.name, ": ", dtype, " cannot hold ", end, ".");
+      Fail(ErrorCode::kTypeMismatch, kIntegers.name, ": ", dtype, " cannot hold ", end,
+           ".\nWiden the type.");
     }
   }
-  return Cast(
-      Apply(kIntegers, {NewRandomKey(graph.ir())}, {{"shape", shape}, {"count", high - low}}) + low,
-      dtype);
+  const SDVariable draws =
+      Apply(kIntegers, {NewRandomKey(graph.ir())}, {{"shape", shape}, {"count", high - low}});
+  return WithinType(Cast(draws + low, dtype), low, high - 1);
 }
 
 SDVariable RandomNormal(Graph& graph, const Dims& shape, const Operand& mean, const Operand& stddev,
@@ -257,8 +259,9 @@ SDVariable RandomBinomial(Graph& graph, const Dims& shape, const Dim& trials,
   const Ir::ScopedOrigin origin(ir, probability.location());
   const auto* variable = std::get_if<SDVariable>(&probability.value());
   const SDVariable p = variable ? *variable : Full(ir, {kDouble, {}}, 1) * probability;
-  return Apply(kBinomial, {NewRandomKey(ir), p},
-               {{"shape", shape}, {"dtype", dtype}, {"trials", trials}});
+  const SDVariable successes = Apply(kBinomial, {NewRandomKey(ir), p},
+                                     {{"shape", shape}, {"dtype", dtype}, {"trials", trials}});
+  return WithinType(successes, 0, trials);
 }
 
 SDVariable RandomCrop(const Input& x, const Dims& shape) {

@@ -51,5 +51,48 @@ TEST(MemoryTest, IsFlatOverAThousandShapes) {
   EXPECT_LT(Growth(300, 1100, run), 256 << 10);
 }
 
+std::string Kilobyte(int i) { return std::to_string(i) + std::string(1000, 'x'); }
+
+TEST(MemoryTest, StringsAreFreedWithTheirArrays) {
+  EXPECT_LT(Growth(100, 20'000, [](int i) { NDArray::FromStrings({1}, {Kilobyte(i)}); }), 16 << 10);
+
+  Graph graph;
+  const SDVariable reversed = Reverse(graph.Placeholder("words", DataType::kString, {2}), 0);
+  const NDArray latest = NDArray::Empty({3}, DataType::kString);
+  for (const Device device : {Device::kCpu, Device::kReference}) {
+    const Session session(graph, {.device = device});
+    const auto serve = [&](int i) {
+      const NDArray words = NDArray::FromStrings({2}, {Kilobyte(i), Kilobyte(-i)});
+      latest.At(i % 3).Assign(session.Eval({{"words", words}}, reversed).At(1));
+    };
+    EXPECT_LT(Growth(100, 3000, serve), 16 << 10);
+    EXPECT_EQ(latest.ToStrings(), (std::vector{Kilobyte(2997), Kilobyte(2998), Kilobyte(2999)}));
+  }
+}
+
+TEST(MemoryTest, StringsOutliveTheArraysThatTheyCameFrom) {
+  static const CustomOp kShout(
+      {.name = "shout", .kernel = [](const KernelCall& call) {
+         call.outputs[0].Assign(NDArray::FromStrings({1}, {call.inputs[0].ToStrings()[0] + "!"}));
+       }});
+  const auto word = [](const char* text) { return NDArray::FromStrings({1}, {text}); };
+  for (const Device device : {Device::kCpu, Device::kReference}) {
+    Graph graph = Classifier();
+    const SDVariable x = graph.Placeholder("word", DataType::kString, {1});
+    const SDVariable chosen = Select(Equal(x, x), kShout.Apply({x})[0], x);
+    const NDArray result =
+        Session(graph, {.device = device}).Eval({{"word", word("once")}}, Concat({chosen, x}, 0));
+    EXPECT_EQ(result.ToStrings(), (std::vector<std::string>{"once!", "once"}));
+
+    const SDVariable last = graph.Variable("last", word("first"), {.trainable = false});
+    graph.UpdateOnStep(last, x);
+    Feeds batch = Examples(2);
+    batch["word"] = word("second");
+    Trainer(graph, graph.Get("loss"), Sgd{}, {.device = device}).Step(batch);
+    batch.clear();
+    EXPECT_EQ(last.value().ToStrings()[0], "second");
+  }
+}
+
 }  // namespace
 }  // namespace cotangent
