@@ -118,8 +118,9 @@ NDArray ReadElements(SectionReader& in, const proto::Array& array) {
   if (dtype != DataType::kString) return in.ReadArray(shape, dtype);
 
   const NDArray positions = in.ReadArray(shape, DataType::kUInt64);
-  std::vector<StringId> listed(array.strings_size());
-  std::ranges::transform(array.strings(), listed.begin(), InternString);
+  const NDArray table = NDArray::FromStrings({array.strings_size()},
+                                             {array.strings().begin(), array.strings().end()});
+  const std::span listed(static_cast<const StringId*>(table.raw_data()), table.size());
   NDArray strings = NDArray::Empty(shape, dtype);
   auto* next = static_cast<StringId*>(strings.raw_data());
   for (const uint64_t position : std::span(positions.data<uint64_t>(), positions.size())) {
@@ -128,6 +129,7 @@ NDArray ReadElements(SectionReader& in, const proto::Array& array) {
     }
     *next++ = listed[position];
   }
+  KeepStrings(strings);
   return strings;
 }
 

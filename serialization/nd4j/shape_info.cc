@@ -6,6 +6,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/core/storage/strided_copy.h"
+#include "cotangent/core/storage/string_table.h"
 #include "cotangent/serialization/byte_order.h"
 #include "cotangent/serialization/byte_source.h"
 
@@ -122,6 +123,7 @@ NDArray ToArray(std::span<const int64_t> shape_info, const NDArray& buffer) {
   NDArray array = NDArray::Zeros(layout.shape, dtype);
   StridedCopy(layout, Layout::Dense(layout.shape), SizeOf(dtype))(buffer.Contiguous().raw_data(),
                                                                   array.raw_data());
+  KeepStrings(array);
   return array;
 }
 

@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "cotangent/core/integer_overflow.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/random_state.h"
 #include "cotangent/ops/control_flow.h"
@@ -378,6 +379,8 @@ class Importer {
 }  // namespace
 
 Graph Import(FileGraph file) {
+  const ScopedIntegerWrapping as_the_format_says;
+
   ResolveOps(file);
   ThreadTensorArrays(file);
   return Importer(std::move(file)).Build();

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/string_table.h"
 #include "cotangent/serialization/numpy/npy.h"
 
 namespace cotangent {
@@ -23,6 +24,7 @@ NDArray RowsOf(const NDArray& array, std::span<const int64_t> rows) {
   auto* to = static_cast<std::byte*>(batch.raw_data());
   for (size_t i = 0; i < rows.size(); ++i)
     std::memcpy(to + i * width, from + rows[i] * stride, width);
+  KeepStrings(batch);
   return batch;
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "cotangent/core/integer_overflow.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/import/converters.h"
@@ -367,6 +368,8 @@ Body Importer::BodyFrom(const proto::GraphProto& graph, const Scope& outer) {
 }  // namespace
 
 Graph Import(proto::ModelProto model, const std::optional<std::filesystem::path>& folder) {
+  const ScopedIntegerWrapping as_the_format_says;
+
   if (!model.has_graph()) Fail(ErrorCode::kCorruptData, "it is an ONNX model without a graph.");
   SeparateMergedWeights(model);
   return Importer(model, folder).Run();
