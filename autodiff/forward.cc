@@ -4,7 +4,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "cotangent/autodiff/activity.h"
+#include "cotangent/autodiff/exact_forms.h"
 #include "cotangent/autodiff/reverse.h"
+#include "cotangent/autodiff/singular_points.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/ops/arithmetic.h"
@@ -82,35 +84,64 @@ Variables TangentsOf(const ForwardNode& op, const Activity& activity) {
   return PushForward(decomposition, {op.inputs(), op.tangents()}).tangents;
 }
 
+class ForwardSweep {
+ public:
+  ForwardSweep(const Variables& outputs, const Variables& wrt)
+      : ir_(outputs.front().ir()),
+        wrt_(wrt),
+        activity_(FindActivity(outputs, wrt, Sweep::kForward)),
+        singular_points_(ir_, wrt, activity_) {}
+
+  void Run(const Variables& tangents) {
+    for (size_t i = 0; i < wrt_.size(); ++i) Add(wrt_[i], tangents[i]);
+    for (const NodeId id : activity_.nodes) Visit({ir_, ir_.node(id)});
+  }
+
+  Variables LookUp(Variables values) {
+    for (SDVariable& x : values) x = known_[x.id()];
+    return values;
+  }
+
+ private:
+  void Add(const SDVariable& value, const SDVariable& tangent) {
+    if (!tangent.valid() || !activity_.values.contains(value.id())) return;
+    if (tangent.dtype() != value.dtype() || !MayBeEqual(tangent.shape(), value.shape())) {
+      Fail(ErrorCode::kInternal, "a tangent rule gave ", tangent.type(), ", but ", value, ".");
+    }
+    SDVariable& sum = known_[value.id()];
+    sum = sum.valid() ? sum + tangent : tangent;
+  }
+
+  void Visit(const NodeView& op) {
+    Variables given = LookUp(op.inputs());
+    if (std::ranges::none_of(given, &SDVariable::valid)) return;
+    const Ir::ScopedOrigin origin(ir_, op.node().location);
+    if (const std::optional<ExactForm> form = AddExactForm(op, wrt_, activity_)) {
+      for (const NodeId id : form->nodes) Visit({ir_, ir_.node(id)});
+      Add(op.output(), LookUp({form->value}).front());
+      return;
+    }
+    const Variables pushed =
+        singular_points_.PushForward(op, std::move(given), [&](Variables tangents) {
+          return TangentsOf(NodeForward(ir_, op.node(), std::move(tangents)), activity_);
+        });
+    for (int i = 0; i < std::ssize(pushed); ++i) Add(op.output(i), pushed[i]);
+  }
+
+  Ir& ir_;
+  const Variables& wrt_;
+  Activity activity_;
+  SingularPoints singular_points_;
+  absl::flat_hash_map<ValueId, SDVariable> known_;
+};
+
 }  // namespace
 
 Variables Propagate(const Variables& outputs, const Variables& wrt, const Variables& tangents) {
   if (outputs.empty()) return {};
-  Ir& ir = outputs.front().ir();
-  const Activity activity = FindActivity(outputs, wrt, Sweep::kForward);
-  absl::flat_hash_map<ValueId, SDVariable> known;
-  const auto add = [&](const SDVariable& value, const SDVariable& tangent) {
-    if (!tangent.valid() || !activity.values.contains(value.id())) return;
-    if (tangent.dtype() != value.dtype() || !MayBeEqual(tangent.shape(), value.shape())) {
-      Fail(ErrorCode::kInternal, "a tangent rule gave ", tangent.type(), ", but ", value, ".");
-    }
-    SDVariable& sum = known[value.id()];
-    sum = sum.valid() ? sum + tangent : tangent;
-  };
-  const auto look_up = [&](Variables values) {
-    for (SDVariable& x : values) x = known[x.id()];
-    return values;
-  };
-
-  for (size_t i = 0; i < wrt.size(); ++i) add(wrt[i], tangents[i]);
-  for (const NodeId id : activity.nodes) {
-    const NodeForward op(ir, ir.node(id), look_up(ir.Handles(ir.node(id).inputs)));
-    if (std::ranges::none_of(op.tangents(), &SDVariable::valid)) continue;
-    const Ir::ScopedOrigin origin(ir, op.node().location);
-    const Variables pushed = TangentsOf(op, activity);
-    for (int i = 0; i < std::ssize(pushed); ++i) add(op.output(i), pushed[i]);
-  }
-  return look_up(outputs);
+  ForwardSweep sweep(outputs, wrt);
+  sweep.Run(tangents);
+  return sweep.LookUp(outputs);
 }
 
 }  // namespace cotangent

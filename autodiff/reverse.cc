@@ -1,13 +1,18 @@
 #include "cotangent/autodiff/reverse.h"
 
 #include <algorithm>
+#include <optional>
 #include <ranges>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "cotangent/autodiff/activity.h"
+#include "cotangent/autodiff/exact_forms.h"
+#include "cotangent/autodiff/singular_points.h"
+#include "cotangent/core/integer_overflow.h"
 #include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/rules/custom_registry.h"
 #include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/unary.h"
 
@@ -63,6 +68,61 @@ std::string ScopeFor(const NodeView& op, const std::string& outer) {
   return name.starts_with(outer) ? name.substr(0, name.rfind('/') + 1) : outer + name + '/';
 }
 
+class ReverseSweep {
+ public:
+  ReverseSweep(const Variables& outputs, const Variables& wrt)
+      : ir_(outputs.front().ir()),
+        wrt_(wrt),
+        activity_(FindActivity(outputs, wrt, Sweep::kReverse)),
+        singular_points_(ir_, wrt, activity_) {}
+
+  void Add(const Variables& values, const Variables& cotangents) {
+    for (size_t i = 0; i < values.size() && i < cotangents.size(); ++i) {
+      if (!cotangents[i].valid() || !activity_.values.contains(values[i].id())) continue;
+      SDVariable& sum = known_[values[i].id()];
+      sum = sum.valid() ? sum + cotangents[i] : cotangents[i];
+    }
+  }
+
+  Variables Run() {
+    for (const NodeId id : std::views::reverse(activity_.nodes)) Visit({ir_, ir_.node(id)});
+    return LookUp(wrt_);
+  }
+
+ private:
+  Variables LookUp(Variables values) {
+    for (SDVariable& x : values) x = known_[x.id()];
+    return values;
+  }
+
+  void Visit(const NodeView& op) {
+    Variables given = LookUp(op.outputs());
+    if (std::ranges::none_of(given, &SDVariable::valid)) return;
+    const Ir::ScopedOrigin origin(ir_, op.node().location);
+    std::string& scope = ir_.names().scope;
+    const absl::Cleanup restore = [&scope, outer = std::exchange(scope, ScopeFor(op, scope))] {
+      scope = outer;
+    };
+    if (const std::optional<ExactForm> form = AddExactForm(op, wrt_, activity_)) {
+      Add({form->value}, given);
+      for (const NodeId id : std::views::reverse(form->nodes)) Visit({ir_, ir_.node(id)});
+      return;
+    }
+    std::vector<bool> wanted(op.input_count());
+    for (int i = 0; i < op.input_count(); ++i)
+      wanted[i] = activity_.values.contains(op.node().inputs[i]);
+    Add(op.inputs(), singular_points_.PullBack(op, std::move(given), [&](Variables cotangents) {
+      return PullBackThrough(op, std::move(cotangents), wanted);
+    }));
+  }
+
+  Ir& ir_;
+  const Variables& wrt_;
+  Activity activity_;
+  SingularPoints singular_points_;
+  absl::flat_hash_map<ValueId, SDVariable> known_;
+};
+
 }  // namespace
 
 Variables PullBackThrough(const NodeView& op, Variables cotangents, std::vector<bool> wanted) {
@@ -87,40 +147,17 @@ Variables Backpropagate(const Variables& outputs, const Variables& cotangents,
   for (size_t i = 0; i < outputs.size() && i < cotangents.size(); ++i) {
     if (cotangents[i].valid()) seeded.push_back(outputs[i]);
   }
-  const Activity activity = FindActivity(seeded, wrt, Sweep::kReverse);
-  absl::flat_hash_map<ValueId, SDVariable> known;
-  const auto add = [&](const Variables& values, const Variables& terms) {
-    for (size_t i = 0; i < values.size() && i < terms.size(); ++i) {
-      if (!terms[i].valid() || !activity.values.contains(values[i].id())) continue;
-      SDVariable& sum = known[values[i].id()];
-      sum = sum.valid() ? sum + terms[i] : terms[i];
-    }
-  };
-  const auto look_up = [&](Variables values) {
-    for (SDVariable& x : values) x = known[x.id()];
-    return values;
-  };
-
-  add(outputs, cotangents);
-  for (const NodeId id : std::views::reverse(activity.nodes)) {
-    const NodeView op(outputs.front().ir(), outputs.front().ir().node(id));
-    Variables given = look_up(op.outputs());
-    if (std::ranges::none_of(given, &SDVariable::valid)) continue;
-    std::vector<bool> wanted(op.input_count());
-    for (int i = 0; i < op.input_count(); ++i)
-      wanted[i] = activity.values.contains(op.node().inputs[i]);
-    const Ir::ScopedOrigin origin(op.ir(), op.node().location);
-    std::string& scope = op.ir().names().scope;
-    const absl::Cleanup restore = [&scope, outer = std::exchange(scope, ScopeFor(op, scope))] {
-      scope = outer;
-    };
-    add(op.inputs(), PullBackThrough(op, std::move(given), std::move(wanted)));
-  }
-  return look_up(wrt);
+  if (seeded.empty()) return Variables(wrt.size());
+  ReverseSweep sweep(seeded, wrt);
+  sweep.Add(outputs, cotangents);
+  return sweep.Run();
 }
 
 Variables Decompose(const NodeView& op, const Variables& inputs) {
   const ScopedDefaultFloatType whoever_asks(DataType::kFloat32);
+  // The function that a user calls puts any check for overflow after the op.
+  std::optional<ScopedIntegerWrapping> as_saved;
+  if (!FindCustomOp(op.descriptor().name)) as_saved.emplace();
   if (!op.descriptor().backward_of) return op.descriptor().decompose(op, inputs);
 
   // The forward outputs are ignored and computed again, so that they carry their own derivatives.

@@ -84,12 +84,13 @@ const OpDescriptor& kTimesOneMinus =
 const OpDescriptor& kRectifiedTanh =
     UnaryFloatComposite("rectified_tanh", "max(tanh(x), 0).", [](V x) { return Relu(Tanh(x)); });
 
-// With the sign taken into the numerator, so that the slope at 0 is right.
+// With the sign taken into the numerator, and |t| as a branch, so that the derivatives at 0 are
+// right.
 const OpDescriptor& kRationalTanh = UnaryFloatComposite(
     "rational_tanh", "A rational function that is close to 1.7159 tanh(2 x / 3).", [](V x) {
       constexpr double kSaturated = 1e5;  // The fourth power has not overflowed yet.
       const SDVariable t = Minimum(Maximum(x * (2.0 / 3), -kSaturated), kSaturated);
-      const SDVariable u = Abs(t);
+      const SDVariable u = Select(t < 0, -t, t);
       const SDVariable factor = 1 + u * (1 + 1.41645 * Square(u));
       return 1.7159 * t * factor / (1 + u * factor);
     });

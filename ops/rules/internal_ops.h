@@ -21,6 +21,10 @@ SDVariable Arange(Ir& ir, const Dim& count, DataType dtype);
 SDVariable Eye(Ir& ir, const Dim& rows, const EyeOptions& options);
 SDVariable Tri(Ir& ir, const Dim& rows, const EyeOptions& options);
 
+// `derivative`, marked as taken at a kink in `x` where the mask holds: its own derivatives by `x`
+// are NaN there. `x` and the mask broadcast to it.
+SDVariable MarkKink(const SDVariable& derivative, const SDVariable& x, const SDVariable& where);
+
 // The adjoint of `Gather`: zeros with `size` positions along `axis`, to which each update is added
 // at its index.
 SDVariable ScatterAdd(const Input& updates, const Input& indices, const Dim& size,

@@ -1,5 +1,7 @@
 #include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/logic.h"
 #include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/slicing.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/validation/op_case.h"
@@ -56,6 +58,9 @@ void AddArithmeticCases(CaseTable& table) {
   table.Add("chain_mul", "finite slopes", {"[0, 2, -3]", "[4, 5, 0]"}, chain_mul, {"[0, 10, 0]"});
   table.AddForward("chain_mul", "a zero cotangent wins", {"[0, 0, nan, 2]", "[inf, nan, 0, inf]"},
                    chain_mul, {"[0, 0, nan, inf]"});
+
+  table.Add("kink", "a mask that holds nowhere", {"[[1, 2], [3, 4]]", "[5, 6]"},
+            [](In x) { return MarkKink(x[0], x[1], x[1] < 0); }, {"[[1, 2], [3, 4]]"});
 
   const auto div = [](In x) { return x[0] / x[1]; };
   table.Add("div", "a broadcast divisor", {"[[1, -3], [5, 6]]", "[4, -2]"}, div,
