@@ -5,8 +5,8 @@
 namespace cotangent {
 
 std::string_view Version() {
-  static const std::string kVersion =
-      Text(COTANGENT_VERSION_MAJOR, '.', COTANGENT_VERSION_MINOR, '.', COTANGENT_VERSION_PATCH);
+  static const auto& kVersion = *new std::string(
+      Text(COTANGENT_VERSION_MAJOR, '.', COTANGENT_VERSION_MINOR, '.', COTANGENT_VERSION_PATCH));
   return kVersion;
 }
 

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <cstdlib>
 #include <oneapi/dnnl/dnnl.hpp>
 
+#include "absl/cleanup/cleanup.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/allocator.h"
 
@@ -41,7 +44,9 @@ class Primitive {
 
   // The arrays in the order of their roles, then the scratch memory.
   void Run(std::initializer_list<const void*> arrays) const {
-    thread_local const dnnl::stream stream(Engine());
+    // A stream for the CPU is cheap. One that outlived the call could be gone by the time that a
+    // static destructor runs a session.
+    const dnnl::stream stream(Engine());
     std::array<dnnl::memory, 4> memories;
     std::array<dnnl_exec_arg_t, 4> arguments;
     for (size_t i = 0; i < roles_.size(); ++i) {
@@ -138,8 +143,18 @@ VendorKernel MatMul(const Layout& a, const Layout& b) {
                                         std::byte* scratch) { multiply.Run({x, y, z, scratch}); }};
 }
 
+// oneDNN destroys its lists of implementations at exit. Its primitives still run after that, but it
+// cannot make any more.
+constinit std::atomic<bool> is_exiting = false;
+
+// `has_handler` is the flag for this kind of primitive, each of which has a list of its own.
 template <typename Make>
-std::optional<VendorKernel> UnlessDeclined(const Make& make) {
+std::optional<VendorKernel> UnlessDeclined(std::atomic<bool>& has_handler, const Make& make) {
+  if (is_exiting) return std::nullopt;
+  // A handler that is registered after a list has been made runs before that list is destroyed.
+  const absl::Cleanup watch_exit = [&] {
+    if (!has_handler.exchange(true)) std::atexit([] { is_exiting = true; });
+  };
   try {
     return make();
   } catch (const dnnl::error& error) {
@@ -151,12 +166,15 @@ std::optional<VendorKernel> UnlessDeclined(const Make& make) {
 }  // namespace
 
 std::optional<VendorKernel> MakeMatMul(const Layout& a, const Layout& b) {
-  return UnlessDeclined([&] { return MatMul(a, b); });
+  static constinit std::atomic<bool> has_handler = false;
+  return UnlessDeclined(has_handler, [&] { return MatMul(a, b); });
 }
 
 std::optional<VendorKernel> MakeConvolution(ConvolutionPass pass, const WindowGeometry& geometry,
                                             int64_t filters, int64_t groups) {
-  return UnlessDeclined([&] { return Convolution(pass, geometry, filters, groups); });
+  static constinit std::array<std::atomic<bool>, 3> has_handler = {};
+  return UnlessDeclined(has_handler[static_cast<int>(pass)],
+                        [&] { return Convolution(pass, geometry, filters, groups); });
 }
 
 }  // namespace cotangent::cpu

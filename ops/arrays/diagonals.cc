@@ -17,7 +17,7 @@
 namespace cotangent {
 namespace {
 
-const std::vector<AttributeSpec> kOffset = {{"offset", AttributeType::kDim}};
+const auto& kOffset = *new std::vector<AttributeSpec>{{"offset", AttributeType::kDim}};
 
 // The elements of a matrix, to be compared with one of its diagonals.
 class Cells {

@@ -30,16 +30,17 @@ constexpr auto kRoundings =
     std::to_array<std::string_view>({"half_up", "half_down", "floor", "ceil"});
 
 // Each list has an entry for each of the axes. "sizes" are those of the node's own result.
-const std::vector<AttributeSpec> kResizeAttributes = {{"axes", AttributeType::kDims},
-                                                      {"sizes", AttributeType::kDims},
-                                                      {"numerators", AttributeType::kDims},
-                                                      {"denominators", AttributeType::kDims},
-                                                      {"method", AttributeType::kString},
-                                                      {"coordinates", AttributeType::kString},
-                                                      {"rounding", AttributeType::kString},
-                                                      {"antialias", AttributeType::kBool},
-                                                      {"exclude_outside", AttributeType::kBool},
-                                                      {"cubic_coefficient", AttributeType::kFloat}};
+const auto& kResizeAttributes =
+    *new std::vector<AttributeSpec>{{"axes", AttributeType::kDims},
+                                    {"sizes", AttributeType::kDims},
+                                    {"numerators", AttributeType::kDims},
+                                    {"denominators", AttributeType::kDims},
+                                    {"method", AttributeType::kString},
+                                    {"coordinates", AttributeType::kString},
+                                    {"rounding", AttributeType::kString},
+                                    {"antialias", AttributeType::kBool},
+                                    {"exclude_outside", AttributeType::kBool},
+                                    {"cubic_coefficient", AttributeType::kFloat}};
 
 ResizeOptions OptionsOf(const NodeView& op) {
   const double coefficient = op.Get<double>("cubic_coefficient");

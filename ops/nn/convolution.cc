@@ -16,7 +16,8 @@
 namespace cotangent {
 namespace {
 
-const std::vector<AttributeSpec> kConvAttributes = Window::Specs({{"groups", AttributeType::kInt}});
+const auto& kConvAttributes =
+    *new std::vector<AttributeSpec>(Window::Specs({{"groups", AttributeType::kInt}}));
 
 int64_t Groups(const NodeView& op) {
   RequireAtLeast({op.Get<int64_t>("groups")}, 1, "the number of groups");

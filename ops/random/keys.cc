@@ -11,7 +11,7 @@
 namespace cotangent {
 namespace {
 
-const TensorType kKeyType = {DataType::kUInt64, {2}};
+const auto& kKeyType = *new TensorType{DataType::kUInt64, {2}};
 
 const OpDescriptor& kRandomKey = RegisterOp({
     .name = "random_key",

@@ -9,7 +9,7 @@ namespace {
 
 using enum ErrorCode;
 
-const Dims kShape = {2, 3};
+const auto& kShape = *new Dims{2, 3};
 
 // A handle that lasts for the expression that it is made in.
 struct GraphOf {

@@ -87,8 +87,8 @@ SDVariable ToSpace(const SDVariable& x, const Dims& block, Destination from) {
   return Reshape(Transpose(Reshape(x, gathered), order), Enlarged(coarse, block));
 }
 
-const std::vector<AttributeSpec> kDepthAttributes = {{"block", AttributeType::kDims},
-                                                     {"channel_major", AttributeType::kBool}};
+const auto& kDepthAttributes = *new std::vector<AttributeSpec>{
+    {"block", AttributeType::kDims}, {"channel_major", AttributeType::kBool}};
 
 Destination Depth(Op op) {
   return op.Get<bool>("channel_major") ? kAfterChannels : kBeforeChannels;
@@ -112,9 +112,10 @@ const OpDescriptor& kDepthToSpace = RegisterOp({
     },
 });
 
-const std::vector<AttributeSpec> kBatchAttributes = {{"block", AttributeType::kDims},
-                                                     {"pads_before", AttributeType::kDims},
-                                                     {"pads_after", AttributeType::kDims}};
+const auto& kBatchAttributes =
+    *new std::vector<AttributeSpec>{{"block", AttributeType::kDims},
+                                    {"pads_before", AttributeType::kDims},
+                                    {"pads_after", AttributeType::kDims}};
 
 Dims Pads(Op op, std::string_view name) { return Channeled(0, 0, PerSpatialAxis(op, name, 0)); }
 
