@@ -103,17 +103,18 @@ Tensor UnfoldTaps(PlanBuilder& plan, const NodeView& op) {
 }  // namespace
 
 bool LowerMovement(PlanBuilder& plan, const NodeView& op) {
-  static const std::map<std::string_view, Tensor (*)(PlanBuilder&, const NodeView&)> kLowerings = {
-      {"literal", Literal},
-      {"arange", Arange},
-      {"reshape", Reshape},
-      {"transpose", Transpose},
-      {"broadcast_to", Broadcast},
-      {"slice", Slice},
-      {"pad", Pad},
-      {"concat", Concat},
-      {"unfold", UnfoldTaps},
-  };
+  static const auto& kLowerings =
+      *new std::map<std::string_view, Tensor (*)(PlanBuilder&, const NodeView&)>{
+          {"literal", Literal},
+          {"arange", Arange},
+          {"reshape", Reshape},
+          {"transpose", Transpose},
+          {"broadcast_to", Broadcast},
+          {"slice", Slice},
+          {"pad", Pad},
+          {"concat", Concat},
+          {"unfold", UnfoldTaps},
+      };
   const auto lowering = kLowerings.find(op.descriptor().name);
   if (lowering == kLowerings.end()) return false;
   plan.Bind(op.output(), lowering->second(plan, op));

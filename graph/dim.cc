@@ -197,7 +197,7 @@ Dim Broadcast(const Dims& sizes) {
 }  // namespace
 
 const std::vector<DimTerm>& DimExpression::Terms(const Dim& dim) {
-  static const std::vector<DimTerm> kNone;
+  static const auto& kNone = *new std::vector<DimTerm>;
   return dim.terms_ ? *dim.terms_ : kNone;
 }
 

@@ -26,7 +26,7 @@ bool HoldsDims(DataType dtype) {
 }
 
 bool MovesElements(std::string_view op) {
-  static const std::set<std::string_view> kOps = {
+  static const auto& kOps = *new std::set<std::string_view>{
       "broadcast_to", "concat",   "ensure_shape", "expand_dims", "flatten",
       "gather",       "identity", "reshape",      "slice",       "split",
       "squeeze",      "stack",    "tile",         "transpose",   "unstack"};
@@ -37,7 +37,7 @@ using Rule = Dim (*)(const Dims&);
 
 // Division is here only for sizes, where rounding down and towards zero agree.
 const std::map<std::string_view, Rule>& ElementwiseRules() {
-  static const std::map<std::string_view, Rule> kRules = {
+  static const auto& kRules = *new std::map<std::string_view, Rule>{
       {"abs", [](const Dims& x) { return MaxDim(x[0], 0 - x[0]); }},
       {"add", [](const Dims& x) { return x[0] + x[1]; }},
       {"and", [](const Dims& x) { return x[0] * x[1]; }},

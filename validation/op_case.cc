@@ -10,7 +10,7 @@ namespace cotangent {
 namespace {
 
 auto& Families() {
-  static std::vector<void (*)(CaseTable&)> families;
+  static auto& families = *new std::vector<void (*)(CaseTable&)>;
   return families;
 }
 

@@ -275,7 +275,7 @@ std::string LabelOf(const FileNode& node) {
 FileGraph Decode(std::string_view bytes) { return Decoder(bytes.size()).Decode(Verified(bytes)); }
 
 DataType TypeWithCode(int64_t code) {
-  static const std::map<flat::Type, DataType> kTypes = {
+  static const auto& kTypes = *new std::map<flat::Type, DataType>{
       {flat::Type::Bool, DataType::kBool},       {flat::Type::Utf8, DataType::kString},
       {flat::Type::Float16, DataType::kFloat16}, {flat::Type::BFloat16, DataType::kBFloat16},
       {flat::Type::Float32, DataType::kFloat32}, {flat::Type::Float64, DataType::kFloat64},

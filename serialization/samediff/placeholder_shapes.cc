@@ -12,7 +12,7 @@ namespace cotangent::samediff {
 namespace {
 
 // The usual rank of each of an op's first inputs.
-const std::map<std::string, std::vector<int>> kRanks = {
+const auto& kRanks = *new std::map<std::string, std::vector<int>>{
     {"matmul", {2, 2}},
     {"xw_plus_b", {2, 2, 1}},
     {"relu_layer", {2, 2, 1}},
@@ -61,7 +61,7 @@ int DemandedRank(const FileNode& node, size_t input) {
 
 // Whether the result usually has the rank of the first input.
 bool KeepsRank(const FileNode& node) {
-  static const std::set<std::string_view> kElementwise = {
+  static const auto& kElementwise = *new std::set<std::string_view>{
       "identity", "cast", "add",     "subtract", "multiply", "divide",
       "relu",     "tanh", "sigmoid", "biasadd",  "dropout"};
   return Steers(node.op) || kElementwise.contains(node.op) || node.scalar ||

@@ -17,7 +17,7 @@ struct Access {
   bool writes;
 };
 
-const std::map<std::string, Access> kAccesses = {
+const auto& kAccesses = *new std::map<std::string, Access>{
     {"read_list", {1, false}},  {"gather_list", {1, false}}, {"size_list", {0, false}},
     {"stack_list", {0, false}}, {"write_list", {2, true}},   {"scatter_list", {2, true}},
     {"split_list", {2, true}},

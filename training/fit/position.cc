@@ -10,7 +10,7 @@ namespace cotangent {
 namespace {
 
 constexpr const char* kTally = "run/epoch";
-const TensorType kTallyType = {DataType::kFloat64, {5}};
+const auto& kTallyType = *new TensorType{DataType::kFloat64, {5}};
 
 EpochTally TallyIn(const RunRecord& record, int64_t rows) {
   const std::optional<NDArray> item = record.Find(kTally, kTallyType);

@@ -153,7 +153,7 @@ struct Step : Update {
 // What is taken from the weight.
 using Formula = SDVariable (*)(const Step& u);
 
-const std::map<std::string, Formula> kUpdaters = {
+const auto& kUpdaters = *new std::map<std::string, Formula>{
     {"NoOp", [](const Step& u) { return u.gradient; }},
     {"Sgd", [](const Step& u) { return u.Narrowed(u.rate()) * u.gradient; }},
     {"Nesterovs",

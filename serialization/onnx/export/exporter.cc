@@ -19,14 +19,14 @@ namespace {
 constexpr int64_t kLeastInitializerBytes = 1 << 16;
 
 const Emitter* FindEmitter(std::string_view op) {
-  static const auto kTable = [] {
+  static const auto& kTable = *new auto([] {
     std::map<std::string_view, Emitter> table;
     for (const auto family : {ArrayEmitters, ControlFlowEmitters, ElementwiseEmitters,
                               LayerEmitters, ReductionEmitters}) {
       for (const Emitter& emitter : family()) table.emplace(emitter.op, emitter);
     }
     return table;
-  }();
+  }());
   const auto entry = kTable.find(op);
   return entry == kTable.end() ? nullptr : &entry->second;
 }

@@ -10,7 +10,7 @@
 namespace cotangent::onnx {
 
 const Converter* FindConverter(std::string_view op) {
-  static const auto kTable = [] {
+  static const auto& kTable = *new auto([] {
     std::map<std::string_view, Converter> table;
     for (const auto family :
          {ControlFlowConverters, ElementwiseConverters, IndexingConverters, LayerConverters,
@@ -20,7 +20,7 @@ const Converter* FindConverter(std::string_view op) {
       for (const Converter& converter : family()) table.emplace(converter.op, converter);
     }
     return table;
-  }();
+  }());
   const auto entry = kTable.find(op);
   return entry == kTable.end() ? nullptr : &entry->second;
 }

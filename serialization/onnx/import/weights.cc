@@ -12,7 +12,7 @@ namespace {
 // all `kOperand`.
 const std::map<std::string_view, std::vector<Role>>& InputRoles() {
   using enum Role;
-  static const std::map<std::string_view, std::vector<Role>> kRoles = {
+  static const auto& kRoles = *new std::map<std::string_view, std::vector<Role>>{
       {"BatchNormalization", {kOperand, kWeight, kWeight, kFrozen}},
       {"Clip", {kOperand, kFrozen}},
       {"Conv", {kOperand, kWeight}},

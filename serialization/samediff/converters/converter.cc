@@ -37,7 +37,7 @@ int64_t HashOf(std::string_view name) {
 std::vector<std::string_view> Converter::Names() const { return absl::StrSplit(names_, ' '); }
 
 std::span<const Converter> AllConverters() {
-  static const Converters kAll = [] {
+  static const auto& kAll = *new Converters([] {
     Converters all;
     for (const auto family : {BinaryConverters, GeneratorConverters, ImageConverters,
                               IndexingConverters, LayerConverters, LinalgConverters, LossConverters,
@@ -46,18 +46,18 @@ std::span<const Converter> AllConverters() {
       for (const Converter& converter : family()) all.push_back(converter);
     }
     return all;
-  }();
+  }());
   return kAll;
 }
 
 const Converter* FindConverter(const FileNode& node) {
-  static const auto kByHash = [] {
+  static const auto& kByHash = *new auto([] {
     std::unordered_map<int64_t, const Converter*> table;
     for (const Converter& converter : AllConverters()) {
       for (const std::string_view name : converter.Names()) table[HashOf(name)] = &converter;
     }
     return table;
-  }();
+  }());
   for (const int64_t hash : {HashOf(node.op), node.hash}) {
     if (const auto found = kByHash.find(hash); found != kByHash.end()) return found->second;
   }

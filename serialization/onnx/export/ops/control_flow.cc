@@ -8,8 +8,8 @@
 namespace cotangent::onnx {
 namespace {
 
-const TensorType kCount = {DataType::kInt64, {}};
-const TensorType kVerdict = {DataType::kBool, {}};
+const auto& kCount = *new TensorType{DataType::kInt64, {}};
+const auto& kVerdict = *new TensorType{DataType::kBool, {}};
 
 Names NamesOf(const std::vector<Port>& ports) {
   Names names(ports.size());

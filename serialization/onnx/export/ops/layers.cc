@@ -183,10 +183,11 @@ bool HasFixedSizes(const Site& site) {
 }
 
 Name Resized(const Site& site) {
-  static const std::map<std::string, std::string> kRoundings = {{"half_up", "round_prefer_ceil"},
-                                                                {"half_down", "round_prefer_floor"},
-                                                                {"floor", "floor"},
-                                                                {"ceil", "ceil"}};
+  static const auto& kRoundings =
+      *new std::map<std::string, std::string>{{"half_up", "round_prefer_ceil"},
+                                              {"half_down", "round_prefer_floor"},
+                                              {"floor", "floor"},
+                                              {"ceil", "ceil"}};
   const auto& method = site.Get<std::string>("method");
   const Dims& axes = site.Get<Dims>("axes");
   if (HasFixedSizes(site) || !AllConstant(axes)) return "";

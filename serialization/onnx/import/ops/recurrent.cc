@@ -31,7 +31,7 @@ class Activations {
 
   GateActivation Next(GateFunction otherwise) {
     using enum GateFunction;
-    static const std::map<std::string, std::pair<GateFunction, int>> kKnown = {
+    static const auto& kKnown = *new std::map<std::string, std::pair<GateFunction, int>>{
         {"affine", {kAffine, 2}},
         {"elu", {kElu, 1}},
         {"hardsigmoid", {kHardSigmoid, 2}},
