@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "cotangent/cli/array_source.h"
 #include "cotangent/core/message.h"
+#include "cotangent/serialization/atomic_file.h"
 #include "cotangent/serialization/file_format.h"
 #include "cotangent/serialization/onnx/data_files.h"
 
@@ -18,15 +19,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The absolute path with no links or dots. A write follows even a link to a file that does not
-// exist yet, which `fs::weakly_canonical` does not.
+// The absolute path with no links or dots, also of a file that does not exist yet.
 fs::path Resolved(fs::path path) {
-  constexpr int kMostLinks = 40;
   std::error_code error;
-  path = fs::absolute(path, error);
-  for (int i = 0; i < kMostLinks && fs::is_symlink(path, error); ++i) {
-    path = path.parent_path() / fs::read_symlink(path, error);
-  }
+  path = FollowLinks(fs::absolute(path, error));
   const fs::path resolved = fs::weakly_canonical(path, error);
   if (error) return path;
   return resolved.has_filename() ? resolved : resolved.parent_path();

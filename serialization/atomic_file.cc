@@ -22,19 +22,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kCannotWrite = "cannot write it";
 
-// Unlike `fs::canonical`, this follows a link to a file that does not exist yet. After a loop of
-// links it gives up, and `stat` reports the loop.
-fs::path FollowLinks(fs::path path) {
-  constexpr int kMostLinks = 40;
-  for (int i = 0; i < kMostLinks; ++i) {
-    std::error_code not_a_link;
-    const fs::path target = fs::read_symlink(path, not_a_link);
-    if (not_a_link) break;
-    path = path.parent_path() / target;
-  }
-  return path;
-}
-
 fs::path FolderOf(const fs::path& file) {
   return file.has_parent_path() ? file.parent_path() : ".";
 }
@@ -86,6 +73,17 @@ void CopyOwnerAndMode(const struct stat& old, const fs::path& path) {
 }
 
 }  // namespace
+
+fs::path FollowLinks(fs::path path) {
+  constexpr int kMostLinks = 40;
+  for (int i = 0; i < kMostLinks; ++i) {
+    std::error_code not_a_link;
+    const fs::path target = fs::read_symlink(path, not_a_link);
+    if (not_a_link) break;
+    path = path.parent_path() / target;
+  }
+  return path;
+}
 
 void CheckWritable(const fs::path& path) try {
   CheckReplaceable(path);

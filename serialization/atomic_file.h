@@ -17,6 +17,10 @@ namespace cotangent {
 
 void WriteAtomically(const std::filesystem::path& path, absl::FunctionRef<void(ByteSink)> write);
 
+// The file that a write to `path` replaces. Unlike `canonical`, this follows a link to a file that
+// does not exist yet. After a loop of links it gives up, and the write reports the loop.
+std::filesystem::path FollowLinks(std::filesystem::path path);
+
 // Throws what writing there would, but for a lack of room. It leaves the folder as it was.
 void CheckWritable(const std::filesystem::path& path);
 

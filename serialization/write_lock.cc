@@ -9,6 +9,7 @@
 
 #include "absl/crc/crc32c.h"
 #include "cotangent/core/message.h"
+#include "cotangent/serialization/atomic_file.h"
 #include "cotangent/serialization/byte_source.h"
 
 namespace cotangent {
@@ -18,9 +19,7 @@ namespace fs = std::filesystem;
 
 // A hash stands for the name, which may already be as long as names can be.
 fs::path LockFileFor(const fs::path& file) {
-  fs::path target = fs::absolute(file);
-  for (int i = 0; i < 40 && fs::is_symlink(target); ++i)
-    target = target.parent_path() / fs::read_symlink(target);
+  const fs::path target = FollowLinks(file);
   const auto hash = static_cast<uint32_t>(absl::ComputeCrc32c(target.filename().native()));
   return target.parent_path() / Text(".cotangent-", std::hex, hash, ".lock");
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/base/no_destructor.h"
 #include "absl/container/inlined_vector.h"
 #include "cotangent/compiler/movement.h"
 #include "cotangent/executors/control_flow.h"
@@ -132,8 +133,8 @@ class CpuBackend final : public Backend {
 }  // namespace
 
 PlanOptions& CpuPlanOptions() {
-  thread_local PlanOptions options;
-  return options;
+  thread_local absl::NoDestructor<PlanOptions> options;
+  return *options;
 }
 
 std::unique_ptr<Backend> MakeCpuBackend(const SessionOptions& options) {

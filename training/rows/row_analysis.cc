@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "cotangent/autodiff/reverse.h"
+#include "cotangent/autodiff/value_facts.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/arithmetic.h"
@@ -17,10 +18,6 @@ namespace {
 using enum RowRole::Kind;
 
 RowRole Guess(RowRole::Kind kind = kMean) { return {.kind = kind, .is_guess = true}; }
-
-bool IsOneOf(std::string_view op, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, op) != names.end();
-}
 
 bool HasOneElement(const SDVariable& x) {
   return std::ranges::all_of(x.shape(), [](const Dim& size) { return size == 1; });
@@ -54,17 +51,6 @@ Dim Essential(const Dim& count) {
   }
   terms.front().coefficient = 1;
   return DimExpression::Sum(0, std::move(terms));
-}
-
-std::optional<double> ConstantOf(SDVariable x) {
-  if (!HasOneElement(x) || x.dtype() == DataType::kString) return std::nullopt;
-  while (x.op() == "cast" || x.op() == "reshape") x = x.inputs().front();
-  if (x.kind() == VariableKind::kConstant) return x.value().Item<double>();
-  if (x.op() != "literal" && x.op() != "dim_values") return std::nullopt;
-  const NodeView op(x.ir(), x.ir().node(x.ir().value(x.id()).producer));
-  if (x.op() == "literal") return op.Get<NDArray>("value").Item<double>();
-  const Dim& size = op.Get<Dims>("dims").front();
-  return size.is_constant() ? std::optional<double>(size.value()) : std::nullopt;
 }
 
 // A norm's own is scaled by the greatest element, which hides that it is the root of a sum.
@@ -198,8 +184,9 @@ bool RowAnalysis::KeepsRows(const NodeView& op, const SDVariable& output) const 
 // With a fixed batch size, a mean is a sum that is scaled by a number. In the user's own formula,
 // halving is not taken for the mean of two rows.
 bool RowAnalysis::DividesByFixedBatch(const NodeView& op, int scaled) const {
+  if (!rows_.is_constant()) return false;
   const std::optional<double> number = ConstantOf(op.input(1 - scaled));
-  if (!rows_.is_constant() || !number) return false;
+  if (!number) return false;
   const bool divides = op.descriptor().name == "div";
   if (rows_.value() <= 2 && !(divides && open_decompositions_ > 0)) return false;
   const double multiple = std::abs(divides ? *number : 1 / *number) / rows_.value();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cotangent/autodiff/reverse.h"
+#include "cotangent/autodiff/value_facts.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/arithmetic.h"
@@ -109,7 +110,7 @@ SDVariable SplitLoss::Merged(const SDVariable& x, const RowAnalysis& analysis) {
 
     SDVariable merged;
     if (role.kind == kFormula) {
-      const NodeView op(ir_, ir_.node(ir_.value(role.definition.id()).producer));
+      const NodeView op = *ProducerOf(role.definition);
       const std::string& name = op.descriptor().name;
       merged =
           OnlyRearranges(name) || name == "cast" ? inputs.front() : Reapply(op, inputs).front();

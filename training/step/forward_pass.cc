@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cotangent/autodiff/value_facts.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/random_state.h"
@@ -26,9 +27,7 @@ Variables InTraining(const NodeView& op, const ForwardPass::Options& options) {
   if (name == "select" && op.input(0).op() == "is_training" &&
       op.input(1).type() == op.output().type()) {
     const SDVariable inferred = op.input(2);
-    const bool is_frozen =
-        inferred.op() == "batch_norm" &&
-        IsFrozenNorm({op.ir(), op.ir().node(op.ir().value(inferred.id()).producer)});
+    const bool is_frozen = inferred.op() == "batch_norm" && IsFrozenNorm(*ProducerOf(inferred));
     return {is_frozen ? inferred : op.input(1)};
   }
   const DataType dtype = op.output().dtype();
