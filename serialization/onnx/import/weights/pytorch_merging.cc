@@ -226,7 +226,7 @@ class Separator {
     for (proto::NodeProto* node : call.nodes) {
       if (!TakesBias(*node) || node->input_size() != 2) continue;
       const Initializer* weights = initializers_.FindFloats(node->input(1));
-      if (!weights || weights->array.rank() < 2) continue;
+      if (!weights || weights->array.rank() < 2 || weights->array.size() == 0) continue;
       const bool by_rows = node->op_type() == "Conv" || IntAttribute(*node, "transB", 0) != 0;
       const int64_t groups =
           std::clamp<int64_t>(IntAttribute(*node, "group", 1), 0, weights->array.dim(0));
