@@ -139,7 +139,7 @@ class NDArray {
   }
   template <Element T>
   void Set(const std::vector<int64_t>& index, T value) const {
-    AtIndex(index).Assign(Scalar(value).Cast(dtype_));
+    AtIndex(index).WriteItem(Scalar(value));
   }
   // The element of an array that has exactly one.
   template <Element T = double>
@@ -206,7 +206,7 @@ class NDArray {
   void Put(const std::vector<Index>& indices, const NDArray& source) const;
 
   // Strings can be filled only with 0, which stands for the empty one. An integer type must hold a
-  // finite value, here as in `Full`, `Arange`, `Linspace` and `RandomUniform`.
+  // finite value, here as in `Set`, `Full`, `Arange`, `Linspace` and `RandomUniform`.
   void Fill(double value) const;
 
   // For the library's own use: whether nothing else shares this array's memory. Of wrapped memory
@@ -221,6 +221,7 @@ class NDArray {
   // `Assign` from the other device.
   void Transfer(const NDArray& source) const;
   void ReadItem(void* item, DataType dtype) const;
+  void WriteItem(const NDArray& scalar) const;
   NDArray AtIndex(const std::vector<int64_t>& index) const;
   Layout layout() const;
   NDArray WithLayout(Layout layout) const;

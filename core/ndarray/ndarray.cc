@@ -173,6 +173,11 @@ void NDArray::ReadItem(void* item, DataType dtype) const {
   Convert(data_, dtype_, item, dtype, 1);
 }
 
+void NDArray::WriteItem(const NDArray& scalar) const {
+  RequireFits(scalar.Item<double>(), dtype_, "the value");
+  Assign(scalar.Cast(dtype_));
+}
+
 Layout NDArray::layout() const { return {shape_, strides_}; }
 
 bool NDArray::IsContiguous(Order order) const {

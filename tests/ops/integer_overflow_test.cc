@@ -50,6 +50,7 @@ TEST_P(IntegerOverflowTest, RangesAndFillsMustFit) {
                  "does not fit");
   EXPECT_REFUSED(NDArray::Arange(300, kUInt8), kOutOfRange, kWiden);
   EXPECT_REFUSED(NDArray::Full({2}, -1, kUInt8), kOutOfRange, kWiden);
+  EXPECT_REFUSED(NDArray::Zeros({2}, kUInt8).Set({0}, 300), kOutOfRange, kWiden);
   EXPECT_REFUSED(NDArray::Linspace(0, 300, 4, kInt8), kOutOfRange, kWiden);
   EXPECT_REFUSED(NDArray::RandomUniform({2}, 1, {0, 300}, kInt8), kOutOfRange, kWiden);
   EXPECT_TRUE(Gives(Max(Arange(graph, 256, kUInt8)), "255"));
