@@ -17,26 +17,27 @@ bool IsGiven(const Item& item) {
 // The ops that compute coordinates, statistics or sums in several steps. Their float results all
 // have the type of their float inputs.
 bool TakesSeveralSteps(std::string_view op, const std::vector<Item>& inputs) {
-  static const std::set<std::string_view> kOps = {"AffineGrid",
-                                                  "Attention",
-                                                  "Col2Im",
-                                                  "DFT",
-                                                  "DeformConv",
-                                                  "Det",
-                                                  "GroupNormalization",
-                                                  "Mean",
-                                                  "MeanVarianceNormalization",
-                                                  "NegativeLogLikelihoodLoss",
-                                                  "ReduceLogSum",
-                                                  "RoiAlign",
-                                                  "RotaryEmbedding",
-                                                  "STFT",
-                                                  "ScatterElements",
-                                                  "ScatterND",
-                                                  "SoftmaxCrossEntropyLoss",
-                                                  "Gemm"};
+  static const auto& kOps = *new std::set<std::string_view>{"AffineGrid",
+                                                            "Attention",
+                                                            "Col2Im",
+                                                            "DFT",
+                                                            "DeformConv",
+                                                            "Det",
+                                                            "GroupNormalization",
+                                                            "Mean",
+                                                            "MeanVarianceNormalization",
+                                                            "NegativeLogLikelihoodLoss",
+                                                            "ReduceLogSum",
+                                                            "RoiAlign",
+                                                            "RotaryEmbedding",
+                                                            "STFT",
+                                                            "ScatterElements",
+                                                            "ScatterND",
+                                                            "SoftmaxCrossEntropyLoss",
+                                                            "Gemm"};
   // These take one step with two inputs.
-  static const std::set<std::string_view> kWithThree = {"Conv", "ConvTranspose", "Einsum", "Sum"};
+  static const auto& kWithThree =
+      *new std::set<std::string_view>{"Conv", "ConvTranspose", "Einsum", "Sum"};
   return kOps.contains(op) ||
          (kWithThree.contains(op) && std::ranges::count_if(inputs, IsGiven) > 2);
 }

@@ -25,10 +25,10 @@ enum class NameHint : uint8_t { kNone, kWeight, kFixed };
 // Only the last part of a path counts, so that "fc_mean.weight" is a weight. Numbers are no part,
 // as in Paddle's "conv2d_0.w_0".
 NameHint HintOf(std::string_view name) {
-  static const std::set<std::string_view> kWeightWords = {
+  static const auto& kWeightWords = *new std::set<std::string_view>{
       "alpha", "b",      "beta",  "bias",        "embed", "embedding", "embeddings", "gain",
       "gamma", "kernel", "logit", "temperature", "token", "w",         "weight",     "weights"};
-  static const std::set<std::string_view> kFixedWords = {
+  static const auto& kFixedWords = *new std::set<std::string_view>{
       "anchor", "anchors", "cos",   "eps",    "epsilon", "freq",   "freqs",   "grid",
       "mask",   "mean",    "means", "moving", "rope",    "rotary", "running", "sin",
       "std",    "stddev",  "stds",  "stride", "strides", "var",    "variance"};
@@ -107,7 +107,7 @@ int LongAxes(const NDArray& array) {
 
 // For the uses that settle the matter whatever the array holds.
 std::optional<Choice> ByUseAlone(Use use) {
-  static const std::map<Use, std::string_view> kReasons = {
+  static const auto& kReasons = *new std::map<Use, std::string_view>{
       {Use::kNone, "no result depends on its elements"},
       {Use::kBound, "a bound or a threshold"},
       {Use::kExponent, "an exponent"},

@@ -21,7 +21,7 @@ std::string FoldedOp(const std::string& name) {
 }
 
 bool OnlyRearranges(const std::string& op) {
-  static const std::set<std::string_view> kOps = {
+  static const auto& kOps = *new std::set<std::string_view>{
       "_to_copy", "_unsafe_view", "cat",     "chunk",     "clone", "expand", "getitem",
       "permute",  "repeat",       "reshape", "select",    "slice", "split",  "squeeze",
       "t",        "transpose",    "type_as", "unsqueeze", "val",   "view"};

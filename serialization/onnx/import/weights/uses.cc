@@ -21,7 +21,7 @@ constexpr int kMostCallDepth = 64;
 // The use of each input of an op, of which the last stands for any more. Those of other ops are all
 // `kOperand`.
 Use ListedUse(const proto::NodeProto& node, size_t input) {
-  static const std::map<std::string_view, std::vector<Use>> kUses = {
+  static const auto& kUses = *new std::map<std::string_view, std::vector<Use>>{
       {"BatchNormalization", {kOperand, kLayer, kLayer, kStatistic}},
       {"CastLike", {kOperand, kNone}},
       {"Clip", {kOperand, kBound}},
