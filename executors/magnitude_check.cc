@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "cotangent/core/error.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/unary.h"
 

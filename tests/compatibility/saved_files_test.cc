@@ -1,14 +1,17 @@
 // Files that users saved with an earlier release. Every later one must pass this as it stands.
 
+#include "cotangent/graph/ir.h"
 #include "cotangent/tests/training/fixture.h"
 
 namespace cotangent {
 namespace {
 
 const std::string kFolder = "tests/compatibility/version_1/";
+const std::string kVersion2 = "tests/compatibility/version_2/";
 
-void ExpectResults(const std::string& name, const NamedArrays& results, Tolerance tolerance) {
-  const NamedArrays expected = LoadNpz(kFolder + name + ".expected.npz");
+void ExpectResults(const std::string& name, const NamedArrays& results, Tolerance tolerance,
+                   const std::string& folder = kFolder) {
+  const NamedArrays expected = LoadNpz(folder + name + ".expected.npz");
   EXPECT_EQ(results.size(), expected.size());
   for (const auto& [key, array] : expected) {
     EXPECT_EQ(DescribeDifference(results.at(key), array, tolerance), std::nullopt)
@@ -38,6 +41,28 @@ TEST_P(Version1Test, ACheckpointFinishesItsRun) {
   Trainer trainer(graph, options());
   EXPECT_EQ(Fit(trainer, ArrayData(LoadNpz(kFolder + "checkpoint.feeds.npz"))).epochs.size(), 3);
   ExpectResults("checkpoint", GetWeights(graph), {1e-10, 1e-10});
+}
+
+using Version2Test = DeviceTest;
+COTANGENT_ON_EACH_DEVICE(Version2Test);
+
+TEST_P(Version2Test, AModelKeepsItsResultsAndItsAnnotations) {
+  const Graph graph = Load(kVersion2 + "model.ctg");
+  Feeds feeds = LoadNpz(kVersion2 + "model.feeds.npz");
+  feeds["w"] = graph.Get("w").value();
+  ExpectResults("model", Session(graph, options()).Run(feeds), {1e-10, 1e-10}, kVersion2);
+  const Attributes& of_input = graph.ir().value(graph.Get("x").id()).annotations;
+  EXPECT_TRUE(Identical(std::get<NDArray>(of_input.at("columns")),
+                        NDArray::FromStrings({2}, {"length", "größe"})));
+  EXPECT_TRUE(graph.ir().value(graph.Get("w").id()).annotations.contains("training/doubtful"));
+}
+
+TEST_P(Version2Test, ACheckpointFinishesItsRunAndStopsEarly) {
+  Graph graph = Load(kVersion2 + "checkpoint.ctg");
+  Trainer trainer(graph, options());
+  const ArrayData data(LoadNpz(kVersion2 + "checkpoint.feeds.npz"));
+  EXPECT_EQ(Fit(trainer, data, {.validation = &data}).ending, History::Ending::kStoppedEarly);
+  ExpectResults("checkpoint", GetWeights(graph), {1e-8, 1e-8}, kVersion2);
 }
 
 }  // namespace
