@@ -1,6 +1,7 @@
 #include "cotangent/training/fit.h"
 
 #include <algorithm>
+#include <cmath>
 #include <exception>
 #include <iostream>
 #include <memory>
@@ -244,12 +245,12 @@ class Run {
     }
     EpochTally& tally = position_.tally;
     tally.rows_done += batch.rows_of_all_ranks;
-    if (status_.loss) {
+    has_learnt_ |= status_.loss.has_value();
+    tally.skipped += !status_.loss;
+    // An accumulated batch in which no label counts may have no loss of its own.
+    if (status_.loss && std::isfinite(*status_.loss)) {
       tally.rows_learnt += batch.rows_of_all_ranks;
       tally.loss_sum += *status_.loss * batch.rows_of_all_ranks;
-      has_learnt_ = true;
-    } else {
-      ++tally.skipped;
     }
     position_.SaveTally(record_);
     ShowTally();
@@ -265,7 +266,7 @@ class Run {
     if (status_.loss && batch.weight > 0 && !options_.training_metrics.empty())
       training_metrics_.Add(batch, trainer_.watched());
     for (FitListener& listener : listeners_) Heed(listener.OnStep(status_));
-    if (watchdog_.Note(batch, status_.loss.has_value()) == 1) StopIfDiverged();
+    if (watchdog_.Note(batch, status_.loss) == 1) StopIfDiverged();
     if (const std::optional<std::string> reason = watchdog_.DiagnoseRefusals(
             status_.refusal, is_last && position_.tally.rows_learnt == 0)) {
       GiveUp(*reason);

@@ -137,6 +137,7 @@ class Trainer::State {
     if (std::exchange(has_begun, true)) return;
     Record();
     RecordUpdaterState(graph.ir(), runner_->step().state);
+    runner_->KeepUp();
   }
 
   // Halves the loss scale until the gradients fit float16, or plainly never will.

@@ -180,7 +180,7 @@ TEST_F(TrainCommandTest, SaysWhenItSkipsABatch) {
   SaveNpz(data, Path("data.npz"));
   const Outcome outcome = Command("train m.ctg -i data.npz --out a.ctg");
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.err, HasSubstr("non-finite loss"));
+  EXPECT_THAT(outcome.err, HasSubstr("Row 7 of \"x\" holds nan"));
   EXPECT_THAT(outcome.out, HasSubstr("1 skipped"));
 }
 

@@ -100,7 +100,7 @@ const std::vector<Row> kRows = {
      [](Maker& m) { return MatMul(m.Normal({18, 1, 3, 4}), m.Normal({17, 4, 2})); }, kFloat64},
     {"integer_product",
      [](Maker& m) {
-       return MatMul(m.Whole({2, 9, 30}, -99, 99, kInt16), m.Whole({30, 7}, -99, 99, kInt16));
+       return MatMul(m.Whole({2, 9, 30}, -30, 30, kInt16), m.Whole({30, 7}, -30, 30, kInt16));
      }},
     {"convolution", Convolved},
     {"max_pool",

@@ -29,7 +29,7 @@ class ArrayFormatsTest : public FileFixture {
 
 TEST_F(ArrayFormatsTest, ViewsOfEveryTypeComeBack) {
   for (const DataType dtype : kArithmeticDataTypes) {
-    const NDArray x = NDArray::Arange(260, dtype).Reshape({130, 1, 2});
+    const NDArray x = NDArray::Arange(260).Cast(dtype).Reshape({130, 1, 2});
     for (const NDArray& view : {x, x.Transpose(), x.View({Interval{.step = -2}, 0}),
                                 x.View({1, 0, 1}), x.Slice(0, {.stop = 0})}) {
       for (const char* extension : {".bin", ".pb", ".safetensors", ".BIN"}) {

@@ -67,10 +67,10 @@ TEST_F(BadModelTest, EveryOtherLengthIsNoticed) {
 
 TEST_F(BadModelTest, ANewerVersionIsNamed) {
   std::string bytes = Serialize(SmallGraph());
-  bytes[8] = 2;
+  bytes[8] = 3;
   const auto checksum = static_cast<uint32_t>(absl::ComputeCrc32c(bytes.substr(0, 28)));
   std::memcpy(&bytes[28], &checksum, sizeof(checksum));
-  EXPECT_THAT(RefusalOf(bytes), AllOf(HasSubstr("version 2"), HasSubstr("newer release")));
+  EXPECT_THAT(RefusalOf(bytes), AllOf(HasSubstr("version 3"), HasSubstr("newer release")));
 }
 
 TEST_F(BadModelTest, OtherFilesAreDescribed) {

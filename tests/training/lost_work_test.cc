@@ -61,6 +61,9 @@ TEST_F(LostWorkTest, AnUnfinishedRunOfAnotherKindIsNotReplacedUnasked) {
   FitOptions other = Options();
   other.seed = 5;
   EXPECT_REFUSED(Train(other), kAlreadyExists, "--restart");
+  const NDArray label = data.arrays().at("labels").At(3);
+  label.Fill((label.Item<int64_t>() + 1) % 3);
+  EXPECT_REFUSED(Train(Options()), kAlreadyExists, "other settings or data");
   EXPECT_TRUE(Read(Path("run.ctg")) == unfinished);
   other.checkpoints.restart = true;
   EXPECT_EQ(Train(other), 15);

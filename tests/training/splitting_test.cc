@@ -59,6 +59,20 @@ const std::map<std::string, SDVariable (*)(P)>& Losses() {
       {"divided first", [](P p) { return Sum(Square(p.error) / p.error.dim(0)); }},
       {"normalised weights",
        [](P p) { return Sum((1 + p.mask) / Sum(1 + p.mask) * Square(p.error)); }},
+      {"mask over its mean",
+       [](P p) { return Mean(Abs(p.error) * ((1 + p.mask) / Mean(1 + p.mask))); }},
+      {"quotient of zeros",
+       [](P p) { return Sum(p.mask * Square(p.error)) / Sum(p.mask) + Sum(p.error); }},
+      {"root by column", [](P p) { return Mean(Sqrt(Mean(Square(p.logits), 0))); }},
+      {"dice by class",
+       [](P p) {
+         const SDVariable truth = OneHot(p.labels, 3, kType);
+         const SDVariable guess = Softmax(p.logits);
+         return 1 - Mean(2 * Sum(guess * truth, 0) / (Sum(guess + truth, 0) + 1));
+       }},
+      {"stacked", [](P p) { return Sum(Stack({Mean(Square(p.logits)), Sum(p.error)}, 0)); }},
+      {"mean of column sums",
+       [](P p) { return Mean(Sum(Square(p.graph.Get("x") * Sum(p.w)), 0)); }},
       {"mean of sums", [](P p) { return Mean(Sum(Square(p.logits), 1)); }},
       {"sum of means", [](P p) { return Sum(Mean(Square(p.logits), 1)); }},
       {"sum of column means", [](P p) { return Sum(Mean(Square(p.logits), 0)); }},
@@ -152,6 +166,16 @@ TEST_P(SplittingTest, EvaluateGivesTheLossOfOneBatchOfAllRows) {
       EXPECT_NEAR(figures.at("loss"), whole, 1e-11 * std::abs(whole)) << name << ' ' << size;
     }
   }
+}
+
+TEST_P(SplittingTest, AFixedBatchSizeMayBeKeptInAFrozenVariable) {
+  Graph graph;
+  const SDVariable w = graph.Variable("w", NDArray::Zeros({}));
+  const SDVariable rows = graph.Variable("rows", NDArray::Full({}, 4), {.trainable = false});
+  Trainer trainer(graph, Sum(graph.Placeholder("x", DataType::kFloat32, {4}) * w) / rows,
+                  {.updater = Sgd{1}, .accumulate = 2}, options());
+  for (int i = 0; i < 2; ++i) trainer.Step({{"x", NDArray::Ones({4})}});
+  EXPECT_EQ(w.value().Item(), -1);
 }
 
 TEST_P(SplittingTest, AMeanOverTokensCountsEachTokenOnce) {

@@ -53,6 +53,15 @@ TEST_P(StatisticsTest, AFrozenBatchNormStaysAsItIsAndNormalisesByThat) {
   }
 }
 
+TEST_P(StatisticsTest, SoDoesOneThatWasBuiltForTrainingAlone) {
+  Normed model;
+  const SDVariable y =
+      BatchNormTraining(model.x, model.scale, model.bias, {0, model.mean, model.variance}).output;
+  model.graph.Freeze("norm");
+  EXPECT_EQ(Trainer(model.graph, Mean(model.head * y), Sgd{0}, options()).Step(model.Batch()), 10);
+  EXPECT_EQ(model.mean.value().Item(), 0);
+}
+
 TEST_P(StatisticsTest, ItMovesAgainOnceItIsUnfrozenAndIfItWasNeverFrozen) {
   Normed model;
   Trainer trainer(model.graph, Mean(model.head * model.Of(model.x)), Sgd{0}, options());

@@ -121,6 +121,7 @@ TEST_F(TrustTest, ACheckOfNothingDoesNotPass) {
     EXPECT_THAT(Text(report), HasSubstr("nothing was checked"));
   }
   EXPECT_THAT(TestCase(graph).Expect(y, ParseArray("[1, 4]")), Validates());
+  EXPECT_THAT(Of(Square(Norm(At(ParseArray("[0, 0]"))))).UpToOrder(2), Validates());
 }
 
 TEST_F(TrustTest, ASlopeThatNeverShowsIsNotConfirmed) {

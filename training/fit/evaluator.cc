@@ -101,8 +101,9 @@ DataEvaluator::DataEvaluator(const Graph& graph, const DataSource& data, const P
 void DataEvaluator::AddLoss() {
   const Graph::NameScope scope(extended_, "evaluation");
   const std::optional<TrainingSettings> settings = RecordedSettings(graph_);
-  const SplitLoss split(TotalOf(extended_.Losses()),
-                        {.sums_rows = settings && settings->loss_sums_rows});
+  const SplitLoss split(
+      TotalOf(extended_.Losses()),
+      {.sums_rows = settings && settings->loss_sums_rows, .has_gradients = false});
   amounts_ = NamesOf(split.amounts());
   outputs_.insert(outputs_.end(), amounts_.begin(), amounts_.end());
   totals_ = NamesOf(split.placeholders());
@@ -111,14 +112,19 @@ void DataEvaluator::AddLoss() {
 
 Figures DataEvaluator::Run(absl::FunctionRef<bool()> is_enough) const {
   metrics_.Reset();
-  std::vector<double> totals(amounts_.size());
+  Feeds totals;
   for (Batches batches(graph_, data_, pass_); !batches.done();) {
     const Batch batch = batches.Next();
     try {
       const NamedArrays results = session_.Run(batch.feeds, outputs_);
       metrics_.Add(batch, results);
-      for (size_t i = 0; i < totals.size(); ++i)
-        totals[i] += results.at(amounts_[i]).To(Device::kCpu).Item();
+      for (size_t i = 0; i < amounts_.size(); ++i) {
+        const NDArray amount = results.at(amounts_[i]).To(Device::kCpu);
+        const auto [total, is_first] = totals.emplace(totals_[i], amount.Dup());
+        if (is_first) continue;
+        double* sum = total->second.data<double>();
+        for (const double x : amount.ToVector<double>()) *sum++ += x;
+      }
     } catch (const Error& error) {
       throw error.In(batch.Label());
     }
@@ -126,9 +132,7 @@ Figures DataEvaluator::Run(absl::FunctionRef<bool()> is_enough) const {
   }
   Figures figures = metrics_.Summary();
   if (!loss_.valid()) return figures;
-  Feeds feeds;
-  for (size_t i = 0; i < totals.size(); ++i) feeds.emplace(totals_[i], NDArray::Scalar(totals[i]));
-  AddFigure("loss", Session(extended_, {.device = Device::kReference}).Eval(feeds, loss_).Item(),
+  AddFigure("loss", Session(extended_, {.device = Device::kReference}).Eval(totals, loss_).Item(),
             figures);
   return figures;
 }

@@ -9,6 +9,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/byte_sink.h"
 #include "cotangent/serialization/ctg/format.h"
+#include "cotangent/serialization/file_mapping.h"
 
 namespace cotangent {
 namespace {
@@ -48,6 +49,15 @@ uint64_t FingerprintOfRun(const Graph& start, const DataSource& data, const Posi
     hash = (hash * kOddMultiplier) + std::hash<std::string_view>()(part);
   };
   ctg::Write(start, add);
+  if (const auto* in_arrays = dynamic_cast<const ArrayData*>(&data)) {
+    // Reading all of a larger one, which may not fit in memory, would delay the start.
+    constexpr int64_t kMostBytes = int64_t{256} << 20;
+    for (const auto& [name, array] : in_arrays->arrays()) {
+      if (array.bytes() > kMostBytes) continue;
+      ReadPossiblyMapped(
+          array, [&] { add(Text(static_cast<uint32_t>(WithElements(absl::crc32c_t{0}, array)))); });
+    }
+  }
   add(Text(FingerprintOfData({&data}), ' ', position.batch_size, ' ', position.shuffle,
            position.drop_last, position.seed));
   return hash;

@@ -9,15 +9,15 @@
 
 namespace cotangent {
 
-int64_t Watchdog::Note(const Batch& batch, bool was_learnt) {
-  if (was_learnt && batch.weight > 0) last_good_ = batch.feeds;
-  return skipped_in_a_row_ = was_learnt ? 0 : skipped_in_a_row_ + 1;
+int64_t Watchdog::Note(const Batch& batch, std::optional<double> loss) {
+  if (loss && std::isfinite(*loss) && batch.weight > 0) last_good_ = batch.feeds;
+  return skipped_in_a_row_ = loss ? 0 : skipped_in_a_row_ + 1;
 }
 
 std::optional<std::string> Watchdog::DiagnoseRefusals(const std::string& blame,
                                                       bool epoch_was_in_vain) const {
   constexpr int64_t kMostSkippedInARow = 100;
-  if (skipped_in_a_row_ < kMostSkippedInARow && !epoch_was_in_vain) return std::nullopt;
+  if (skipped_in_a_row_ < (epoch_was_in_vain ? 1 : kMostSkippedInARow)) return std::nullopt;
   return Text(skipped_in_a_row_,
               " batch(es) in a row were refused, and changed no weight. The last was ", blame,
               "\nLook for NaN in the data, for an op such as Log or Sqrt outside its ",

@@ -16,7 +16,7 @@ class Watchdog {
   explicit Watchdog(const Trainer& trainer) : trainer_(trainer) {}
 
   // Is shown each batch after its step. Returns how many in a row have now been refused.
-  int64_t Note(const Batch& batch, bool was_learnt);
+  int64_t Note(const Batch& batch, std::optional<double> loss);
 
   // Why the run cannot go on, if too many have been. `blame` is that of the last.
   std::optional<std::string> DiagnoseRefusals(const std::string& blame,

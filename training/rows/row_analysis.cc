@@ -9,6 +9,7 @@
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/unary.h"
 
@@ -25,6 +26,19 @@ bool HasOneElement(const SDVariable& x) {
 
 bool IsProduct(std::string_view op) {
   return IsOneOf(op, {"mul", "chain_mul", "cotangent_mul", "matmul", "div"});
+}
+
+bool OnlyRearranges(std::string_view op) {
+  return IsOneOf(op, {"identity", "reshape", "ensure_shape", "squeeze", "expand_dims", "flatten",
+                      "transpose", "broadcast_to", "check", "sum", "sum_to"});
+}
+
+// An importer may keep a number as a variable that is not trained.
+std::optional<double> NumberIn(SDVariable x) {
+  if (const std::optional<double> constant = ConstantOf(x)) return constant;
+  while (OnlyMovesElements(x.op())) x = x.inputs().front();
+  const bool is_held = x.kind() == VariableKind::kVariable && !x.trainable() && HasOneElement(x);
+  return is_held ? std::optional(x.value().Item()) : std::nullopt;
 }
 
 // In its first input.
@@ -64,11 +78,6 @@ Variables PlainDecomposition(const NodeView& op) {
 }
 
 }  // namespace
-
-bool OnlyRearranges(std::string_view op) {
-  return IsOneOf(op, {"identity", "reshape", "ensure_shape", "squeeze", "expand_dims", "flatten",
-                      "transpose", "broadcast_to", "check", "sum", "sum_to"});
-}
 
 RowAnalysis::RowAnalysis(const SDVariable& loss) : ir_(loss.ir()) {
   FindRows(loss);
@@ -134,9 +143,8 @@ void RowAnalysis::Visit(const NodeView& op) {
       const Dims& sizes = op.Get<Dims>("dims");
       role = sizes.size() == 1 ? RowRole{kSum, Essential(sizes.front())} : Guess();
     } else if (!is_fixed) {
-      role = takes(kRows) > 0 ? OfReduction(op) : OfStatistics(op);
+      role = takes(kRows) > 0 ? OfReduction(op, output) : OfStatistics(op);
     }
-    role.definition = output;
     roles_.emplace(output.id(), std::move(role));
   }
 }
@@ -146,6 +154,8 @@ bool RowAnalysis::VisitDecomposition(const NodeView& op) {
   if (!is_block && !(op.descriptor().decompose && op.descriptor().follows_decomposition()))
     return false;
   if (OnlyRearranges(op.descriptor().name)) return false;
+  // The number that it divides by is no batch size, whatever it is a multiple of.
+  if (op.descriptor().name == "mean" && Of(op.input()).kind == kSum) return false;
   const NodeId first = ir_.node_count();
   const Variables inputs = op.inputs();
   const auto captures = inputs.begin() + op.node().operand_count;
@@ -181,11 +191,15 @@ bool RowAnalysis::KeepsRows(const NodeView& op, const SDVariable& output) const 
   return std::ranges::any_of(output.shape(), may_be_rows);
 }
 
+bool RowAnalysis::GrowsWithBatch(const SDVariable& statistic) const {
+  return IsFloat(statistic.dtype()) && (Of(statistic).kind == kSum || Of(statistic).has_sum);
+}
+
 // With a fixed batch size, a mean is a sum that is scaled by a number. In the user's own formula,
 // halving is not taken for the mean of two rows.
 bool RowAnalysis::DividesByFixedBatch(const NodeView& op, int scaled) const {
   if (!rows_.is_constant()) return false;
-  const std::optional<double> number = ConstantOf(op.input(1 - scaled));
+  const std::optional<double> number = NumberIn(op.input(1 - scaled));
   if (!number) return false;
   const bool divides = op.descriptor().name == "div";
   if (rows_.value() <= 2 && !(divides && open_decompositions_ > 0)) return false;
@@ -201,14 +215,18 @@ RowRole RowAnalysis::OfProduct(const NodeView& op) const {
   const SDVariable factor = op.input(1 - main);
   const RowRole& other = Of(factor);
   const bool divides = op.descriptor().name == "div";
-  const bool is_statistic =
-      IsFloat(factor.dtype()) && (other.kind == kSum || other.kind == kFormula);
+  const bool is_divisor = divides && main == 0 && other.kind != kFixed && other.kind != kRows &&
+                          !other.is_guess && IsFloat(factor.dtype()) && HasOneElement(factor);
+  const bool is_statistic = is_divisor || GrowsWithBatch(factor);
   if (other.kind == kRows && other.is_guess) return Guess(kRows);
   if (divides && main == 1) return role.is_divided() || is_statistic ? Guess(kRows) : role;
   if (is_statistic) {
-    if (!divides || role.is_divided() || !HasOneElement(factor)) return Guess(kRows);
-    role.count = other.count;
-    if (!other.count) role.divisor = factor;
+    if (!is_divisor || role.is_divided()) return GrowsWithBatch(factor) ? Guess(kRows) : role;
+    if (other.kind == kSum && other.count) {
+      role.count = other.count;
+    } else {
+      role.divisor = factor;
+    }
   } else if (other.kind == kRows && other.is_divided()) {
     return Guess(kRows);
   } else if (!role.is_divided() && DividesByFixedBatch(op, main)) {
@@ -230,40 +248,76 @@ RowRole RowAnalysis::OfRowwiseOp(const NodeView& op) const {
       AreDividedAlike(Of(op.input(0)), Of(op.input(1)))) {
     return Of(op.input());
   }
+  if (name == "select") {
+    for (const int kept : {1, 2}) {
+      const RowRole& role = Of(op.input(kept));
+      if (role.kind == kRows && ConstantOf(op.input(3 - kept)) == 0) return role;
+    }
+  }
   const auto depends_on_batch_size = [&](const SDVariable& x) {
     const RowRole& role = Of(x);
-    if (!IsFloat(x.dtype())) return false;
-    if (role.kind != kRows) return role.kind == kSum || role.kind == kFormula;
-    return role.is_guess || role.divisor.valid() || (role.count && !role.count->is_constant());
+    if (role.kind != kRows) return GrowsWithBatch(x);
+    return IsFloat(x.dtype()) && (role.is_guess || (role.count && !role.count->is_constant()) ||
+                                  (role.divisor.valid() && GrowsWithBatch(role.divisor)));
   };
   const bool is_guess =
       IsFloat(op.output().dtype()) && std::ranges::any_of(op.inputs(), depends_on_batch_size);
   return {.kind = kRows, .is_guess = is_guess};
 }
 
-RowRole RowAnalysis::OfReduction(const NodeView& op) const {
+RowRole RowAnalysis::OfReduction(const NodeView& op, const SDVariable& output) {
   const std::string& name = op.descriptor().name;
   if (!IsOneOf(name, {"sum", "sum_to", "matmul"})) return Guess();
-  RowRole role = name == "matmul" ? OfProduct(op) : Of(op.input());
-  if (role.is_guess) return Guess();
-  role.kind = role.is_divided() ? kMean : kSum;
-  if (role.count == rows_) role.count.reset();
-  return role;
+  const RowRole terms = name == "matmul" ? OfProduct(op) : Of(op.input());
+  if (terms.is_guess) return Guess();
+  if (terms.count) return {kMean, terms.count == rows_ ? std::nullopt : terms.count};
+  if (!terms.divisor.valid()) return {kSum};
+  if (!AllConstant(output.shape())) return Guess();
+
+  // The sum of the terms as they were before their division adds up over batches.
+  const NodeId first = ir_.node_count();
+  const SDVariable divisor = Cast(Reshape(terms.divisor, {}), output.dtype());
+  Analyze({divisor}, first);
+  const SDVariable sum = output * divisor;
+  roles_.emplace(sum.id(), RowRole{kSum});
+  return {.kind = kFormula, .has_sum = true, .definition = sum / divisor};
 }
 
-RowRole RowAnalysis::OfStatistics(const NodeView& op) const {
+// A sum that is divided by a mean, and then by the fixed batch size, is a quotient of two means.
+std::optional<RowRole> RowAnalysis::OfScaledQuotient(const NodeView& op, int scaled) {
+  const SDVariable quotient = Of(op.input(scaled)).definition;
+  if (!quotient.valid() || quotient.op() != "div") return std::nullopt;
+  const Variables sides = quotient.inputs();
+  if (Of(sides[0]).kind != kSum || Of(sides[1]).kind != kMean || !DividesByFixedBatch(op, scaled))
+    return std::nullopt;
+  Variables inputs = op.inputs();
+  inputs[scaled] = sides[0];
+  const SDVariable mean = Reapply(op, inputs).front();
+  roles_.emplace(mean.id(), RowRole{kMean});
+  return RowRole{.kind = kFormula, .definition = mean / sides[1]};
+}
+
+RowRole RowAnalysis::OfStatistics(const NodeView& op) {
   const std::string& name = op.descriptor().name;
   const RowRole& a = Of(op.input());
   const RowRole& b = op.input_count() > 1 ? Of(op.input(1)) : a;
   const auto is_linear = [](const RowRole& x) { return x.kind == kSum || x.kind == kMean; };
   const bool adds = name == "add" || name == "sub";
 
-  if (IsLinear(op) && is_linear(a)) return a;
+  const Variables inputs = op.inputs();
+  const auto is_like_first = [&](const SDVariable& x) {
+    return Of(x).kind == a.kind && Of(x).count == a.count && Of(x).is_guess == a.is_guess;
+  };
+  const bool joins_likes = name == "concat" && std::ranges::all_of(inputs, is_like_first);
+  if ((IsLinear(op) || name == "mean" || joins_likes) && is_linear(a)) return a;
   if (IsProduct(name)) {
     const int scaled = b.kind == kFixed ? 0 : 1;
     const RowRole& x = Of(op.input(scaled));
-    if (Of(op.input(1 - scaled)).kind == kFixed && is_linear(x) && (name != "div" || scaled == 0))
-      return x.kind == kSum && DividesByFixedBatch(op, scaled) ? RowRole{kMean} : x;
+    if (Of(op.input(1 - scaled)).kind == kFixed && (name != "div" || scaled == 0)) {
+      if (is_linear(x))
+        return x.kind == kSum && DividesByFixedBatch(op, scaled) ? RowRole{kMean} : x;
+      if (const std::optional<RowRole> role = OfScaledQuotient(op, scaled)) return *role;
+    }
   }
   if (name == "div" && a.kind == kSum && b.kind == kSum && b.count)
     return {kMean, b.count == rows_ ? std::nullopt : b.count};
@@ -272,12 +326,16 @@ RowRole RowAnalysis::OfStatistics(const NodeView& op) const {
     return b.is_guess ? b : a;
   if (adds && a.kind == kFixed && b.kind == kMean) return b;
 
-  const Variables inputs = op.inputs();
-  const bool is_scalar_op = (op.descriptor().elementwise || OnlyRearranges(name)) &&
-                            !op.descriptor().kernel && HasOneElement(op.output()) &&
-                            std::ranges::all_of(inputs, HasOneElement);
-  const bool takes_guess = std::ranges::any_of(inputs, [&](auto& x) { return Of(x).is_guess; });
-  return is_scalar_op && (adds || !takes_guess) ? RowRole{kFormula} : Guess();
+  const auto has_known_shape = [](const SDVariable& x) { return AllConstant(x.shape()); };
+  const auto is_guess = [&](const SDVariable& x) { return Of(x).is_guess; };
+  const bool can_be_redone = !op.descriptor().kernel && op.node().regions.empty() &&
+                             op.output_count() == 1 && has_known_shape(op.output()) &&
+                             std::ranges::all_of(inputs, has_known_shape);
+  if (!can_be_redone || (std::ranges::any_of(inputs, is_guess) && !adds && name != "concat"))
+    return Guess();
+  return {.kind = kFormula,
+          .has_sum = std::ranges::any_of(inputs, [&](auto& x) { return GrowsWithBatch(x); }),
+          .definition = op.output()};
 }
 
 }  // namespace cotangent

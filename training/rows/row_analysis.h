@@ -20,8 +20,8 @@ struct RowRole {
     kFixed,    // The same: it does not depend on the rows.
     kRows,     // Their concatenation: it still has an axis of rows.
     kSum,      // Their sum.
-    kMean,     // Their mean, weighted by `count` or `divisor`, or with neither by rows.
-    kFormula,  // One element: the op of `definition`, applied to what its inputs would be.
+    kMean,     // Their mean, weighted by `count`, or without one by rows.
+    kFormula,  // The op of `definition`, applied to what its inputs would be.
   };
 
   bool is_divided() const { return count || divisor.valid(); }
@@ -30,8 +30,10 @@ struct RowRole {
   // The size that a mean, or a value with rows, has been divided by, less any constant factor. A
   // sum has one if it is a multiple of that size.
   std::optional<Dim> count;
-  // Or the statistic of the batch that it has been divided by, such as a sum of weights.
+  // Or the statistic of the batch that a value with rows has been divided by, such as a mask's sum.
   SDVariable divisor;
+  // Of a formula: whether a sum is among its terms, so that it may grow with the batch.
+  bool has_sum = false;
   // Set where the graph does not tell, as for a maximum over rows. The value then counts as a mean.
   bool is_guess = false;
   // An equal value whose producer is a primitive.
@@ -58,12 +60,14 @@ class RowAnalysis {
 
   bool CountsRows(const Dims& dims) const;
   bool KeepsRows(const NodeView& op, const SDVariable& output) const;
+  bool GrowsWithBatch(const SDVariable& statistic) const;
   bool DividesByFixedBatch(const NodeView& op, int scaled) const;
 
   RowRole OfProduct(const NodeView& op) const;
   RowRole OfRowwiseOp(const NodeView& op) const;
-  RowRole OfReduction(const NodeView& op) const;
-  RowRole OfStatistics(const NodeView& op) const;
+  RowRole OfReduction(const NodeView& op, const SDVariable& output);
+  RowRole OfStatistics(const NodeView& op);
+  std::optional<RowRole> OfScaledQuotient(const NodeView& op, int scaled);
 
   Ir& ir_;
   Dim rows_ = 1;
@@ -71,9 +75,6 @@ class RowAnalysis {
   std::unordered_map<ValueId, RowRole> roles_;
   int open_decompositions_ = 0;
 };
-
-// Whether an op with one element in and out gives that element as it is.
-bool OnlyRearranges(std::string_view op);
 
 }  // namespace cotangent
 

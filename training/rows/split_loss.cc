@@ -1,6 +1,7 @@
 #include "cotangent/training/rows/split_loss.h"
 
 #include <algorithm>
+#include <array>
 
 #include "cotangent/autodiff/reverse.h"
 #include "cotangent/autodiff/value_facts.h"
@@ -11,6 +12,7 @@
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
+#include "cotangent/ops/slicing.h"
 #include "cotangent/ops/sources.h"
 #include "cotangent/ops/unary.h"
 
@@ -25,13 +27,43 @@ SDVariable As(const SDVariable& x, DataType dtype) {
   return x.dtype() == dtype ? x : Cast(x, dtype);
 }
 
-SDVariable WideScalar(const SDVariable& x) { return As(x.rank() > 0 ? Reshape(x, {}) : x, kWide); }
+// Each element of a sum over rows that is an array, such as the overlaps of a Dice score by class,
+// takes a backward pass and a copy of the gradients. A loss that needs more is averaged by rows.
+constexpr int64_t kMostTermsOfArrays = 16;
+
+SDVariable ElementOf(const SDVariable& x, int64_t index) {
+  return x.rank() == 0 ? x : At(Reshape(x, {-1}), index);
+}
+
+struct Dependence {
+  bool on_weights = false;
+  bool on_feeds = false;
+};
+
+Dependence DependenceOf(const SDVariable& x) {
+  const Ir& ir = x.ir();
+  const std::array roots = {x.id()};
+  const std::vector<NodeId> nodes = NodesBehind(ir, roots);
+  SymbolSet symbols;
+  for (const NodeId id : nodes) CollectFreeSymbols(ir, ir.node(id), symbols);
+  Dependence dependence = {.on_feeds = !symbols.empty()};
+  for (const ValueId id : OuterValues(ir, nodes, roots)) {
+    dependence.on_weights |= ir.value(id).trainable;
+    dependence.on_feeds |= !ir.value(id).array;
+  }
+  return dependence;
+}
 
 SDVariable SizeValue(Ir& ir, const Dim& size) { return Reshape(DimValues(ir, {size}, kWide), {}); }
 
 // The type in which a merged value is computed, where totals have room to grow.
 DataType MergedType(DataType dtype) {
   return IsFloat(dtype) ? kWide : IsInteger(dtype) ? DataType::kInt64 : dtype;
+}
+
+bool IsStill(const SDVariable& x) {
+  const Dependence dependence = DependenceOf(x);
+  return !dependence.on_weights && !dependence.on_feeds;
 }
 
 }  // namespace
@@ -47,16 +79,33 @@ SDVariable TotalOf(const Variables& losses) {
 }
 
 SplitLoss::SplitLoss(const SDVariable& loss, const Options& options)
-    : ir_(loss.ir()), weight_(options.weight) {
+    : ir_(loss.ir()), options_(options) {
   const RowAnalysis analysis(loss);
   kind_ = options.sums_rows ? kSum : analysis.Of(loss).kind;
   rows_ = analysis.rows();
   NewTotal(CountOf(rows_));
   merged_ = options.sums_rows ? MergedSum(loss) : Merged(loss, analysis);
+  if (terms_of_arrays_ > kMostTermsOfArrays) {
+    amounts_.resize(1);
+    placeholders_.resize(1);
+    terms_.clear();
+    kind_ = kMean;
+    merged_ = MergedMean(loss, {});
+  }
 
   const Variables slopes = Backpropagate({merged_}, {OnesLike(merged_)}, placeholders_);
   std::erase_if(terms_, [&](const Term& term) { return !slopes[term.amount].valid(); });
-  for (const Term& term : terms_) slopes_.push_back(slopes[term.amount]);
+  for (const Term& term : terms_) slopes_.push_back(ElementOf(slopes[term.amount], term.element));
+}
+
+// For the amount that is added next.
+void SplitLoss::AddTerms(const SDVariable& x, const SDVariable& value, const SDVariable& factor) {
+  if (!options_.has_gradients || !IsFloat(x.dtype()) || !DependenceOf(x).on_weights) return;
+  const int64_t size = ElementCount(ToShape(x.shape()));
+  if (size > 1) terms_of_arrays_ += size;
+  if (size > kMostTermsOfArrays) return;
+  for (int64_t i = 0; i < size; ++i)
+    terms_.push_back({amounts_.size(), i, ElementOf(value, i), factor});
 }
 
 SDVariable SplitLoss::NewTotal(const SDVariable& amount) {
@@ -67,27 +116,26 @@ SDVariable SplitLoss::NewTotal(const SDVariable& amount) {
 
 SDVariable SplitLoss::CountOf(const Dim& size) const {
   const SDVariable count = SizeValue(ir_, size);
-  return weight_.valid() ? Select(weight_ >= 0, weight_, count) : count;
+  const SDVariable& weight = options_.weight;
+  return weight.valid() ? Select(weight >= 0, weight, count) : count;
 }
 
 SDVariable SplitLoss::MergedSum(const SDVariable& x) {
-  const SDVariable amount = WideScalar(x);
+  const SDVariable amount = As(x, kWide);
   const SDVariable factor = SizeValue(ir_, is_sum() ? 1 : MaxDim(rows_, 1));
-  if (IsFloat(x.dtype())) terms_.push_back({amounts_.size(), amount / factor, factor});
+  AddTerms(x, amount / factor, factor);
   return NewTotal(amount);
 }
 
 SDVariable SplitLoss::MergedMean(const SDVariable& x, const RowRole& role) {
-  const SDVariable count = role.divisor.valid() ? WideScalar(role.divisor)
-                           : role.count         ? CountOf(*role.count)
-                                                : amounts_.front();
-  const SDVariable total_count = role.is_divided() ? NewTotal(count) : placeholders_.front();
-  const SDVariable value = WideScalar(x);
-  if (IsFloat(x.dtype())) terms_.push_back({amounts_.size(), value, count});
+  const SDVariable count = role.count ? CountOf(*role.count) : amounts_.front();
+  const SDVariable total_count = role.count ? NewTotal(count) : placeholders_.front();
+  const SDVariable value = As(x, kWide);
+  AddTerms(x, value, count);
   return NewTotal(ChainMul(count, value)) / Select(Equal(total_count, 0), 1, total_count);
 }
 
-// What `x`, which has one element, is on the union of the batches. A chain of added terms may be
+// What `x` is on the union of the batches. A chain of added terms may be
 // long, so the walk keeps its own stack.
 SDVariable SplitLoss::Merged(const SDVariable& x, const RowAnalysis& analysis) {
   for (Variables pending = {x}; !pending.empty();) {
@@ -111,11 +159,11 @@ SDVariable SplitLoss::Merged(const SDVariable& x, const RowAnalysis& analysis) {
     SDVariable merged;
     if (role.kind == kFormula) {
       const NodeView op = *ProducerOf(role.definition);
-      const std::string& name = op.descriptor().name;
-      merged =
-          OnlyRearranges(name) || name == "cast" ? inputs.front() : Reapply(op, inputs).front();
-    } else if (next.op() == "literal" || next.kind() == VariableKind::kConstant) {
-      merged = WideScalar(next);
+      // A model's own check is for a batch, and is made on each.
+      merged = IsOneOf(op.descriptor().name, {"cast", "check"}) ? inputs.front()
+                                                                : Reapply(op, inputs).front();
+    } else if (role.kind == kFixed && IsStill(next)) {
+      merged = next;
     } else {
       merged = role.kind == kSum ? MergedSum(next) : MergedMean(next, role);
     }

@@ -18,7 +18,7 @@ namespace cotangent {
 // union is the sum over the amounts of that function's slope times the total of the amount's
 // gradients.
 //
-// All amounts, totals, factors and slopes are float64 scalars.
+// All amounts and totals are float64 arrays of fixed shapes, and all factors and slopes scalars.
 class SplitLoss {
  public:
   struct Options {
@@ -26,12 +26,16 @@ class SplitLoss {
     bool sums_rows = false;
     // If valid and not negative, what the batch counts for in place of its size.
     SDVariable weight;
+    // Without gradients there are no terms, and no limit on their number.
+    bool has_gradients = true;
   };
 
-  // An amount that the loss has a slope in. Its gradient is `factor` times that of `value`, which
-  // is scaled like a mean so that its gradients fit 16 bits as well as those of a plain loss.
+  // An element of an amount that the loss has a slope in. Its gradient is `factor` times that of
+  // `value`, which is scaled like a mean so that its gradients fit 16 bits as well as those of a
+  // plain loss.
   struct Term {
     size_t amount;
+    int64_t element;
     SDVariable value;
     SDVariable factor;
   };
@@ -54,6 +58,7 @@ class SplitLoss {
 
  private:
   SDVariable NewTotal(const SDVariable& amount);
+  void AddTerms(const SDVariable& x, const SDVariable& value, const SDVariable& factor);
   SDVariable CountOf(const Dim& size) const;
   SDVariable MergedSum(const SDVariable& x);
   SDVariable MergedMean(const SDVariable& x, const RowRole& role);
@@ -61,11 +66,12 @@ class SplitLoss {
   Variables Instantiate(const Variables& results, const Variables& totals) const;
 
   Ir& ir_;
-  SDVariable weight_;
+  Options options_;
   RowRole::Kind kind_;
   Dim rows_;
   Variables amounts_;
   std::vector<Term> terms_;
+  int64_t terms_of_arrays_ = 0;
 
   // The loss and its slopes are built once, on placeholders for the totals.
   Variables placeholders_;

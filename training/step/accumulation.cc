@@ -58,7 +58,8 @@ Accumulation::Accumulation(StepMemory& memory, const SplitLoss& loss, const Vari
   }
   for (size_t w = 0; w < weights.size(); ++w) {
     for (size_t i = 0; i < batch.amounts.size(); ++i)
-      sums_[w].totals.push_back(&memory.Of(weights[w], Text("gathered/total/", i), ScalarType()));
+      sums_[w].totals.push_back(
+          &memory.Of(weights[w], Text("gathered/total/", i), batch.amounts[i].type()));
     if (sums_[w].earlier_weight) {
       sums_[w].earlier_batches = &memory.Of(weights[w], "gathered/earlier_batches", ScalarType(),
                                             ReadCounter(memory.ir(), batches_));

@@ -1,12 +1,15 @@
 #include "cotangent/training/step/forward_pass.h"
 
 #include <algorithm>
+#include <set>
 
 #include "cotangent/autodiff/value_facts.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/random_state.h"
 #include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/nn/normalization.h"
+#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/unary.h"
 #include "cotangent/training/step/frozen_norms.h"
@@ -46,21 +49,46 @@ Variables InTraining(const NodeView& op, const ForwardPass::Options& options) {
   return Reapply(op, {op.input() + Literal(op.ir(), shift)});
 }
 
+// In place of a `batch_norm_training` node that is frozen.
+SDVariable ByRunningStatistics(const NodeView& op, const SDVariable& mean,
+                               const SDVariable& variance) {
+  Graph graph(op.ir().shared_from_this());
+  const Graph::NameScope scope(graph, Text(op.output().name(), "/frozen"));
+  const Ir::ScopedOrigin origin(op.ir(), op.node().location);
+  const SDVariable scale = op.input(1);
+  const auto like_scale = [&](const SDVariable& x) {
+    return Reshape(Cast(x, scale.dtype()), scale.shape());
+  };
+  return BatchNorm(op.input(), scale, op.input(2), like_scale(mean), like_scale(variance),
+                   {.epsilon = op.Get<double>("epsilon")});
+}
+
 }  // namespace
 
 ForwardPass::ForwardPass(const Graph& original, const Options& options) {
+  const std::map<ValueId, ValueId> frozen = FrozenStatistics(original.ir());
+  const auto running = [&](const Ir& copy, ValueId statistic) {
+    const auto found = frozen.find(statistic);
+    if (found == frozen.end()) return SDVariable();
+    return copy.Handle(copy.Find(original.ir().value(found->second).name));
+  };
   const auto replace = [&](const Node& node, const Variables& copies) {
     if (copies.empty()) return copies;  // `AsDims` gives symbols alone.
-    const Ir& ir = copies.front().ir();
-    Variables results = InTraining({ir, ir.node(ir.value(copies.front().id()).producer)}, options);
+    const NodeView op = *ProducerOf(copies.front());
+    Variables results = InTraining(op, options);
+    if (node.op->name == "batch_norm_training") {
+      const SDVariable mean = running(op.ir(), node.outputs[1]);
+      const SDVariable variance = running(op.ir(), node.outputs[2]);
+      if (mean.valid() && variance.valid()) results[0] = ByRunningStatistics(op, mean, variance);
+    }
     for (size_t i = 0; i < results.size(); ++i) computed_[node.outputs[i]] = results[i].id();
     return results;
   };
   graph_ = Graph(CloneGraph(original.ir(), {.share_variables = true, .after_node = replace}));
-  const std::unordered_set<ValueId> frozen = FrozenStatistics(original.ir());
+  std::set<std::string> still;
+  for (const auto [statistic, variable] : frozen) still.insert(original.ir().value(variable).name);
   for (const auto [variable, value] : graph_.ir().FinalUpdates()) {
-    if (!frozen.contains(original.ir().Find(graph_.ir().value(variable).name)))
-      updates_.push_back({variable, value});
+    if (!still.contains(graph_.ir().value(variable).name)) updates_.push_back({variable, value});
   }
 }
 

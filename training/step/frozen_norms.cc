@@ -31,21 +31,21 @@ bool IsFrozenNorm(const NodeView& op) {
   return !arrays.any_varies && arrays.any_frozen;
 }
 
-std::unordered_set<ValueId> FrozenStatistics(const Ir& ir) {
-  // What is computed from the statistics of a norm without trainable weights, and whether the user
-  // has frozen those weights. A node in a region comes before the node that owns the region.
-  std::unordered_map<ValueId, bool> derived;
+std::map<ValueId, ValueId> FrozenStatistics(const Ir& ir) {
+  // For each value, the statistics of norms without trainable weights that it is computed from, and
+  // whether the user has frozen those weights. A node in a region comes before the region's owner.
+  std::unordered_map<ValueId, std::map<ValueId, bool>> derived;
   const auto pass_on = [&](ValueId from, ValueId to) {
     if (!derived.contains(from)) return;
-    const bool is_frozen = derived.at(from);
-    derived[to] |= is_frozen;
+    const std::map<ValueId, bool>& origins = derived.at(from);
+    derived[to].insert(origins.begin(), origins.end());
   };
   for (NodeId id = 0; id < ir.node_count() && !ir.state_updates.empty(); ++id) {
     const Node& node = ir.node(id);
     if (node.op->name == "batch_norm_training") {
       const Arrays weights = ArraysBehind(ir, node.operands().subspan(1));
       if (weights.any_varies) continue;
-      derived[node.outputs[1]] = derived[node.outputs[2]] = weights.any_frozen;
+      for (const int i : {1, 2}) derived[node.outputs[i]][node.outputs[i]] = weights.any_frozen;
     } else if (node.op->elementwise || node.op->name == "reshape" ||
                node.op->name == "ensure_shape") {
       for (const ValueId input : node.inputs) pass_on(input, node.outputs.front());
@@ -56,11 +56,12 @@ std::unordered_set<ValueId> FrozenStatistics(const Ir& ir) {
       }
     }
   }
-  std::unordered_set<ValueId> frozen;
+  std::map<ValueId, ValueId> frozen;
   for (const auto [variable, value] : ir.FinalUpdates()) {
-    const auto found = derived.find(value);
-    if (found != derived.end() && (found->second || IsFrozenByUser(ir.value(variable))))
-      frozen.insert(variable);
+    for (const auto [statistic, has_frozen_weights] : derived[value]) {
+      if (has_frozen_weights || IsFrozenByUser(ir.value(variable)))
+        frozen.emplace(statistic, variable);
+    }
   }
   return frozen;
 }

@@ -3,7 +3,7 @@
 #ifndef COTANGENT_TRAINING_STEP_FROZEN_NORMS_H_
 #define COTANGENT_TRAINING_STEP_FROZEN_NORMS_H_
 
-#include <unordered_set>
+#include <map>
 
 #include "cotangent/graph/op_descriptor.h"
 
@@ -15,8 +15,9 @@ namespace cotangent {
 // Of a `batch_norm` node, which has the running statistics among its inputs.
 bool IsFrozenNorm(const NodeView& op);
 
-// The variables whose updates come from the batch statistics of frozen norms.
-std::unordered_set<ValueId> FrozenStatistics(const Ir& ir);
+// The running statistics of frozen norms, each by the batch statistic that would move it: an output
+// of a `batch_norm_training` node.
+std::map<ValueId, ValueId> FrozenStatistics(const Ir& ir);
 
 }  // namespace cotangent
 

@@ -1,16 +1,15 @@
 #include "cotangent/training/step/guard.h"
 
-#include <cmath>
 #include <mutex>
 #include <shared_mutex>
 
 #include "cotangent/core/message.h"
 #include "cotangent/executors/magnitude_check.h"
+#include "cotangent/kernels/cpu/reduce.h"
 #include "cotangent/ops/logic.h"
 #include "cotangent/ops/reductions.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/unary.h"
-#include "cotangent/training/data/find_element.h"
 
 namespace cotangent {
 namespace {
@@ -108,12 +107,12 @@ GuardedRun Guard::Finish(const Variables& outputs,
 }
 
 bool IsModerate(const Ir& graph, const UpdaterState& state) {
-  const auto is_extreme = [](double x) { return !(std::abs(x) <= kModerateState); };
   const std::shared_lock lock(graph.weights_mutex());
   for (const auto& [weight, arrays] : state) {
     for (const auto& [key, array] : arrays) {
       graph.device_copies().BringToHost(array);
-      if (FindElement(array.Reshape({array.size()}), is_extreme)) return false;
+      if (!cpu::AllWithin(array.dtype(), array.raw_data(), array.size(), kModerateState))
+        return false;
     }
   }
   return true;

@@ -148,7 +148,11 @@ class StepBuilder {
   // `Trainer` answers the second refusal by lowering the loss scale.
   SDVariable CheckedLoss() const {
     SDVariable loss = loss_;
-    if (request_.is_guarded) loss = RefuseUnless(loss, IsFinite(loss), kLossNotFinite);
+    // A part in which no label counts may have the mean 0 / 0, and still add finite sums.
+    const bool is_part = settings_.accumulate > 1 && !split_->is_linear();
+    for (const SDVariable& x : is_part ? sums_.amounts : Variables{loss_}) {
+      if (request_.is_guarded) loss = RefuseUnless(loss, IsFinite(x), kLossNotFinite);
+    }
     if (scales_loss()) loss = RefuseUnless(loss, IsFinite(NormOf(gradients_)), kGradientNotFinite);
     return loss;
   }

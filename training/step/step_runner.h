@@ -30,6 +30,8 @@ class StepRunner {
   // The caller of these holds the model's `RecordLock`. See `StepOptions` for the weight.
   Outcome Run(const Feeds& batch, std::optional<double> weight);
   Outcome Flush();
+  // For when the state has just become the model's, and has not changed in that.
+  void KeepUp() { known_at_ = model_.training_revision(); }
 
   double LearningRate() const { return learning_rate_.Run({}).front().Item(); }
   double Penalty() const { return penalty_.Run({}).front().Item(); }

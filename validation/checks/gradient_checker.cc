@@ -71,17 +71,24 @@ void CheckGradients(const Graph& graph, TestRequest request, ValidationReport& r
   const Session session(wide,
                         request.On(request.directions > 0 ? Device::kCpu : Device::kReference));
   ValidationReport own;
+  std::vector<Evidence> evidence_by_order;
   for (int order = 1; order <= request.order && own.ok(); ++order) {
     const Derivative& derivative = derivatives[order - 1];
     if (request.Runs(kFiniteDifferences)) {
       const Evidence evidence =
           CheckByDifferences(session, request, inputs, derivative, order, own);
-      if (order == 1 && own.ok()) RequireEvidence(wide, request, derivative, evidence, own);
+      evidence_by_order.push_back(evidence);
     }
     if (request.Runs(kForwardMode) && own.ok())
       CheckForwardMode(wide, request, inputs, derivative, order, own);
     if (own.gradients_checked > 0) NoteCoverage(wide, request, derivative, report);
   }
+  // Where every gradient is zero, as at a minimum, a higher order may still have tried the rules.
+  const bool is_made_good = !evidence_by_order.empty() &&
+                            evidence_by_order.front() == Evidence::kOnlyZeros &&
+                            std::ranges::count(evidence_by_order, Evidence::kSome) > 0;
+  if (!evidence_by_order.empty() && !is_made_good && own.ok())
+    RequireEvidence(wide, request, derivatives.front(), evidence_by_order.front(), own);
   report.findings.insert(report.findings.end(), own.findings.begin(), own.findings.end());
   report.gradients_checked += own.gradients_checked;
   report.projections_checked += own.projections_checked;
