@@ -42,7 +42,7 @@ SDVariable Squared(const SDVariable& norm) {
   const SDVariable x = op.input();
   if (Rearranges(op)) return Reapply(op, Joined({Squared(x)}, Part(op.inputs(), 1))).front();
   if (name == "abs") return Square(x);
-  if (name == "sqrt" || name == "pow") return x;
+  if (name == "sqrt" || name == "pow") return op.input();
   const ReduceOptions options = ReduceOptionsOf(op);
   if (name == "standard_deviation") {
     return Variance(x, ReducedAxes(op),
