@@ -107,8 +107,9 @@ std::string FileSource::head() const {
 
 std::shared_ptr<void> FileSource::MapRest(std::string name) const {
   const uint64_t offset = ftello(file_.get());
-  const std::shared_ptr<void> whole = MapFile(descriptor(), offset + remaining(), std::move(name));
-  return {whole, static_cast<std::byte*>(whole.get()) + offset};
+  std::shared_ptr<void> whole = MapFile(descriptor(), offset + remaining(), std::move(name));
+  std::byte* const rest = static_cast<std::byte*>(whole.get()) + offset;
+  return {std::move(whole), rest};
 }
 
 void FileSource::Fetch(void* to, uint64_t count) {
