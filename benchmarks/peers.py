@@ -10,6 +10,9 @@ import sys
 import time
 from collections.abc import Callable
 
+from engines import Record
+from serving import argument_parser, reply_channel
+
 
 def make_step(args: argparse.Namespace, name: str) -> Callable[[], float]:
     # Imported late, so that each framework starts with its threads already limited.
@@ -44,20 +47,19 @@ def timed(step: Callable[[], float]) -> float:
     return seconds
 
 
-def measure(engine: str, name: str, step: Callable[[], float], seconds: float) -> str:
+def measure(engine: str, name: str, step: Callable[[], float], seconds: float) -> Record:
     first, *_ = [timed(step) for _ in range(4)]
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < 5 or time.perf_counter() < deadline:
         times.append(timed(step))
-    result = {
+    return {
         "workload": name,
         "engine": engine,
         "median_us": round(statistics.median(times) * 1e6, 1),
         "first_step_s": round(first, 3),
         "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
     }
-    return json.dumps(result)
 
 
 def serve(args: argparse.Namespace, name: str) -> None:
@@ -65,9 +67,7 @@ def serve(args: argparse.Namespace, name: str) -> None:
 
     Others may use the GPU until the first line. cuDNN tunes itself in the first measurement.
     """
-    # Whatever the compilers print must stay out of the replies.
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    reply = reply_channel()
     step = make_step(args, name)
     peer = args.engine
     if args.engine != "jax":
@@ -77,17 +77,15 @@ def serve(args: argparse.Namespace, name: str) -> None:
         if args.engine == "torch-compile":
             with torch_backends.untuned():
                 timed(step)
-    print(json.dumps({"peer": peer}), file=replies)
+    reply({"peer": peer})
     for _ in sys.stdin:
-        print(measure(args.engine, name, step, args.seconds), file=replies)
+        reply(measure(args.engine, name, step, args.seconds))
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argument_parser(__doc__)
     parser.add_argument("engine", choices=["torch", "torch-compile", "jax"])
     parser.add_argument("workloads", nargs="+")
-    parser.add_argument("--seconds", type=float, default=2.0)
-    parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--serve", action="store_true", help="time once for each line of input")
     group = parser.add_argument_group("for PyTorch only")
     group.add_argument("--dump", metavar="DIR", help="save the CPU's gradients, and time nothing")
@@ -117,7 +115,8 @@ def main() -> None:
         elif args.serve:
             serve(args, name)
         else:
-            print(measure(args.engine, name, make_step(args, name), args.seconds), flush=True)
+            result = measure(args.engine, name, make_step(args, name), args.seconds)
+            print(json.dumps(result), flush=True)
 
 
 if __name__ == "__main__":

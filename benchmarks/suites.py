@@ -1,12 +1,23 @@
-"""What can be timed, and the commands that time it on each engine."""
+"""What can be timed, and how each engine takes a turn at it."""
 
 import argparse
+import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from engines import OURS, our_command, peers_command, run
+from engines import (
+    OURS,
+    Record,
+    Servers,
+    Turn,
+    one_shot,
+    our_command,
+    peer_at_its_best,
+    run,
+    run_ours,
+)
 
 # The matrix and convolution arithmetic of one step.
 GFLOP = {
@@ -18,72 +29,177 @@ GFLOP = {
     "transformer": 21.7,
     "pinn": 0.20,
 }
+MODELS = ["minilm", "distilgpt2", "dinov2", "resnet18", "mobilenetv3", "whisper-encoder"]
+
+
+@dataclass(frozen=True)
+class Context:
+    args: argparse.Namespace
+    scratch: Path
+    suite_servers: Servers
+    # These stop after each workload, and so give its memory back.
+    workload_servers: Servers = field(default_factory=Servers)
 
 
 @dataclass(frozen=True)
 class Suite:
-    names: list[str]
-    peers: list[str]
-    # From the options, an engine and one of the names.
-    command: Callable[[argparse.Namespace, str, str], list[str]]
+    # A name such as "sin:gradient" has a case and a part, and either chooses it.
+    names: list[str] | Callable[[Context], list[str]]
+    # For all workloads, or by part.
+    peers: list[str] | dict[str, list[str]]
+    # Prepares an engine for one of the names.
+    turn: Callable[[Context, str, str], Turn]
+    # Where our time goes, as a table.
+    profile: Callable[[Context, str], str] | None = None
     trains: bool = False
     # Engines of our own, which are timed beside ours even without --peers.
     baselines: tuple[str, ...] = ()
 
-
-def _peer(args: argparse.Namespace, *words: str, script: str = "peers.py") -> list[str]:
-    return peers_command(args.peer_python, *words, f"--threads={args.threads}", script=script)
-
-
-def _step(args: argparse.Namespace, engine: str, name: str) -> list[str]:
-    words = name, f"--seconds={args.seconds}", "--serve"
-    return our_command(args, "time", *words) if engine == OURS else _peer(args, engine, *words)
+    def peers_for(self, name: str) -> list[str]:
+        return self.peers[name.partition(":")[2]] if isinstance(self.peers, dict) else self.peers
 
 
-def _kernel(args: argparse.Namespace, engine: str, name: str) -> list[str]:
-    words = name, f"--seconds={args.seconds}"
+def _peer(args: argparse.Namespace, script: str, *words: str) -> list[str]:
+    limits = f"--seconds={args.seconds}", f"--threads={args.threads}"
+    return peer_at_its_best(args, script, *words, *limits)
+
+
+def _step(context: Context, engine: str, name: str) -> Turn:
+    args = context.args
     if engine == OURS:
-        return our_command(args, "kernel", *words)
-    return _peer(args, engine, "--kernel", *words)
+        command = our_command(args, "time", name, f"--seconds={args.seconds}")
+    else:
+        command = _peer(args, "peers.py", engine, name)
+    return context.workload_servers.turn([*command, "--serve"])
 
 
-def _inference(args: argparse.Namespace, engine: str, name: str) -> list[str]:
-    folder = Path(os.environ["COTANGENT_CACHE"], "models", "inference")
-    model, feeds = folder / f"{name}.onnx", folder / f"{name}.npz"
-    script = "inference_peer.py"
-    if not feeds.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        run(_peer(args, "prepare", str(folder), script=script))
-    if engine != OURS:
-        return _peer(args, "time", str(model), f"--seconds={args.seconds}", script=script)
-    how = "--profile" if args.profile else "--json"
-    return [args.command, "bench", str(model), "-i", str(feeds), how, f"--threads={args.threads}"]
+def _step_profile(context: Context, name: str) -> str:
+    args = context.args
+    return str(run_ours(args, "profile", name, f"--seconds={args.seconds}")["table"])
 
 
-def _graph(args: argparse.Namespace, _engine: str, name: str) -> list[str]:
-    return our_command(args, "graph", name)
+def _kernel(context: Context, engine: str, name: str) -> Turn:
+    args = context.args
+    if engine == OURS:
+        return one_shot(our_command(args, "kernel", name, f"--seconds={args.seconds}"))
+    return one_shot(_peer(args, "peers.py", engine, "--kernel", name))
 
 
-def _serving(args: argparse.Namespace, _engine: str, name: str) -> list[str]:
-    return our_command(args, "share", name, f"--seconds={args.seconds}")
+def _bench(args: argparse.Namespace, model: Path, *flags: str) -> list[str]:
+    """`cotangent bench`, with the feeds that lie beside the model."""
+    feeds = str(model.with_suffix(".npz"))
+    return [args.command, "bench", str(model), "-i", feeds, *flags, f"--threads={args.threads}"]
 
 
-def _ranks(args: argparse.Namespace, engine: str, name: str) -> list[str]:
+def _bench_turn(args: argparse.Namespace, command: list[str]) -> Turn:
+    """The command counts runs and not seconds, so each turn takes its count from the last."""
+    least_runs = 3
+    runs = 0
+
+    def measure(count: int) -> float:
+        return float(json.loads(run([*command, "--json", f"--runs={count}"]))["median_us"])
+
+    def turn() -> Record:
+        nonlocal runs
+        median = measure(runs or least_runs)
+        wanted = max(least_runs, round(args.seconds * 1e6 / median))
+        if not runs and wanted > 2 * least_runs:
+            median = measure(wanted)
+        runs = wanted
+        return {"median_us": median}
+
+    return turn
+
+
+def _op_server(context: Context) -> list[str]:
+    return _peer(context.args, "op_peer.py")
+
+
+def _op_names(context: Context) -> list[str]:
+    return list(context.suite_servers.start(_op_server(context))["workloads"])
+
+
+def _op_command(context: Context, name: str) -> list[str]:
+    model = context.scratch / "op.onnx"
+    context.suite_servers.ask(_op_server(context), f"{name} {model}")
+    if name.endswith(":gradient"):
+        forward, model = model, model.with_suffix(".ctg")
+        run([context.args.command, "convert", str(forward), str(model), "--loss=y", "--wrt=x0"])
+    return _bench(context.args, model)
+
+
+def _op(context: Context, engine: str, name: str) -> Turn:
+    if engine == OURS:
+        return _bench_turn(context.args, _op_command(context, name))
+    return context.suite_servers.turn(_op_server(context), name)
+
+
+def _exported_model(args: argparse.Namespace, name: str) -> Path:
+    case, _, part = name.partition(":")
+    stem = f"{case}-loss" if part == "step" else case
+    model = Path(os.environ["COTANGENT_CACHE"], "models", "bench", f"{stem}.onnx")
+    # The feeds are written last, so an export that was cut short is done again.
+    if not model.with_suffix(".npz").exists():
+        model.parent.mkdir(parents=True, exist_ok=True)
+        run(_peer(args, "model_peer.py", "export", name, str(model)))
+    return model
+
+
+def _model_command(context: Context, name: str) -> list[str]:
+    flags = ["--loss=y"] if name.endswith(":step") else []
+    return _bench(context.args, _exported_model(context.args, name), *flags)
+
+
+def _model(context: Context, engine: str, name: str) -> Turn:
+    args = context.args
+    if engine == OURS:
+        return _bench_turn(args, _model_command(context, name))
+    model = str(_exported_model(args, name))
+    return context.workload_servers.turn(_peer(args, "model_peer.py", engine, name, model))
+
+
+def _graph(context: Context, _engine: str, name: str) -> Turn:
+    return one_shot(our_command(context.args, "graph", name))
+
+
+def _serving(context: Context, _engine: str, name: str) -> Turn:
+    return one_shot(our_command(context.args, "share", name, f"--seconds={context.args.seconds}"))
+
+
+def _ranks(context: Context, engine: str, name: str) -> Turn:
     """A rank of one thread on each core, or one rank alone."""
+    args = context.args
     ranks = args.threads if engine == OURS else 1
     launch = [args.mpirun, "--allow-run-as-root", "--map-by", ":hwtcpus", "--bind-to", "hwthread"]
     launch += ["--mca", "pml", "ob1", "--mca", "btl", "self,sm"]
     words = "ranks", name, f"--seconds={args.seconds}", "--threads=1"
-    return [*launch, "-n", str(ranks), args.binary, *words]
+    return one_shot([*launch, "-n", str(ranks), args.binary, *words])
 
 
 SUITES = {
-    "steps": Suite(list(GFLOP), ["torch", "torch-compile", "jax"], _step, trains=True),
+    "steps": Suite(
+        list(GFLOP), ["torch", "torch-compile", "jax"], _step, _step_profile, trains=True
+    ),
     "others": Suite(
-        ["odd_mlp", "mobilenet", "wavenet", "unet", "bigru"], ["torch"], _step, trains=True
+        ["odd_mlp", "mobilenet", "wavenet", "unet", "bigru"],
+        ["torch"],
+        _step,
+        _step_profile,
+        trains=True,
+    ),
+    "ops": Suite(
+        _op_names,
+        ["torch"],
+        _op,
+        lambda context, name: run([*_op_command(context, name), "--profile"]),
+    ),
+    "models": Suite(
+        [f"{model}:{part}" for part in ("inference", "step") for model in MODELS],
+        {"inference": ["onnxruntime", "openvino"], "step": ["torch"]},
+        _model,
+        lambda context, name: run([*_model_command(context, name), "--profile"]),
     ),
     "kernels": Suite(["softmax", "max", "exp", "variance", "tanh"], ["torch"], _kernel),
-    "inference": Suite(["resnet18", "minilm"], ["onnxruntime"], _inference),
     "serving": Suite(["1", "2"], [], _serving),
     "ranks": Suite(["resnet20", "transformer", "mlp"], [], _ranks, baselines=("one rank",)),
     "graphs": Suite(["10000", "100000"], [], _graph),

@@ -4,7 +4,7 @@ set -euo pipefail
 shopt -s inherit_errexit
 source "$COTANGENT_ROOT/tools/environments/environments.sh"
 
-peers=$(pip_environment peers "$COTANGENT_ROOT/benchmarks/requirements.txt")
+peers=$(peers_environment)
 if [[ ${1-} == --training ]]; then
   testers=$(pip_environment python-tests "$COTANGENT_ROOT/tests/python/requirements.txt")
   export PYTHONPATH=$COTANGENT_ROOT

@@ -57,3 +57,19 @@ conda_environment() {
 pip_environment() {
   ensure_environment "$1" "$2" create_with_pip
 }
+
+# Prints the prefix of the benchmarks' virtual environment. It also sees the packages of the models
+# environment, so that PyTorch is installed only once.
+peers_environment() {
+  local models
+  models=$(pip_environment models "$COTANGENT_ROOT/tools/conformance/requirements-models.txt")
+  # shellcheck disable=SC2329 # ensure_environment calls it.
+  create_beside_models() {
+    local site='import sysconfig; print(sysconfig.get_path("purelib"))'
+    "$COTANGENT_TOOLS/bin/python" -m venv "$1"
+    "$1/bin/python" -m pip install --disable-pip-version-check --no-deps --requirement "$2"
+    "$models/bin/python" -c "$site" >"$("$1/bin/python" -c "$site")/models.pth"
+  }
+  ensure_environment "peers-${models##*-}" "$COTANGENT_ROOT/benchmarks/requirements.txt" \
+    create_beside_models
+}
