@@ -13,10 +13,11 @@ namespace {
 static_assert(5 * Group::kMostNodes <= cpu::TileSource::kMostValues,
               "A node has up to three inputs, and its result may be copied.");
 
-// Loads convert, so a cast to the program's type has nothing left to do.
-std::string_view LoopName(const NodeView& op) {
-  if (op.descriptor().name != "cast") return op.descriptor().name;
-  return op.output().dtype() == DataType::kBool ? "nonzero" : "copy";
+std::optional<ScalarOp> ScalarOpOf(const NodeView& op) {
+  for (int i = 0; i < kScalarOpCount; ++i) {
+    if (NameOf(static_cast<ScalarOp>(i)) == op.descriptor().name) return static_cast<ScalarOp>(i);
+  }
+  return std::nullopt;
 }
 
 // Whether walking it in C order would take one element from each cache line. A copy does better,
@@ -36,7 +37,7 @@ std::optional<DataType> TileType(const NodeView& op) {
   DataType dtype = op.output().dtype();
   if (dtype == DataType::kBool) dtype = op.input(op.input_count() - 1).dtype();
   if (dtype == DataType::kBool) dtype = DataType::kFloat32;
-  return cpu::FindElementwiseLoop(LoopName(op), dtype) ? std::optional(dtype) : std::nullopt;
+  return ScalarOpOf(op) && dtype != DataType::kString ? std::optional(dtype) : std::nullopt;
 }
 
 void LowerFused(PlanBuilder& plan, const Function& function, const Group& group) {
@@ -54,22 +55,25 @@ void LowerFused(PlanBuilder& plan, const Function& function, const Group& group)
     if (IsAcrossTheGrain(read.layout.Permuted(order))) read = plan.Dense(read, order);
   }
 
-  cpu::TileSource source{*group.dtype};
+  cpu::TileSource source;
   std::unordered_map<ValueId, int> numbers;
   for (size_t i = 0; i < reads.size(); ++i) {
     numbers.emplace(group.inputs[i], numbers.size());
-    source.inputs.push_back({reads[i].dtype, reads[i].layout.Permuted(order)});
+    source.program.inputs.push_back(reads[i].dtype);
+    source.layouts.push_back(reads[i].layout.Permuted(order));
   }
   for (const NodeId id : group.nodes) {
     const NodeView op(ir, ir.node(id));
-    auto& instruction = source.instructions.emplace_back(LoopName(op));
+    auto& instruction =
+        source.program.instructions.emplace_back(ScalarOpOf(op).value(), op.output().dtype());
     for (const ValueId input : op.node().inputs) instruction.operands.push_back(numbers.at(input));
     numbers.emplace(op.output().id(), numbers.size());
   }
   Tensors writes;
   for (const SDVariable& output : ir.Handles(group.outputs)) {
     writes.push_back(plan.Define(output, order));
-    source.outputs.push_back({numbers.at(output.id()), output.dtype(), plan.IsUpdate(output.id())});
+    source.program.outputs.push_back(numbers.at(output.id()));
+    source.overwrites_input.push_back(plan.IsUpdate(output.id()));
   }
 
   cpu::TileProgram program(std::move(source));

@@ -134,7 +134,8 @@ void Product::RunOnAllThreads(float* scratch) const {
       part.Run(rows, panels, {share.begin, share.end}, own(share.index));
     });
     for (int i = 1; i < shares; ++i) {
-      FindElementwiseLoop("add", DataType::kFloat32)(c, own(i + 1) - size, nullptr, c, size);
+      FindElementwiseLoop(ScalarOp::kAdd, DataType::kFloat32)(c, own(i + 1) - size, nullptr, c,
+                                                              size);
     }
   } else if (SharesRows(shape)) {
     // Each piece packs b again, unless it has been packed.

@@ -1,171 +1,74 @@
 #include "cotangent/kernels/cpu/elementwise/chain_compiler.h"
 
-#include <xbyak/xbyak.h>
-
+#include <algorithm>
 #include <array>
-#include <bit>
-#include <map>
 #include <ranges>
+#include <utility>
 
 #include "cotangent/core/storage/weak_cache.h"
-#include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
+#include "cotangent/kernels/cpu/elementwise/vector_assembler.h"
 
 namespace cotangent::cpu {
 namespace {
 
-using Xbyak::Ymm;
+constexpr int kNone = -1;
 
-// The registers from 0 up to this hold values.
-constexpr int kValueRegisters = 11;
-// Operands that come from memory are loaded into the first three of these. An op may overwrite the
-// last two, and the third is the loaded operand only of an op that has three.
-const std::array kLoaded = {Ymm(11), Ymm(12), Ymm(13)};
-const Ymm kSpare(13);
-const Ymm kMask(14);
-const Ymm kZero(15);
+bool IsArray(const Chain::Value& value) { return value.operands.empty() && !value.is_scalar; }
 
-// What an op's instructions are written with. Only the last of them may write `y`, which can be the
-// register of an operand.
-struct Site {
-  Xbyak::CodeGenerator& code;
-  Ymm y;
-  Ymm a;
-  Ymm b;
-  Ymm c;
-  Xbyak::Address one;
-  Xbyak::Address sign;
-};
-
-// The predicates of vcmpps.
-enum Predicate : uint8_t {
-  kEqual = 0,
-  kLess = 1,
-  kLessEqual = 2,
-  kUnordered = 3,
-  kNotEqual = 4,
-  kGreaterEqual = 13,
-  kGreater = 14,
-};
-
-template <Predicate kPredicate, bool kWithZero = false>
-void Compare(const Site& s) {
-  s.code.vcmpps(kMask, s.a, kWithZero ? kZero : s.b, kPredicate);
-  s.code.vandps(s.y, kMask, s.one);
-}
-
-// The instructions give their second operand if either is NaN.
-template <bool kMaximum>
-void Extreme(const Site& s) {
-  kMaximum ? s.code.vmaxps(kSpare, s.a, s.b) : s.code.vminps(kSpare, s.a, s.b);
-  s.code.vcmpps(kMask, s.a, s.a, kUnordered);
-  s.code.vblendvps(s.y, kSpare, s.a, kMask);
-}
-
-template <bool kEither>
-void ProductUnlessZero(const Site& s) {
-  s.code.vcmpps(kMask, s.a, kZero, kEqual);
-  if (kEither) {
-    s.code.vcmpps(kSpare, s.b, kZero, kEqual);
-    s.code.vorps(kMask, kMask, kSpare);
+// The vector register of each value, among those from `first` up to `end`. A result keeps its
+// register until its last use, and scalars get those that no result ever needs. The others of both
+// live on the stack, while arrays are loaded at each use.
+std::vector<int> AssignRegisters(const Chain& chain, int first, int end) {
+  const int count = static_cast<int>(chain.values.size());
+  std::vector<int> last_use(count, kNone);
+  for (int user = 0; user < count; ++user) {
+    for (const int operand : chain.values[user].operands) last_use[operand] = user;
   }
-  s.code.vmulps(kSpare, s.a, s.b);
-  s.code.vandnps(s.y, kMask, kSpare);
-}
-
-void Select(const Site& s) {
-  s.code.vcmpps(kMask, s.a, kZero, kEqual);
-  s.code.vblendvps(s.y, s.b, s.c, kMask);
-}
-
-void InverseRoot(const Site& s) {
-  s.code.vsqrtps(kSpare, s.a);
-  s.code.vmovups(kMask, s.one);
-  s.code.vdivps(s.y, kMask, kSpare);
-}
-
-const std::map<std::string_view, void (*)(const Site&)>& Emitters() {
-  static const auto* const kEmitters = new std::map<std::string_view, void (*)(const Site&)>{
-      {"copy", [](const Site& s) { s.code.vmovaps(s.y, s.a); }},
-      {"add", [](const Site& s) { s.code.vaddps(s.y, s.a, s.b); }},
-      {"sub", [](const Site& s) { s.code.vsubps(s.y, s.a, s.b); }},
-      {"mul", [](const Site& s) { s.code.vmulps(s.y, s.a, s.b); }},
-      {"div", [](const Site& s) { s.code.vdivps(s.y, s.a, s.b); }},
-      {"neg", [](const Site& s) { s.code.vxorps(s.y, s.a, s.sign); }},
-      {"square", [](const Site& s) { s.code.vmulps(s.y, s.a, s.a); }},
-      {"sqrt", [](const Site& s) { s.code.vsqrtps(s.y, s.a); }},
-      {"and", [](const Site& s) { s.code.vandps(s.y, s.a, s.b); }},
-      {"or", [](const Site& s) { s.code.vorps(s.y, s.a, s.b); }},
-      {"abs",
-       [](const Site& s) {
-         s.code.vandps(kMask, s.a, s.sign);
-         s.code.vxorps(s.y, s.a, kMask);
-       }},
-      {"rsqrt", InverseRoot},
-      {"chain_mul", ProductUnlessZero<false>},
-      {"cotangent_mul", ProductUnlessZero<true>},
-      {"maximum", Extreme<true>},
-      {"minimum", Extreme<false>},
-      {"equal", Compare<kEqual>},
-      {"not_equal", Compare<kNotEqual>},
-      {"less", Compare<kLess>},
-      {"less_equal", Compare<kLessEqual>},
-      {"greater", Compare<kGreater>},
-      {"greater_equal", Compare<kGreaterEqual>},
-      {"not", Compare<kEqual, true>},
-      {"nonzero", Compare<kNotEqual, true>},
-      {"select", Select},
-  };
-  return *kEmitters;
-}
-
-// The vector register of each value that has one. A result keeps its register until its last use,
-// or goes through memory if none is free. Scalars get those that no result ever needs.
-std::map<int, int> AssignVectors(const std::vector<Link>& chain) {
-  std::map<int, const Link*> last_use;
-  for (const Link& link : chain) {
-    for (const Link::Operand& operand : link.operands) last_use[operand.value] = &link;
-  }
-  std::map<int, int> registers;
+  std::vector<int> registers(count, kNone);
   std::vector<int> idle;
-  int untouched = 0;
-  for (const Link& link : chain) {
-    for (const auto& [value, index] : registers) {
-      if (last_use[value] == &link) idle.push_back(index);
+  for (int value = 0; value < count; ++value) {
+    for (const int operand : chain.values[value].operands) {
+      if (last_use[operand] != value || registers[operand] == kNone) continue;
+      idle.push_back(registers[operand]);
+      last_use[operand] = kNone;
     }
-    if (!last_use.contains(link.result)) continue;
-    if (idle.empty() && untouched < kValueRegisters) idle.push_back(untouched++);
+    if (chain.values[value].operands.empty() || last_use[value] == kNone) continue;
+    if (idle.empty() && first < end) idle.push_back(first++);
     if (idle.empty()) continue;
-    registers[link.result] = idle.back();
+    registers[value] = idle.back();
     idle.pop_back();
   }
-  for (const Link& link : chain) {
-    for (const auto& [value, is_scalar] : link.operands) {
-      if (is_scalar && untouched < kValueRegisters && !registers.contains(value))
-        registers[value] = untouched++;
-    }
+  for (int value = 0; value < count && first < end; ++value) {
+    if (chain.values[value].is_scalar) registers[value] = first++;
   }
   return registers;
 }
 
-// The System V convention brings the table of addresses in rdi and the count in rsi. rcx is the
-// index of the current element. The code is never writable and executable at once.
-class ChainCode : Xbyak::CodeGenerator {
+// The System V convention brings the places in rdi, the rows in rsi and the columns in rdx. Then
+// r9 has the columns that fill whole vectors and rdx the rest, r10 is the row and rcx the column.
+// The code is never writable and executable at once.
+class ChainCode : VectorAssembler {
  public:
-  explicit ChainCode(const std::vector<Link>& chain)
-      : CodeGenerator(kBytesOfFrame + kBytesOfLink * chain.size(), Xbyak::DontSetProtectRWE),
-        vectors_(AssignVectors(chain)) {
-    const std::array saved = {rbx, r12, r13, r14, r15};
+  ChainCode(InstructionSet set, const Chain& chain)
+      : VectorAssembler(set, chain.lane_width, kBytesPerValue * (chain.values.size() + 1)),
+        values_(chain.values),
+        registers_(AssignRegisters(chain, kFirstOperandRegister + 3, register_count())) {
+    const std::array saved = {rbx, r12, r13, r14, r15, rbp};
     endbr64();
     for (const Xbyak::Reg64& reg : saved) push(reg);
-    LoadInvariants(chain);
-    xor_(ecx, ecx);
-    Loop(chain, kLanes);
-    Loop(chain, 1);
+    mov(rbp, rsp);
+    sub(rsp, LayOutFrame());
+    and_(rsp, -vector_bytes());
+    mov(r9, rdx);
+    and_(r9, -lanes());
+    sub(rdx, r9);
+    EmitSetup();
+    EmitRows();
     vzeroupper();
+    mov(rsp, rbp);
     for (const Xbyak::Reg64& reg : std::views::reverse(saved)) pop(reg);
     ret();
-    Constant(one_, 1.0F);
-    Constant(sign_, -0.0F);
+    EmitConstants();
     setProtectModeRE();
     entry = getCode<ChainLoop>();
   }
@@ -173,98 +76,156 @@ class ChainCode : Xbyak::CodeGenerator {
   ChainLoop entry;
 
  private:
-  static constexpr int kLanes = 8;
-  static constexpr size_t kBytesOfFrame = 512;
-  static constexpr size_t kBytesOfLink = 256;
+  static constexpr size_t kBytesPerValue = 1024;
+  // Operands that are in memory pass through three registers, and a result through the first.
+  static constexpr int kFirstOperandRegister = kFirstFreeRegister;
 
-  void Constant(Xbyak::Label& label, float value) {
-    align(kLanes * sizeof value);
-    L(label);
-    for (int lane = 0; lane < kLanes; ++lane) dd(std::bit_cast<uint32_t>(value));
+  // Where a value is kept, as far as it is not in a vector register.
+  struct Home {
+    std::optional<Xbyak::Reg64> row;  // Has the address of its current row.
+    size_t row_slot = 0;              // Or else this part of the frame has.
+    std::optional<size_t> vector_slot;
+  };
+
+  // Returns the size of the frame.
+  uint32_t LayOutFrame() {
+    std::vector<Xbyak::Reg64> spare = {r15, r14, r13, r12, rbx, r11};
+    homes_.resize(values_.size());
+    uint32_t bytes = 0;
+    for (const Chain::Value& user : values_) {
+      for (const int value : user.operands) {
+        if (registers_[value] == kNone && !IsArray(values_[value]) && !homes_[value].vector_slot)
+          homes_[value].vector_slot = std::exchange(bytes, bytes + vector_bytes());
+      }
+    }
+    for (size_t value = 0; value < values_.size(); ++value) {
+      if (values_[value].place == Chain::kNoPlace || values_[value].is_scalar) continue;
+      if (spare.empty()) {
+        homes_[value].row_slot = std::exchange(bytes, bytes + sizeof(void*));
+      } else {
+        homes_[value].row = spare.back();
+        spare.pop_back();
+      }
+    }
+    return bytes;
   }
 
-  // The scalars that have registers, and the addresses of the first few arrays.
-  void LoadInvariants(const std::vector<Link>& chain) {
-    vxorps(kZero, kZero, kZero);
-    const std::array spare = {r8, r9, r10, r11, rbx, r12, r13, r14, r15};
-    const auto keep_address = [&](int value) {
-      if (bases_.size() == spare.size() || bases_.contains(value)) return;
-      const Xbyak::Reg64 base = spare[bases_.size()];
-      mov(base, Base(value));
-      bases_.emplace(value, base);
-    };
-    for (const Link& link : chain) {
-      for (const auto& [value, is_scalar] : link.operands) {
-        const auto held = vectors_.find(value);
-        if (held == vectors_.end() && !is_scalar) keep_address(value);
-        if (held != vectors_.end() && is_scalar) vbroadcastss(Ymm(held->second), ptr[Base(value)]);
-      }
-      if (link.is_stored) keep_address(link.result);
+  void EmitRows() {
+    Xbyak::Label row;
+    Xbyak::Label vector;
+    Xbyak::Label tail;
+    Xbyak::Label next_row;
+    xor_(r10d, r10d);
+    L(row);
+    for (size_t value = 0; value < values_.size(); ++value) StartRow(value);
+    xor_(ecx, ecx);
+    test(r9, r9);
+    jz(tail, T_NEAR);
+    align(32);
+    L(vector);
+    EmitInstructions(Extent::kWhole);
+    add(rcx, lanes());
+    cmp(rcx, r9);
+    jb(vector, T_NEAR);
+    L(tail);
+    test(edx, edx);
+    jz(next_row, T_NEAR);
+    EmitInstructions(Extent::kTail);
+    L(next_row);
+    inc(r10);
+    cmp(r10, rsi);
+    jb(row, T_NEAR);
+  }
+
+  // Finds a value's row, and loads it if it is a scalar.
+  void StartRow(size_t value) {
+    if (values_[value].place == Chain::kNoPlace) return;
+    const Home& home = homes_[value];
+    const Xbyak::RegExp place = rdi + values_[value].place * sizeof(Place);
+    const Xbyak::Reg64 row = home.row.value_or(rax);
+    mov(row, ptr[place + offsetof(Place, step)]);
+    imul(row, r10);
+    add(row, ptr[place + offsetof(Place, address)]);
+    if (values_[value].is_scalar) {
+      Broadcast(Destination(value), row, values_[value].dtype);
+      Spill(value);
+    } else if (!home.row) {
+      mov(ptr[rsp + home.row_slot], row);
     }
   }
 
-  // Goes on for as long as so many elements are left.
-  void Loop(const std::vector<Link>& chain, int lanes) {
-    Xbyak::Label body;
-    Xbyak::Label test;
-    lea(rdx, ptr[rsi - lanes]);
-    jmp(test, T_NEAR);
-    L(body);
-    for (const Link& link : chain) Compute(link, lanes);
-    add(rcx, lanes);
-    L(test);
-    cmp(rcx, rdx);
-    jle(body, T_NEAR);
+  Xbyak::RegExp Element(size_t value) {
+    const Home& home = homes_[value];
+    if (!home.row) mov(rax, ptr[rsp + home.row_slot]);
+    return home.row.value_or(rax) + rcx * static_cast<int>(SizeOf(values_[value].dtype));
   }
 
-  // A register with the address of a value's first element.
-  Xbyak::Reg64 Base(int value) {
-    if (const auto kept = bases_.find(value); kept != bases_.end()) return kept->second;
-    mov(rax, ptr[rdi + value * sizeof(void*)]);
-    return rax;
+  Register Destination(size_t value) const {
+    return Vector(registers_[value] == kNone ? kFirstOperandRegister : registers_[value]);
   }
 
-  Xbyak::Address Element(int value) {
-    return ptr[Base(value) + rcx * static_cast<int>(sizeof(float))];
+  void Spill(size_t value) {
+    if (const auto slot = homes_[value].vector_slot) vmovaps(ptr[rsp + *slot], Destination(value));
   }
 
-  Ymm InRegister(const Link::Operand& operand, const Ymm& spare, int lanes) {
-    if (const auto held = vectors_.find(operand.value); held != vectors_.end())
-      return Ymm(held->second);
-    const Xbyak::Address from =
-        operand.is_scalar ? ptr[Base(operand.value)] : Element(operand.value);
-    operand.is_scalar || lanes == 1 ? vbroadcastss(spare, from) : vmovups(spare, from);
+  Register InRegister(int value, const Register& spare, Extent extent) {
+    if (registers_[value] != kNone) return Vector(registers_[value]);
+    if (const auto slot = homes_[value].vector_slot) {
+      vmovaps(spare, ptr[rsp + *slot]);
+    } else {
+      Load(spare, Element(value), values_[value].dtype, extent);
+    }
     return spare;
   }
 
-  void Compute(const Link& link, int lanes) {
-    std::array operands = kLoaded;
-    for (size_t i = 0; i < link.operands.size(); ++i)
-      operands[i] = InRegister(link.operands[i], kLoaded[i], lanes);
-    const auto held = vectors_.find(link.result);
-    const Ymm y = held == vectors_.end() ? kSpare : Ymm(held->second);
-    Emitters().at(link.op)(
-        {*this, y, operands[0], operands[1], operands[2], ptr[rip + one_], ptr[rip + sign_]});
-    if (!link.is_stored && held != vectors_.end()) return;
-    const Xbyak::Address to = Element(link.result);
-    lanes == 1 ? vmovss(to, Xbyak::Xmm(y.getIdx())) : vmovups(to, y);
+  void EmitInstructions(Extent extent) {
+    for (size_t value = 0; value < values_.size(); ++value) {
+      const auto& [op, dtype, operands, place, is_scalar] = values_[value];
+      if (operands.empty()) continue;
+      std::array<Register, 3> loaded;
+      for (int i = 0; i < std::ssize(operands); ++i) {
+        const bool is_repeated = i > 0 && operands[i] == operands[i - 1];
+        loaded[i] = is_repeated
+                        ? loaded[i - 1]
+                        : InRegister(operands[i], Vector(kFirstOperandRegister + i), extent);
+      }
+      Compute(op, values_[operands.back()].dtype, dtype, Destination(value), loaded);
+      Spill(value);
+      if (place != Chain::kNoPlace) Store(Element(value), Destination(value), dtype, extent);
+    }
   }
 
-  std::map<int, int> vectors_;
-  std::map<int, Xbyak::Reg64> bases_;
-  Xbyak::Label one_;
-  Xbyak::Label sign_;
+  std::vector<Chain::Value> values_;
+  std::vector<int> registers_;
+  std::vector<Home> homes_;
 };
 
 }  // namespace
 
-bool FitsInChain(std::string_view op) { return Emitters().contains(op); }
+std::optional<int> ChainLaneWidth(const ScalarProgram& program,
+                                  const ScalarProgram::Instruction& instruction) {
+  using enum ScalarOp;
+  static constexpr std::array kChainOps = {
+      kCast,    kSelect,   kAdd,  kSub,       kMul,  kChainMul, kCotangentMul, kDiv,  kMaximum,
+      kMinimum, kNeg,      kAbs,  kSign,      kSqrt, kRsqrt,    kFloor,        kCeil, kRound,
+      kEqual,   kNotEqual, kLess, kLessEqual, kAnd,  kOr,       kNot};
+  if (std::ranges::count(kChainOps, instruction.op) == 0) return std::nullopt;
+  int width = 0;
+  for (const DataType dtype : {instruction.dtype, program.TypeOf(instruction.operands.back())}) {
+    if (dtype == DataType::kBool) continue;
+    const int own = dtype == DataType::kFloat64 ? 8 : 4;
+    if (!IsFloat(dtype) || (width != 0 && width != own)) return std::nullopt;
+    width = own;
+  }
+  return width;
+}
 
-std::shared_ptr<const ChainLoop> CompileChain(const std::vector<Link>& chain) {
-  if (!LoopsUseAvx2()) return nullptr;
-  static auto* const cache = new WeakCache<std::vector<Link>, const ChainCode>;
+std::shared_ptr<const ChainLoop> CompileChain(const Chain& chain) {
+  const InstructionSet set = LoopInstructionSet();
+  if (set == InstructionSet::kBaseline) return nullptr;
+  static auto* const cache = new WeakCache<std::pair<InstructionSet, Chain>, const ChainCode>;
   try {
-    const std::shared_ptr<const ChainCode> code = cache->Get(chain, chain);
+    const std::shared_ptr<const ChainCode> code = cache->Get({set, chain}, set, chain);
     return {code, &code->entry};
   } catch (const Xbyak::Error& error) {
     if (error != Xbyak::ERR_CANT_ALLOC && error != Xbyak::ERR_CANT_PROTECT) throw;

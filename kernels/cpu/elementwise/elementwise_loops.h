@@ -1,27 +1,35 @@
-// The instructions of tile programs: one loop for each elementwise primitive and float type.
+// The instructions of tile programs: one loop for each scalar op and type.
 
 #ifndef COTANGENT_KERNELS_CPU_ELEMENTWISE_ELEMENTWISE_LOOPS_H_
 #define COTANGENT_KERNELS_CPU_ELEMENTWISE_ELEMENTWISE_LOOPS_H_
 
 #include <cstdint>
-#include <string_view>
 
 #include "cotangent/core/data_type.h"
+#include "cotangent/kernels/scalar_program.h"
 
 namespace cotangent::cpu {
 
-// Computes `count` elements from up to three dense arrays; `out` may be one of them. Bools are held
-// as 0 and 1 of the float type.
+// Computes `count` elements from up to three dense arrays. `out` may be an operand of its own type.
 using ElementwiseLoop = void (*)(const void* a, const void* b, const void* c, void* out,
                                  int64_t count);
 
-// The best loop for this processor, or null if there is none. Besides the primitives' names there
-// are "copy" and "nonzero", for casts from and to bool; "fill", which repeats a[0]; and
-// "from_bytes" and "to_bytes", for bools as arrays hold them.
-ElementwiseLoop FindElementwiseLoop(std::string_view op, DataType dtype);
+// The best loop on this processor for any op but a cast, or null if there is none. `dtype` is that
+// of the last operand. Every instruction that `Legalize` leaves has a loop.
+ElementwiseLoop FindElementwiseLoop(ScalarOp op, DataType dtype);
 
-// Whether those loops are the ones for AVX2 or something later.
-bool LoopsUseAvx2();
+// A loop that converts as `Convert` does, or null. Every pair of arithmetic types has one, except
+// that a 16-bit float is made only from float32 or float64, and becomes only float32.
+ElementwiseLoop FindCastLoop(DataType from, DataType to);
+
+// The instruction set that those loops use.
+enum class InstructionSet : uint8_t { kBaseline, kAvx2, kAvx512 };
+InstructionSet LoopInstructionSet();
+
+// The parts of `FindElementwiseLoop`, each of which has a file of its own.
+ElementwiseLoop FindFloatLoop(ScalarOp op, DataType dtype);     // Exactly rounded arithmetic.
+ElementwiseLoop FindFunctionLoop(ScalarOp op, DataType dtype);  // exp, sin, pow and the like.
+ElementwiseLoop FindIntegerLoop(ScalarOp op, DataType dtype);   // Bools and every select too.
 
 }  // namespace cotangent::cpu
 

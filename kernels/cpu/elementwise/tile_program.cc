@@ -1,258 +1,296 @@
 #include "cotangent/kernels/cpu/elementwise/tile_program.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
+#include <utility>
 
 #include "cotangent/core/parallel.h"
 #include "cotangent/core/storage/allocator.h"
-#include "cotangent/core/storage/convert.h"
+#include "cotangent/kernels/cpu/elementwise/legalize.h"
 
 namespace cotangent::cpu {
 namespace {
 
-constexpr int64_t kTileBytes = 2048;
-constexpr int64_t kLeastTiles = 8;  // Of a thread's piece, which loads its registers anew.
-// Costs, in links of a chain: of an element of simple work, and of a function such as exp.
-constexpr int64_t kElementCost = 6;
-constexpr int64_t kFunctionCost = 16;
+constexpr int64_t kTileBytes = 4096;  // Of the widest value.
+// Threads share out the elements in units of this many, and take pieces of at least so many units.
+constexpr int64_t kShareUnit = 256;
+constexpr int64_t kLeastUnits = 16;
+
+// Whether rows fill their vectors, and come in groups that are worth setting up a tile for.
+bool HasLongRows(const Shape& shape) {
+  if (shape.size() == 1) return true;
+  const int64_t columns = shape.back();
+  return (columns >= 64 || columns % 16 == 0) && columns * shape[shape.size() - 2] >= 256;
+}
 
 // After how many elements an input starts over, because all its outer axes are broadcast.
 int64_t Period(const Layout& layout) {
-  int64_t period = layout.size();
-  for (int axis = 0; axis < layout.rank() && layout.strides[axis] == 0; ++axis) {
-    period /= layout.shape[axis];
-  }
+  int axis = 0;
+  while (axis < layout.rank() && layout.strides[axis] == 0) ++axis;
+  int64_t period = 1;
+  for (; axis < layout.rank(); ++axis) period *= layout.shape[axis];
   return period;
 }
 
-// The innermost axis that is broadcast repeats `period` elements, to make a block.
-struct Repetition {
-  int64_t period;
-  int64_t block;
+// What an input's buffer holds. A tile that needs the same elements does not gather them again.
+struct Gathered {
+  int64_t start;
+  int64_t rows;
+  int64_t columns;
+
+  friend bool operator==(const Gathered&, const Gathered&) = default;
 };
-
-Repetition InnermostRepetition(const Layout& layout) {
-  int64_t period = 1;
-  for (int axis = layout.rank() - 1; axis >= 0; period *= layout.shape[axis--]) {
-    if (layout.strides[axis] == 0) return {period, period * layout.shape[axis]};
-  }
-  return {period, period};
-}
-
-template <typename T>
-void LoadStrided(const std::byte* from, int64_t stride, int64_t count, std::byte* to) {
-  for (int64_t i = 0; i < count; ++i)
-    reinterpret_cast<T*>(to)[i] = reinterpret_cast<const T*>(from)[i * stride];
-}
-
-// Has each output that may overwrite an input come from a copy, after all other instructions.
-void WriteUpdatesLast(TileSource& source) {
-  for (TileSource::Output& output : source.outputs) {
-    if (!output.overwrites_input || output.dtype != source.dtype) continue;
-    source.instructions.push_back({"copy", {output.value}});
-    output.value = static_cast<int>(source.inputs.size() + source.instructions.size()) - 1;
-  }
-}
-
-// An output's comes after that of every instruction.
-std::vector<int> LastUses(const TileSource& source) {
-  std::vector<int> last_use(source.inputs.size() + source.instructions.size());
-  int value = static_cast<int>(source.inputs.size());
-  for (const TileSource::Instruction& instruction : source.instructions) {
-    for (const int operand : instruction.operands) last_use[operand] = value;
-    ++value;
-  }
-  for (const TileSource::Output& output : source.outputs) last_use[output.value] = value;
-  return last_use;
-}
 
 }  // namespace
 
-TileProgram::TileProgram(TileSource source)
-    : dtype_(source.dtype),
-      width_(SizeOf(source.dtype)),
-      size_(source.inputs.front().layout.size()),
-      threads_(ThreadCount()),
-      fill_(FindElementwiseLoop("fill", dtype_)),
-      copy_(FindElementwiseLoop("copy", dtype_)),
-      from_bytes_(FindElementwiseLoop("from_bytes", dtype_)),
-      to_bytes_(FindElementwiseLoop("to_bytes", dtype_)) {
-  WriteUpdatesLast(source);
-  outputs_ = source.outputs;
-  for (TileSource::Input& input : source.inputs) {
-    Coalesce({&input.layout, 1});
-    loads_.push_back({input.dtype, input.layout});
+// One thread's way through a part of the elements. Its scratch has the table of places, then what
+// has been gathered of each input, and then the buffers.
+class TileProgram::Runner {
+ public:
+  Runner(const TileProgram& program, std::span<void* const> arrays, std::byte* scratch, int thread)
+      : program_(program),
+        widths_(program.plan_.widths),
+        arrays_(arrays),
+        scratch_(scratch + thread * program.thread_bytes_),
+        places_(reinterpret_cast<Place*>(scratch_)),
+        gathered_(reinterpret_cast<Gathered*>(places_ + widths_.size())),
+        first_output_(arrays[program.inputs_.size()]) {
+    for (size_t i = 0; i < program.inputs_.size(); ++i) gathered_[i].rows = 0;
   }
-  const std::vector<int> last_use = LastUses(source);
-  AddPasses(source, last_use);
-  ChooseTile();
-  AssignRegisters(last_use);
-}
 
-void TileProgram::AddPasses(const TileSource& source, const std::vector<int>& last_use) {
-  const int inputs = static_cast<int>(loads_.size());
-  const int values = static_cast<int>(last_use.size());
-  const auto instruction = [&](int value) -> auto& { return source.instructions[value - inputs]; };
-  const auto is_scalar = [&](int value) {
-    return value < inputs && Period(loads_[value].layout) == 1;
-  };
-  for (int value = 0; value < inputs; ++value) loads_[value].stays_scalar = is_scalar(value);
+  // Has the first output written to `tile`, which starts at the element `first`.
+  void Redirect(void* tile, int64_t first) {
+    first_output_ = tile;
+    first_output_start_ = first;
+  }
 
-  for (int next = inputs; next < values;) {
-    int end = next;
-    while (dtype_ == DataType::kFloat32 && end < values && FitsInChain(instruction(end).op)) ++end;
-    std::vector<Link> chain;
-    for (int value = next; value < end; ++value) {
-      Link& link = chain.emplace_back(
-          Link{std::string(instruction(value).op), {}, value, last_use[value] >= end});
-      for (const int operand : instruction(value).operands)
-        link.operands.push_back({operand, is_scalar(operand)});
+  void RunRange(int64_t first, int64_t count) {
+    if (program_.shape_.size() == 1) return RunMatrix({first, 1, count, 0});
+    const int64_t end = first + count;
+    if (!program_.has_long_rows_) {
+      for (; first < end; first += program_.tile_)
+        RunFlatTile(first, std::min(program_.tile_, end - first));
+      return;
     }
-    if (auto compiled = chain.empty() ? nullptr : CompileChain(chain)) {
-      passes_.push_back({std::move(compiled)});
-      cost_ += std::max(std::ssize(chain), kElementCost);
-      next = end;
-      continue;
+    const int64_t length = program_.shape_.back();
+    const int64_t head = std::min(count, (length - first % length) % length);
+    const int64_t rows = (count - head) / length;
+    const int64_t tail = count - head - rows * length;
+    RunMatrix({first, 1, head, length});
+    RunMatrix({first + head, rows, length, length});
+    RunMatrix({end - tail, 1, tail, length});
+  }
+
+  void RunBlock(const ResultBlock& block) {
+    const auto [first, rows, columns, stride] = block;
+    if (rows == 1 || stride == columns) return RunRange(first, rows * columns);
+    const int64_t length = program_.shape_.back();
+    if (program_.shape_.size() == 1 ||
+        (stride > 0 && stride % length == 0 && first % length + columns <= length))
+      return RunMatrix(block);
+    for (int64_t row = 0; row < rows; ++row) RunRange(first + row * stride, columns);
+  }
+
+ private:
+  // Each of the block's rows lies within the last axis. Unless that is the only axis, the stride is
+  // a multiple of its length.
+  void RunMatrix(const ResultBlock& block) {
+    if (block.columns == 0) return;
+    const Shape& shape = program_.shape_;
+    const size_t rank = shape.size();
+    const int64_t tile = program_.tile_;
+    const int64_t most_rows = block.rows == 1 || block.columns >= tile ? 1 : tile / block.columns;
+    const int64_t row_step = rank == 1 ? block.stride : block.stride / shape.back();
+    for (int64_t row = 0; row < block.rows;) {
+      const int64_t first = block.first + row * block.stride;
+      int64_t rows = std::min(most_rows, block.rows - row);
+      Unravel(first);
+      // Rows are evenly spaced only as far as the end of the axis that they go along.
+      if (rank > 2 && rows > 1)
+        rows = std::min(rows, CeilDiv(shape[rank - 2] - index_[rank - 2], row_step));
+      for (int64_t column = 0; column < block.columns; column += tile, index_[rank - 1] += tile)
+        RunMatrixTile({first + column, rows, std::min(tile, block.columns - column), block.stride},
+                      row_step);
+      row += rows;
     }
-    for (end = std::max(end, next + 1); next < end; ++next) {
-      const auto& [op, operands] = instruction(next);
-      Pass& pass = passes_.emplace_back(Pass{nullptr, FindElementwiseLoop(op, dtype_), {}, next});
-      cost_ += FitsInChain(op) ? kElementCost / 2 : kFunctionCost;
-      std::ranges::copy(operands, pass.operands.begin());
-      for (const int operand : operands) {
-        if (operand < inputs) loads_[operand].stays_scalar = false;
+  }
+
+  void Unravel(int64_t position) {
+    for (size_t axis = program_.shape_.size() - 1; axis > 0; --axis) {
+      index_[axis] = position % program_.shape_[axis];
+      position /= program_.shape_[axis];
+    }
+    index_[0] = position;
+  }
+
+  std::byte* Data(size_t input, int64_t offset) const {
+    return static_cast<std::byte*>(arrays_[input]) +
+           (program_.inputs_[input].offset + offset) * widths_[input];
+  }
+
+  std::byte* Buffer(size_t place) const { return scratch_ + program_.buffers_[place]; }
+
+  // The tile starts at `index_`, and its rows are `row_step` indices apart.
+  void RunMatrixTile(const ResultBlock& tile, int64_t row_step) {
+    const size_t rank = program_.shape_.size();
+    for (size_t i = 0; i < program_.inputs_.size(); ++i) {
+      const Input& input = program_.inputs_[i];
+      const int64_t* const strides = input.strides.data();
+      const int64_t offset =
+          std::inner_product(strides, strides + rank, index_.begin(), int64_t{0});
+      const int64_t row_stride = row_step * strides[rank == 1 ? 0 : rank - 2];
+      if (strides[rank - 1] == 1 || program_.plan_.is_scalar[i]) {
+        places_[i] = {Data(i, offset), row_stride * widths_[i]};
+        continue;
+      }
+      const Gathered wanted = {offset, tile.rows, tile.columns};
+      if (std::exchange(gathered_[i], wanted) == wanted) continue;
+      input.gather.CopyRows(
+          {Data(i, offset), tile.rows, tile.columns, row_stride, strides[rank - 1]}, Buffer(i));
+      places_[i] = {Buffer(i), tile.columns * widths_[i]};
+    }
+    RunPasses(tile);
+  }
+
+  void RunFlatTile(int64_t first, int64_t count) {
+    for (size_t i = 0; i < program_.inputs_.size(); ++i) {
+      if (!program_.IsGathered(i)) {
+        places_[i] = {Data(i, program_.plan_.is_scalar[i] ? 0 : first), 0};
+        continue;
+      }
+      const Input& input = program_.inputs_[i];
+      const Gathered wanted = {first % input.period, 1, count};
+      if (std::exchange(gathered_[i], wanted) == wanted) continue;
+      input.gather.CopyRange(Data(i, 0), first, count, Buffer(i));
+      places_[i] = {Buffer(i), 0};
+    }
+    RunPasses({first, 1, count, 0});
+  }
+
+  // The inputs have their places.
+  void RunPasses(const ResultBlock& tile) {
+    size_t i = program_.inputs_.size();
+    places_[i] = {
+        static_cast<std::byte*>(first_output_) + (tile.first - first_output_start_) * widths_[i],
+        tile.stride * widths_[i]};
+    for (++i; i < program_.array_count_; ++i)
+      places_[i] = {static_cast<std::byte*>(arrays_[i]) + tile.first * widths_[i],
+                    tile.stride * widths_[i]};
+    for (; i < widths_.size(); ++i) places_[i] = {Buffer(i), tile.columns * widths_[i]};
+    for (const TilePass& pass : program_.plan_.passes) {
+      if (pass.chain) {
+        (*pass.chain)(places_, tile.rows, tile.columns);
+      } else {
+        RunLoop(pass, tile.rows, tile.columns);
       }
     }
   }
+
+  void RunLoop(const TilePass& pass, int64_t rows, int64_t columns) const {
+    const auto is_dense = [&](int place) {
+      return places_[place].step == columns * widths_[place];
+    };
+    if (rows > 1 && std::ranges::all_of(pass.places, is_dense)) columns *= std::exchange(rows, 1);
+    for (int64_t row = 0; row < rows; ++row) {
+      const auto at = [&](int i) {
+        return places_[pass.places[i]].address + row * places_[pass.places[i]].step;
+      };
+      pass.loop(at(0), at(1), at(2), at(3), columns);
+    }
+  }
+
+  const TileProgram& program_;
+  std::span<const int64_t> widths_;
+  std::span<void* const> arrays_;
+  std::byte* scratch_;
+  Place* places_;
+  Gathered* gathered_;
+  void* first_output_;
+  int64_t first_output_start_ = 0;
+  std::array<int64_t, kMaxRank> index_;
+};
+
+TileProgram::TileProgram(TileSource source)
+    : size_(source.layouts.front().size()),
+      threads_(ThreadCount()),
+      array_count_(source.layouts.size() + source.program.outputs.size()) {
+  Coalesce(source.layouts);
+  shape_ = source.layouts.front().shape;
+  has_long_rows_ = HasLongRows(shape_);
+  std::vector<bool> is_uniform;
+  for (size_t i = 0; i < source.layouts.size(); ++i) {
+    Layout own = source.layouts[i];
+    Coalesce({&own, 1});
+    const int64_t period = Period(own);
+    is_uniform.push_back(has_long_rows_ ? own.strides.back() == 0 : period == 1);
+    inputs_.push_back({source.layouts[i].offset, source.layouts[i].strides,
+                       TileGather(own, SizeOf(source.program.inputs[i])), period});
+  }
+  plan_ = PlanPasses(Legalize(source.program, source.overwrites_input), std::move(is_uniform));
+  ChooseTile();
+  LayOutScratch();
 }
 
-// A tile that is a whole number of periods lets a scalar or a row, such as a bias, be laid out in a
-// register once and not for every tile. It is also whole cache lines, unless that makes it too
-// long.
+bool TileProgram::IsGathered(size_t input) const {
+  const Layout& layout = inputs_[input].gather.layout();
+  const bool is_in_place = layout.strides.back() == 1 && (has_long_rows_ || layout.rank() == 1);
+  return !is_in_place && !plan_.is_scalar[input];
+}
+
+// A single pass that reads everything in place needs no tiles. A flat tile is a whole number of
+// periods where it can be, so that an input such as a bias is gathered once and not for every tile.
+// It is also whole cache lines, unless that makes it too long.
 void TileProgram::ChooseTile() {
-  const int64_t target = (passes_.size() == 1 ? 2 : 1) * kTileBytes / width_;
+  const int64_t target = kTileBytes / std::ranges::max(plan_.widths);
   int64_t unit = 1;
   const auto include = [&](int64_t period) {
-    if (period <= 4 * target && std::lcm(unit, period) <= 4 * target) unit = std::lcm(unit, period);
+    if (period <= 2 * target && std::lcm(unit, period) <= 2 * target) unit = std::lcm(unit, period);
   };
-  for (const Load& load : loads_) {
-    if (Period(load.layout) < size_) include(Period(load.layout));
+  bool needs_tiles = plan_.passes.size() > 1 || plan_.widths.size() > array_count_;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    needs_tiles |= IsGathered(i);
+    if (!has_long_rows_ && inputs_[i].period < size_) include(inputs_[i].period);
   }
-  for (const Load& load : loads_) {
-    const auto [period, block] = InnermostRepetition(load.layout);
-    if (period < block) include(period);
-  }
-  include(kAlignment / width_);
-  tile_ = std::min(size_, std::max(target / unit, int64_t{1}) * unit);
-  register_bytes_ = RoundUp(tile_ * width_, kAlignment);
-  for (Load& load : loads_) {
-    load.same_for_all_tiles = tile_ % Period(load.layout) == 0;
-    const auto [period, block] = InnermostRepetition(load.layout);
-    if (tile_ % period == 0 && block > tile_) load.block = block;
-  }
+  include(16);
+  tile_ = needs_tiles ? std::min(size_, std::max<int64_t>(target / unit, 1) * unit) : size_;
 }
 
-void TileProgram::AssignRegisters(const std::vector<int>& last_use) {
-  const int inputs = static_cast<int>(loads_.size());
-  register_of_.assign(last_use.size(), 0);
-  for (const TileSource::Output& output : outputs_) {
-    if (output.dtype == dtype_) register_of_[output.value] = kNoRegister;
-  }
-
-  std::vector<int> idle;
-  for (int value = 0; value < std::ssize(last_use); ++value) {
-    for (int earlier = inputs; earlier < value; ++earlier) {
-      if (last_use[earlier] == value) idle.push_back(register_of_[earlier]);
-    }
-    if (register_of_[value] == kNoRegister) continue;
-    if (idle.empty()) idle.push_back(registers_++);
-    register_of_[value] = idle.back();
-    idle.pop_back();
-  }
-}
-
-// Along the last axis.
-void TileProgram::LoadRun(const Load& load, const std::byte* from, int64_t count,
-                          std::byte* to) const {
-  const int64_t stride = load.layout.strides.back();
-  if (load.dtype == dtype_) {
-    if (stride == 0 || stride == 1) return (stride == 0 ? fill_ : copy_)(from, {}, {}, to, count);
-    return (width_ == sizeof(float) ? LoadStrided<float> : LoadStrided<double>)(from, stride, count,
-                                                                                to);
-  }
-  if (stride == 1 && load.dtype == DataType::kBool) return from_bytes_(from, {}, {}, to, count);
-  if (stride == 1) return Convert(from, load.dtype, to, dtype_, count);
-  for (int64_t i = 0; i < (stride == 0 ? 1 : count); ++i)
-    Convert(from + i * stride * SizeOf(load.dtype), load.dtype, to + i * width_, dtype_, 1);
-  if (stride == 0) fill_(to, {}, {}, to, count);
-}
-
-void* TileProgram::Fetch(const Load& load, void* array, int64_t first, int64_t count,
-                         std::byte* spare) const {
-  const Layout& layout = load.layout;
-  auto* const base = static_cast<std::byte*>(array);
-  const int64_t run = layout.shape.back();
-  const int64_t stride = layout.strides.back();
-  if (load.stays_scalar) {
-    if (load.dtype == dtype_) return array;
-    count = 1;
-  }
-  if (load.dtype == dtype_ && stride == 1) {
-    if (layout.rank() == 1) return base + first * width_;
-    if (first % run + count <= run) return base + OffsetAt(layout, first, layout.rank()) * width_;
-  }
-
-  const int64_t element = SizeOf(load.dtype);
-  int64_t row = first / run;
-  for (int64_t done = 0, column = first % run; done < count; ++row, column = 0) {
-    const int64_t length = std::min(run - column, count - done);
-    LoadRun(load, base + (OffsetAt(layout, row, layout.rank() - 1) + column * stride) * element,
-            length, spare + done * width_);
-    done += length;
-  }
-  return spare;
-}
-
-void TileProgram::RunTiles(std::span<void* const> arrays, std::byte* registers, int64_t begin,
-                           int64_t end) const {
-  std::array<void*, TileSource::kMostValues> at;  // Where each value's elements are.
-  const auto own = [&](size_t value) { return registers + register_of_[value] * register_bytes_; };
-  const size_t inputs = loads_.size();
-  for (size_t value = inputs; value < register_of_.size(); ++value) {
-    if (register_of_[value] != kNoRegister) at[value] = own(value);
-  }
-
-  for (int64_t first = begin; first < end; first += tile_) {
-    const int64_t count = std::min(tile_, end - first);
-    for (size_t i = 0; i < inputs; ++i) {
-      const Load& load = loads_[i];
-      const bool is_there =
-          first > begin &&
-          (load.same_for_all_tiles ||
-           (load.block > 1 && (first - tile_) % load.block + tile_ + count <= load.block));
-      if (!is_there) at[i] = Fetch(load, arrays[i], first, count, own(i));
-    }
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      if (register_of_[outputs_[i].value] != kNoRegister) continue;
-      at[outputs_[i].value] = static_cast<std::byte*>(arrays[inputs + i]) + first * width_;
-    }
-    for (const auto& [chain, loop, operands, result] : passes_) {
-      chain ? (*chain)(at.data(), count)
-            : loop(at[operands[0]], at[operands[1]], at[operands[2]], at[result], count);
-    }
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      const TileSource::Output& output = outputs_[i];
-      if (register_of_[output.value] == kNoRegister) continue;
-      to_bytes_(at[output.value], {}, {}, static_cast<bool*>(arrays[inputs + i]) + first, count);
-    }
+void TileProgram::LayOutScratch() {
+  const size_t places = plan_.widths.size();
+  thread_bytes_ = RoundUp(
+      static_cast<int64_t>(places * sizeof(Place) + inputs_.size() * sizeof(Gathered)), kAlignment);
+  for (size_t place = 0; place < places; ++place) {
+    buffers_.push_back(thread_bytes_);
+    if (place < inputs_.size() ? IsGathered(place) : place >= array_count_)
+      thread_bytes_ += RoundUp(tile_ * plan_.widths[place] + kGatherOverrun, kAlignment);
   }
 }
 
 void TileProgram::Run(std::span<void* const> arrays, std::byte* scratch) const {
-  BalancedFor(CeilDiv(size_, tile_), tile_ * cost_ / kElementCost, kLeastTiles, [&](Share share) {
-    RunTiles(arrays, scratch + int64_t{share.index} * registers_ * register_bytes_,
-             share.begin * tile_, std::min(size_, share.end * tile_));
-  });
+  if (size_ == 0) return;
+  const int64_t cost = std::max(plan_.cost, kSimpleElementCost);
+  if (threads_ == 1 || size_ < 2 * kMinParallelWork * kSimpleElementCost / cost)
+    return Runner(*this, arrays, scratch, 0).RunRange(0, size_);
+  BalancedFor(CeilDiv(size_, kShareUnit), kShareUnit * cost / kSimpleElementCost, kLeastUnits,
+              [&](Share share) {
+                const int64_t first = share.begin * kShareUnit;
+                Runner(*this, arrays, scratch, share.index)
+                    .RunRange(first, std::min(size_, share.end * kShareUnit) - first);
+              });
+}
+
+void TileProgram::RunBlock(std::span<void* const> arrays, std::byte* scratch, ResultBlock block,
+                           int thread) const {
+  if (block.rows > 0 && block.columns > 0) Runner(*this, arrays, scratch, thread).RunBlock(block);
+}
+
+void TileProgram::RunInto(std::span<void* const> arrays, std::byte* scratch, int64_t first,
+                          int64_t count, int thread, void* tile) const {
+  if (count == 0) return;
+  Runner runner(*this, arrays, scratch, thread);
+  runner.Redirect(tile, first);
+  runner.RunRange(first, count);
 }
 
 }  // namespace cotangent::cpu

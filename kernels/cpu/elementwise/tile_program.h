@@ -1,104 +1,80 @@
-// A chain of elementwise ops, run as one pass over memory. The elements are cut into tiles that fit
-// the L1 cache, and a short program of vector loops runs on each, so intermediate results never
-// leave the cache. Runs of simple float32 arithmetic are compiled into one loop each.
+// A scalar program, run as one pass over memory. The elements are cut into tiles that fit the L1
+// cache, and a short list of vector loops runs on each, so intermediate results never leave the
+// cache. Each run of simple float arithmetic is assembled into one loop.
+//
+// A tile is a matrix where that lets broadcast and strided inputs be read in place. Where rows are
+// too short to fill vectors, it is a flat range of elements, into which such inputs are gathered.
 
 #ifndef COTANGENT_KERNELS_CPU_ELEMENTWISE_TILE_PROGRAM_H_
 #define COTANGENT_KERNELS_CPU_ELEMENTWISE_TILE_PROGRAM_H_
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
-#include <string_view>
 #include <vector>
 
-#include "cotangent/core/data_type.h"
 #include "cotangent/core/storage/layout.h"
-#include "cotangent/kernels/cpu/elementwise/chain_compiler.h"
-#include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
+#include "cotangent/kernels/cpu/elementwise/tile_gather.h"
+#include "cotangent/kernels/cpu/elementwise/tile_passes.h"
+#include "cotangent/kernels/cpu/epilogue.h"
+#include "cotangent/kernels/scalar_program.h"
 
 namespace cotangent::cpu {
 
-// Values are numbered: the inputs, then the result of each instruction.
 struct TileSource {
   static constexpr int kMostValues = 256;
 
-  struct Input {
-    DataType dtype;  // Converted as it is loaded.
-    Layout layout;   // All have one shape, whose C order is the order of the outputs' elements.
-  };
-  struct Instruction {
-    std::string_view op;  // One that has an `ElementwiseLoop`.
-    std::vector<int> operands;
-  };
-  struct Output {
-    int value;       // Of an instruction.
-    DataType dtype;  // The program's type, or bool.
-    // Whether it may be the same memory as an input. It is then written last.
-    bool overwrites_input = false;
-  };
-
-  DataType dtype;  // Float32 or float64.
-  std::vector<Input> inputs;
-  std::vector<Instruction> instructions;
-  std::vector<Output> outputs;
+  ScalarProgram program;
+  // Of the inputs. All have one shape, whose C order is the order of the outputs' elements.
+  std::vector<Layout> layouts;
+  // By output: whether it may be the same memory as a dense input of its type.
+  std::vector<bool> overwrites_input;
 };
 
+// In each of the ways to run it, `arrays` are the inputs and then the outputs, and `scratch` has
+// `scratch_bytes()`.
 class TileProgram {
  public:
   explicit TileProgram(TileSource source);
 
-  int64_t scratch_bytes() const { return threads_ * registers_ * register_bytes_; }
-  // `arrays` are the inputs, then the outputs.
+  // For as many threads as `ThreadCount()` gave when the program was made.
+  int64_t scratch_bytes() const { return threads_ * thread_bytes_; }
+
+  // Computes every element, on all threads.
   void Run(std::span<void* const> arrays, std::byte* scratch) const;
+  // Computes one block on the calling thread, with the part of the scratch that is `thread`'s.
+  void RunBlock(std::span<void* const> arrays, std::byte* scratch, ResultBlock block,
+                int thread) const;
+  // Likewise for the elements [first, first + count), but the first output goes to tile[0, count)
+  // and not to its array.
+  void RunInto(std::span<void* const> arrays, std::byte* scratch, int64_t first, int64_t count,
+               int thread, void* tile) const;
 
  private:
-  static constexpr int kNoRegister = -1;
+  class Runner;
 
-  struct Load {
-    DataType dtype;
-    Layout layout;
-    bool same_for_all_tiles = false;
-    // Tiles that lie within one block of so many elements are the same.
-    int64_t block = 1;
-    // Whether it is one number, which only compiled loops read, so that it need not be repeated.
-    bool stays_scalar = false;
-  };
-  // A compiled chain, or else one instruction.
-  struct Pass {
-    std::shared_ptr<const ChainLoop> chain;
-    ElementwiseLoop loop;
-    std::array<int, 3> operands;
-    int result;
+  struct Input {
+    int64_t offset;
+    Strides strides;    // Along the axes of `shape_`.
+    TileGather gather;  // It has the fewest axes that this input needs.
+    int64_t period;     // The number of elements after which it starts over.
   };
 
+  bool IsGathered(size_t input) const;
   void ChooseTile();
-  // `last_use` has the number of the last value that each is an operand of.
-  void AssignRegisters(const std::vector<int>& last_use);
-  void AddPasses(const TileSource& source, const std::vector<int>& last_use);
-  void LoadRun(const Load& load, const std::byte* from, int64_t count, std::byte* to) const;
-  // The address of `count` elements of an input from `first` on: in place, or else in `spare`.
-  void* Fetch(const Load& load, void* array, int64_t first, int64_t count, std::byte* spare) const;
-  void RunTiles(std::span<void* const> arrays, std::byte* registers, int64_t begin,
-                int64_t end) const;
+  void LayOutScratch();
 
-  DataType dtype_;
-  int64_t width_;  // Of an element, in bytes.
+  Shape shape_;  // With the fewest axes that all the inputs allow.
   int64_t size_;
   int64_t threads_;
-  int64_t cost_ = 0;  // Of an element, in links of a chain.
-  ElementwiseLoop fill_;
-  ElementwiseLoop copy_;
-  ElementwiseLoop from_bytes_;
-  ElementwiseLoop to_bytes_;
-  int64_t tile_ = 0;
-  int64_t register_bytes_ = 0;
-  int registers_ = 0;
-  std::vector<Load> loads_;
-  std::vector<Pass> passes_;
-  std::vector<TileSource::Output> outputs_;
-  std::vector<int> register_of_;  // By value. None for a result written straight to its output.
+  bool has_long_rows_;
+  std::vector<Input> inputs_;
+  size_t array_count_;
+  TilePasses plan_;
+  int64_t tile_ = 0;  // The most elements in a tile.
+  // By place: where in a thread's scratch the tile of a temporary or of a gathered input is.
+  std::vector<int64_t> buffers_;
+  int64_t thread_bytes_ = 0;
 };
 
 }  // namespace cotangent::cpu
