@@ -11,13 +11,12 @@ namespace cotangent {
 namespace {
 
 void LowerFloat64(PlanBuilder& plan, const NodeView& op) {
-  auto [a, b] = ProductOperands(plan, op);
-  for (Tensor* operand : {&a, &b}) {
-    if (!cpu::FitsBlas(operand->layout)) *operand = plan.Dense(*operand);
-  }
-  plan.Call({a, b}, {plan.Define(op.output())},
-            [product = cpu::BatchedProduct{a.layout, b.layout}](
-                const double* x, const double* y, double* z) { cpu::Gemm(product, x, y, z); });
+  const auto [a, b] = ProductOperands(plan, op);
+  const cpu::BatchedProduct product{a.layout, b.layout};
+  plan.Call({a, b}, {plan.Define(op.output()), plan.Scratch(product.ScratchBytes<double>())},
+            [product](const double* x, const double* y, double* z, double* scratch) {
+              cpu::Gemm<double>(product, x, y, nullptr, z, scratch);
+            });
 }
 
 // Packing does not pay for a large product with a vector.
@@ -37,7 +36,7 @@ bool LowerWithVector(PlanBuilder& plan, const NodeView& op, const Tensor& a, con
   return true;
 }
 
-cpu::Matrix MatrixOf(const Layout& layout, const float* data) {
+cpu::Matrix<float> MatrixOf(const Layout& layout, const float* data) {
   return {data, layout.strides[0], layout.strides[1]};
 }
 
@@ -47,7 +46,7 @@ std::shared_ptr<PackedWeights> PackedOnce(const PlanBuilder& plan, const NodeVie
   constexpr int64_t kManyRows = 1024;
   if (b.rank() != 2 || shape.rows > kManyRows || shape.columns < 8) return nullptr;
   return PackedWeights::Find(plan, op.ir(), b,
-                             {"product", cpu::Panels::Floats(shape.depth, shape.columns),
+                             {"product", cpu::Panels<float>::Size(shape.depth, shape.columns),
                               [layout = b.layout](const float* weights, float* packed) {
                                 cpu::PackForGemm(MatrixOf(layout, weights), layout.shape[0],
                                                  layout.shape[1], packed);
@@ -62,10 +61,11 @@ void LowerProduct(PlanBuilder& plan, const NodeView& op) {
   const std::shared_ptr<PackedWeights> packed = PackedOnce(plan, op, b, shape);
   if (!packed && LowerWithVector(plan, op, a, b)) return;
   const bool has_bias = op.input_count() > 2;
-  const bool packs_first = !packed && b.rank() == 2 && cpu::PaysToPackFirst(shape);
-  const int64_t panel_floats = packs_first ? cpu::Panels::Floats(shape.depth, shape.columns) : 0;
+  const bool packs_first = !packed && b.rank() == 2 && cpu::PaysToPackFirst<float>(shape);
+  const int64_t panel_floats =
+      packs_first ? cpu::Panels<float>::Size(shape.depth, shape.columns) : 0;
   plan.Call({a, b, has_bias ? DenseInput(plan, op, 2) : plan.Scratch(0)},
-            {plan.Define(op.output()), plan.Scratch(product.scratch_bytes()),
+            {plan.Define(op.output()), plan.Scratch(product.ScratchBytes<float>()),
              plan.Scratch(panel_floats * sizeof(float))},
             [=](const float* x, const float* y, const float* bias, float* z, float* scratch,
                 float* panels) {

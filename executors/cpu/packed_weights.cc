@@ -15,7 +15,7 @@ std::shared_ptr<PackedWeights> PackedWeights::Find(const PlanBuilder& plan, cons
   if (!source) return nullptr;
   const auto key =
       std::tuple(source->raw_data(), weights.offset, weights.shape(), weights.layout.strides,
-                 &ir.weights_mutex(), packing.name, cpu::PanelGrid(1).width());
+                 &ir.weights_mutex(), packing.name, cpu::PanelGrid<float>(1).width());
   static auto* const cache = new WeakCache<std::decay_t<decltype(key)>, PackedWeights>;
   return cache->Get(key, *source, ir.weights_mutex(), std::move(packing));
 }

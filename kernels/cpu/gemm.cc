@@ -1,63 +1,55 @@
 #include "cotangent/kernels/cpu/gemm.h"
 
-#include <cblas.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <limits>
-#include <optional>
+#include <span>
 
 #include "cotangent/core/parallel.h"
-#include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
+#include "cotangent/kernels/cpu/caches.h"
 
 namespace cotangent::cpu {
 namespace {
 
-// A block of b, packed, stays in the L2 cache while the rows of a stream past it.
-constexpr int64_t kBlockDepth = 256;
-constexpr int64_t kBlockColumns = 256;
-// Rows of a that are copied together when its columns, and not its rows, are dense.
+// The depth of a block of b. Each further block reads and writes c once more.
+constexpr int64_t kBlockDepth = 384;
+// Rows that are finished together. They are copied together if a's columns are dense, and not its
+// rows, and their part of c is still in the cache when the epilogue gets it.
 constexpr int64_t kStripRows = 4 * kMicroRows;
 // Elements of a result that every thread can afford a copy of.
 constexpr int64_t kSmallResult = 128 * 128;
-// Elements of an operand whose packed copy would not stay in the L3 cache.
-constexpr int64_t kLargeOperand = 1 << 20;
+// Bytes of an operand whose packed copy would not stay in the L3 cache.
+constexpr int64_t kLargeOperand = 4 << 20;
 
-// The size of the fewest even blocks that are no larger than `most`.
-int64_t EvenBlock(int64_t size, int64_t most) { return CeilDiv(size, CeilDiv(size, most)); }
+// A block of b, packed, stays in the L2 cache while the rows of a stream past it. It leaves room
+// for those, and for the next block.
+template <typename T>
+int64_t BlockColumns(int64_t depth) {
+  const int64_t columns = L2CacheBytes() * 3 / 8 / (depth * int64_t{sizeof(T)});
+  return std::clamp<int64_t>(columns / kPanelColumns, 1, 16) * kPanelColumns;
+}
 
-void MultiplyBlock(ProductShape shape, Matrix a, Panels b, Matrix addend, float* c,
-                   int64_t c_stride, float* strip) {
-  if (a.row_stride != 1 ||
-      std::abs(a.column_stride) * shape.depth <= kBlockDepth * 2 * kMicroRows) {
-    MultiplyPanels(shape, a, b, addend, c, c_stride);
-    return;
-  }
-  // Read in place, every step of the microkernel would touch another cache line.
-  const int64_t whole = shape.rows / kMicroRows * kMicroRows;
-  for (int64_t top = 0; top < whole; top += kStripRows) {
-    const int64_t rows = std::min(kStripRows, whole - top);
-    for (int64_t k = 0; k < shape.depth; ++k) {
-      for (int64_t i = 0; i < rows; i += kMicroRows) {
-        // The processor does not foresee so many short streams, so this fetches the next strip.
-        if (top + rows + i < shape.rows) __builtin_prefetch(a.From(top + rows + i, k).data, 0, 2);
-        std::memcpy(strip + i * shape.depth + k * kMicroRows,
-                    a.data + top + i + k * a.column_stride, kMicroRows * sizeof(float));
-      }
+// Whether every step of the microkernel would touch another cache line of `a`, and more lines in
+// all than the L1 cache holds.
+template <typename T>
+bool NeedsTransposingCopy(Matrix<T> a, int64_t depth) {
+  return a.row_stride == 1 && std::abs(a.column_stride) * depth * sizeof(T) > 24 << 10;
+}
+
+// Copies the first `rows` rows of `a`, whose columns are dense, into bands of `kMicroRows` rows
+// with dense columns. `rows_below` more will follow.
+template <typename T>
+void CopyStrip(Matrix<T> a, int64_t rows, int64_t rows_below, int64_t depth, T* strip) {
+  const int64_t whole = rows / kMicroRows * kMicroRows;
+  for (int64_t k = 0; k < depth; ++k) {
+    const T* column = a.data + k * a.column_stride;
+    for (int64_t i = 0; i < whole; i += kMicroRows) {
+      // The processor does not foresee so many short streams, so this fetches the next strip.
+      if (i < rows_below) __builtin_prefetch(column + rows + i, 0, 2);
+      std::memcpy(strip + i * depth + k * kMicroRows, column + i, kMicroRows * sizeof(T));
     }
-    for (int64_t i = 0; i < rows; i += kMicroRows) {
-      MultiplyPanels({kMicroRows, shape.columns, shape.depth},
-                     {strip + i * shape.depth, 1, kMicroRows}, b, addend.From(top + i, 0),
-                     c + (top + i) * c_stride, c_stride);
-    }
+    std::copy(column + whole, column + rows, strip + whole * depth + k * kMicroRows);
   }
-  if (whole == shape.rows) return;
-  const int64_t rest = shape.rows - whole;
-  for (int64_t k = 0; k < shape.depth; ++k)
-    std::copy_n(a.From(whole, k).data, rest, strip + k * rest);
-  MultiplyPanels({rest, shape.columns, shape.depth}, {strip, 1, rest}, b, addend.From(whole, 0),
-                 c + whole * c_stride, c_stride);
 }
 
 // In elements. A thin product's time goes on its operands and not on arithmetic.
@@ -67,43 +59,6 @@ int64_t WorkOf(ProductShape shape) {
                   (rows * depth + depth * columns + rows * columns) / 2);
 }
 
-// c = a b + addend, where b has been packed or else is packed block by block.
-struct Product {
-  ProductShape shape;
-  Matrix a;
-  Matrix b;
-  const float* packed;
-  Matrix addend;
-  float* c;
-
-  // One thread's part. With `packed`, it has all of the depth.
-  void Run(Interval rows, Interval panels, Interval depths, float* scratch) const {
-    const PanelGrid grid(shape.columns);
-    const int64_t block_depth = EvenBlock(depths.size(), kBlockDepth);
-    const int64_t block_panels = EvenBlock(panels.size(), kBlockColumns / grid.width());
-    float* const strip = scratch;
-    float* const storage = strip + RoundUp(block_depth * kStripRows, kAlignment);
-    for (int64_t panel = panels.begin; panel < panels.end; panel += block_panels) {
-      const Interval columns = grid.ColumnsOf({panel, std::min(panels.end, panel + block_panels)});
-      float* const corner = c + rows.begin * shape.columns + columns.begin;
-      for (int64_t k = depths.begin; k < depths.end; k += block_depth) {
-        const int64_t depth = std::min(block_depth, depths.end - k);
-        const Panels block =
-            packed
-                ? Panels{packed + Panels::Floats(k, shape.columns), depth, shape.columns}.Columns(
-                      columns)
-                : Pack(b.From(k, columns.begin), depth, columns.size(), storage);
-        MultiplyBlock({rows.size(), columns.size(), depth}, a.From(rows.begin, k), block,
-                      k == depths.begin ? addend.From(rows.begin, columns.begin)
-                                        : Matrix{corner, shape.columns},
-                      corner, shape.columns, strip);
-      }
-    }
-  }
-
-  void RunOnAllThreads(float* scratch) const;
-};
-
 // As in the gradient of a small weight matrix. Each thread then reads only the examples that it has
 // itself computed, and which are still in its cache.
 bool SharesDepth(ProductShape shape) {
@@ -112,113 +67,217 @@ bool SharesDepth(ProductShape shape) {
 }
 
 // Threads that share out the rows each read all of b, so the longer side is the one to share.
+template <typename T>
 bool SharesRows(ProductShape shape) {
   return shape.rows >= shape.columns ||
-         PanelGrid(shape.columns).count() < 2 * int64_t{ThreadCount()};
+         PanelGrid<T>(shape.columns).count() < 2 * int64_t{ThreadCount()};
 }
 
-void Product::RunOnAllThreads(float* scratch) const {
-  const PanelGrid grid(shape.columns);
-  const Interval rows = {0, shape.rows};
-  const Interval panels = {0, grid.count()};
-  const Interval depths = {0, shape.depth};
-  const int64_t work = WorkOf(shape);
-  const int64_t own_floats = GemmScratchFloats(shape);
-  const auto own = [&](int thread) { return scratch + thread * own_floats; };
+// Part of a product.
+struct Block {
+  Interval rows;
+  Interval columns;
+  Interval depths;
+};
 
-  if (!packed && SharesDepth(shape)) {
-    const int64_t size = shape.rows * shape.columns;
-    const int shares = ParallelFor(shape.depth, work / shape.depth, [&](Share share) {
-      Product part = *this;
-      if (share.index > 0) part = {shape, a, b, packed, {}, own(share.index + 1) - size};
-      part.Run(rows, panels, {share.begin, share.end}, own(share.index));
-    });
-    for (int i = 1; i < shares; ++i) {
-      FindElementwiseLoop(ScalarOp::kAdd, DataType::kFloat32)(c, own(i + 1) - size, nullptr, c,
-                                                              size);
+// c = a b + addend, where b has been packed or else is packed block by block.
+template <typename T>
+struct Product {
+  ProductShape shape;
+  Matrix<T> a;
+  Matrix<T> b;
+  const T* packed;
+  Matrix<T> addend;
+  T* c;
+  Epilogue epilogue;
+
+  void RunOnAllThreads(T* scratch) const;
+
+ private:
+  void ShareDepth(T* scratch) const;
+  // One thread's part. With `packed`, it has all of the depth.
+  void Run(Interval rows, Interval panels, Interval depths, int thread, T* scratch) const;
+  void MultiplyBlock(const Block& block, Panels<T> panels, Matrix<T> start, Lookahead lookahead,
+                     int thread, T* strip) const;
+  Panels<T> PackedBlock(Interval columns, Interval depths) const {
+    return Panels<T>{packed + Panels<T>::Size(depths.begin, shape.columns), depths.size(),
+                     shape.columns}
+        .Columns(columns);
+  }
+};
+
+// `start` is what the block's products are added to: the addend, or the sums so far.
+template <typename T>
+void Product<T>::MultiplyBlock(const Block& block, Panels<T> panels, Matrix<T> start,
+                               Lookahead lookahead, int thread, T* strip) const {
+  const int64_t depth = block.depths.size();
+  const int64_t left = block.columns.begin;
+  const auto multiply = [&](Matrix<T> rows, int64_t top, int64_t count) {
+    MultiplyPanels({count, block.columns.size(), depth}, rows, panels, start.From(top, left),
+                   c + top * shape.columns + left, shape.columns, &lookahead);
+  };
+  const bool copies = NeedsTransposingCopy(a, depth);
+  // Narrow strips are taller, so that each call has a few thousand elements to work on.
+  const int64_t strip_rows = kStripRows * (copies ? 1 : CeilDiv(64, block.columns.size()));
+  for (int64_t top = block.rows.begin; top < block.rows.end; top += strip_rows) {
+    const int64_t rows = std::min(strip_rows, block.rows.end - top);
+    if (copies) {
+      CopyStrip(a.From(top, block.depths.begin), rows, block.rows.end - top - rows, depth, strip);
+      for (int64_t i = 0; i < rows; i += kMicroRows)
+        multiply({strip + i * depth, 1, kMicroRows}, top + i, std::min(kMicroRows, rows - i));
+    } else {
+      multiply(a.From(top, block.depths.begin), top, rows);
     }
-  } else if (SharesRows(shape)) {
+    if (epilogue && block.depths.end == shape.depth)
+      (*epilogue)({top * shape.columns + left, rows, block.columns.size(), shape.columns}, thread);
+  }
+}
+
+template <typename T>
+void Product<T>::Run(Interval rows, Interval panels, Interval depths, int thread,
+                     T* scratch) const {
+  const PanelGrid<T> grid(shape.columns);
+  const int64_t block_depth = EvenBlock(depths.size(), kBlockDepth);
+  const int64_t block_panels =
+      EvenBlock(panels.size(), BlockColumns<T>(block_depth) / grid.width());
+  const int64_t depth_blocks = CeilDiv(depths.size(), block_depth);
+  const int64_t blocks = CeilDiv(panels.size(), block_panels) * depth_blocks;
+  const auto block_at = [&](int64_t index) {
+    const int64_t panel = panels.begin + index / depth_blocks * block_panels;
+    const int64_t k = depths.begin + index % depth_blocks * block_depth;
+    return Block{rows,
+                 grid.ColumnsOf({panel, std::min(panels.end, panel + block_panels)}),
+                 {k, std::min(depths.end, k + block_depth)}};
+  };
+  T* const storage = scratch + RoundUp(block_depth * kStripRows, kLineSize<T>);
+  for (int64_t index = 0; index < blocks; ++index) {
+    const Block block = block_at(index);
+    const Panels<T> right = packed ? PackedBlock(block.columns, block.depths)
+                                   : Pack(b.From(block.depths.begin, block.columns.begin),
+                                          block.depths.size(), block.columns.size(), storage);
+    Lookahead lookahead;
+    if (packed && index + 1 < blocks) {
+      const Block next = block_at(index + 1);
+      const Panels<T> upcoming = PackedBlock(next.columns, next.depths);
+      lookahead = Lookahead::Over(std::span(upcoming.data, upcoming.depth * upcoming.columns),
+                                  rows.size() * right.columns * right.depth);
+    }
+    const bool is_first = block.depths.begin == depths.begin;
+    MultiplyBlock(block, right, is_first ? addend : Matrix<T>{c, shape.columns}, lookahead, thread,
+                  scratch);
+  }
+}
+
+// Every thread but the first sums into the end of its own scratch memory.
+template <typename T>
+void Product<T>::ShareDepth(T* scratch) const {
+  const int64_t own_size = GemmScratchSize<T>(shape);
+  const int64_t size = shape.rows * shape.columns;
+  const auto sums_of = [&](int thread) {
+    return scratch + (thread + 1) * own_size - RoundUp(size, kLineSize<T>);
+  };
+  const int shares = ParallelFor(shape.depth, WorkOf(shape) / shape.depth, [&](Share share) {
+    const Product part = share.index == 0 ? Product{shape, a, b, nullptr, addend, c}
+                                          : Product{shape, a, b, nullptr, {}, sums_of(share.index)};
+    part.Run({0, shape.rows}, {0, PanelGrid<T>(shape.columns).count()}, {share.begin, share.end},
+             share.index, scratch + share.index * own_size);
+  });
+  for (int thread = 1; thread < shares; ++thread) {
+    const T* sums = sums_of(thread);
+#pragma omp simd
+    for (int64_t i = 0; i < size; ++i) c[i] += sums[i];
+  }
+  if (epilogue) (*epilogue)({0, shape.rows, shape.columns, shape.columns}, 0);
+}
+
+template <typename T>
+void Product<T>::RunOnAllThreads(T* scratch) const {
+  if (!packed && SharesDepth(shape)) return ShareDepth(scratch);
+  const PanelGrid<T> grid(shape.columns);
+  const int64_t work = WorkOf(shape);
+  const int64_t own_size = GemmScratchSize<T>(shape);
+  const auto run = [&](Interval rows, Interval panels, int thread) {
+    Run(rows, panels, {0, shape.depth}, thread, scratch + thread * own_size);
+  };
+  if (SharesRows<T>(shape)) {
     // Each piece packs b again, unless it has been packed.
     const int64_t quads = CeilDiv(shape.rows, 4);
     BalancedFor(quads, work / quads, (packed ? 2 : 4) * kMicroRows, [&](Share share) {
-      Run({4 * share.begin, std::min(shape.rows, 4 * share.end)}, panels, depths, own(share.index));
+      run({4 * share.begin, std::min(shape.rows, 4 * share.end)}, {0, grid.count()}, share.index);
     });
   } else {
     // Each piece reads a again, and copies it if it is transposed.
     const int64_t grain = CeilDiv(a.column_stride == 1 ? 32 : 256, grid.width());
-    BalancedFor(grid.count(), work / grid.count(), grain, [&](Share share) {
-      Run(rows, {share.begin, share.end}, depths, own(share.index));
-    });
+    BalancedFor(grid.count(), work / grid.count(), grain,
+                [&](Share share) { run({0, shape.rows}, {share.begin, share.end}, share.index); });
   }
 }
 
-Matrix MatrixAt(const Layout& layout, const float* data, int64_t index) {
+template <typename T>
+Matrix<T> MatrixAt(const Layout& layout, const T* data, int64_t index) {
   return {data + OffsetAt(layout, index, layout.rank() - 2), layout.strides.end()[-2],
           layout.strides.back()};
 }
 
-struct BlasOperand {
-  CBLAS_TRANSPOSE transpose;
-  blasint stride;
-};
-
-std::optional<BlasOperand> AsBlas(const Layout& layout) {
-  const int rank = layout.rank();
-  for (const bool transposed : {false, true}) {
-    const int fast = rank - (transposed ? 2 : 1);
-    const int slow = rank - (transposed ? 1 : 2);
-    const int64_t stride = layout.shape[slow] == 1 ? layout.shape[fast] : layout.strides[slow];
-    if ((layout.strides[fast] == 1 || layout.shape[fast] == 1) && stride >= layout.shape[fast] &&
-        std::max(stride, layout.shape[slow]) <= std::numeric_limits<blasint>::max()) {
-      return BlasOperand{transposed ? CblasTrans : CblasNoTrans, static_cast<blasint>(stride)};
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
-int64_t GemmScratchFloats(ProductShape shape) {
+template <typename T>
+int64_t GemmScratchSize(ProductShape shape) {
   const int64_t depth = std::min(shape.depth, kBlockDepth);
   const int64_t partial_result = SharesDepth(shape) ? shape.rows * shape.columns : 0;
-  return RoundUp(depth * kStripRows, kAlignment) + RoundUp(partial_result, kAlignment) +
-         Panels::Floats(depth, std::min(shape.columns, kBlockColumns + kPanelColumns));
+  // A shallower block is wider, but no larger than this. The last panel may be a wide one.
+  const int64_t largest_block = L2CacheBytes() / 2 / int64_t{sizeof(T)} + 2 * depth * kPanelColumns;
+  return RoundUp(depth * kStripRows, kLineSize<T>) + RoundUp(partial_result, kLineSize<T>) +
+         RoundUp(std::min(Panels<T>::Size(depth, shape.columns), largest_block), kLineSize<T>);
 }
 
-void Gemm(ProductShape shape, Matrix a, Matrix b, Matrix addend, float* c, float* scratch) {
-  Product{shape, a, b, nullptr, addend, c}.RunOnAllThreads(scratch);
+template <typename T>
+void Gemm(ProductShape shape, Matrix<T> a, Matrix<T> b, Matrix<T> addend, T* c, T* scratch,
+          Epilogue epilogue) {
+  Product<T>{shape, a, b, nullptr, addend, c, epilogue}.RunOnAllThreads(scratch);
 }
 
+template <typename T>
 bool PaysToPackFirst(ProductShape shape) {
-  const int64_t floats = shape.depth * shape.columns;
-  return ThreadCount() > 1 && !SharesDepth(shape) && SharesRows(shape) &&
-         shape.rows >= 8 * kMicroRows * ThreadCount() && floats >= 2 * kMinParallelWork &&
-         floats <= kLargeOperand;
+  const int64_t size = shape.depth * shape.columns;
+  return ThreadCount() > 1 && !SharesDepth(shape) && SharesRows<T>(shape) &&
+         shape.rows >= 8 * kMicroRows * ThreadCount() && size >= 2 * kMinParallelWork &&
+         size * int64_t{sizeof(T)} <= kLargeOperand;
 }
 
-void PackForGemm(Matrix b, int64_t depth, int64_t columns, float* packed) {
+template <typename T>
+void PackForGemm(Matrix<T> b, int64_t depth, int64_t columns, T* packed) {
   const int64_t block = EvenBlock(depth, kBlockDepth);
   ParallelFor(depth, columns, [&](Share share) {
     for (int64_t top = share.begin / block * block; top < share.end; top += block) {
       const int64_t first = std::max(top, share.begin);
       PackRows(b.From(first, 0), {first - top, std::min(share.end - top, block)},
-               std::min(block, depth - top), columns, packed + Panels::Floats(top, columns));
+               std::min(block, depth - top), columns, packed + Panels<T>::Size(top, columns));
     }
   });
 }
 
-void PackedGemm(ProductShape shape, Matrix a, const float* packed, Matrix addend, float* c,
-                float* scratch) {
-  Product{shape, a, {}, packed, addend, c}.RunOnAllThreads(scratch);
+template <typename T>
+void PackedGemm(ProductShape shape, Matrix<T> a, const T* packed, Matrix<T> addend, T* c,
+                T* scratch, Epilogue epilogue) {
+  Product<T>{shape, a, {}, packed, addend, c, epilogue}.RunOnAllThreads(scratch);
 }
 
-void Gemm(const BatchedProduct& product, const float* a, const float* b, const float* bias,
-          float* c, float* scratch) {
+template <typename T>
+void Gemm(const BatchedProduct& product, const T* a, const T* b, const T* bias, T* c, T* scratch,
+          Epilogue epilogue) {
   const ProductShape shape = product.shape();
   const auto multiply = [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
-      Gemm(shape, MatrixAt(product.a, a, i), MatrixAt(product.b, b, i), {bias},
-           c + i * shape.rows * shape.columns, scratch + share.index * GemmScratchFloats(shape));
+      const int64_t first = i * shape.rows * shape.columns;
+      // One of the two thread numbers is 0, since only one of the two loops is parallel.
+      const auto shifted = [&](ResultBlock block, int thread) {
+        block.first += first;
+        (*epilogue)(block, share.index + thread);
+      };
+      Gemm(shape, MatrixAt(product.a, a, i), MatrixAt(product.b, b, i), {bias}, c + first,
+           scratch + share.index * GemmScratchSize<T>(shape),
+           epilogue ? Epilogue(shifted) : std::nullopt);
     }
   };
   // With enough matrices each thread takes whole ones, and the inner call stays on its thread.
@@ -226,24 +285,17 @@ void Gemm(const BatchedProduct& product, const float* a, const float* b, const f
   ParallelFor(product.count(), WorkOf(shape), multiply);
 }
 
-int64_t BatchedProduct::scratch_bytes() const {
-  return ThreadCount() * GemmScratchFloats(shape()) * sizeof(float);
-}
-
-bool FitsBlas(const Layout& matrices) { return AsBlas(matrices).has_value(); }
-
-void Gemm(const BatchedProduct& product, const double* a, const double* b, double* c) {
-  const auto [rows, columns, depth] = product.shape();
-  const BlasOperand left = *AsBlas(product.a);
-  const BlasOperand right = *AsBlas(product.b);
-  const int batch_rank = product.a.rank() - 2;
-  for (int64_t i = 0; i < product.count(); ++i) {
-    cblas_dgemm(CblasRowMajor, left.transpose, right.transpose, static_cast<blasint>(rows),
-                static_cast<blasint>(columns), static_cast<blasint>(depth), 1,
-                a + OffsetAt(product.a, i, batch_rank), left.stride,
-                b + OffsetAt(product.b, i, batch_rank), right.stride, 0, c + i * rows * columns,
-                static_cast<blasint>(columns));
-  }
-}
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define COTANGENT_INSTANTIATE(T)                                                            \
+  template int64_t GemmScratchSize<T>(ProductShape);                                        \
+  template void Gemm(ProductShape, Matrix<T>, Matrix<T>, Matrix<T>, T*, T*, Epilogue);      \
+  template bool PaysToPackFirst<T>(ProductShape);                                           \
+  template void PackForGemm(Matrix<T>, int64_t, int64_t, T*);                               \
+  template void PackedGemm(ProductShape, Matrix<T>, const T*, Matrix<T>, T*, T*, Epilogue); \
+  template void Gemm(const BatchedProduct&, const T*, const T*, const T*, T*, T*, Epilogue)
+COTANGENT_INSTANTIATE(float);
+COTANGENT_INSTANTIATE(double);
+// NOLINTEND(bugprone-macro-parentheses)
+#undef COTANGENT_INSTANTIATE
 
 }  // namespace cotangent::cpu

@@ -1,6 +1,6 @@
-// The float32 matrix product on one thread: the building block of `Gemm`, convolution, attention
-// and the LSTM. The right operand has been packed. The left is read where it lies, an element at a
-// time.
+// The matrix product on one thread, in float or double: the building block of `Gemm`, convolution,
+// attention and the LSTM. The right operand has been packed. The left is read where it lies, an
+// element at a time.
 
 #ifndef COTANGENT_KERNELS_CPU_PANEL_PRODUCT_H_
 #define COTANGENT_KERNELS_CPU_PANEL_PRODUCT_H_
@@ -23,10 +23,22 @@ struct ProductShape {
   int64_t depth;
 };
 
+// Memory that later products will read, and that the microkernel fetches into the L2 cache a few
+// bytes for each step of its loop. Weights that come from main memory then cost no waiting.
+struct Lookahead {
+  uintptr_t next = 0;
+  int64_t bytes_per_step = 0;
+
+  // Spreads the fetching of `upcoming` over products of so many multiply-adds in all.
+  template <typename T>
+  static Lookahead Over(std::span<const T> upcoming, int64_t multiply_adds);
+};
+
 // c = a b + addend. The addend may be null, or `c` itself, or a bias with a row stride of 0; its
 // column stride is 1.
-void MultiplyPanels(ProductShape shape, Matrix a, Panels b, Matrix addend, float* c,
-                    int64_t c_stride);
+template <typename T>
+void MultiplyPanels(ProductShape shape, Matrix<T> a, Panels<T> b, Matrix<T> addend, T* c,
+                    int64_t c_stride, Lookahead* lookahead = nullptr);
 
 // Where a row starts in the left operand and in the result.
 struct RowOffsets {
@@ -53,7 +65,9 @@ struct GatheredProduct {
   bool accumulates = false;  // Whether it adds to c.
 };
 
-void MultiplyGathered(const GatheredProduct& product, const float* a, Panels b, float* c);
+template <typename T>
+void MultiplyGathered(const GatheredProduct& product, const T* a, Panels<T> b, T* c,
+                      Lookahead* lookahead = nullptr);
 
 }  // namespace cotangent::cpu
 

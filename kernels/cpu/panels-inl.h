@@ -16,16 +16,19 @@ namespace cotangent::cpu::HWY_NAMESPACE {
 
 // Six rows of accumulators, a row of the panel and one broadcast fill the register file.
 inline constexpr int64_t kPanelVectors = HWY_REGISTERS >= 32 ? 4 : 2;
-inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes<float>;
-static_assert(kPanelColumns % kPanelWidth == 0);
+template <typename T>
+inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes<T>;
+static_assert(kPanelColumns % kPanelWidth<float> == 0);
 
 // The columns of the panel that starts with `left` of them to go.
+template <typename T>
 constexpr int64_t NextPanel(int64_t left) {
-  return left <= kPanelWidth + kLanes<float> ? left : kPanelWidth;
+  return left <= kPanelWidth<T> + kLanes<T> ? left : kPanelWidth<T>;
 }
 
+template <typename T>
 constexpr int64_t VectorsFor(int64_t columns) {
-  return (columns + kLanes<float> - 1) / kLanes<float>;
+  return CeilDiv(columns, kLanes<T>);
 }
 
 // The most rows of a tile that is so many vectors wide.

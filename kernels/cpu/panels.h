@@ -1,5 +1,5 @@
-// The right operand of a float32 product, laid out for the microkernel. Its columns are cut into
-// panels as wide as a row of accumulators, and each panel is dense, row after row.
+// The right operand of a product, laid out for the microkernel. Its columns are cut into panels as
+// wide as a row of accumulators, and each panel is dense, row after row. `T` is float or double.
 
 #ifndef COTANGENT_KERNELS_CPU_PANELS_H_
 #define COTANGENT_KERNELS_CPU_PANELS_H_
@@ -11,8 +11,9 @@
 namespace cotangent::cpu {
 
 // Any strides will do, zero and negative ones too.
+template <typename T>
 struct Matrix {
-  const float* data = nullptr;
+  const T* data = nullptr;
   int64_t row_stride = 0;
   int64_t column_stride = 1;
 
@@ -30,13 +31,27 @@ struct Interval {
   int64_t end;
 
   int64_t size() const { return end - begin; }
+  // Part `index` of `count` even parts.
+  Interval Part(int64_t index, int64_t count) const {
+    return {begin + size() * index / count, begin + size() * (index + 1) / count};
+  }
 };
 
-// A multiple of the panels' width on every processor.
+// The size of the fewest even blocks that cover `size` and are no larger than `most`.
+constexpr int64_t EvenBlock(int64_t size, int64_t most) {
+  return CeilDiv(size, CeilDiv(size, most));
+}
+
+// The elements in a cache line.
+template <typename T>
+inline constexpr int64_t kLineSize = kAlignment / sizeof(T);
+
+// A multiple of the panels' width, for both types and on every processor.
 inline constexpr int64_t kPanelColumns = 64;
 
 // How some number of columns is cut into panels on this processor. The last may be narrower than
 // the others, or one vector wider: a panel of a single vector would wait on its loads.
+template <typename T>
 class PanelGrid {
  public:
   explicit PanelGrid(int64_t columns);
@@ -53,24 +68,32 @@ class PanelGrid {
   int64_t count_;
 };
 
+template <typename T>
 struct Panels {
-  const float* data;
+  const T* data;
   // As packed. A product may use fewer of either.
   int64_t depth;
   int64_t columns;
 
-  static int64_t Floats(int64_t depth, int64_t columns) {
-    return depth * RoundUp(columns, kAlignment / sizeof(float));
+  // The elements of storage that such panels take.
+  static int64_t Size(int64_t depth, int64_t columns) {
+    return depth * RoundUp(columns, kLineSize<T>);
   }
 
   // `part` comes from `PanelGrid::ColumnsOf`.
   Panels Columns(Interval part) const { return {data + part.begin * depth, depth, part.size()}; }
 };
 
-// `storage` holds `Panels::Floats(depth, columns)`.
-Panels Pack(Matrix b, int64_t depth, int64_t columns, float* storage);
-// Packs only `rows` of such panels, from the first rows of `b`.
-void PackRows(Matrix b, Interval rows, int64_t depth, int64_t columns, float* storage);
+// Packs only `rows` of panels of `depth` rows, from the first rows of `b`.
+template <typename T>
+void PackRows(Matrix<T> b, Interval rows, int64_t depth, int64_t columns, T* storage);
+
+// `storage` holds `Panels<T>::Size(depth, columns)` elements.
+template <typename T>
+Panels<T> Pack(Matrix<T> b, int64_t depth, int64_t columns, T* storage) {
+  PackRows(b, {0, depth}, depth, columns, storage);
+  return {storage, depth, columns};
+}
 
 }  // namespace cotangent::cpu
 

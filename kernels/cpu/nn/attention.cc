@@ -18,9 +18,10 @@ namespace {
 constexpr int64_t kQueryBlock = 4 * kMicroRows;
 
 // For a factor of the scores, in their gradient: see `attention_scores`.
-Panels PackWithoutInfinities(Matrix b, int64_t depth, int64_t columns, float* storage) {
-  const Panels panels = Pack(b, depth, columns, storage);
-  MapVectors(Panels::Floats(depth, columns), storage, [=](auto lanes) HWY_ATTR {
+Panels<float> PackWithoutInfinities(Matrix<float> b, int64_t depth, int64_t columns,
+                                    float* storage) {
+  const Panels<float> panels = Pack(b, depth, columns, storage);
+  MapVectors(Panels<float>::Size(depth, columns), storage, [=](auto lanes) HWY_ATTR {
     const Floats x = lanes.Load(storage);
     return hn::IfThenZeroElse(hn::IsInf(x), x);
   });
@@ -55,11 +56,11 @@ class Head {
   }
 
   void Forward(AttentionInputs in, float* output) const {
-    const Panels keys = Pack(Of(p_.key, in.key).Transposed(), width_, keys_, Slot(0));
-    const Panels values = Pack(Of(p_.value, in.value), keys_, value_width_, Slot(1));
+    const Panels<float> keys = Pack(Of(p_.key, in.key).Transposed(), width_, keys_, Slot(0));
+    const Panels<float> values = Pack(Of(p_.value, in.value), keys_, value_width_, Slot(1));
     for (int64_t top = 0; top < queries_; top += kQueryBlock) {
       const auto [rows, seen] = Block(top);
-      const Matrix weights = Weights(Of(p_.query, in.query), keys, top, Slot(2));
+      const Matrix<float> weights = Weights(Of(p_.query, in.query), keys, top, Slot(2));
       MultiplyPanels({rows, value_width_, seen}, weights, values, {}, Row(p_.output, output, top),
                      Pitch(p_.output));
     }
@@ -68,12 +69,12 @@ class Head {
   // With weights W = softmax(S) and scores S = scale Q K^T:
   //   dV = W^T G,  dW = G V^T,  dS from dW,  dQ = scale dS K,  dK = scale dS^T Q.
   void Backward(AttentionInputs in, const float* cotangent, AttentionGradients out) const {
-    const Matrix query = Of(p_.query, in.query);
-    const Matrix g = Of(p_.output, cotangent);
-    const Panels keys_across = Pack(Of(p_.key, in.key).Transposed(), width_, keys_, Slot(0));
-    const Panels values_across =
+    const Matrix<float> query = Of(p_.query, in.query);
+    const Matrix<float> g = Of(p_.output, cotangent);
+    const Panels<float> keys_across = Pack(Of(p_.key, in.key).Transposed(), width_, keys_, Slot(0));
+    const Panels<float> values_across =
         Pack(Of(p_.value, in.value).Transposed(), value_width_, keys_, Slot(1));
-    const Panels keys = PackWithoutInfinities(Of(p_.key, in.key), keys_, width_, Slot(2));
+    const Panels<float> keys = PackWithoutInfinities(Of(p_.key, in.key), keys_, width_, Slot(2));
     for (int64_t key = 0; key < keys_; ++key) {
       std::fill_n(Row(p_.dkey, out.key, key), width_, 0);
       std::fill_n(Row(p_.dvalue, out.value, key), value_width_, 0);
@@ -81,7 +82,7 @@ class Head {
 
     for (int64_t top = 0; top < queries_; top += kQueryBlock) {
       const auto [rows, seen] = Block(top);
-      const Matrix weights = Weights(query, keys_across, top, Slot(3));
+      const Matrix<float> weights = Weights(query, keys_across, top, Slot(3));
       float* dscores = Slot(4);
       MultiplyPanels({rows, seen, value_width_}, g.From(top, 0), values_across, {}, dscores,
                      pitch_);
@@ -108,7 +109,7 @@ class Head {
   T* Row(const Layout& layout, T* data, int64_t row) const {
     return data + OffsetAt(layout, index_, layout.rank() - 2) + row * Pitch(layout);
   }
-  Matrix Of(const Layout& layout, const float* data) const {
+  Matrix<float> Of(const Layout& layout, const float* data) const {
     return {Row(layout, data, 0), Pitch(layout)};
   }
 
@@ -118,7 +119,8 @@ class Head {
     return {rows, p_.causal ? std::min(keys_, top + rows) : keys_};
   }
 
-  Matrix Weights(Matrix query, Panels keys, int64_t top, float* weights) const {
+  Matrix<float> Weights(Matrix<float> query, Panels<float> keys, int64_t top,
+                        float* weights) const {
     const auto [rows, seen] = Block(top);
     MultiplyPanels({rows, seen, width_}, query.From(top, 0), keys, {}, weights, pitch_);
     for (int64_t row = 0; row < rows; ++row) {
@@ -134,8 +136,8 @@ class Head {
   }
 
   // c += a^T b.
-  void AddTransposedProduct(ProductShape shape, Matrix a, Panels b, const Layout& layout,
-                            float* c) const {
+  void AddTransposedProduct(ProductShape shape, Matrix<float> a, Panels<float> b,
+                            const Layout& layout, float* c) const {
     MultiplyPanels(shape, a.Transposed(), b, Of(layout, c), Row(layout, c, 0), Pitch(layout));
   }
 

@@ -25,14 +25,15 @@ Interval PartOf(Interval whole, int64_t index, int64_t count) {
 }  // namespace
 
 void FilterPacking::operator()(const float* weights, float* packed) const {
-  const PanelGrid grid(outputs);
+  const PanelGrid<float> grid(outputs);
   const int64_t depth = taps * inputs;
   ParallelFor(grid.count(), 4 * depth * grid.width(), [&](Share share) {
     for (int64_t panel = share.begin; panel < share.end; ++panel) {
       const Interval columns = grid.ColumnsOf({panel, panel + 1});
       for (int64_t tap = 0; tap < taps; ++tap) {
-        const Matrix b = transposed ? Matrix{weights + taps - 1 - tap, outputs * taps, taps}
-                                    : Matrix{weights + tap, taps, inputs * taps};
+        const Matrix<float> b = transposed
+                                    ? Matrix<float>{weights + taps - 1 - tap, outputs * taps, taps}
+                                    : Matrix<float>{weights + tap, taps, inputs * taps};
         PackRows(b.From(0, columns.begin), {tap * inputs, (tap + 1) * inputs}, depth,
                  columns.size(), packed + columns.begin * depth);
       }
@@ -48,7 +49,7 @@ Convolution::Convolution(const WindowGeometry& g, int64_t filters, bool transpos
       result_pixels_(ElementCount(transposed ? g.image : g.positions)),
       classes_(transposed ? InputGradientClasses(g, filters) : ForwardClasses(g, filters)) {}
 
-void Convolution::RunBlock(Interval pixels, const float* source, Panels weights,
+void Convolution::RunBlock(Interval pixels, const float* source, Panels<float> weights,
                            float* result) const {
   const RowOffsets image = {source_pixels_ * filters_.inputs, result_pixels_ * filters_.outputs};
   const int64_t first = pixels.begin / result_pixels_;
@@ -67,8 +68,8 @@ void Convolution::RunBlock(Interval pixels, const float* source, Panels weights,
 
 void Convolution::RunPart(Interval pixels, Interval panels, const float* source,
                           const float* packed, float* result) const {
-  const PanelGrid grid(filters_.outputs);
-  const Panels weights = {packed, filters_.taps * filters_.inputs, filters_.outputs};
+  const PanelGrid<float> grid(filters_.outputs);
+  const Panels<float> weights = {packed, filters_.taps * filters_.inputs, filters_.outputs};
   const int64_t weight_blocks = std::min(
       panels.size(), CeilDiv(panels.size() * grid.width() * weights.depth, kWeightBlockFloats));
   const int64_t image_floats = source_pixels_ * filters_.inputs;
@@ -95,7 +96,7 @@ void Convolution::RunPart(Interval pixels, Interval panels, const float* source,
 }
 
 void Convolution::Run(const float* source, const float* packed, float* result) const {
-  const PanelGrid grid(filters_.outputs);
+  const PanelGrid<float> grid(filters_.outputs);
   const int64_t pixels = batch_ * result_pixels_;
   const int64_t work = pixels * filters_.floats() / kMultiplyAddsPerElement;
   // Each thread reads all of one operand, so the larger is the one to share out.
@@ -129,7 +130,8 @@ ConvolutionWeightGradient::ConvolutionWeightGradient(const WindowGeometry& g, in
   last_chunks_ = ChunksOf(classes, batch_ % images_at_once_);
   for (RowClass& table : classes) rows_.push_back(std::move(table.rows));
   const int64_t affordable = batch_ * (image_floats_ + positions_ * filters_) / SumFloats();
-  const bool by_columns = affordable < ThreadCount() && PanelGrid(filters).count() >= ThreadCount();
+  const bool by_columns =
+      affordable < ThreadCount() && PanelGrid<float>(filters).count() >= ThreadCount();
   // More parts than threads let those even out their work, if adding the parts up is cheap.
   const int64_t threads = ThreadCount();
   const int64_t parts_each =
@@ -169,7 +171,7 @@ int64_t ConvolutionWeightGradient::SumFloats() const {
 }
 
 int64_t ConvolutionWeightGradient::scratch_bytes() const {
-  const int64_t storage = Panels::Floats(kChunkPositions, kChunkColumns);
+  const int64_t storage = Panels<float>::Size(kChunkPositions, kChunkColumns);
   return (parts_ * SumFloats() + ThreadCount() * storage) * sizeof(float);
 }
 
@@ -181,10 +183,11 @@ void ConvolutionWeightGradient::AddChunks(Interval chunks, Interval columns, con
     const int64_t image = index / std::ssize(chunks_) * images_at_once_;
     const Chunk& chunk =
         (image + images_at_once_ <= batch_ ? chunks_ : last_chunks_)[index % chunks_.size()];
-    const Matrix g = {dy + (image * positions_ + chunk.positions.begin) * filters_, filters_};
+    const Matrix<float> g = {dy + (image * positions_ + chunk.positions.begin) * filters_,
+                             filters_};
     for (int64_t j = columns.begin; j < columns.end; j += kChunkColumns) {
-      const Panels panels = Pack(g.From(0, j), chunk.positions.size(),
-                                 std::min(kChunkColumns, columns.end - j), storage);
+      const Panels<float> panels = Pack(g.From(0, j), chunk.positions.size(),
+                                        std::min(kChunkColumns, columns.end - j), storage);
       for (size_t i = 0; i < rows_.size(); ++i) {
         if (chunk.stretches[i].empty()) continue;
         MultiplyGathered({.rows = rows_[i],
@@ -222,12 +225,12 @@ void ConvolutionWeightGradient::StoreTotals(const float* sums, float* dw) const 
 
 void ConvolutionWeightGradient::Run(const float* x, const float* dy, float* dw,
                                     float* scratch) const {
-  const PanelGrid grid(filters_);
+  const PanelGrid<float> grid(filters_);
   const Interval chunks = {0, ChunkCount()};
   const int64_t work = batch_ * positions_ * SumFloats() / kMultiplyAddsPerElement;
   const auto storage = [&](Share share) {
     return scratch + parts_ * SumFloats() +
-           share.index * Panels::Floats(kChunkPositions, kChunkColumns);
+           share.index * Panels<float>::Size(kChunkPositions, kChunkColumns);
   };
   if (parts_ == 1) {
     ParallelFor(grid.count(), work / grid.count(), [&](Share share) {

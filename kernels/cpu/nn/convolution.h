@@ -19,7 +19,7 @@ struct FilterPacking {
   int64_t inputs;
   int64_t outputs;
 
-  int64_t floats() const { return Panels::Floats(taps * inputs, outputs); }
+  int64_t floats() const { return Panels<float>::Size(taps * inputs, outputs); }
   void operator()(const float* weights, float* packed) const;
 };
 
@@ -36,7 +36,7 @@ class Convolution {
   void RunPart(Interval pixels, Interval panels, const float* source, const float* packed,
                float* result) const;
   // The pixels are whole images, or part of one.
-  void RunBlock(Interval pixels, const float* source, Panels weights, float* result) const;
+  void RunBlock(Interval pixels, const float* source, Panels<float> weights, float* result) const;
 
   FilterPacking filters_;
   int64_t batch_;

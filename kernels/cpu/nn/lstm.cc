@@ -95,7 +95,7 @@ void LstmImpl(const LstmProblem& p, const float* shares, const LstmTrace<float>&
   });
 
   Sweep(p, p.steps, [&](int64_t step, const Block& b) HWY_ATTR {
-    const Matrix old_hidden = {Before(p, step, trace.initial_hidden, trace.hidden), p.units};
+    const Matrix<float> old_hidden = {Before(p, step, trace.initial_hidden, trace.hidden), p.units};
     const float* old_cell = Before(p, step, trace.initial_cell, trace.cells);
     for (int64_t gate = 0; gate < kGates; ++gate) {
       const int64_t at = (step * p.batch + b.row) * wide + gate * p.units + b.unit;
@@ -192,8 +192,8 @@ HWY_EXPORT(LstmImpl);
 HWY_EXPORT(LstmGradientImpl);
 
 int64_t LstmProblem::scratch_bytes() const {
-  const int64_t product = std::max(GemmScratchFloats({units, 4 * units, batch}),
-                                   GemmScratchFloats({units, 4 * units, (steps - 1) * batch}));
+  const int64_t product = std::max(GemmScratchSize<float>({units, 4 * units, batch}),
+                                   GemmScratchSize<float>({units, 4 * units, (steps - 1) * batch}));
   return std::max(4 * units * RoundUp(units, kPanelColumns), ThreadCount() * product) *
          sizeof(float);
 }
