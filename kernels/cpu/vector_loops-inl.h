@@ -140,8 +140,9 @@ HWY_INLINE void AddColumnSums(int64_t begin, int64_t end, int64_t columns, doubl
 }
 
 // For a gradient that has met NaN: if its row's cotangent `g` is all zeros, then so is `dx`.
-HWY_INLINE bool ZeroIfNoCotangent(const float* g, int64_t count, float* dx) {
-  if (std::any_of(g, g + count, [](float element) { return element != 0; })) return false;
+template <typename T>
+HWY_INLINE bool ZeroIfNoCotangent(const T* g, int64_t count, T* dx) {
+  if (std::any_of(g, g + count, [](T element) { return element != 0; })) return false;
   std::fill_n(dx, count, 0);
   return true;
 }

@@ -1,8 +1,8 @@
-// Float32 functions, a vector at a time. Each is within a few ulp over the whole range, and treats
-// NaN, infinity and zero as the C library does. Highway's own are defined on part of the range
-// only.
+// The common functions of float32 and float64, a vector at a time. Each is within a few ulp over
+// the whole range, and treats NaN, infinity and zero as the C library does. Highway's own are
+// defined on part of the range only. The rarer functions are in kernels/cpu/elementwise.
 //
-// The polynomials are weighted minimax fits of the stated functions.
+// The polynomials are weighted fits of the stated functions.
 
 // Highway includes this once for each target, and toggles the guard in between.
 #if defined(COTANGENT_KERNELS_CPU_VECTOR_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
@@ -16,159 +16,285 @@
 #include <cstdint>
 #include <limits>
 #include <numbers>
+#include <type_traits>
 
 #include "cotangent/kernels/cpu/vector_loops-inl.h"
-#include "hwy/contrib/math/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace cotangent::cpu::HWY_NAMESPACE {
 
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
+template <typename V>
+inline constexpr bool kHoldsFloat32 = std::is_same_v<hn::TFromV<V>, float>;
+template <typename V>
+inline constexpr int kFractionBits = kHoldsFloat32<V> ? 23 : 52;
+template <typename V>
+inline constexpr int kExponentBias = kHoldsFloat32<V> ? 127 : 1023;
+// From this number on, floats are whole.
+template <typename V>
+inline constexpr double kLeastWhole = kHoldsFloat32<V> ? 0x1p23 : 0x1p52;
+
+template <typename V>
+HWY_INLINE V SplatAs(double value) {
+  return hn::Set(hn::DFromV<V>(), static_cast<hn::TFromV<V>>(value));
+}
+
+template <typename V>
+HWY_INLINE auto BitsOfFloats(V x) {
+  return hn::BitCast(hn::RebindToUnsigned<hn::DFromV<V>>(), x);
+}
+
 // c0 + c1 x + c2 x^2 + ...
-template <typename... Rest>
-HWY_INLINE Floats Polynomial(Floats x, float c0, Rest... rest) {
+template <typename V, typename... Rest>
+HWY_INLINE V Polynomial(V x, double c0, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
-    return Splat(c0);
+    return SplatAs<V>(c0);
   } else {
-    return hn::MulAdd(Polynomial(x, rest...), x, Splat(c0));
+    return hn::MulAdd(Polynomial(x, rest...), x, SplatAs<V>(c0));
   }
 }
 
-// Of two numbers, x86 gives the second if either is NaN, so these pass a NaN in `x` on.
-HWY_INLINE Floats AtLeast(Floats x, float low) { return hn::Max(Splat(low), x); }
-HWY_INLINE Floats AtMost(Floats x, float high) { return hn::Min(Splat(high), x); }
+// These pass a NaN in `x` on, which `hn::Max` and `hn::Min` do not promise.
+template <typename V>
+HWY_INLINE V AtLeast(V x, double low) {
+  return hn::IfThenElse(hn::Lt(x, SplatAs<V>(low)), SplatAs<V>(low), x);
+}
+template <typename V>
+HWY_INLINE V AtMost(V x, double high) {
+  return hn::IfThenElse(hn::Gt(x, SplatAs<V>(high)), SplatAs<V>(high), x);
+}
+
+// Adding this to k rounds it to a whole number, from which `PowerOfTwo` makes 2^k.
+template <typename V>
+inline constexpr double kExponentRounder = 1.5 * kLeastWhole<V> + kExponentBias<V>;
+
+// The lowest bits of `rounded` are a biased exponent. If they are zeros, the result is 0.
+template <typename V>
+HWY_INLINE V PowerOfTwo(V rounded) {
+  return hn::BitCast(hn::DFromV<V>(), hn::ShiftLeft<kFractionBits<V>>(BitsOfFloats(rounded)));
+}
+
+// (e^r - 1 - r) / r^2, for an r within ln 2 / 2 of zero.
+template <typename V>
+HWY_INLINE V ExpRemainder(V r) {
+  if constexpr (kHoldsFloat32<V>) {
+    return Polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658012F, 0.00138825097F);
+  } else {
+    return Polynomial(r, 0.5000000000000004, 0.16666666666666677, 0.04166666666658309,
+                      0.008333333333321202, 0.0013888888929936701, 0.00019841269887653284,
+                      2.4801506895984783e-05, 2.7557242289023945e-06, 2.7625485332132007e-07,
+                      2.5109824511593042e-08);
+  }
+}
 
 // e^x = 2^k (1 + excess), where 1 + excess = e^r and r = x - k ln 2 is within ln 2 / 2 of zero.
+template <typename V>
 struct Exponential {
-  Floats power;  // 2^(k + shift), or 0 if that exponent is -127.
-  Floats excess;
+  V power;  // 2^(k + shift), or 0 if that is just below the normal numbers.
+  V excess;
 };
 
-HWY_INLINE Exponential SplitExp(Floats x, Floats shift = Splat(0.0F)) {
-  // Adding this rounds to a whole number, and leaves its biased exponent in the lowest bits.
-  const Floats rounder = hn::Add(Splat(0x1.8p23F + 127), shift);
-  const Floats rounded = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), rounder);
-  const Floats k = hn::Sub(rounded, rounder);
-  // ln 2 in two parts, the first so short that its product with k is exact.
-  Floats r = hn::NegMulAdd(k, Splat(0.693359375F), x);  // NOLINT(modernize-use-std-numbers)
-  r = hn::NegMulAdd(k, Splat(-2.12194440e-4F), r);
-  // (e^r - 1 - r) / r^2.
-  const Floats rest =
-      Polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658012F, 0.00138825097F);
-  const hn::RebindToUnsigned<Tag<float>> bits;
-  return {hn::BitCast(Tag<float>(), hn::ShiftLeft<23>(hn::BitCast(bits, rounded))),
-          hn::MulAdd(hn::Mul(r, r), rest, r)};
+// ln 2 in two parts, the first so short that its product with any exponent is exact.
+template <typename V>
+inline constexpr double kLn2Head = kHoldsFloat32<V> ? 0x1.63p-1 : 0x1.62e42feep-1;
+template <typename V>
+inline constexpr auto kLn2Tail =
+    kHoldsFloat32<V> ? std::numbers::ln2 - kLn2Head<V> : 0x1.a39ef35793c76p-33;
+
+template <typename V>
+HWY_INLINE Exponential<V> SplitExp(V x, V shift = SplatAs<V>(0)) {
+  const V rounder = hn::Add(SplatAs<V>(kExponentRounder<V>), shift);
+  const V rounded = hn::MulAdd(x, SplatAs<V>(std::numbers::log2e), rounder);
+  const V k = hn::Sub(rounded, rounder);
+  const V r =
+      hn::NegMulAdd(k, SplatAs<V>(kLn2Tail<V>), hn::NegMulAdd(k, SplatAs<V>(kLn2Head<V>), x));
+  return {PowerOfTwo(rounded), hn::MulAdd(hn::Mul(r, r), ExpRemainder(r), r)};
 }
 
 // 2^k is built this many powers of 2 too high, so that it is normal where e^x is subnormal. The
 // last product takes them out again, and is the only one to round.
-inline constexpr float kSubnormalShift = 24;
-inline constexpr float kSubnormalFactor = 0x1p-24F;
+template <typename V>
+inline constexpr double kSubnormalShift = kFractionBits<V> + 1;
+template <typename V>
+inline constexpr double kSubnormalFactor = 0.5 / kLeastWhole<V>;
 // Here e^x rounds to 0, and the shifted 2^k is exactly 0. So the very negative scores of a mask
 // cause no underflow, which would be slow.
-inline constexpr float kLeastExponent = -104.7F;
+template <typename V>
+inline constexpr double kLeastExponent = kHoldsFloat32<V> ? -104.7 : -745.8;
+// Here e^x has just overflowed.
+template <typename V>
+inline constexpr double kGreatestExponent = kHoldsFloat32<V> ? 89 : 710;
 
-// e^x, for an x that is not positive.
-HWY_INLINE Floats Decay(Floats x) {
-  const auto [power, excess] = SplitExp(AtLeast(x, kLeastExponent), Splat(kSubnormalShift));
-  const Floats factor = Splat(kSubnormalFactor);
+template <typename V>
+HWY_INLINE V ExpOfNonPositive(V x) {
+  const auto [power, excess] =
+      SplitExp(AtLeast(x, kLeastExponent<V>), SplatAs<V>(kSubnormalShift<V>));
+  const V factor = SplatAs<V>(kSubnormalFactor<V>);
   return hn::Mul(power, hn::MulAdd(excess, factor, factor));
 }
 
-HWY_INLINE Floats Exp(Floats x) {
+template <typename V>
+HWY_INLINE V Exp(V x) {
   // 2^k may overflow where e^x does not, so a factor of 2 is kept out of it.
-  const auto grows = hn::Gt(x, Splat(0.0F));
-  const Floats shift = hn::IfThenElse(grows, Splat(-1.0F), Splat(kSubnormalShift));
-  const auto [power, excess] = SplitExp(AtMost(AtLeast(x, kLeastExponent), 89), shift);
-  const Floats factor = hn::IfThenElse(grows, Splat(2.0F), Splat(kSubnormalFactor));
+  const auto grows = hn::Gt(x, SplatAs<V>(0));
+  const V shift = hn::IfThenElse(grows, SplatAs<V>(-1), SplatAs<V>(kSubnormalShift<V>));
+  const auto [power, excess] =
+      SplitExp(AtMost(AtLeast(x, kLeastExponent<V>), kGreatestExponent<V>), shift);
+  const V factor = hn::IfThenElse(grows, SplatAs<V>(2), SplatAs<V>(kSubnormalFactor<V>));
   return hn::Mul(power, hn::MulAdd(excess, factor, factor));
 }
 
-HWY_INLINE Floats Log(Floats x) {
-  const Floats zero = Splat(0.0F);
-  const Floats outside = hn::IfThenElse(hn::Eq(x, zero), Splat(-kInfinity), hn::NaN(Tag<float>()));
-  const Floats inside = hn::IfThenElse(hn::IsInf(x), x, hn::Log(Tag<float>(), x));
-  return hn::IfThenElse(hn::Gt(x, zero), inside, outside);
-}
-
-HWY_INLINE Floats Expm1(Floats x) {
-  const Floats shift = hn::IfThenElseZero(hn::Gt(x, Splat(1.0F)), Splat(-1.0F));
-  const auto [power, excess] = SplitExp(AtMost(AtLeast(x, -20), 89), shift);
-  const Floats one = Splat(1.0F);
-  const Floats y = hn::MulAdd(power, excess, hn::Sub(power, hn::MulAdd(shift, Splat(0.5F), one)));
+template <typename V>
+HWY_INLINE V Expm1(V x) {
+  const V one = SplatAs<V>(1);
+  const V shift = hn::IfThenElseZero(hn::Gt(x, one), SplatAs<V>(-1));
+  const auto [power, excess] = SplitExp(AtMost(AtLeast(x, -40), kGreatestExponent<V>), shift);
+  const V y = hn::MulAdd(power, excess, hn::Sub(power, hn::MulAdd(shift, SplatAs<V>(0.5), one)));
   return hn::CopySign(hn::Mul(y, hn::Sub(one, shift)), x);
 }
 
+// x = 2^exponent (1 + excess), where 1 + excess is within a factor of sqrt(2) of 1.
+template <typename V>
+struct BinaryParts {
+  V exponent;
+  V excess;
+};
+
+// For a positive and finite x.
+template <typename V>
+HWY_INLINE BinaryParts<V> SplitBinary(V x) {
+  const hn::DFromV<V> tag;
+  const V whole = SplatAs<V>(kLeastWhole<V>);
+  const auto is_subnormal = hn::Lt(x, SplatAs<V>(std::numeric_limits<hn::TFromV<V>>::min()));
+  const auto bits = BitsOfFloats(hn::IfThenElse(is_subnormal, hn::Mul(x, whole), x));
+  const auto one = BitsOfFloats(SplatAs<V>(1));
+  // The sum carries into the exponent if the significand is sqrt(2) or more.
+  const auto carry = hn::Sub(one, BitsOfFloats(SplatAs<V>(std::numbers::sqrt2 / 2)));
+  const auto biased = hn::ShiftRight<kFractionBits<V>>(hn::Add(bits, carry));
+  const auto significand = hn::Sub(hn::Add(bits, one), hn::ShiftLeft<kFractionBits<V>>(biased));
+  constexpr double kOffset = kLeastWhole<V> + kExponentBias<V>;
+  const V offset =
+      hn::IfThenElse(is_subnormal, SplatAs<V>(kOffset + kFractionBits<V>), SplatAs<V>(kOffset));
+  return {hn::Sub(hn::Or(hn::BitCast(tag, biased), whole), offset),
+          hn::Sub(hn::BitCast(tag, significand), SplatAs<V>(1))};
+}
+
+// With s = f / (2 + f), log(1 + f) = 2 atanh(s) = 2 s + s^3 P(s^2) = f - s (f - s^2 P(s^2)).
+template <typename V>
+HWY_INLINE V Log(V x) {
+  const auto [k, f] = SplitBinary(x);
+  const V s = hn::Div(f, hn::Add(f, SplatAs<V>(2)));
+  const V z = hn::Mul(s, s);
+  const V series = kHoldsFloat32<V>
+                       ? Polynomial(z, 0.666667759F, 0.399775863F, 0.298706949F)
+                       : Polynomial(z, 0.6666666666666725, 0.3999999999946439, 0.2857142873286431,
+                                    0.22222199445032453, 0.18183522998714077, 0.15315029627682444,
+                                    0.14786778814617368);
+  const V small = hn::MulSub(s, hn::NegMulAdd(z, series, f), hn::Mul(k, SplatAs<V>(kLn2Tail<V>)));
+  const V y = hn::MulAdd(k, SplatAs<V>(kLn2Head<V>), hn::Sub(f, small));
+  const V zero = SplatAs<V>(0);
+  const V outside =
+      hn::IfThenElse(hn::Eq(x, zero), SplatAs<V>(-kInfinity), hn::NaN(hn::DFromV<V>()));
+  return hn::IfThenElse(hn::Gt(x, zero), hn::IfThenElse(hn::Eq(x, SplatAs<V>(kInfinity)), x, y),
+                        outside);
+}
+
 // log(u), and a first-order term for what was lost in rounding 1 + x to u.
-HWY_INLINE Floats Log1p(Floats x) {
-  const Floats one = Splat(1.0F);
-  const Floats u = hn::Add(x, one);
-  const Floats lost = hn::Div(hn::Sub(x, hn::Sub(u, one)), u);
+template <typename V>
+HWY_INLINE V Log1p(V x) {
+  const V one = SplatAs<V>(1);
+  const V u = hn::Add(x, one);
+  const V lost = hn::Div(hn::Sub(x, hn::Sub(u, one)), u);
   return hn::CopySign(hn::Add(Log(u), hn::IfThenZeroElse(hn::IsNaN(lost), lost)), x);
 }
 
-HWY_INLINE Floats Sigmoid(Floats x) {
-  const Floats small = Decay(hn::Neg(hn::Abs(x)));
-  const Floats one = Splat(1.0F);
-  return hn::Div(hn::IfThenElse(hn::Lt(x, Splat(0.0F)), small, one), hn::Add(one, small));
+template <typename V>
+HWY_INLINE V Sigmoid(V x) {
+  const V small = ExpOfNonPositive(hn::Neg(hn::Abs(x)));
+  const V one = SplatAs<V>(1);
+  return hn::Div(hn::IfThenElse(hn::Lt(x, SplatAs<V>(0)), small, one), hn::Add(one, small));
 }
 
 // With e = e^(-2 |x|), tanh(|x|) = (1 - e) / (1 + e) = 1 - 2 e / (1 + e). The second form is right
-// to the last bit as it nears 1, on which the slope 1 - tanh^2 depends. From 10 on, it rounds to 1.
-HWY_INLINE Floats Tanh(Floats x) {
-  const Floats a = AtMost(hn::Abs(x), 10);
-  const auto [power, excess] = SplitExp(hn::Mul(a, Splat(-2.0F)));
-  const Floats one = Splat(1.0F);
-  const Floats e = hn::MulAdd(power, excess, power);
-  const auto near = hn::Lt(a, Splat(0.625F));
-  const Floats above = hn::IfThenElse(near, hn::NegMulAdd(power, excess, hn::Sub(one, power)),
-                                      hn::Mul(e, Splat(-2.0F)));
-  const Floats ratio = hn::Div(above, hn::MulAdd(power, excess, hn::Add(power, one)));
+// to the last bit as it nears 1, on which the slope 1 - tanh^2 depends. From 20 on, it rounds to 1.
+template <typename V>
+HWY_INLINE V Tanh(V x) {
+  const V a = AtMost(hn::Abs(x), 20);
+  const auto [power, excess] = SplitExp(hn::Mul(a, SplatAs<V>(-2)));
+  const V one = SplatAs<V>(1);
+  const V e = hn::MulAdd(power, excess, power);
+  const auto near = hn::Lt(a, SplatAs<V>(0.625));
+  const V above = hn::IfThenElse(near, hn::NegMulAdd(power, excess, hn::Sub(one, power)),
+                                 hn::Mul(e, SplatAs<V>(-2)));
+  const V ratio = hn::Div(above, hn::MulAdd(power, excess, hn::Add(power, one)));
   return hn::CopySignToAbs(hn::Add(ratio, hn::IfThenZeroElse(near, one)), x);
 }
 
+// erf(x), for an x between -1 and 1. The polynomial is erf(x) / x - 1.
+template <typename V>
+HWY_INLINE V ErfOfSmall(V x) {
+  const V z = hn::Mul(x, x);
+  const V rest =
+      kHoldsFloat32<V>
+          ? Polynomial(z, 0.128379166F, -0.376126289F, 0.112836182F, -0.0268551335F, 0.00519074546F,
+                       -0.000803084113F, 7.92054343e-05F)
+          : Polynomial(z, 0.12837916709551256, -0.3761263890318347, 0.11283791670943219,
+                       -0.026866170643026568, 0.005223977605728959, -0.0008548325919647471,
+                       0.00012055293465100817, -1.4924712507297618e-05, 1.6447154840687233e-06,
+                       -1.6206608148777194e-07, 1.3712627928136303e-08, -7.783070422855495e-10);
+  return hn::MulAdd(x, rest, x);
+}
+
+// From 1 on, erf(a) = 1 - 2^t, whose second term is small enough to need few digits. From 4 on, it
+// rounds to 1. The float64 function is in elementwise/special_functions-inl.h.
 HWY_INLINE Floats Erf(Floats x) {
   const Floats a = hn::Abs(x);
   const Floats one = Splat(1.0F);
-  // erf(a) / a - 1, in a^2.
-  const Floats rest = Polynomial(hn::Mul(a, a), 0.128379166F, -0.37612626F, 0.112836003F,
-                                 -0.0268544443F, 0.00518953567F, -0.000802084222F, 7.88912294e-05F);
-  // log(erfc(a)), in a - 1. From 4 on, erf rounds to 1.
-  const Floats log_tail =
-      Polynomial(hn::Sub(hn::Min(a, Splat(4.0F)), one), -1.84960556F, -2.63895845F, -0.843227029F,
-                 -0.0410256386F, 0.0090256501F, -0.00115027057F);
-  return hn::CopySign(
-      hn::IfThenElse(hn::Ge(a, one), hn::Sub(one, Decay(log_tail)), hn::Mul(a, hn::Add(rest, one))),
-      x);
+  const Floats t =
+      Polynomial(hn::Sub(hn::Min(a, Splat(4.0F)), one), -2.66841674F, -3.80721927F, -1.21643031F,
+                 -0.0595914647F, 0.0137996683F, -0.00230888091F, 0.000191265804F);
+  const Floats rounder = SplatAs<Floats>(kExponentRounder<Floats>);
+  const Floats rounded = hn::Add(t, rounder);
+  const Floats fraction = hn::Sub(t, hn::Sub(rounded, rounder));
+  const Floats factor = Polynomial(fraction, 1, 0.693147182F, 0.240222335F, 0.0555035286F,
+                                   0.00967195723F, 0.00133946177F);  // 2^fraction.
+  const Floats large = hn::NegMulAdd(PowerOfTwo(rounded), factor, one);
+  return hn::CopySignToAbs(hn::IfThenElse(hn::Ge(a, one), large, ErfOfSmall(a)), x);
 }
 
 // The greatest of `count` elements, passing over NaN.
-HWY_INLINE float Peak(const float* x, int64_t count) {
-  Floats peak = Splat(-kInfinity);
-  ForEachVector(count, [&](auto lanes)
-                           HWY_ATTR { peak = hn::Max(lanes.Or(lanes.Load(x), -kInfinity), peak); });
-  return hn::ReduceMax(Tag<float>(), peak);
+template <typename T>
+HWY_INLINE T Peak(const T* x, int64_t count) {
+  const Vector<T> least = Splat<T>(-kInfinity);
+  Vector<T> peak = least;
+  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
+    const Vector<T> v = lanes.Or(lanes.Load(x), -kInfinity);
+    peak = hn::Max(hn::IfThenElse(hn::IsNaN(v), least, v), peak);
+  });
+  return hn::ReduceMax(Tag<T>(), peak);
 }
 
 // y = factor * softmax(scale * x), given the `Peak` of x and a positive scale. `y` may be `x`.
-HWY_INLINE void SoftmaxRow(const float* x, int64_t count, float peak, float scale, float factor,
-                           float* y) {
+template <typename T>
+HWY_INLINE void SoftmaxRow(const T* x, int64_t count, std::type_identity_t<T> peak,
+                           std::type_identity_t<T> scale, std::type_identity_t<T> factor, T* y) {
   MapVectors(count, y, [=](auto lanes) HWY_ATTR {
-    return Decay(hn::Mul(hn::Sub(lanes.Load(x), Splat(peak)), Splat(scale)));
+    return ExpOfNonPositive(hn::Mul(hn::Sub(lanes.Load(x), Splat(peak)), Splat(scale)));
   });
-  const double total = SumOver(count, [=](auto lanes) HWY_ATTR { return lanes.Load(y); });
-  const Floats share = Splat(static_cast<float>(factor / total));
+  const double total = SumOver<T>(count, [=](auto lanes) HWY_ATTR { return lanes.Load(y); });
+  const Vector<T> share = Splat(static_cast<T>(factor / total));
   MapVectors(count, y, [=](auto lanes) HWY_ATTR { return hn::Mul(lanes.Load(y), share); });
 }
 
 // dx = scale * y * (g - sum(g * y)), where y is a softmax. `dx` may be `g`.
-HWY_INLINE void SoftmaxRowGradient(const float* y, const float* g, int64_t count, float scale,
-                                   float* dx) {
-  const auto mean = static_cast<float>(
-      SumOver(count, [&](auto lanes) HWY_ATTR { return hn::Mul(lanes.Load(y), lanes.Load(g)); }));
+template <typename T>
+HWY_INLINE void SoftmaxRowGradient(const T* y, const T* g, int64_t count,
+                                   std::type_identity_t<T> scale, T* dx) {
+  const auto mean = static_cast<T>(SumOver<T>(
+      count, [&](auto lanes) HWY_ATTR { return hn::Mul(lanes.Load(y), lanes.Load(g)); }));
   if (std::isnan(mean) && ZeroIfNoCotangent(g, count, dx)) return;
-  ForEachVector(count, [&](auto lanes) HWY_ATTR {
+  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
     lanes.Store(hn::Mul(hn::Mul(lanes.Load(y), Splat(scale)), hn::Sub(lanes.Load(g), Splat(mean))),
                 dx);
   });

@@ -1,6 +1,7 @@
 // The float32 and float64 ops that are computed to within a few ulp.
 
 #include <cmath>
+#include <type_traits>
 
 #include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
 
@@ -9,94 +10,114 @@
 #include "hwy/foreach_target.h"
 // These have to follow foreach_target.h.
 #include "cotangent/kernels/cpu/elementwise/loop_forms-inl.h"
+#include "cotangent/kernels/cpu/elementwise/power-inl.h"
+#include "cotangent/kernels/cpu/elementwise/special_functions-inl.h"
+#include "cotangent/kernels/cpu/elementwise/trigonometry-inl.h"
 #include "cotangent/kernels/cpu/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace cotangent::cpu::HWY_NAMESPACE {
 namespace {
 
-bool RoundedUp(double remainder, double b) { return remainder != 0 && (remainder < 0) != (b < 0); }
+template <typename T, typename Function>
+HWY_FLATTEN void InterleavedLoop(const void* a, const void* /*b*/, const void* /*c*/, void* out,
+                                 int64_t count) {
+  MapVectors(count, static_cast<T*>(out),
+             [=](auto lanes) HWY_ATTR { return Function()(lanes.Load(static_cast<const T*>(a))); });
+}
+
+// As `OfVectors`, but unrolled. That is worth its code for the float32 functions of activations.
+template <typename T, typename Function>
+ElementwiseLoop OfHotVectors(Function function) {
+  if constexpr (std::is_same_v<T, float>) {
+    return InterleavedLoop<T, Function>;
+  } else {
+    return OfVectors<T>(function);
+  }
+}
+
+// These need fused multiply-adds. On a target without any, they come from the C library.
+template <typename T>
+ElementwiseLoop ExactProductLoop(ScalarOp op) {
+  using enum ScalarOp;
+  if constexpr (kHasFusedMultiplyAdd) {
+    using V = Vector<T>;
+    switch (op) {
+      case kSin:
+        return OfVectors<T>([](V x) HWY_ATTR { return Sin(x); });
+      case kCos:
+        return OfVectors<T>([](V x) HWY_ATTR { return Cos(x); });
+      case kErfc:
+        return OfVectors<T>([](V x) HWY_ATTR { return Erfc(x); });
+      case kPow:
+        return OfVectors<T>([](V a, V b) HWY_ATTR { return Pow(a, b); });
+      case kMod:
+        return OfVectors<T>([](V a, V b) HWY_ATTR { return FlooredMod(a, b); });
+      case kFloorDiv:
+        return OfVectors<T>([](V a, V b) HWY_ATTR { return FloorDiv(a, b); });
+      default:
+        return nullptr;
+    }
+  } else {
+    switch (op) {
+      case kSin:
+        return OfElements<T>([](T x) { return std::sin(x); });
+      case kCos:
+        return OfElements<T>([](T x) { return std::cos(x); });
+      case kErfc:
+        return OfElements<T>([](double x) { return std::erfc(x); });
+      case kPow:
+        return OfElements<T>([](T a, T b) { return std::pow(a, b); });
+      case kMod:
+        return OfElements<T>([](T a, T b) { return ScalarMod(a, b); });
+      case kFloorDiv:
+        return OfElements<T>([](T a, T b) { return ScalarFloorDiv(a, b); });
+      default:
+        return nullptr;
+    }
+  }
+}
 
 template <typename T>
-ElementwiseLoop LibraryLoop(ScalarOp op) {
+ElementwiseLoop TypedFunctionLoop(ScalarOp op) {
   using enum ScalarOp;
+  using V = Vector<T>;
   switch (op) {
-    case kFloorDiv:
-      return OfElements<T>([](double a, double b) {
-        if (b == 0 || !std::isfinite(a)) return std::floor(a / b);
-        const double remainder = std::fmod(a, b);
-        return std::round((a - remainder) / b) - RoundedUp(remainder, b);
-      });
-    case kMod:
-      return OfElements<T>([](double a, double b) {
-        const double remainder = std::fmod(a, b);
-        return remainder + (RoundedUp(remainder, b) ? b : 0);
-      });
-    case kSigmoid:
-      return OfElements<T>([](T x) {
-        const T small = std::exp(-std::abs(x));
-        return (x < 0 ? small : 1) / (1 + small);
-      });
-    case kPow:
-      return OfElements<T>([](T a, T b) { return std::pow(a, b); });
-    case kAtan2:
-      return OfElements<T>([](T a, T b) { return std::atan2(a, b); });
     case kExp:
-      return OfElements<T>([](T x) { return std::exp(x); });
-    case kExpm1:
-      return OfElements<T>([](T x) { return std::expm1(x); });
-    case kLog:
-      return OfElements<T>([](T x) { return std::log(x); });
-    case kLog1p:
-      return OfElements<T>([](T x) { return std::log1p(x); });
-    case kErf:
-      return OfElements<T>([](T x) { return std::erf(x); });
-    case kErfc:
-      return OfElements<T>([](T x) { return std::erfc(x); });
-    case kSin:
-      return OfElements<T>([](T x) { return std::sin(x); });
-    case kCos:
-      return OfElements<T>([](T x) { return std::cos(x); });
-    case kAsin:
-      return OfElements<T>([](T x) { return std::asin(x); });
-    case kAcos:
-      return OfElements<T>([](T x) { return std::acos(x); });
-    case kSinh:
-      return OfElements<T>([](T x) { return std::sinh(x); });
-    case kCosh:
-      return OfElements<T>([](T x) { return std::cosh(x); });
+      return OfHotVectors<T>([](V x) HWY_ATTR { return Exp(x); });
+    case kSigmoid:
+      return OfHotVectors<T>([](V x) HWY_ATTR { return Sigmoid(x); });
     case kTanh:
-      return OfElements<T>([](T x) { return std::tanh(x); });
+      return OfHotVectors<T>([](V x) HWY_ATTR { return Tanh(x); });
+    case kErf:
+      return OfHotVectors<T>([](V x) HWY_ATTR { return Erf(x); });
+    case kExpm1:
+      return OfVectors<T>([](V x) HWY_ATTR { return Expm1(x); });
+    case kLog:
+      return OfVectors<T>([](V x) HWY_ATTR { return Log(x); });
+    case kLog1p:
+      return OfVectors<T>([](V x) HWY_ATTR { return Log1p(x); });
+    case kAsin:
+      return OfVectors<T>([](V x) HWY_ATTR { return Asin(x); });
+    case kAcos:
+      return OfVectors<T>([](V x) HWY_ATTR { return Acos(x); });
+    case kSinh:
+      return OfVectors<T>([](V x) HWY_ATTR { return Sinh(x); });
+    case kCosh:
+      return OfVectors<T>([](V x) HWY_ATTR { return Cosh(x); });
     case kAsinh:
-      return OfElements<T>([](T x) { return std::asinh(x); });
+      return OfVectors<T>([](V x) HWY_ATTR { return Asinh(x); });
     case kAcosh:
-      return OfElements<T>([](T x) { return std::acosh(x); });
+      return OfVectors<T>([](V x) HWY_ATTR { return Acosh(x); });
+    case kAtan2:
+      return OfVectors<T>([](V a, V b) HWY_ATTR { return Atan2(a, b); });
     default:
-      return nullptr;
+      return ExactProductLoop<T>(op);
   }
 }
 
 ElementwiseLoop FunctionLoop(ScalarOp op, DataType dtype) {
-  using enum ScalarOp;
-  if (dtype == DataType::kFloat64) return LibraryLoop<double>(op);
-  switch (op) {
-    case kExp:
-      return OfVectors<float>([](Floats x) HWY_ATTR { return Exp(x); });
-    case kExpm1:
-      return OfVectors<float>([](Floats x) HWY_ATTR { return Expm1(x); });
-    case kLog:
-      return OfVectors<float>([](Floats x) HWY_ATTR { return Log(x); });
-    case kLog1p:
-      return OfVectors<float>([](Floats x) HWY_ATTR { return Log1p(x); });
-    case kErf:
-      return OfVectors<float>([](Floats x) HWY_ATTR { return Erf(x); });
-    case kTanh:
-      return OfVectors<float>([](Floats x) HWY_ATTR { return Tanh(x); });
-    case kSigmoid:
-      return OfVectors<float>([](Floats x) HWY_ATTR { return Sigmoid(x); });
-    default:
-      return LibraryLoop<float>(op);
-  }
+  return dtype == DataType::kFloat32 ? TypedFunctionLoop<float>(op) : TypedFunctionLoop<double>(op);
 }
 
 }  // namespace

@@ -27,8 +27,9 @@ void ForEachRow(const SoftmaxProblem& p, const Body& body) {
 
 // log(sum(exp(x - peak))).
 float LogTotal(const float* x, int64_t count, float peak) {
-  return static_cast<float>(std::log(SumOver(
-      count, [&](auto lanes) HWY_ATTR { return Decay(hn::Sub(lanes.Load(x), Splat(peak))); })));
+  return static_cast<float>(std::log(SumOver(count, [&](auto lanes) HWY_ATTR {
+    return ExpOfNonPositive(hn::Sub(lanes.Load(x), Splat(peak)));
+  })));
 }
 
 void SoftmaxImpl(const SoftmaxProblem& p, const float* x, float* y) {
