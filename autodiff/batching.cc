@@ -10,13 +10,14 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "cotangent/autodiff/reverse.h"
+#include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
+#include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/control/loops.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
@@ -103,11 +104,13 @@ Variables Batch(const Backward::Function& function, const Variables& arguments,
   }
 
   const NodeId first_of_function = ir.node_count();
-  const auto marks = std::tuple(ir.losses, ir.outputs, ir.state_updates.size());
+  const auto marks =
+      std::tuple(ir.record().losses, ir.record().outputs, ir.record().state_updates.size());
   const Variables results = function(example);
   for (const SDVariable& result : results) ir.CheckVisible(ir.IdOf(result));
-  if (marks != std::tuple(ir.losses, ir.outputs, ir.state_updates.size())) {
-    std::tie(ir.losses, ir.outputs, std::ignore) = marks;
+  if (marks !=
+      std::tuple(ir.record().losses, ir.record().outputs, ir.record().state_updates.size())) {
+    std::tie(ir.record().losses, ir.record().outputs, std::ignore) = marks;
     Fail(ErrorCode::kUnsupported,
          "a vectorised function cannot set losses or outputs, or update state ",
          "on each step. Return the value, and do that outside.");

@@ -4,8 +4,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "cotangent/core/message.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/control/region_rules.h"
+#include "cotangent/ops/elementwise/unary.h"
 
 namespace cotangent {
 

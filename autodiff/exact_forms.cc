@@ -4,13 +4,15 @@
 #include <cmath>
 
 #include "cotangent/autodiff/value_facts.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/math/norms.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/reductions/norms.h"
 #include "cotangent/ops/rules/reduction_rules.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
@@ -38,17 +40,16 @@ bool Rearranges(const NodeView& op) {
 // The square of what `Matcher::IsNorm` has accepted.
 SDVariable Squared(const SDVariable& norm) {
   const NodeView op = *ProducerOf(norm);
-  const std::string& name = op.descriptor().name;
   const SDVariable x = op.input();
   if (Rearranges(op)) return Reapply(op, Joined({Squared(x)}, Part(op.inputs(), 1))).front();
-  if (name == "abs") return Square(x);
-  if (name == "sqrt" || name == "pow") return op.input();
+  if (op.Is(ops::kAbs)) return Square(x);
+  if (op.Is(ops::kSqrt) || op.Is(ops::kPow)) return op.input();
   const ReduceOptions options = ReduceOptionsOf(op);
-  if (name == "standard_deviation") {
+  if (op.Is(ops::kStandardDeviation)) {
     return Variance(x, ReducedAxes(op),
                     {.keep_dims = options.keep_dims, .correction = op.Get<int64_t>("correction")});
   }
-  return SquaredNorm(name == "norm" ? x : x - op.input(1), ReducedAxes(op), options);
+  return SquaredNorm(op.Is(ops::kNorm) ? x : x - op.input(1), ReducedAxes(op), options);
 }
 
 class Matcher {
@@ -59,15 +60,16 @@ class Matcher {
   std::vector<Multiple> Multiples(const SDVariable& x, int depth = 0) const {
     if (IsNorm(x, 0)) return {{x}};
     // In 16 bits the square could overflow before it is scaled down.
-    if (depth == kDeepest || SizeOf(x.dtype()) == 2 || !IsOneOf(x.op(), {"mul", "div", "neg"}))
+    if (depth == kDeepest || SizeOf(x.dtype()) == 2 ||
+        !IsOneOf(x.op(), {ops::kMul, ops::kDiv, ops::kNeg}))
       return {};
     const std::optional<NodeView> op = Inside(x);
     std::vector<Multiple> all;
-    for (int i = 0; op && i < (x.op() == "mul" ? 2 : 1); ++i) {
+    for (int i = 0; op && i < (x.op() == ops::kMul ? 2 : 1); ++i) {
       for (Multiple& multiple : Multiples(op->input(i), depth + 1)) {
-        if (x.op() == "mul") multiple.factors.push_back(op->input(1 - i));
-        if (x.op() == "div") multiple.divisors.push_back(op->input(1));
-        if (x.op() == "neg") multiple.negated = !multiple.negated;
+        if (x.op() == ops::kMul) multiple.factors.push_back(op->input(1 - i));
+        if (x.op() == ops::kDiv) multiple.divisors.push_back(op->input(1));
+        if (x.op() == ops::kNeg) multiple.negated = !multiple.negated;
         all.push_back(std::move(multiple));
       }
     }
@@ -80,7 +82,7 @@ class Matcher {
     const std::optional<NodeView> first = Inside(a);
     const std::optional<NodeView> second = Inside(b);
     return first && second && depth < kDeepest && a.op() == b.op() && first->output_count() == 1 &&
-           first->node().regions.empty() && a.op() != "identity" &&
+           first->node().regions.empty() && a.op() != ops::kIdentity &&
            Identical(first->attributes(), second->attributes()) &&
            std::ranges::equal(
                first->inputs(), second->inputs(),
@@ -101,12 +103,12 @@ class Matcher {
     const std::optional<NodeView> op = IsActive(x) ? Inside(x) : std::nullopt;
     if (!op) return false;
     if (Rearranges(*op)) return depth < kDeepest && IsNorm(op->input(), depth + 1);
-    if (x.op() == "norm") return op->Get<double>("p") == 2;
-    if (x.op() == "sqrt" ||
-        (x.op() == "pow" && !IsActive(op->input(1)) && ConstantOf(op->input(1)) == 0.5)) {
+    if (x.op() == ops::kNorm) return op->Get<double>("p") == 2;
+    if (x.op() == ops::kSqrt ||
+        (x.op() == ops::kPow && !IsActive(op->input(1)) && ConstantOf(op->input(1)) == 0.5)) {
       return SignFactsOf(op->input()).non_negative;
     }
-    return IsOneOf(x.op(), {"abs", "standard_deviation", "euclidean_distance"});
+    return IsOneOf(x.op(), {ops::kAbs, ops::kStandardDeviation, ops::kEuclideanDistance});
   }
 
   const Variables& wrt_;
@@ -115,14 +117,13 @@ class Matcher {
 
 std::optional<SDVariable> BuildExactForm(const NodeView& op, const Matcher& matcher,
                                          const Activity& activity) {
-  const std::string& name = op.descriptor().name;
   double power = 2;
-  if (name == "pow") {
+  if (op.Is(ops::kPow)) {
     power = activity.values.contains(op.input(1).id()) ? 0 : ConstantOf(op.input(1)).value_or(0);
   }
   if (!(power > 0) || std::fmod(power, 2) != 0) return std::nullopt;
   for (const Multiple& a : matcher.Multiples(op.input(0))) {
-    for (const Multiple& b : name == "mul" ? matcher.Multiples(op.input(1)) : std::vector{a}) {
+    for (const Multiple& b : op.Is(ops::kMul) ? matcher.Multiples(op.input(1)) : std::vector{a}) {
       if (!matcher.AreSame(a.norm, b.norm)) continue;
       const SDVariable square = b.Scale(a.Scale(Squared(a.norm)));
       return power == 2 ? square : Pow(square, power / 2);
@@ -135,7 +136,7 @@ std::optional<SDVariable> BuildExactForm(const NodeView& op, const Matcher& matc
 
 std::optional<ExactForm> AddExactForm(const NodeView& op, const Variables& wrt,
                                       Activity& activity) {
-  if (!IsOneOf(op.descriptor().name, {"square", "pow", "mul"})) return std::nullopt;
+  if (!op.IsOneOf({ops::kSquare, ops::kPow, ops::kMul})) return std::nullopt;
   const Ir& ir = op.ir();
   const NodeId first = ir.node_count();
   const std::optional<SDVariable> value = BuildExactForm(op, Matcher(wrt, activity), activity);

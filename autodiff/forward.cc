@@ -9,9 +9,9 @@
 #include "cotangent/autodiff/singular_points.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/dim_expression.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
 
 namespace cotangent {
 namespace {

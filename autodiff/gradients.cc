@@ -3,9 +3,10 @@
 #include "cotangent/autodiff/derivation.h"
 #include "cotangent/autodiff/forward.h"
 #include "cotangent/autodiff/reverse.h"
+#include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/control/region_rules.h"
 
 namespace cotangent {
 

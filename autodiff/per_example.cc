@@ -6,11 +6,13 @@
 #include "cotangent/autodiff/derivation.h"
 #include "cotangent/autodiff/gradients.h"
 #include "cotangent/autodiff/vectorize.h"
+#include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {
@@ -52,7 +54,7 @@ bool StartsWithUnnamedSize(const SDVariable& x) {
 
 bool IsDraw(const NodeView& op, const Dim& batch) {
   return !op.descriptor().differentiable && op.output_count() == 1 && op.input_count() > 0 &&
-         op.input().op() == "random_key" && Has(op.output(), batch);
+         op.input().op() == ops::kRandomKey && Has(op.output(), batch);
 }
 
 // What has an axis of examples without being computed from such: placeholders, and random draws.

@@ -11,10 +11,11 @@
 #include "cotangent/autodiff/exact_forms.h"
 #include "cotangent/autodiff/singular_points.h"
 #include "cotangent/core/integer_overflow.h"
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/ops/control/region_rules.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/custom_registry.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

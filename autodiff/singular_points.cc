@@ -4,21 +4,22 @@
 #include <utility>
 
 #include "cotangent/autodiff/value_facts.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
 
 constinit thread_local SingularPoints* innermost = nullptr;
 
-bool IsNorm(const NodeView& op) { return op.descriptor().name == "norm"; }
+bool IsNorm(const NodeView& op) { return op.Is(ops::kNorm); }
 
 // A mask for the op's output, as one for its input. Only a norm changes the shape.
 SDVariable ForInput(const NodeView& op, const SDVariable& mask) {
@@ -29,28 +30,29 @@ SDVariable ForInput(const NodeView& op, const SDVariable& mask) {
 
 // Where the slope by the input that `SteepInput` names is infinite, or for a `kink` node NaN.
 SDVariable PolesOf(const NodeView& op) {
-  const std::string& name = op.descriptor().name;
-  const SDVariable x = op.input(name == "div" ? 1 : 0);
-  if (name == "kink") return op.input(2);
-  if (IsOneOf(name, {"asin", "acos", "acosh"})) return Equal(Abs(x), 1);
+  const SDVariable x = op.input(op.Is(ops::kDiv) ? 1 : 0);
+  if (op.Is(ops::kKink)) return op.input(2);
+  if (op.IsOneOf({ops::kAsin, ops::kAcos, ops::kAcosh})) return Equal(Abs(x), 1);
   const SignFacts facts = SignFactsOf(x);
-  if (name == "log1p") return facts.non_negative ? SDVariable() : Equal(x, -1);
+  if (op.Is(ops::kLog1p)) return facts.non_negative ? SDVariable() : Equal(x, -1);
   if (facts.non_zero) return {};
-  if (name != "pow") return Equal(x, 0);
+  if (!op.Is(ops::kPow)) return Equal(x, 0);
   const SDVariable power = op.input(1);
   if (const auto known = ConstantOf(power); known && (*known >= 1 || *known == 0)) return {};
   return And(Equal(x, 0), And(power < 1, NotEqual(power, 0)));
 }
 
 std::optional<int> SteepInput(std::string_view op) {
-  if (op == "div" || op == "kink") return 1;
-  if (IsOneOf(op, {"sqrt", "rsqrt", "pow", "log", "log1p", "asin", "acos", "acosh"})) return 0;
+  if (op == ops::kDiv || op == ops::kKink) return 1;
+  if (IsOneOf(op, {ops::kSqrt, ops::kRsqrt, ops::kPow, ops::kLog, ops::kLog1p, ops::kAsin,
+                   ops::kAcos, ops::kAcosh}))
+    return 0;
   return std::nullopt;
 }
 
 // The 1-norm and the maximum norm are made of `abs`, whose kinks are found in the decomposition.
 bool HasKinkAtZero(const NodeView& op) {
-  if (!IsNorm(op)) return op.descriptor().name == "abs";
+  if (!IsNorm(op)) return op.Is(ops::kAbs);
   const double p = op.Get<double>("p");
   return p != 0 && p != 1 && std::isfinite(p);
 }
@@ -94,8 +96,7 @@ SDVariable SingularPoints::WithArithmeticZerosAsNan(const SDVariable& derivative
 // other factor. Only the infinity is replaced, so that later derivatives by that factor stay right.
 SDVariable SingularPoints::MaskedByOtherFactor(const NodeView& op, int input,
                                                const SDVariable& derivative) {
-  if (!shared_.has_met_pole || !IsOneOf(op.descriptor().name, {"mul", "chain_mul"}))
-    return derivative;
+  if (!shared_.has_met_pole || !op.IsOneOf({ops::kMul, ops::kChainMul})) return derivative;
   const SDVariable other = op.input(1 - input);
   const bool is_mask = !activity_.values.contains(other.id()) && !zeros_.Varies(other);
   if (!is_mask || SignFactsOf(other).non_zero) return derivative;
@@ -115,7 +116,7 @@ Variables SingularPoints::PullBack(const NodeView& op, Variables cotangents, con
   if (kind == Kind::kPole) {
     const SDVariable strict = WithArithmeticZerosAsNan(g, where);
     // The root of what a mask has made 0 passes nothing back, where infinity would meet that mask.
-    const bool is_root = IsOneOf(op.descriptor().name, {"sqrt", "pow"});
+    const bool is_root = op.IsOneOf({ops::kSqrt, ops::kPow});
     const SDVariable masked = is_root ? Both(where, zeros_.Of(x)) : SDVariable();
     return rule({masked.valid() ? Select(masked, 0, strict) : strict});
   }

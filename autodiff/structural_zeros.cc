@@ -6,24 +6,26 @@
 #include "absl/cleanup/cleanup.h"
 #include "cotangent/autodiff/reverse.h"
 #include "cotangent/autodiff/value_facts.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/control/control_flow.h"
 #include "cotangent/ops/control/loops.h"
-#include "cotangent/ops/control_flow.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/predicates.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/predicates.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/reduction_rules.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/sources.h"
 
 namespace cotangent {
 namespace {
 
 // The sign has no derivative, but its zero is as arithmetic as that of its input.
 bool PassesOnChanges(const Node& node) {
-  return node.op->differentiable || node.op->name == "sign";
+  return node.op->differentiable || node.op->name == ops::kSign;
 }
 
 // A mask may have been built in a region that has since been closed, or have been dropped as
@@ -44,8 +46,8 @@ SDVariable SpeltOut(const SDVariable& mask, const SDVariable& x) {
 
 // Ops that leave some elements of their result without a term.
 bool LeavesGaps(std::string_view op) {
-  return IsOneOf(op, {"pad", "scatter_add", "cumsum", "unfold", "fold", "resize_adjoint",
-                      "max_pool_grad", "average_pool_grad"});
+  return IsOneOf(op, {ops::kPad, ops::kScatterAdd, ops::kCumsum, ops::kUnfold, ops::kFold,
+                      ops::kResizeAdjoint, ops::kMaxPoolGrad, ops::kAveragePoolGrad});
 }
 
 }  // namespace
@@ -150,24 +152,26 @@ SDVariable StructuralZeros::Visit(const SDVariable& x) {
 }
 
 SDVariable StructuralZeros::OfElementwise(const NodeView& op) {
-  const std::string& name = op.descriptor().name;
   const auto input = [&](int i) { return Visit(op.input(i)); };
-  if (name == "select") return Either(Both(op.input(0), input(1)), Except(input(2), op.input(0)));
-  if (name == "relu") return op.input() <= 0;
-  if (IsOneOf(name, {"mul", "chain_mul", "cotangent_mul"})) return Either(input(0), input(1));
-  if (name == "add" || name == "sub") {
+  if (op.Is(ops::kSelect))
+    return Either(Both(op.input(0), input(1)), Except(input(2), op.input(0)));
+  if (op.Is(ops::kRelu)) return op.input() <= 0;
+  if (op.IsOneOf({ops::kMul, ops::kChainMul, ops::kCotangentMul}))
+    return Either(input(0), input(1));
+  if (op.Is(ops::kAdd) || op.Is(ops::kSub)) {
     const SDVariable first = input(0);
     return first.valid() ? Both(first, input(1)) : first;
   }
-  if (name == "maximum" || name == "minimum") {
+  if (op.Is(ops::kMaximum) || op.Is(ops::kMinimum)) {
     const SDVariable a = input(0);
     const SDVariable b = input(1);
     const auto wins = [&](int i) { return NotEqual(op.input(1 - i), op.output()); };
     return Either(Both(a, b), Either(Both(a, wins(0)), Both(b, wins(1))));
   }
   const bool keeps_zero =
-      IsOneOf(name, {"identity", "cast", "neg", "div", "pow", "abs", "sign", "square", "sqrt",
-                     "expm1", "log1p", "sin", "sinh", "asin", "asinh", "tanh", "erf"});
+      op.IsOneOf({ops::kIdentity, ops::kCast, ops::kNeg, ops::kDiv, ops::kPow, ops::kAbs,
+                  ops::kSign, ops::kSquare, ops::kSqrt, ops::kExpm1, ops::kLog1p, ops::kSin,
+                  ops::kSinh, ops::kAsin, ops::kAsinh, ops::kTanh, ops::kErf});
   return keeps_zero ? input(0) : SDVariable();
 }
 
@@ -187,24 +191,23 @@ SDVariable StructuralZeros::OfSum(const NodeView& op, int output, int first_inpu
 
 // For an op that mixes the elements of a row, and keeps the rows apart.
 SDVariable StructuralZeros::OfRows(const NodeView& op, int output) {
-  const std::string& name = op.descriptor().name;
   const auto whole = [&](const SDVariable& x, const Dims& axes) {
     return AllAlong(Visit(x), x, axes);
   };
-  if (name == "matmul") {
+  if (op.Is(ops::kMatmul)) {
     return Either(whole(op.input(0), {-1}),
                   Varies(op.input(1)) ? whole(op.input(1), {-2}) : SDVariable());
   }
-  if (name == "norm") {
+  if (op.Is(ops::kNorm)) {
     const SDVariable rows = whole(op.input(), ReducedAxes(op));
     return rows.valid() ? Reshape(rows, op.output().shape()) : rows;
   }
   const SDVariable g = op.input(op.input_count() - 1);
-  if (name == "layer_norm_grad") {
+  if (op.Is(ops::kLayerNormGrad)) {
     const Dims features = Part(Axes().For(g.rank()), g.rank() - std::max(op.input(1).rank(), 1));
     return output == 0 ? whole(g, features) : SDVariable();
   }
-  if (name != "softmax_cross_entropy_grad") return whole(g, {op.Get<int64_t>("axis")});
+  if (!op.Is(ops::kSoftmaxCrossEntropyGrad)) return whole(g, {op.Get<int64_t>("axis")});
   const SDVariable examples = Visit(g);
   return examples.valid() ? ExpandDims(examples, {-1}) : examples;
 }
@@ -225,18 +228,19 @@ SDVariable StructuralZeros::OfBranches(const NodeView& op, int output) {
 SDVariable StructuralZeros::OfNode(const NodeView& op, int output) {
   const OpDescriptor& rules = op.descriptor();
   const std::string& name = rules.name;
-  if (name == "kink") return Except(Visit(op.input(0)), op.input(2));
-  if (name == "cond") return OfBranches(op, output);
-  if (name == "call" || name == "recompute")
+  if (name == ops::kKink) return Except(Visit(op.input(0)), op.input(2));
+  if (name == ops::kCond) return OfBranches(op, output);
+  if (name == ops::kCall || name == ops::kRecompute)
     return Visit(RegionFunction(op, 0)(op.inputs())[output]);
-  if (name == "max_pool_grad" || name == "average_pool_grad") return OfSum(op, output, 2);
-  if (IsOneOf(name, {"matmul", "norm", "softmax_grad", "log_softmax_grad", "layer_norm_grad",
-                     "softmax_cross_entropy_grad"})) {
+  if (name == ops::kMaxPoolGrad || name == ops::kAveragePoolGrad) return OfSum(op, output, 2);
+  if (IsOneOf(name, {ops::kMatmul, ops::kNorm, ops::kSoftmaxGrad, ops::kLogSoftmaxGrad,
+                     ops::kLayerNormGrad, ops::kSoftmaxCrossEntropyGrad})) {
     return OfRows(op, output);
   }
-  if (name == "relu" || (rules.elementwise && !rules.is_composite())) return OfElementwise(op);
+  if (name == ops::kRelu || (rules.elementwise && !rules.is_composite())) return OfElementwise(op);
   if (OnlyMovesElements(name) || LeavesGaps(name) ||
-      IsOneOf(name, {"concat", "sum", "sum_to", "max", "max_pool", "average_pool", "resize"})) {
+      IsOneOf(name, {ops::kConcat, ops::kSum, ops::kSumTo, ops::kMax, ops::kMaxPool,
+                     ops::kAveragePool, ops::kResize})) {
     return OfSum(op, output, 0);
   }
   const bool is_plain_composite = rules.decompose && !rules.gradient && !rules.multiplies;

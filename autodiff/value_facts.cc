@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cotangent/graph/dim_expression.h"
+#include "cotangent/graph/op_handles.h"
 
 namespace cotangent {
 namespace {
@@ -16,32 +17,30 @@ std::optional<std::vector<double>> ElementsOf(const SDVariable& x) {
   constexpr int64_t kMostElements = 4096;
   std::optional<NDArray> array;
   if (x.kind() == VariableKind::kConstant) array = x.ir().value(x.id()).array;
-  if (x.op() == "literal") array = ProducerOf(x)->Get<NDArray>("value");
+  if (x.op() == ops::kLiteral) array = ProducerOf(x)->Get<NDArray>("value");
   if (!array || array->size() == 0 || array->size() > kMostElements) return std::nullopt;
   return array->ToVector<double>();
 }
 
 // Vectorisation and forward mode build on the identity of zeros, and put other values there later.
 bool IsStandIn(const NodeView& op) {
-  return op.descriptor().name == "identity" &&
-         IsOneOf(op.input().op(), {"literal", "broadcast_to"});
+  return op.Is(ops::kIdentity) && IsOneOf(op.input().op(), {ops::kLiteral, ops::kBroadcastTo});
 }
 
 bool IsSquare(const NodeView& op) {
-  const std::string& name = op.descriptor().name;
-  if (name == "mul" || name == "dot") return op.input(0).Is(op.input(1));
-  if (name == "pow") {
+  if (op.Is(ops::kMul) || op.Is(ops::kDot)) return op.input(0).Is(op.input(1));
+  if (op.Is(ops::kPow)) {
     const double exponent = ConstantOf(op.input(1)).value_or(0);
     return exponent > 0 && std::fmod(exponent, 2) == 0;
   }
-  return IsOneOf(name, {"square", "squared_norm", "squared_difference", "variance", "l2_loss",
-                        "mean_squared_error"});
+  return op.IsOneOf({ops::kSquare, ops::kSquaredNorm, ops::kSquaredDifference, ops::kVariance,
+                     ops::kL2Loss, ops::kMeanSquaredError});
 }
 
 // Whether the node is Select(Equal(x, 0), other, x).
 bool ReplacesZeros(const NodeView& select) {
   const std::optional<NodeView> test = ProducerOf(select.input(0));
-  return test && test->descriptor().name == "equal" && test->input(0).Is(select.input(2)) &&
+  return test && test->Is(ops::kEqual) && test->input(0).Is(select.input(2)) &&
          ConstantOf(test->input(1)) == 0;
 }
 
@@ -56,32 +55,37 @@ SignFacts SignFactsOf(const SDVariable& x, int depth) {
   const std::string& name = op->descriptor().name;
   const auto input = [&](int i) { return SignFactsOf(op->input(i), depth + 1); };
 
-  if (IsOneOf(name, {"exp", "sigmoid", "softmax", "softplus", "cosh", "rsqrt"})) return kPositive;
-  if (IsOneOf(name, {"abs", "sqrt", "square"})) return {true, input(0).non_zero};
-  if (IsSquare(*op) || IsOneOf(name, {"relu", "norm", "standard_deviation", "euclidean_distance"}))
+  if (op->IsOneOf(
+          {ops::kExp, ops::kSigmoid, ops::kSoftmax, ops::kSoftplus, ops::kCosh, ops::kRsqrt}))
+    return kPositive;
+  if (op->IsOneOf({ops::kAbs, ops::kSqrt, ops::kSquare})) return {true, input(0).non_zero};
+  if (IsSquare(*op) ||
+      op->IsOneOf({ops::kRelu, ops::kNorm, ops::kStandardDeviation, ops::kEuclideanDistance}))
     return {.non_negative = true};
-  if (name == "dim_values")
+  if (op->Is(ops::kDimValues))
     return {.non_negative = std::ranges::none_of(op->Get<Dims>("dims"), MayBeNegative)};
-  if (name == "cos") return {.non_zero = true};  // No float is an odd multiple of pi / 2.
-  if (name == "neg") return {.non_zero = input(0).non_zero};
-  if (OnlyMovesElements(name) || name == "stop_gradient" || name == "pow") return input(0);
-  if (name == "pad") return {.non_negative = op->Get<double>("fill") >= 0 && input(0).non_negative};
-  if (IsOneOf(name, {"sum", "mean", "average_pool", "global_average_pool"})) {
+  if (op->Is(ops::kCos)) return {.non_zero = true};  // No float is an odd multiple of pi / 2.
+  if (op->Is(ops::kNeg)) return {.non_zero = input(0).non_zero};
+  if (OnlyMovesElements(name) || op->Is(ops::kStopGradient) || op->Is(ops::kPow)) return input(0);
+  if (op->Is(ops::kPad))
+    return {.non_negative = op->Get<double>("fill") >= 0 && input(0).non_negative};
+  if (op->IsOneOf({ops::kSum, ops::kMean, ops::kAveragePool, ops::kGlobalAveragePool})) {
     const SignFacts terms = input(0);
     return terms.non_negative ? terms : SignFacts();
   }
-  if (name == "select") {
+  if (op->Is(ops::kSelect)) {
     const SignFacts a = input(1);
     const SignFacts b = input(2);
     return {a.non_negative && b.non_negative, a.non_zero && (b.non_zero || ReplacesZeros(*op))};
   }
-  if (!IsOneOf(name, {"add", "mul", "chain_mul", "div", "maximum", "clip"})) return {};
+  if (!op->IsOneOf({ops::kAdd, ops::kMul, ops::kChainMul, ops::kDiv, ops::kMaximum, ops::kClip}))
+    return {};
   const SignFacts a = input(0);
   const SignFacts b = input(1);
   const bool both = a.non_negative && b.non_negative;
-  if (name == "add") return {both, both && (a.non_zero || b.non_zero)};
-  if (name == "div") return {both, a.non_zero};
-  if (name == "mul" || name == "chain_mul") return {both, a.non_zero && b.non_zero};
+  if (op->Is(ops::kAdd)) return {both, both && (a.non_zero || b.non_zero)};
+  if (op->Is(ops::kDiv)) return {both, a.non_zero};
+  if (op->Is(ops::kMul) || op->Is(ops::kChainMul)) return {both, a.non_zero && b.non_zero};
   return {a.non_negative || b.non_negative,
           (a.non_negative && a.non_zero) || (b.non_negative && b.non_zero)};
 }
@@ -91,12 +95,12 @@ bool IsAffine(const SDVariable& x, const Varies& varies, int depth) {
   if (!varies(x)) return true;
   if (!op) return x.kind() != VariableKind::kComputed;
   const std::string& name = op->descriptor().name;
-  const bool is_linear =
-      OnlyMovesElements(name) ||
-      IsOneOf(name, {"add", "sub", "neg", "sum", "mean", "concat", "stack", "pad", "unfold"}) ||
-      (name == "div" && !varies(op->input(1))) ||
-      (IsOneOf(name, {"mul", "matmul", "linear"}) &&
-       !(varies(op->input(0)) && varies(op->input(1))));
+  const bool is_linear = OnlyMovesElements(name) ||
+                         op->IsOneOf({ops::kAdd, ops::kSub, ops::kNeg, ops::kSum, ops::kMean,
+                                      ops::kConcat, ops::kStack, ops::kPad, ops::kUnfold}) ||
+                         (op->Is(ops::kDiv) && !varies(op->input(1))) ||
+                         (op->IsOneOf({ops::kMul, ops::kMatmul, ops::kLinear}) &&
+                          !(varies(op->input(0)) && varies(op->input(1))));
   return is_linear && depth < kDeepest &&
          std::ranges::all_of(
              op->inputs(),
@@ -105,20 +109,10 @@ bool IsAffine(const SDVariable& x, const Varies& varies, int depth) {
 
 }  // namespace
 
-bool IsOneOf(std::string_view op, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, op) != names.end();
-}
-
-std::optional<NodeView> ProducerOf(const SDVariable& x) {
-  const NodeId producer = x.ir().value(x.id()).producer;
-  if (producer == kNoNode) return std::nullopt;
-  return NodeView(x.ir(), x.ir().node(producer));
-}
-
 bool OnlyMovesElements(std::string_view op) {
-  return IsOneOf(op,
-                 {"identity", "cast", "check", "reshape", "ensure_shape", "flatten", "expand_dims",
-                  "squeeze", "transpose", "broadcast_to", "slice", "split", "gather"});
+  return IsOneOf(op, {ops::kIdentity, ops::kCast, ops::kCheck, ops::kReshape, ops::kEnsureShape,
+                      ops::kFlatten, ops::kExpandDims, ops::kSqueeze, ops::kTranspose,
+                      ops::kBroadcastTo, ops::kSlice, ops::kSplit, ops::kGather});
 }
 
 std::optional<double> ConstantOf(const SDVariable& x) {

@@ -11,11 +11,6 @@
 
 namespace cotangent {
 
-bool IsOneOf(std::string_view op, std::initializer_list<std::string_view> names);
-
-// Nothing for a source or a parameter of a region.
-std::optional<NodeView> ProducerOf(const SDVariable& x);
-
 // Whether the op's result has the elements of its first input, perhaps moved or repeated.
 bool OnlyMovesElements(std::string_view op);
 

@@ -5,14 +5,15 @@
 #include "cotangent/autodiff/batching.h"
 #include "cotangent/autodiff/derivation.h"
 #include "cotangent/autodiff/gradients.h"
+#include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/layout.h"
+#include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/control/loops.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {

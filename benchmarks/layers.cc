@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "cotangent/ops/matmul.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/nn/normalization.h"
 
 namespace cotangent::benchmarks {

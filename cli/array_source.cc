@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/array_file.h"
-#include "cotangent/serialization/checked_cast.h"
+#include "cotangent/serialization/arrays/array_file.h"
+#include "cotangent/serialization/arrays/checked_cast.h"
 #include "cotangent/serialization/file_format.h"
 
 namespace cotangent::cli {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cotangent/executors/session.h"
-#include "cotangent/serialization/csv/table.h"
+#include "cotangent/serialization/arrays/csv/table.h"
 
 namespace cotangent::cli {
 

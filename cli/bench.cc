@@ -11,7 +11,7 @@
 #include "cotangent/cli/output.h"
 #include "cotangent/cli/selection.h"
 #include "cotangent/core/message.h"
-#include "cotangent/executors/profile.h"
+#include "cotangent/executors/diagnostics/profile.h"
 #include "cotangent/training/trainer.h"
 
 namespace cotangent::cli {

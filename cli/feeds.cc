@@ -8,12 +8,12 @@
 #include "cotangent/cli/array_source.h"
 #include "cotangent/cli/selection.h"
 #include "cotangent/core/message.h"
-#include "cotangent/executors/graph_runner.h"
+#include "cotangent/executors/runtime/graph_runner.h"
 #include "cotangent/graph/ir.h"
-#include "cotangent/serialization/array_file.h"
-#include "cotangent/serialization/checked_cast.h"
+#include "cotangent/serialization/arrays/array_file.h"
+#include "cotangent/serialization/arrays/checked_cast.h"
+#include "cotangent/serialization/arrays/numpy/npy.h"
 #include "cotangent/serialization/file_format.h"
-#include "cotangent/serialization/numpy/npy.h"
 
 namespace cotangent::cli {
 namespace {

@@ -10,10 +10,10 @@
 #include "cotangent/cli/output.h"
 #include "cotangent/cli/page/page.h"
 #include "cotangent/core/message.h"
-#include "cotangent/executors/graph_runner.h"
+#include "cotangent/executors/runtime/graph_runner.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/random_state.h"
-#include "cotangent/serialization/atomic_file.h"
+#include "cotangent/serialization/files/atomic_file.h"
 
 namespace cotangent::cli {
 namespace {
@@ -74,7 +74,7 @@ Json Describe(const Graph& graph) {
     parameters += ElementCount(ToShape(x.shape()));
   }
   Json training;
-  if (const auto& config = graph.ir().training) {
+  if (const auto& config = graph.ir().record().training) {
     training = {{"updater", config->updater}, {"steps", config->steps_taken.Item<int64_t>()}};
   }
   return {{"inputs", Describe(graph.Variables(VariableKind::kPlaceholder))},
@@ -132,7 +132,7 @@ ExitStatus Inspect(const Arguments& arguments) {
     PrintJson(Describe(graph));
     return ExitStatus::kDone;
   }
-  if (const auto& config = graph.ir().training) {
+  if (const auto& config = graph.ir().record().training) {
     std::cout << "training: " << config->steps_taken.Item<int64_t>() << " steps of "
               << config->updater << '(' << ToString(config->settings) << ")\n";
   }

@@ -101,6 +101,9 @@ class Command {
   }
 
   Command& Debugs() {
+    app_.add_flag_callback(
+        "--print-plan", [this] { arguments_.session.compiler_log = &std::cerr; },
+        "Prints the graph after each of the compiler's passes, and the plan");
     app_.add_flag("--check-finite", arguments_.session.check_finite,
                   "If a result holds NaN or infinity, names the first node to give it");
     app_.add_option("--save-intermediates", arguments_.intermediates,

@@ -14,7 +14,7 @@ namespace cotangent::cli {
 namespace {
 
 bool IsStatistic(const SDVariable& x) {
-  return x.kind() == VariableKind::kVariable && x.ir().PendingValue(x.id()) != x.id();
+  return x.kind() == VariableKind::kVariable && x.ir().record().PendingValue(x.id()) != x.id();
 }
 
 bool CanBeTrained(const SDVariable& x) {

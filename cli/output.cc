@@ -5,9 +5,9 @@
 
 #include "cotangent/cli/tables/result_table.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/array_file.h"
-#include "cotangent/serialization/atomic_file.h"
+#include "cotangent/serialization/arrays/array_file.h"
 #include "cotangent/serialization/file_format.h"
+#include "cotangent/serialization/files/atomic_file.h"
 
 namespace cotangent::cli {
 namespace {

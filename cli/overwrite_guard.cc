@@ -10,8 +10,8 @@
 #include "absl/strings/strip.h"
 #include "cotangent/cli/array_source.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/atomic_file.h"
 #include "cotangent/serialization/file_format.h"
+#include "cotangent/serialization/files/atomic_file.h"
 #include "cotangent/serialization/onnx/data_files.h"
 
 namespace cotangent::cli {

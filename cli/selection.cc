@@ -6,7 +6,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/graph/passes/dependencies.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/arrays/sources.h"
 
 namespace cotangent::cli {
 namespace {

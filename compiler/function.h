@@ -1,4 +1,4 @@
-// What goes into the compiler, and what its first stage makes of it.
+// What goes into the compiler, and what each of its passes makes. Internal.
 
 #ifndef COTANGENT_COMPILER_FUNCTION_H_
 #define COTANGENT_COMPILER_FUNCTION_H_

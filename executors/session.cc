@@ -4,14 +4,15 @@
 
 #include "absl/container/inlined_vector.h"
 #include "cotangent/core/fork_safety.h"
-#include "cotangent/executors/graph_runner.h"
+#include "cotangent/executors/devices/create_backend.h"
+#include "cotangent/executors/runtime/graph_runner.h"
 
 namespace cotangent {
 
 struct Session::State {
   State(const Graph& source, const SessionOptions& options)
       : graph(source.ir().shared_from_this()),
-        backend(Backend::Create(options)),
+        backend(CreateBackend(options)),
         runners(options.cached_plans) {}
 
   Graph graph;

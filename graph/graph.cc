@@ -157,7 +157,7 @@ std::vector<SDVariable> Graph::Freeze(std::string_view scope) {
   // Freezing also holds a running statistic still, and settles an importer's doubt about an array.
   for (const SDVariable& x : weights) {
     if (x.kind() == VariableKind::kComputed || x.trainable()) continue;
-    if (ir().PendingValue(x.id()) != x.id() ||
+    if (ir().record().PendingValue(x.id()) != x.id() ||
         ir().annotations(x.id()).contains("training/doubtful"))
       x.Freeze();
   }
@@ -167,10 +167,10 @@ std::vector<SDVariable> Graph::Freeze(std::string_view scope) {
 }
 
 std::vector<SDVariable> Graph::Outputs() const {
-  if (!ir().outputs.empty()) return ir().Handles(ir().outputs);
+  if (!ir().record().outputs.empty()) return ir().Handles(ir().record().outputs);
   const std::vector<NodeId>& nodes = ir().region(kRootRegion).nodes;
   std::vector<bool> used(ir().value_count());
-  for (const StateUpdate& update : ir().state_updates) used[update.value] = true;
+  for (const StateUpdate& update : ir().record().state_updates) used[update.value] = true;
   for (const NodeId id : nodes) {
     for (const ValueId input : ir().node(id).inputs) used[input] = true;
   }
@@ -184,17 +184,17 @@ std::vector<SDVariable> Graph::Outputs() const {
 }
 
 void Graph::SetOutputs(const std::vector<SDVariable>& outputs) {
-  ir().outputs = RootIds(ir(), outputs);
+  ir().record().outputs = RootIds(ir(), outputs);
 }
 
-std::vector<SDVariable> Graph::Losses() const { return ir().Handles(ir().losses); }
+std::vector<SDVariable> Graph::Losses() const { return ir().Handles(ir().record().losses); }
 
 void Graph::SetLosses(const std::vector<SDVariable>& losses) {
   for (const SDVariable& loss : losses) {
     if (!IsFloat(loss.dtype()))
       Fail(ErrorCode::kTypeMismatch, "a loss must be a float, but ", loss, ".");
   }
-  ir().losses = RootIds(ir(), losses);
+  ir().record().losses = RootIds(ir(), losses);
 }
 
 void Graph::AddLoss(const SDVariable& loss) {
@@ -216,7 +216,7 @@ void Graph::UpdateOnStep(const SDVariable& variable, const SDVariable& value) {
     Fail(value.dtype() != variable.dtype() ? ErrorCode::kTypeMismatch : ErrorCode::kShapeMismatch,
          "an update must keep the type and shape: ", variable, ", ", value, ".");
   }
-  std::vector<StateUpdate>& updates = ir().state_updates;
+  std::vector<StateUpdate>& updates = ir().record().state_updates;
   if (std::ranges::find(updates, update.variable, &StateUpdate::variable) != updates.end()) {
     Fail(ErrorCode::kAlreadyExists, Quoted(variable.name()), " already has an update.");
   }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <exception>
 #include <mutex>
-#include <ranges>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -14,6 +13,7 @@
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/graph/random_state.h"
+#include "cotangent/graph/weights/weight_store.h"
 
 namespace cotangent {
 namespace {
@@ -63,7 +63,7 @@ std::vector<TensorType> TypesOf(std::span<const SDVariable> variables) {
 }
 
 Ir::Ir(Purpose purpose)
-    : purpose_(purpose), regions_(1), weights_(std::make_shared<SharedWeights>()) {}
+    : purpose_(purpose), regions_(1), weights_(std::make_shared<WeightStore>()) {}
 
 std::shared_ptr<Ir> Ir::Create(Purpose purpose) { return std::shared_ptr<Ir>(new Ir(purpose)); }
 
@@ -229,6 +229,20 @@ Variables Ir::AddNode(Node node, std::span<const std::string> names) {
                                      .region = current_,
                                      .producer = node_count()}));
   }
+  return Append(std::move(node));
+}
+
+Variables Ir::AddCheckedNode(Node node, std::vector<TensorType> types, const std::string& name) {
+  node.operand_count = static_cast<int>(node.inputs.size());
+  node.outputs.clear();
+  for (TensorType& type : types) {
+    node.outputs.push_back(AddValue(
+        {.name = name, .type = std::move(type), .region = current_, .producer = node_count()}));
+  }
+  return Append(std::move(node));
+}
+
+Variables Ir::Append(Node node) {
   if (node.op->defines_symbols) DefineValueSymbols(node);
   regions_[current_].nodes.push_back(node_count());
   return Handles(nodes_.emplace_back(std::move(node)).outputs);
@@ -264,7 +278,7 @@ void Ir::CloseRegion(Region& region, const Variables& results) {
       }
     }
   }
-  for (const StateUpdate& update : state_updates) {
+  for (const StateUpdate& update : record_.state_updates) {
     if (values_[update.value].region != current_) continue;
     Fail(ErrorCode::kUnsupported, Quoted(values_[update.variable].name),
          " cannot be updated from inside a loop. ",
@@ -316,35 +330,20 @@ void Ir::DropUnused(NodeId first, std::span<const ValueId> keep) {
 }
 
 void Ir::SetKind(ValueId id, VariableKind kind, bool trainable) {
-  const std::unique_lock lock(weights_mutex());
+  const std::unique_lock lock(weights_->mutex());
   Value& value = values_[id];
   if (kind != value.kind) {
     // Copies of a graph share its constants, and a training step its variables.
     const Workspace::Pause on_the_heap;
-    device_copies().BringToHost(*value.array);
+    weights_->device_copies().BringToHost(*value.array);
     value.array = value.array->Dup();
     value.updater_state.clear();
-    std::erase_if(state_updates, [&](const StateUpdate& update) { return update.variable == id; });
+    std::erase_if(record_.state_updates,
+                  [&](const StateUpdate& update) { return update.variable == id; });
   }
   value.kind = kind;
   value.trainable = trainable;
   ++revision_;
-}
-
-ValueId Ir::PendingValue(ValueId variable) const {
-  const auto latest_first = std::views::reverse(state_updates);
-  const auto update = std::ranges::find(latest_first, variable, &StateUpdate::variable);
-  return update == latest_first.end() ? variable : update->value;
-}
-
-std::vector<StateUpdate> Ir::FinalUpdates(size_t first) const {
-  std::vector<StateUpdate> updates;
-  std::map<ValueId, size_t> positions;
-  for (const StateUpdate& update : std::span(state_updates).subspan(first)) {
-    const auto [position, is_new] = positions.emplace(update.variable, updates.size());
-    (is_new ? updates.emplace_back() : updates[position->second]) = update;
-  }
-  return updates;
 }
 
 void Ir::Rename(ValueId id, std::string_view name) {
@@ -367,7 +366,7 @@ Ir::Transaction::Transaction(Ir& ir)
     : ir_(ir),
       first_value_(ir.value_count()),
       first_node_(ir.node_count()),
-      updates_(ir.state_updates.size()),
+      updates_(ir.record_.state_updates.size()),
       exceptions_(std::uncaught_exceptions()) {}
 
 Ir::Transaction::~Transaction() {
@@ -379,22 +378,9 @@ Ir::Transaction::~Transaction() {
   for (NodeId id = first_node_; id < ir_.node_count(); ++id) ir_.ForgetNode(id);
   std::vector<NodeId>& listed = ir_.regions_[ir_.current_].nodes;
   listed.erase(std::ranges::lower_bound(listed, first_node_), listed.end());
-  ir_.state_updates.resize(updates_);
-  for (std::vector<ValueId>* marked : {&ir_.losses, &ir_.outputs})
+  ir_.record_.state_updates.resize(updates_);
+  for (std::vector<ValueId>* marked : {&ir_.record_.losses, &ir_.record_.outputs})
     std::erase_if(*marked, [this](ValueId id) { return ir_.value(id).region == kDropped; });
-}
-
-Ir::RecordLock::RecordLock(const Ir& ir) {
-  if (ir.weights_->record_holder == std::this_thread::get_id()) return;
-  ir.weights_->record_mutex.lock();
-  ir.weights_->record_holder = std::this_thread::get_id();
-  outermost_ = &ir;
-}
-
-Ir::RecordLock::~RecordLock() {
-  if (!outermost_) return;
-  outermost_->weights_->record_holder = std::thread::id();
-  outermost_->weights_->record_mutex.unlock();
 }
 
 Ir::ScopedOrigin::ScopedOrigin(Ir& ir, std::source_location location)

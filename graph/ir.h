@@ -8,7 +8,6 @@
 #ifndef COTANGENT_GRAPH_IR_H_
 #define COTANGENT_GRAPH_IR_H_
 
-#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -19,27 +18,19 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <thread>
 #include <vector>
 
 #include "cotangent/graph/attributes.h"
-#include "cotangent/graph/device_copies.h"
+#include "cotangent/graph/ids.h"
+#include "cotangent/graph/model_record.h"
 #include "cotangent/graph/name_table.h"
 #include "cotangent/graph/variable.h"
-#include "cotangent/graph/weights_mutex.h"
 
 namespace cotangent {
 
 class Graph;
+class WeightStore;
 struct OpDescriptor;
-
-using ValueId = int32_t;
-using NodeId = int32_t;
-using RegionId = int32_t;
-
-inline constexpr NodeId kNoNode = -1;
-inline constexpr RegionId kRootRegion = 0;
-inline constexpr RegionId kDropped = -1;  // In the place of the region of a value that is gone.
 
 using Variables = std::vector<SDVariable>;
 
@@ -48,7 +39,7 @@ struct Value {
   TensorType type;
   VariableKind kind = VariableKind::kComputed;
   // Of variables and constants: dense in C order, and at one address until `SetKind`. The
-  // elements of a variable's arrays may be out of date: see `Ir::device_copies`.
+  // elements of a variable's arrays may be out of date: see `WeightStore::device_copies`.
   std::optional<NDArray> array;
   bool trainable = false;
   // What the updater remembers about this weight, such as Adam's moments. Dense like `array`.
@@ -89,36 +80,8 @@ struct SymbolSource {
   RegionId region;  // Where it may be used.
 };
 
-// An assignment that takes effect when a training step commits.
-struct StateUpdate {
-  ValueId variable;
-  ValueId value;
-};
-
 // The annotation of an array that its user has frozen, as opposed to one that was never trainable.
 inline constexpr const char* kFrozenByUser = "training/frozen";
-
-// The item of `TrainingConfig::progress` that counts finished epochs: a float64 scalar.
-inline constexpr const char* kEpochsDone = "epochs";
-
-// Plain data, which serialization/ stores and training/ interprets.
-struct TrainingConfig {
-  std::string updater;
-  Attributes settings;
-  NDArray steps_taken;  // A float64 scalar, so that the training step itself can count.
-  // All else that a run needs to go on, such as the count of epochs and the position in the data.
-  // The weights' mutex guards it, and its arrays are like those of variables.
-  std::map<std::string, NDArray> progress;
-};
-
-class Ir;
-
-// A function that `Call` instantiates. Every source of its body is a placeholder: a parameter, or a
-// stand-in for an array that the graph holds on behalf of all calls.
-struct Subroutine {
-  std::shared_ptr<const Ir> body;
-  std::map<std::string, ValueId> bound;  // By the placeholder's name.
-};
 
 // `model.cc:42: `, or "" for a node that no source line made.
 std::string LocationPrefix(std::source_location location);
@@ -169,6 +132,10 @@ class Ir : public std::enable_shared_from_this<Ir> {
   // Checks `node`, infers its outputs and appends it to the current region. The outputs are named
   // after the op unless `names` gives their final names. If it throws, the graph is unchanged.
   Variables AddNode(Node node, std::span<const std::string> names = {});
+
+  // `AddNode` without its checks, for a compiler pass that copies a node onto inputs of the same
+  // types, and so knows the `types` of its outputs. The node has no regions.
+  Variables AddCheckedNode(Node node, std::vector<TensorType> types, const std::string& name);
 
   // Builds a region of the current one by calling `body` on its parameters.
   using RegionBody = std::function<Variables(const Variables& parameters)>;
@@ -228,61 +195,24 @@ class Ir : public std::enable_shared_from_this<Ir> {
     int exceptions_;
   };
 
-  // Makes several writes to the weights and the training record one change, of which `Save` and
-  // `Clone` see all or none. Take it before the weights' mutex. A thread may hold it many times.
-  class [[nodiscard]] RecordLock {
-   public:
-    explicit RecordLock(const Ir& ir);
-    RecordLock(const RecordLock&) = delete;
-    RecordLock& operator=(const RecordLock&) = delete;
-    ~RecordLock();
-
-   private:
-    const Ir* outermost_ = nullptr;  // Null if this thread held the lock already.
-  };
-
-  // Held shared to read the variables' arrays, and exclusively to write them. Graphs that share
-  // those arrays share it too.
-  WeightsMutex& weights_mutex() const { return weights_->mutex; }
-  // Whoever reads or writes the elements of those arrays goes through this.
-  DeviceCopies& device_copies() const { return weights_->device_copies; }
+  // Whoever reads or writes the elements of the variables' arrays goes through this. Graphs that
+  // share those arrays share it too.
+  WeightStore& weights() const { return *weights_; }
   void ShareWeightsOf(const Ir& other) { weights_ = other.weights_; }
   std::map<std::string, NDArray>& updater_state(ValueId id) { return values_[id].updater_state; }
-  // Grows when a trainer changes the counters or the updater's state in a way that the graph's
-  // other trainers have to know of. The `RecordLock` guards it.
-  int64_t& training_revision() const { return weights_->training_revision; }
   Attributes& annotations(ValueId id) { return values_[id].annotations; }
 
-  // The value that a variable has after the `state_updates` so far.
-  ValueId PendingValue(ValueId variable) const;
-  // The last update of each variable, of those from position `first` on.
-  std::vector<StateUpdate> FinalUpdates(size_t first = 0) const;
-
-  // What the graph says about its own use. All of these are values of the root region.
-  std::vector<ValueId> losses;
-  std::vector<ValueId> outputs;
-  std::vector<StateUpdate> state_updates;  // A later one of a variable supersedes an earlier one.
-  std::optional<TrainingConfig> training;
-  std::map<std::string, Subroutine, std::less<>> functions;
-
-  // What `FirstFreeStream` gives, once that is known.
-  std::optional<int64_t> next_random_stream;
+  ModelRecord& record() { return record_; }
+  const ModelRecord& record() const { return record_; }
 
  private:
-  struct SharedWeights {
-    WeightsMutex mutex;
-    DeviceCopies device_copies;
-    WeightsMutex record_mutex;
-    std::atomic<std::thread::id> record_holder;
-    int64_t training_revision = 0;
-  };
-
   explicit Ir(Purpose purpose);
 
   ValueId AddValue(Value value);
   bool IsOpen(RegionId region) const;
   void CheckSymbols(const Dims& dims) const;
   std::vector<TensorType> CheckAndInfer(Node& node) const;
+  Variables Append(Node node);
   void DefineValueSymbols(const Node& node);
   // These mark values as dropped, and free their names and symbols.
   void ForgetValue(ValueId id);
@@ -300,7 +230,8 @@ class Ir : public std::enable_shared_from_this<Ir> {
   std::optional<std::source_location> origin_;
   int64_t next_symbol_ = 0;
   int64_t revision_ = 0;
-  std::shared_ptr<SharedWeights> weights_;
+  std::shared_ptr<WeightStore> weights_;
+  ModelRecord record_;
 };
 
 }  // namespace cotangent

@@ -42,6 +42,24 @@ void CheckAttributes(const Node& node) {
 
 }  // namespace
 
+const OpDescriptor& OpHandle::descriptor() const { return FindOp(name_); }
+
+bool IsOneOf(std::string_view op, std::initializer_list<OpHandle> handles) {
+  return std::ranges::any_of(handles, [op](OpHandle handle) { return handle == op; });
+}
+
+bool NodeView::Is(OpHandle op) const { return op == descriptor().name; }
+
+bool NodeView::IsOneOf(std::initializer_list<OpHandle> handles) const {
+  return cotangent::IsOneOf(descriptor().name, handles);
+}
+
+std::optional<NodeView> ProducerOf(const SDVariable& x) {
+  const NodeId producer = x.ir().value(x.id()).producer;
+  if (producer == kNoNode) return std::nullopt;
+  return NodeView(x.ir(), x.ir().node(producer));
+}
+
 std::span<const ValueId> NodeView::UnsavedOutputs() const {
   const int saved = descriptor().saved_outputs ? descriptor().saved_outputs(*this) : 0;
   return std::span(node_.outputs).first(output_count() - saved);
@@ -124,6 +142,19 @@ Node ForwardNodeOf(const NodeView& backward) {
   forward.inputs.resize(forward.operand_count);
   forward.outputs.clear();
   return forward;
+}
+
+GradientView::GradientView(const NodeView& backward)
+    : backward_(backward), input_count_(ForwardNodeOf(backward).operand_count) {}
+
+SDVariable GradientView::cotangent(int i) const {
+  return backward_.input(input_count_ + backward_.descriptor().forward_outputs + i);
+}
+
+SDVariable GradientView::gradient(int input) const {
+  int floats_before = 0;
+  for (int i = 0; i < input; ++i) floats_before += IsFloat(backward_.input(i).dtype()) ? 1 : 0;
+  return backward_.output(floats_before);
 }
 
 Expansion Expand(const NodeView& op, const Decomposition& decompose) {

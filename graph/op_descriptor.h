@@ -17,6 +17,25 @@
 
 namespace cotangent {
 
+// Stands for an op of the catalogue. graph/op_handles.h has the constants.
+class OpHandle {
+ public:
+  explicit consteval OpHandle(std::string_view name) : name_(name) {}
+
+  std::string_view name() const { return name_; }
+  const OpDescriptor& descriptor() const;
+  operator const OpDescriptor&() const { return descriptor(); }
+
+  friend bool operator==(const OpHandle&, const OpHandle&) = default;
+  friend bool operator==(OpHandle op, std::string_view name) { return op.name_ == name; }
+
+ private:
+  std::string_view name_;
+};
+
+// Whether the op of that name is among `handles`.
+bool IsOneOf(std::string_view op, std::initializer_list<OpHandle> handles);
+
 // A node, as a rule or a kernel sees it. It refers to the graph and the node, and owns neither.
 class NodeView {
  public:
@@ -26,6 +45,8 @@ class NodeView {
   Ir& ir() const { return const_cast<Ir&>(ir_); }
   const Node& node() const { return node_; }
   const OpDescriptor& descriptor() const { return *node_.op; }
+  bool Is(OpHandle op) const;
+  bool IsOneOf(std::initializer_list<OpHandle> handles) const;
 
   int input_count() const { return static_cast<int>(node_.inputs.size()); }
   SDVariable input(int i = 0) const { return ir_.Handle(node_.inputs[i]); }
@@ -51,6 +72,9 @@ class NodeView {
   const Ir& ir_;
   const Node& node_;
 };
+
+// The node that computes `x`. Nothing for a source or a parameter of a region.
+std::optional<NodeView> ProducerOf(const SDVariable& x);
 
 // A node during reverse-mode differentiation. A cotangent that is zero stays symbolic: it is an
 // `SDVariable` that is not `valid()`.
@@ -219,6 +243,25 @@ void CheckSignature(const Node& node);
 
 // For a node whose op has `backward_of`: the node that it differentiates, without its outputs.
 Node ForwardNodeOf(const NodeView& backward);
+
+// Names for the operands of a node whose op has `backward_of`. The inputs and outputs here are
+// those of the forward node.
+class GradientView {
+ public:
+  explicit GradientView(const NodeView& backward);
+
+  int input_count() const { return input_count_; }
+  SDVariable input(int i = 0) const { return backward_.input(i); }
+  SDVariable output(int i = 0) const { return backward_.input(input_count_ + i); }
+  // The cotangent of that output.
+  SDVariable cotangent(int i = 0) const;
+  // What the node computes: the cotangent of that input, which is a float.
+  SDVariable gradient(int input = 0) const;
+
+ private:
+  NodeView backward_;
+  int input_count_;
+};
 
 // A composite's decomposition in a graph of its own, from placeholders like the node's inputs.
 struct Expansion {

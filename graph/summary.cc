@@ -86,7 +86,7 @@ std::string Graph::Summary() const {
     return variables.empty() ? "" : Text(title, ": ", table.Names(IdsOf(variables)), '\n');
   };
   std::string functions;
-  for (const auto& [name, function] : ir().functions) {
+  for (const auto& [name, function] : ir().record().functions) {
     functions += Text("function: ", name, ", of ", function.body->region(kRootRegion).nodes.size(),
                       " ops\n");
   }

@@ -8,6 +8,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/weights/weight_store.h"
 
 namespace cotangent {
 namespace {
@@ -64,7 +65,7 @@ void SDVariable::Unfreeze() const {
     Fail(ErrorCode::kInvalidArgument, "only a variable can be unfrozen, and the kind of ",
          Quoted(name()), " is ", NameOf(kind()), ".");
   }
-  const bool is_statistic = ir().PendingValue(id_) != id_;
+  const bool is_statistic = ir().record().PendingValue(id_) != id_;
   if (is_statistic && ir().annotations(id_).erase(kFrozenByUser) > 0) {
     ir().SetKind(id_, kind(), /*trainable=*/false);
   } else {
@@ -82,7 +83,7 @@ void SDVariable::ConvertToConstant() const {
 void SDVariable::ConvertToVariable() const {
   RequireHolder(*this, "trained");
   if (!IsFloat(dtype())) Fail(ErrorCode::kTypeMismatch, *this, ", and only floats can be trained.");
-  if (ir().PendingValue(id_) != id_) {
+  if (ir().record().PendingValue(id_) != id_) {
     Fail(ErrorCode::kInvalidArgument, Quoted(name()),
          " is updated on each step, and so cannot be trained as well.");
   }
@@ -112,8 +113,8 @@ NDArray SDVariable::value() const {
     Fail(ErrorCode::kInvalidArgument, Quoted(name()), " holds no array: its kind is ",
          NameOf(kind()), ". Ask a Session for it.");
   }
-  const std::shared_lock lock(ir().weights_mutex());
-  ir().device_copies().BringToHost(*source.array);
+  const std::shared_lock lock(ir().weights().mutex());
+  ir().weights().device_copies().BringToHost(*source.array);
   return source.array->Dup();
 }
 
@@ -126,10 +127,10 @@ void SDVariable::SetValue(const NDArray& value) const {
     Fail(value.dtype() != dtype() ? ErrorCode::kTypeMismatch : ErrorCode::kShapeMismatch, *this,
          ", so it cannot be set to a ", TypeOf(value), " array.");
   }
-  const std::unique_lock lock(ir().weights_mutex());
+  const std::unique_lock lock(ir().weights().mutex());
   const NDArray& array = *ir().value(id_).array;
   array.Assign(value);
-  ir().device_copies().WrittenOnHost(array);
+  ir().weights().device_copies().WrittenOnHost(array);
 }
 
 bool SDVariable::Is(const SDVariable& other) const {

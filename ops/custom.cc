@@ -8,8 +8,8 @@
 #include "cotangent/core/fork_safety.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/ops/control/region_rules.h"
 #include "cotangent/ops/rules/custom_registry.h"
-#include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
 
 namespace cotangent {

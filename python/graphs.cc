@@ -9,8 +9,9 @@
 #include "cotangent/graph/ir.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/random_state.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/serialization/checked_cast.h"
+#include "cotangent/graph/weights/weight_store.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/serialization/arrays/checked_cast.h"
 #include "cotangent/serialization/file_format.h"
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/serialization/onnx_file.h"
@@ -58,15 +59,15 @@ NDArray MemoryOf(const Graph& graph, std::string_view name) {
     Fail(ErrorCode::kInvalidArgument, "only a variable can be edited, and the kind of ",
          Quoted(name), " is ", NameOf(x.kind()), ".");
   }
-  const std::shared_lock lock(graph.ir().weights_mutex());
+  const std::shared_lock lock(graph.ir().weights().mutex());
   const NDArray& array = *graph.ir().value(x.id()).array;
-  graph.ir().device_copies().BringToHost(array);
+  graph.ir().weights().device_copies().BringToHost(array);
   return array;
 }
 
 void Written(const Graph& graph, const NDArray& memory) {
-  const std::unique_lock lock(graph.ir().weights_mutex());
-  graph.ir().device_copies().WrittenOnHost(memory);
+  const std::unique_lock lock(graph.ir().weights().mutex());
+  graph.ir().weights().device_copies().WrittenOnHost(memory);
 }
 
 // A copy that shares the weights, and whose random state is fed. So each call can have a seed of
@@ -75,7 +76,7 @@ Graph WithFedRandomState(const Ir& ir) {
   const std::shared_ptr<Ir> copy = Ir::Create();
   copy->ShareWeightsOf(ir);
   Cloner cloner(ir, *copy, {}, {.share_variables = true});
-  const std::shared_lock lock(ir.weights_mutex());
+  const std::shared_lock lock(ir.weights().mutex());
   for (const ValueId id : ir.sources()) {
     const Value& source = ir.value(id);
     if (source.name == kRandomState) {

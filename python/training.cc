@@ -18,7 +18,7 @@ Trainer MakeTrainer(Graph& graph, const std::vector<std::string>& losses,
   TrainingSettings settings = RecordedSettings(graph).value_or(TrainingSettings{});
   if (updater && ParseUpdater(*updater).index() != settings.updater.index())
     settings.updater = ParseUpdater(*updater);
-  const bool as_recorded = graph.ir().training && !updater;
+  const bool as_recorded = graph.ir().record().training && !updater;
   if (rate && !as_recorded) settings = WithLearningRate(RuleOf(settings), *rate).settings;
   const Variables variables = Lookup(graph, losses);
   if (!as_recorded) return {graph, variables, settings, options};

@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/byte_source.h"
+#include "cotangent/serialization/files/byte_source.h"
 #include "cotangent/serialization/text/encoding.h"
 
 namespace cotangent {

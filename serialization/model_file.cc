@@ -1,9 +1,9 @@
 #include "cotangent/serialization/model_file.h"
 
-#include "cotangent/serialization/atomic_file.h"
-#include "cotangent/serialization/byte_source.h"
 #include "cotangent/serialization/ctg/format.h"
 #include "cotangent/serialization/file_format.h"
+#include "cotangent/serialization/files/atomic_file.h"
+#include "cotangent/serialization/files/byte_source.h"
 #include "cotangent/serialization/onnx/reader.h"
 #include "cotangent/serialization/samediff/reader.h"
 

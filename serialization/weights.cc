@@ -11,8 +11,9 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/graph/random_state.h"
-#include "cotangent/serialization/array_file.h"
-#include "cotangent/serialization/checked_cast.h"
+#include "cotangent/graph/weights/weight_store.h"
+#include "cotangent/serialization/arrays/array_file.h"
+#include "cotangent/serialization/arrays/checked_cast.h"
 
 namespace cotangent {
 namespace {
@@ -76,12 +77,12 @@ WeightsReport Pair(const Ir& ir, const NamedArrays& arrays, SetWeightsOptions op
 
 NamedArrays GetWeights(const Graph& graph) {
   const Ir& ir = graph.ir();
-  const std::shared_lock lock(ir.weights_mutex());
+  const std::shared_lock lock(ir.weights().mutex());
   NamedArrays arrays;
   for (const ValueId id : ir.sources()) {
     const Value& weight = ir.value(id);
     if (!IsWeight(weight)) continue;
-    ir.device_copies().BringToHost(*weight.array);
+    ir.weights().device_copies().BringToHost(*weight.array);
     arrays.emplace(weight.name, weight.array->Dup());
   }
   return arrays;
@@ -100,10 +101,10 @@ WeightsReport SetWeights(Graph& graph, const NamedArrays& arrays, SetWeightsOpti
       throw error.In(Quoted(name));
     }
   }
-  const std::unique_lock lock(ir.weights_mutex());
+  const std::unique_lock lock(ir.weights().mutex());
   for (const auto& [weight, array] : assignments) {
     weight.Assign(array);
-    ir.device_copies().WrittenOnHost(weight);
+    ir.weights().device_copies().WrittenOnHost(weight);
   }
   return report;
 }

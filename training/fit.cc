@@ -9,7 +9,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "cotangent/core/message.h"
-#include "cotangent/executors/run_limits.h"
+#include "cotangent/executors/runtime/run_limits.h"
+#include "cotangent/graph/weights/weight_store.h"
 #include "cotangent/training/data/data_checks.h"
 #include "cotangent/training/fit/checkpoints.h"
 #include "cotangent/training/fit/early_stopper.h"
@@ -178,7 +179,7 @@ class Run {
   void Start() {
     // With no epochs asked for, an interrupted run stays as it is.
     if (options_.epochs != 0) {
-      const Ir::RecordLock one_change(ir());
+      const RecordLock one_change(ir().weights());
       position_.SaveRun(record_);
       if (checkpoints_) RecordStart(record_, start_.identity);
       if (stopper_) stopper_->Begin({&data_, options_.validation});
@@ -234,7 +235,7 @@ class Run {
   }
 
   void Step(const Batch& batch, bool is_last) {
-    const Ir::RecordLock one_change(ir());
+    const RecordLock one_change(ir().weights());
     try {
       status_.loss =
           trainer_.TryStep(batch.feeds, batch.weight > 0 ? StepOptions{} : StepOptions{0});
@@ -280,7 +281,7 @@ class Run {
   }
 
   [[noreturn]] void GiveUp(const std::string& reason) {
-    const Ir::RecordLock one_change(ir());
+    const RecordLock one_change(ir().weights());
     // These weights are not worth a checkpoint, but the best ones are.
     has_learnt_ = stopper_ && stopper_->RestoreBest();
     if (position_.tally.rows_learnt == 0) position_.tally = {};
@@ -307,7 +308,7 @@ class Run {
 
   void EndEpoch(const Figures& figures) {
     {
-      const Ir::RecordLock one_change(ir());
+      const RecordLock one_change(ir().weights());
       trainer_.EndEpoch();
       position_.tally = {};
       position_.SaveTally(record_);
@@ -327,7 +328,7 @@ class Run {
         ending_ == Ending::kStoppedEarly || trainer_.epochs_done() >= position_.last_epoch;
     if (is_over && ending_ == Ending::kInterrupted) ending_.reset();
     history_.ending = ending_.value_or(Ending::kFinished);
-    if (const Ir::RecordLock one_change(ir()); is_over && options_.epochs != 0) {
+    if (const RecordLock one_change(ir().weights()); is_over && options_.epochs != 0) {
       if (stopper_) stopper_->RestoreBest();
       record_.EraseRun(/*keeps_early_stopping=*/!stopper_);
     } else if (ending_ == Ending::kStoppedByListener) {

@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "cotangent/serialization/atomic_file.h"
+#include "cotangent/serialization/files/atomic_file.h"
 
 namespace cotangent {
 namespace {

@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "cotangent/core/message.h"
-#include "cotangent/executors/eager.h"
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/executors/eager/eager.h"
 #include "cotangent/ops/arrays/diagonals.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/linalg/factorizations.h"
-#include "cotangent/ops/logic.h"
 #include "cotangent/training/step/fields.h"
 
 namespace cotangent {

@@ -1,6 +1,6 @@
 #include "cotangent/training/schedules.h"
 
-#include "cotangent/executors/eager.h"
+#include "cotangent/executors/eager/eager.h"
 #include "cotangent/training/step/record.h"
 #include "cotangent/training/step/schedule_rule.h"
 

@@ -5,6 +5,8 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
+#include "cotangent/executors/devices/create_backend.h"
+#include "cotangent/graph/weights/weight_store.h"
 #include "cotangent/training/parallel/agreement.h"
 #include "cotangent/training/step/counters.h"
 #include "cotangent/training/step/fields.h"
@@ -18,13 +20,13 @@ namespace {
 std::unique_ptr<Backend> TrainingBackend(SessionOptions options) {
   options.training = true;
   options.results_on_device = false;
-  std::unique_ptr<Backend> backend = Backend::Create(options);
+  std::unique_ptr<Backend> backend = CreateBackend(options);
   backend->AllowFlushingSubnormals();
   return backend;
 }
 
 TrainingRule RecordedRule(const Graph& graph) {
-  const std::optional<TrainingConfig>& config = graph.ir().training;
+  const std::optional<TrainingConfig>& config = graph.ir().record().training;
   if (!config || graph.Losses().empty()) {
     Fail(ErrorCode::kInvalidArgument, "the graph records no ", config ? "loss" : "updater",
          ". Give the Trainer a loss and an updater.");
@@ -60,7 +62,7 @@ class Trainer::State {
       if (!IsFloat(loss.dtype()))
         Fail(ErrorCode::kTypeMismatch, "a loss must be a float, but ", loss, ".");
     }
-    const Ir::RecordLock lock(graph.ir());
+    const RecordLock lock(graph.ir().weights());
     Prepare({std::move(rule)});
   }
 
@@ -79,21 +81,21 @@ class Trainer::State {
     if (has_begun) RecordUpdaterState(ir, runner_->step().state);
     if (has_begun || !HasOtherProgress(ir, recipe.rule.name)) Record();
     revision_ = ir.revision();
-    training_revision_ = ir.training_revision();
+    training_revision_ = ir.weights().training_revision();
   }
 
   void Record() {
     // Other threads may be reading the losses of a graph that already has these.
-    if (graph.ir().losses != IdsOf(losses)) graph.SetLosses(losses);
-    const bool was_current = training_revision_ == graph.ir().training_revision();
+    if (graph.ir().record().losses != IdsOf(losses)) graph.SetLosses(losses);
+    const bool was_current = training_revision_ == graph.ir().weights().training_revision();
     RecordTraining(graph.ir(), recipe.rule, counters);
-    if (was_current) training_revision_ = graph.ir().training_revision();
+    if (was_current) training_revision_ = graph.ir().weights().training_revision();
   }
 
   // Until its first step, a trainer follows the state that the graph's other trainers leave.
   StepRunner& Current() {
     if (revision_ != graph.ir().revision() ||
-        (!has_begun && training_revision_ != graph.ir().training_revision())) {
+        (!has_begun && training_revision_ != graph.ir().weights().training_revision())) {
       Prepare(recipe);
     }
     return *runner_;
@@ -187,41 +189,41 @@ Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;
 
 double Trainer::Step(const Feeds& batch, const StepOptions& options) {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   if (const std::optional<double> loss = state_->Run(batch, options)) return *loss;
   FailAsRefused(state_->refusal);
 }
 
 std::optional<double> Trainer::TryStep(const Feeds& batch, const StepOptions& options) {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   return state_->Run(batch, options);
 }
 
 std::string Trainer::refusal() const {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   return state_->refusal;
 }
 
 void Trainer::Flush() {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   state_->FlushIfAtLeast(1);
 }
 
 void Trainer::EndEpoch() {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   const NDArray& epochs = state_->counters.epochs;
   WriteCounter(graph().ir(), epochs, ReadCounter(graph().ir(), epochs) + 1);
 }
 
 void Trainer::SetLearningRate(const Schedule& rate) {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   State::Recipe recipe = state_->recipe;
   recipe.rule = WithLearningRate(recipe.rule, rate);
   state_->Prepare(std::move(recipe));
 }
 
 void Trainer::Watch(const std::vector<std::string>& names) {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   if (names == state_->recipe.watched) return;
   State::Recipe recipe = state_->recipe;
   recipe.watched = names;
@@ -229,7 +231,7 @@ void Trainer::Watch(const std::vector<std::string>& names) {
 }
 
 NamedArrays Trainer::watched() const {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   return state_->watched;
 }
 
@@ -239,7 +241,7 @@ void Trainer::Distribute(std::shared_ptr<Communicator> ranks, const DistributeOp
   if (state_->options.listener || state_->options.check_finite) {
     Fail(ErrorCode::kUnsupported, "a session's listener and check_finite work on one rank only.");
   }
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   State::Recipe recipe = state_->recipe;
   AgreeOnModel(*ranks, graph(), state_->losses,
                Text(ToString(recipe.rule.record), options.bucket_bytes),
@@ -249,22 +251,22 @@ void Trainer::Distribute(std::shared_ptr<Communicator> ranks, const DistributeOp
 }
 
 int64_t Trainer::steps_taken() const {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   return std::llround(ReadCounter(graph().ir(), state_->counters.steps));
 }
 
 int64_t Trainer::epochs_done() const {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   return std::llround(ReadCounter(graph().ir(), state_->counters.epochs));
 }
 
 double Trainer::learning_rate() const {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   return state_->Current().LearningRate();
 }
 
 double Trainer::Penalty() const {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   return state_->Current().Penalty();
 }
 
@@ -273,18 +275,18 @@ Graph& Trainer::graph() const { return state_->graph; }
 const SessionOptions& Trainer::options() const { return state_->options; }
 
 Communicator* Trainer::ranks() const {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   return state_->recipe.exchange ? &state_->recipe.exchange->ranks() : nullptr;
 }
 
 void Trainer::Record() {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   state_->Current();
   state_->Record();
 }
 
 void Trainer::Restore(const Graph& checkpoint) {
-  const Ir::RecordLock lock(graph().ir());
+  const RecordLock lock(graph().ir().weights());
   State::Recipe recipe = state_->recipe;
   recipe.rule = RecordedRule(checkpoint);
   CopyTrainingState(checkpoint, graph());
@@ -293,7 +295,7 @@ void Trainer::Restore(const Graph& checkpoint) {
 }
 
 std::optional<TrainingSettings> RecordedSettings(const Graph& graph) {
-  const std::optional<TrainingConfig>& config = graph.ir().training;
+  const std::optional<TrainingConfig>& config = graph.ir().record().training;
   if (!config || config->updater.starts_with(kSameDiffPrefix)) return std::nullopt;
   return SettingsOf(config->settings);
 }

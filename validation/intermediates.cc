@@ -11,8 +11,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/array_file.h"
-#include "cotangent/serialization/csv/csv.h"
+#include "cotangent/serialization/arrays/array_file.h"
+#include "cotangent/serialization/arrays/csv/csv.h"
 #include "cotangent/serialization/file_format.h"
 
 namespace cotangent {

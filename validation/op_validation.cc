@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cotangent/compiler/rewrite.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
-#include "cotangent/executors/trace.h"
+#include "cotangent/executors/devices/create_backend.h"
+#include "cotangent/executors/diagnostics/trace.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/graph/passes/verifier.h"
-#include "cotangent/graph/rewrite.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/rules/custom_registry.h"
 #include "cotangent/validation/checks/batch_checker.h"
 #include "cotangent/validation/checks/culprit.h"
@@ -160,7 +161,7 @@ void Explain(const Graph& graph, const TestRequest& request, ValidationReport& r
   ValueId blamed = ir.Find(fault->variable);
   if (fault->kind == Finding::Kind::kOutsideDomain && fault->order == 0) {
     const Function function = {ir.shared_from_this(), {}, {blamed}};
-    blamed = Trace(request.On(Device::kReference), function)
+    blamed = Trace(request.On(Device::kReference), function, CreateBackend)
                  .FirstNonFinite(request.feeds)
                  .value_or(blamed);
   }

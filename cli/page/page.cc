@@ -57,10 +57,12 @@ std::string RenderPage(const Graph& graph, std::string_view title) {
   for (ValueId id = 0; id < ir.value_count(); ++id) {
     values.push_back(ir.value(id).region == kDropped ? Json() : DescribeValue(ir, id));
   }
-  const Json json = {
-      {"title", title},          {"values", std::move(values)},
-      {"sources", ir.sources()}, {"outputs", IdsOf(graph.Outputs())},
-      {"losses", ir.losses},     {"root", DescribeRegion(ir, ir.region(kRootRegion))}};
+  const Json json = {{"title", title},
+                     {"values", std::move(values)},
+                     {"sources", ir.sources()},
+                     {"outputs", IdsOf(graph.Outputs())},
+                     {"losses", ir.record().losses},
+                     {"root", DescribeRegion(ir, ir.region(kRootRegion))}};
   return absl::StrReplaceAll(kPageHtml, {{"/* style */", kPageStyle},
                                          {"/* script */", kPageScript},
                                          {"/* graph */", Embedded(json)}});

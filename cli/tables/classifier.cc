@@ -7,23 +7,20 @@
 
 #include "cotangent/graph/ir.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
 
 namespace cotangent::cli {
 namespace {
 
-bool IsOneOf(std::string_view op, std::initializer_list<std::string_view> ops) {
-  return std::ranges::count(ops, op) > 0;
-}
-
 bool KeepsValues(std::string_view op) {
-  return IsOneOf(op, {"identity", "cast", "reshape", "squeeze", "expand_dims"});
+  return IsOneOf(op, {ops::kIdentity, ops::kCast, ops::kReshape, ops::kSqueeze, ops::kExpandDims});
 }
 
 bool KeepsBestClass(std::string_view op) {
-  return KeepsValues(op) || IsOneOf(op, {"softmax", "log_softmax", "sigmoid"});
+  return KeepsValues(op) || IsOneOf(op, {ops::kSoftmax, ops::kLogSoftmax, ops::kSigmoid});
 }
 
-bool KeepsLabels(std::string_view op) { return KeepsValues(op) || op == "one_hot"; }
+bool KeepsLabels(std::string_view op) { return KeepsValues(op) || op == ops::kOneHot; }
 
 SDVariable Before(SDVariable x, bool (*passes)(std::string_view op)) {
   while (passes(x.op())) x = x.inputs().front();
@@ -35,7 +32,7 @@ std::vector<SDVariable> PredictionsLike(const SDVariable& scores) {
   std::set<ValueId> found = {Before(scores, KeepsBestClass).id()};
   for (const NodeId id : ir.region(kRootRegion).nodes) {
     const Node& node = ir.node(id);
-    if ((KeepsBestClass(node.op->name) || node.op->name == "argmax") &&
+    if ((KeepsBestClass(node.op->name) || node.op->name == ops::kArgmax) &&
         found.contains(node.inputs.front())) {
       found.insert(node.outputs.front());
     }
@@ -55,9 +52,8 @@ std::optional<Classifier> FindClassifier(const SDVariable& labels) {
   const Ir& ir = labels.ir();
   for (const NodeId id : ir.region(kRootRegion).nodes) {
     const NodeView op(ir, ir.node(id));
-    const std::string& name = op.descriptor().name;
-    if (!IsOneOf(name, {"softmax_cross_entropy", "dense_softmax_cross_entropy",
-                        "sigmoid_cross_entropy", "log_loss", "hinge_loss"}) ||
+    if (!op.IsOneOf({ops::kSoftmaxCrossEntropy, ops::kDenseSoftmaxCrossEntropy,
+                     ops::kSigmoidCrossEntropy, ops::kLogLoss, ops::kHingeLoss}) ||
         Before(op.input(1), KeepsLabels).id() != labels.id()) {
       continue;
     }
@@ -66,7 +62,7 @@ std::optional<Classifier> FindClassifier(const SDVariable& labels) {
     Classifier classifier;
     if (width.is_constant()) classifier.class_count = std::max<int64_t>(width.value(), 2);
     const bool threshold_is_known =
-        name != "log_loss" || width != Dim(1) || ThresholdOf(scores) > 0;
+        !op.Is(ops::kLogLoss) || width != Dim(1) || ThresholdOf(scores) > 0;
     if (threshold_is_known) classifier.predictions = PredictionsLike(scores);
     return classifier;
   }
@@ -74,7 +70,7 @@ std::optional<Classifier> FindClassifier(const SDVariable& labels) {
 }
 
 double ThresholdOf(const SDVariable& prediction) {
-  return Before(prediction, KeepsValues).op() == "sigmoid" ? 0.5 : 0;
+  return Before(prediction, KeepsValues).op() == ops::kSigmoid ? 0.5 : 0;
 }
 
 }  // namespace cotangent::cli

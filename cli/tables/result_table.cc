@@ -8,9 +8,9 @@
 #include "cotangent/cli/tables/classifier.h"
 #include "cotangent/cli/tables/kept_names.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/atomic_file.h"
-#include "cotangent/serialization/csv/csv.h"
+#include "cotangent/serialization/arrays/csv/csv.h"
 #include "cotangent/serialization/file_format.h"
+#include "cotangent/serialization/files/atomic_file.h"
 
 namespace cotangent::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "cotangent/cli/tables/kept_names.h"
 #include "cotangent/cli/tables/text_labels.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/csv/csv.h"
+#include "cotangent/serialization/arrays/csv/csv.h"
 
 namespace cotangent::cli {
 namespace {

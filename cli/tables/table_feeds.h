@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "cotangent/graph/variable.h"
-#include "cotangent/serialization/csv/table.h"
+#include "cotangent/serialization/arrays/csv/table.h"
 
 namespace cotangent::cli {
 

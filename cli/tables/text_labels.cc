@@ -7,8 +7,8 @@
 #include "cotangent/cli/tables/classifier.h"
 #include "cotangent/cli/tables/kept_names.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/checked_cast.h"
-#include "cotangent/serialization/csv/cells.h"
+#include "cotangent/serialization/arrays/checked_cast.h"
+#include "cotangent/serialization/arrays/csv/cells.h"
 
 namespace cotangent::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "cotangent/graph/variable.h"
-#include "cotangent/serialization/csv/table.h"
+#include "cotangent/serialization/arrays/csv/table.h"
 
 namespace cotangent::cli {
 

@@ -7,8 +7,9 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/losses.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent::cli {
 namespace {
@@ -47,7 +48,7 @@ SDVariable OneFloatOutput(const Graph& graph, const std::vector<std::string>& na
 // The logits behind an output, and the axis of their classes.
 std::pair<SDVariable, int> Undone(const SDVariable& output, std::string_view op) {
   SDVariable x = output;
-  while (x.op() == "identity") x = x.inputs().front();
+  while (x.op() == ops::kIdentity) x = x.inputs().front();
   const bool has_axis = op == "softmax" && x.op().ends_with(op);
   if (!has_axis)
     return {!op.empty() && x.op() == op ? x.inputs().front() : output, output.rank() - 1};

@@ -11,9 +11,10 @@
 #include "cotangent/cli/train/trainer_setup.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/dependencies.h"
-#include "cotangent/serialization/atomic_file.h"
 #include "cotangent/serialization/file_format.h"
+#include "cotangent/serialization/files/atomic_file.h"
 #include "cotangent/serialization/onnx_file.h"
 #include "cotangent/training/evaluation/classification.h"
 
@@ -26,12 +27,11 @@ namespace fs = std::filesystem;
 std::vector<Metric> MetricsFor(const Graph& graph, ClassificationEvaluation& evaluation) {
   const Ir& ir = graph.ir();
   std::vector<Metric> metrics;
-  for (const NodeId id : NodesBehind(ir, ir.losses)) {
+  for (const NodeId id : NodesBehind(ir, ir.record().losses)) {
     const NodeView op(ir, ir.node(id));
-    const std::string& name = op.descriptor().name;
     const bool counts_all =
-        name == "softmax_cross_entropy" && op.Get<Dims>("ignored_labels").empty();
-    if (counts_all || name == "dense_softmax_cross_entropy") {
+        op.Is(ops::kSoftmaxCrossEntropy) && op.Get<Dims>("ignored_labels").empty();
+    if (counts_all || op.Is(ops::kDenseSoftmaxCrossEntropy)) {
       metrics.push_back({evaluation, op.input(0).name(), op.input(1).name()});
     }
   }

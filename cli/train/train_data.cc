@@ -14,7 +14,7 @@ namespace {
 // The losses, and the new values of the state that a step updates.
 std::vector<SDVariable> ResultsOfStep(const Graph& graph) {
   std::vector<SDVariable> results = graph.Losses();
-  for (const StateUpdate& update : graph.ir().state_updates) {
+  for (const StateUpdate& update : graph.ir().record().state_updates) {
     results.push_back(graph.ir().Handle(update.value));
   }
   return results;

@@ -72,7 +72,7 @@ Trainer MakeTrainer(Graph& graph, const Arguments& arguments) {
   const TrainFlags& flags = arguments.train;
   graph.SetLosses(LossesFor(graph, arguments));
   const std::optional<TrainingSettings> recorded = RecordedSettings(graph);
-  const bool follows_samediff = graph.ir().training && !recorded && !flags.updater;
+  const bool follows_samediff = graph.ir().record().training && !recorded && !flags.updater;
   if (follows_samediff && ChangesSettings(flags)) {
     Fail(ErrorCode::kInvalidArgument,
          "the model has SameDiff's training configuration, of which only --lr can be "

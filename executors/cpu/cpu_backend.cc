@@ -2,143 +2,114 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
-#include "absl/base/no_destructor.h"
-#include "absl/container/inlined_vector.h"
-#include "cotangent/compiler/movement.h"
-#include "cotangent/executors/control_flow.h"
 #include "cotangent/executors/cpu/arena_pool.h"
 #include "cotangent/executors/cpu/lowering.h"
-#include "cotangent/executors/profiling/recorder.h"
 #include "cotangent/executors/reference/primitives.h"
-#include "cotangent/executors/run_meter.h"
+#include "cotangent/executors/runtime/control_flow.h"
+#include "cotangent/executors/runtime/step_loop.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/kernels/cpu/float_mode.h"
 
 namespace cotangent {
 namespace {
 
-const Lowering* FindLowering(const NodeView& op) {
-  static const Lowerings* const kLowerings = [] {
-    auto* all = new Lowerings;
-    for (const auto family : {ArrayLowerings, LayerLowerings, ProductLowerings, WindowLowerings})
-      all->merge(family());
-    return all;
-  }();
-  const auto entry = kLowerings->find(op.descriptor().name);
-  const bool usable = entry != kLowerings->end() && !HasEmptyArray(op) && entry->second.accepts(op);
-  return usable ? &entry->second : nullptr;
+const KernelTable& Kernels() {
+  static const auto* const kKernels = new KernelTable({
+      ArrayRules,
+      LayerRules,
+      ProductRules,
+      WindowRules,
+  });
+  return *kKernels;
+}
+
+Target CpuTarget(const Backend& backend, const PlanOptions& options) {
+  return {
+      .kernels = &Kernels(),
+      .widens_products = true,
+      .has_scalar_op = [](ScalarOp, DataType dtype) { return dtype != DataType::kString; },
+      .evaluate = EvaluatePrimitive,
+      .new_builder =
+          [options](const Function& function) {
+            return std::make_unique<PlanBuilder>(function, options);
+          },
+      .lower_elementwise = LowerElementwise,
+      .lower_control_flow = std::bind_front(LowerControlFlow, std::cref(backend)),
+      .lower_fallback = LowerToReference,
+  };
 }
 
 // Small gradients fill a step's products and its updater with subnormals, which slow them severely.
 bool GainsByFlushing(const Ir& ir, const Step& step) {
-  return !step.nodes.empty() && std::ranges::all_of(step.nodes, [&](NodeId id) {
-    const NodeView op(ir, ir.node(id));
-    const OpDescriptor* backward_of = op.descriptor().backward_of;
-    const OpDescriptor& forward = backward_of ? *backward_of : op.descriptor();
-    return op.output().dtype() == DataType::kFloat32 &&
-           (forward.multiplies || forward.name == "lstm" || step.writes_input);
-  });
+  const auto is_float32 = [&](NodeId id) {
+    return ir.value(ir.node(id).outputs.front()).type.dtype == DataType::kFloat32;
+  };
+  const auto multiplies = [&](NodeId id) {
+    const OpDescriptor& op = *ir.node(id).op;
+    const OpDescriptor& forward = op.backward_of ? *op.backward_of : op;
+    return is_float32(id) && (forward.multiplies || forward.name == ops::kLstm);
+  };
+  if (step.nodes.empty()) return false;
+  return multiplies(step.nodes.front()) ||
+         (step.writes_input && std::ranges::all_of(step.nodes, is_float32));
 }
 
-void FlushSubnormalsIn(const Ir& ir, Plan& plan) {
+void FlushSubnormalsIn(Plan& plan) {
   for (Step& step : plan.steps) {
-    if (!GainsByFlushing(ir, step)) continue;
-    step.kernel = [kernel = std::move(step.kernel)](std::span<void* const> operands) {
+    if (!GainsByFlushing(*plan.function.ir, step)) continue;
+    step.kernel = [kernel = std::move(step.kernel)](Buffers operands) {
       const cpu::ScopedFlushToZero flush;
       kernel(operands);
     };
   }
 }
 
-Plan MakePlan(const Backend& backend, const Function& function) {
-  PlanBuilder plan(function, CpuPlanOptions());
-  for (const Group& group : Fuse(function, TileType)) {
-    const NodeView op(*function.ir, function.ir->node(group.nodes.front()));
-    plan.Begin(group.nodes);
-    if (group.dtype) {
-      LowerFused(plan, function, group);
-    } else if (!op.node().regions.empty()) {
-      LowerControlFlow(backend, plan, op, group);
-    } else if (const Lowering* lowering = FindLowering(op)) {
-      lowering->lower(plan, op);
-    } else if (!LowerMovement(plan, op)) {
-      LowerToReference(plan, op);
-    }
-  }
-  Plan finished = std::move(plan).Finish();
-  if (backend.may_flush_subnormals()) FlushSubnormalsIn(*function.ir, finished);
-  return finished;
-}
-
-class PlanExecutable final : public Executable {
+class CpuExecutable final : public Executable {
  public:
-  PlanExecutable(const Backend& backend, ArenaPool& arenas, Function specialized)
-      : Executable(std::move(specialized)), arenas_(arenas), plan_(MakePlan(backend, function())) {}
+  CpuExecutable(ArenaPool& arenas, Plan plan)
+      : Executable(plan.function), arenas_(arenas), plan_(std::move(plan)) {
+    for (const NDArray& constant : plan_.constants) constants_.push_back(constant.raw_data());
+  }
 
   void Run(Buffers inputs, Buffers outputs) const override {
     const RunMeter::Memory metered(plan_.arena_bytes);
     const ArenaPool::Lease arena(arenas_, plan_.arena_bytes);
-    const auto base = [&](const Address& address) -> void* {
-      switch (address.space) {
-        case Address::Space::kInput:
-          return inputs[address.index];
-        case Address::Space::kOutput:
-          return outputs[address.index];
-        case Address::Space::kConstant:
-          return plan_.constants[address.index].raw_data();
-        default:
-          return arena.data();
-      }
-    };
-    absl::InlinedVector<void*, 256> operands;
-    bool may_stop = RunMeter::IsOn();
-    const auto run = [&](const Step& step) {
-      if (may_stop) RunMeter::CheckStop();
-      may_stop = may_stop && !step.writes_input;
-      operands.resize(step.operands.size());
-      std::ranges::transform(step.operands, operands.begin(), [&](const Address& address) {
-        return static_cast<std::byte*>(base(address)) + address.offset;
-      });
-      step.kernel(operands);
-    };
-    if (Recorder* recorder = Recorder::Current()) return recorder->Run(function(), plan_, run);
-    std::ranges::for_each(plan_.steps, run);
+    StepLoop loop(plan_, arena.data(), inputs, outputs, constants_);
+    loop.RunAll([&](const Step& step) { step.kernel(loop.Enter(step)); });
   }
 
  private:
   ArenaPool& arenas_;
   Plan plan_;
+  std::vector<void*> constants_;
 };
 
 class CpuBackend final : public Backend {
  public:
-  using Backend::Backend;
+  CpuBackend(const SessionOptions& options, const PlanOptions& plan_options)
+      : Backend(options), target_(CpuTarget(*this, plan_options)) {}
 
   int64_t arena_bytes() const override { return arenas_.IdleBytes(); }
 
  private:
-  SpecializeOptions specialize_options() const override {
-    return {.keep = [](const NodeView& op) { return FindLowering(op) != nullptr; },
-            .evaluate = EvaluatePrimitive,
-            .widen_products = true};
+  std::unique_ptr<Executable> Build(const Function& function, const Binding& binding,
+                                    const CompileOptions& options) const override {
+    Plan plan = cotangent::Compile(function, binding, target_, options);
+    if (may_flush_subnormals()) FlushSubnormalsIn(plan);
+    return std::make_unique<CpuExecutable>(arenas_, std::move(plan));
   }
 
-  std::unique_ptr<Executable> Lower(Function specialized) const override {
-    return std::make_unique<PlanExecutable>(*this, arenas_, std::move(specialized));
-  }
-
+  Target target_;
   mutable ArenaPool arenas_;
 };
 
 }  // namespace
 
-PlanOptions& CpuPlanOptions() {
-  thread_local absl::NoDestructor<PlanOptions> options;
-  return *options;
-}
-
-std::unique_ptr<Backend> MakeCpuBackend(const SessionOptions& options) {
-  return std::make_unique<CpuBackend>(options);
+std::unique_ptr<Backend> MakeCpuBackend(const SessionOptions& options,
+                                        const PlanOptions& plan_options) {
+  return std::make_unique<CpuBackend>(options, plan_options);
 }
 
 }  // namespace cotangent

@@ -5,17 +5,15 @@
 
 #include <memory>
 
-#include "cotangent/compiler/plan_builder.h"
-#include "cotangent/executors/backend.h"
+#include "cotangent/compiler/plan/plan_builder.h"
+#include "cotangent/executors/runtime/backend.h"
 
 namespace cotangent {
 
-// Simplifies, fuses and plans a function, and runs it on the kernels of kernels/cpu. A primitive
-// that has no tuned kernel for its types runs on its reference kernel.
-std::unique_ptr<Backend> MakeCpuBackend(const SessionOptions& options);
-
-// For tests: what the plans that this thread compiles are made with.
-PlanOptions& CpuPlanOptions();
+// Compiles for the kernels of kernels/cpu. A primitive that has no tuned kernel for its types runs
+// on its reference kernel. Only tests pass `plan_options`.
+std::unique_ptr<Backend> MakeCpuBackend(const SessionOptions& options,
+                                        const PlanOptions& plan_options = {});
 
 }  // namespace cotangent
 

@@ -1,11 +1,11 @@
-// Reductions, gather and scatter, checks, and casts outside fused groups.
+// Reductions, gather and scatter, and checks.
 
 #include <algorithm>
 #include <array>
 
 #include "cotangent/executors/cpu/lowering.h"
-#include "cotangent/executors/magnitude_check.h"
 #include "cotangent/executors/reference/primitives.h"
+#include "cotangent/executors/runtime/magnitude_check.h"
 #include "cotangent/kernels/cpu/gather.h"
 #include "cotangent/kernels/cpu/reduce.h"
 
@@ -39,8 +39,8 @@ void LowerReduction(PlanBuilder& plan, const NodeView& op, cpu::Reducer reducer)
   plan.Bind(op.output(), x.View(*result.Reshaped(ToShape(op.output().shape()))));
 }
 
-Lowering Reduction(cpu::Reducer reducer) {
-  return {IsFloat32Or64,
+KernelRule Reduction(OpHandle handle, cpu::Reducer reducer) {
+  return {handle, IsFloat32Or64,
           [reducer](PlanBuilder& plan, const NodeView& op) { LowerReduction(plan, op, reducer); }};
 }
 
@@ -108,21 +108,16 @@ bool ChecksWideFloats(const NodeView& op) {
 
 }  // namespace
 
-Lowerings ArrayLowerings() {
-  const auto always = [](const NodeView&) { return true; };
-  const auto cast = [](PlanBuilder& plan, const NodeView& op) {
-    plan.Bind(op.output(), DenseAs(plan, plan.Of(op.input()), op.output().dtype()));
-  };
+KernelRules ArrayRules() {
   return {
-      {"sum", Reduction(cpu::Reducer::kSum)},
-      {"max", Reduction(cpu::Reducer::kMax)},
-      {"min", Reduction(cpu::Reducer::kMin)},
-      {"gather", {IndicesFitInt64, LowerGather}},
-      {"scatter_add",
-       {[](const NodeView& op) { return IsFloat32(op) && IndicesFitInt64(op); }, LowerScatter}},
-      {"cast", {always, cast}},
-      {"check", {always, LowerCheck}},
-      {"check_magnitudes", {ChecksWideFloats, LowerMagnitudeCheck}},
+      Reduction(ops::kSum, cpu::Reducer::kSum),
+      Reduction(ops::kMax, cpu::Reducer::kMax),
+      Reduction(ops::kMin, cpu::Reducer::kMin),
+      {ops::kGather, IndicesFitInt64, LowerGather},
+      {ops::kScatterAdd, [](const NodeView& op) { return IsFloat32(op) && IndicesFitInt64(op); },
+       LowerScatter},
+      {ops::kCheck, Always, LowerCheck},
+      {ops::kCheckMagnitudes, ChecksWideFloats, LowerMagnitudeCheck},
   };
 }
 

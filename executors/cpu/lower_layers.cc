@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cotangent/executors/cpu/lowering.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/kernels/cpu/nn/attention.h"
 #include "cotangent/kernels/cpu/nn/lstm.h"
 #include "cotangent/kernels/cpu/nn/normalization.h"
@@ -34,7 +35,7 @@ void LowerSoftmax(PlanBuilder& plan, const NodeView& op) {
   const int64_t axis = op.Get<int64_t>("axis");
   const AxisOrder order = AxisLast(op.input().rank(), axis);
   cpu::SoftmaxProblem p = RowsAlong(op.input(), axis);
-  p.logarithmic = op.descriptor().name.starts_with("log");
+  p.logarithmic = op.IsOneOf({ops::kLogSoftmax, ops::kLogSoftmaxGrad});
   const Tensor result = plan.Define(op.output(), order);
   if (!IsGradient(op)) {
     return plan.Call({DenseInput(plan, op, 0, order)}, {result},
@@ -175,20 +176,23 @@ void LowerLstmGradient(PlanBuilder& plan, const NodeView& op) {
 
 }  // namespace
 
-Lowerings LayerLowerings() {
-  Lowerings lowerings = {
-      {"softmax", {IsFloat32, LowerSoftmax}},
-      {"log_softmax", {IsFloat32, LowerSoftmax}},
-      {"softmax_cross_entropy", {IsFloat32, LowerCrossEntropy}},
-      {"layer_norm", {IsFloat32, LowerLayerNorm}},
-      {"batch_norm_training", {IsFloat32, LowerBatchNorm}},
-      {"attention", {IsUnmaskedFloat32, LowerAttention}},
+KernelRules LayerRules() {
+  return {
+      {ops::kSoftmax, IsFloat32, LowerSoftmax},
+      {ops::kSoftmaxGrad, IsFloat32, LowerSoftmax},
+      {ops::kLogSoftmax, IsFloat32, LowerSoftmax},
+      {ops::kLogSoftmaxGrad, IsFloat32, LowerSoftmax},
+      {ops::kSoftmaxCrossEntropy, IsFloat32, LowerCrossEntropy},
+      {ops::kSoftmaxCrossEntropyGrad, IsFloat32, LowerCrossEntropy},
+      {ops::kLayerNorm, IsFloat32, LowerLayerNorm},
+      {ops::kLayerNormGrad, IsFloat32, LowerLayerNorm},
+      {ops::kBatchNormTraining, IsFloat32, LowerBatchNorm},
+      {ops::kBatchNormTrainingGrad, IsFloat32, LowerBatchNorm},
+      {ops::kAttention, IsUnmaskedFloat32, LowerAttention},
+      {ops::kAttentionGrad, IsUnmaskedFloat32, LowerAttention},
+      {ops::kLstm, IsFloat32, LowerLstm},
+      {ops::kLstmGrad, IsFloat32, LowerLstmGradient},
   };
-  for (const auto& [name, both_ways] : Lowerings(lowerings))
-    lowerings.emplace(name + "_grad", both_ways);
-  lowerings.insert(
-      {{"lstm", {IsFloat32, LowerLstm}}, {"lstm_grad", {IsFloat32, LowerLstmGradient}}});
-  return lowerings;
 }
 
 }  // namespace cotangent

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "cotangent/core/message.h"
 #include "cotangent/executors/cpu/lowering.h"
-#include "cotangent/executors/cpu/packed_weights.h"
 #include "cotangent/kernels/cpu/gemm.h"
 #include "cotangent/kernels/cpu/onednn.h"
 
@@ -41,16 +41,17 @@ cpu::Matrix<float> MatrixOf(const Layout& layout, const float* data) {
 }
 
 // Null if the right operand has to be packed in each run, or if that is a small part of the work.
-std::shared_ptr<PackedWeights> PackedOnce(const PlanBuilder& plan, const NodeView& op,
-                                          const Tensor& b, cpu::ProductShape shape) {
+std::shared_ptr<PackedCopy> PackedOnce(const PlanBuilder& plan, const Tensor& b,
+                                       cpu::ProductShape shape) {
   constexpr int64_t kManyRows = 1024;
   if (b.rank() != 2 || shape.rows > kManyRows || shape.columns < 8) return nullptr;
-  return PackedWeights::Find(plan, op.ir(), b,
-                             {"product", cpu::Panels<float>::Size(shape.depth, shape.columns),
-                              [layout = b.layout](const float* weights, float* packed) {
-                                cpu::PackForGemm(MatrixOf(layout, weights), layout.shape[0],
-                                                 layout.shape[1], packed);
-                              }});
+  return plan.Packed(b, {Text("product in panels of ", cpu::PanelGrid<float>(1).width()),
+                         cpu::Panels<float>::Size(shape.depth, shape.columns) * SizeOf(b.dtype),
+                         [layout = b.layout](const void* weights, void* packed) {
+                           cpu::PackForGemm(MatrixOf(layout, static_cast<const float*>(weights)),
+                                            layout.shape[0], layout.shape[1],
+                                            static_cast<float*>(packed));
+                         }});
 }
 
 void LowerProduct(PlanBuilder& plan, const NodeView& op) {
@@ -58,7 +59,7 @@ void LowerProduct(PlanBuilder& plan, const NodeView& op) {
   const auto [a, b] = ProductOperands(plan, op);
   const cpu::BatchedProduct product{a.layout, b.layout};
   const cpu::ProductShape shape = product.shape();
-  const std::shared_ptr<PackedWeights> packed = PackedOnce(plan, op, b, shape);
+  const std::shared_ptr<PackedCopy> packed = PackedOnce(plan, b, shape);
   if (!packed && LowerWithVector(plan, op, a, b)) return;
   const bool has_bias = op.input_count() > 2;
   const bool packs_first = !packed && b.rank() == 2 && cpu::PaysToPackFirst<float>(shape);
@@ -73,15 +74,16 @@ void LowerProduct(PlanBuilder& plan, const NodeView& op) {
               if (!packed && !packs_first) return cpu::Gemm(product, x, y, bias, z, scratch);
               if (packs_first)
                 cpu::PackForGemm(MatrixOf(product.b, y), shape.depth, shape.columns, panels);
-              cpu::PackedGemm(shape, MatrixOf(product.a, x), packed ? packed->Get(y) : panels,
-                              {bias}, z, scratch);
+              cpu::PackedGemm(shape, MatrixOf(product.a, x),
+                              packed ? static_cast<const float*>(packed->Get(y)) : panels, {bias},
+                              z, scratch);
             });
 }
 
 }  // namespace
 
-Lowerings ProductLowerings() {
-  return {{"matmul", {IsFloat32Or64, LowerProduct}}, {"linear", {IsFloat32, LowerProduct}}};
+KernelRules ProductRules() {
+  return {{ops::kMatmul, IsFloat32Or64, LowerProduct}, {ops::kLinear, IsFloat32, LowerProduct}};
 }
 
 }  // namespace cotangent

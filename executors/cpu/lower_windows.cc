@@ -5,9 +5,9 @@
 #include <mutex>
 #include <optional>
 
+#include "cotangent/core/message.h"
 #include "cotangent/executors/cpu/lowering.h"
-#include "cotangent/executors/cpu/packed_weights.h"
-#include "cotangent/executors/run_meter.h"
+#include "cotangent/executors/runtime/run_meter.h"
 #include "cotangent/kernels/cpu/nn/convolution.h"
 #include "cotangent/kernels/cpu/nn/pooling.h"
 #include "cotangent/kernels/cpu/onednn.h"
@@ -40,16 +40,22 @@ struct ConvolutionNode {
   Tensor result;
 };
 
-void LowerOverTaps(PlanBuilder& plan, const Ir& ir, const ConvolutionNode& node, bool transposed) {
+void LowerOverTaps(PlanBuilder& plan, const ConvolutionNode& node, bool transposed) {
   const auto kernel = std::make_shared<cpu::Convolution>(node.geometry, node.filters, transposed);
   const cpu::FilterPacking filters = kernel->packing();
-  const std::shared_ptr<PackedWeights> packed = PackedWeights::Find(
-      plan, ir, node.reads[1],
-      {transposed ? "transposed convolution" : "convolution", filters.floats(), filters});
+  const std::shared_ptr<PackedCopy> packed = plan.Packed(
+      node.reads[1],
+      {Text(transposed ? "transposed " : "", "convolution in panels of ",
+            cpu::PanelGrid<float>(1).width()),
+       filters.floats() * SizeOf(DataType::kFloat32), [filters](const void* weights, void* to) {
+         filters(static_cast<const float*>(weights), static_cast<float*>(to));
+       }});
   plan.Call(node.reads, {node.result, plan.Scratch(packed ? 0 : filters.floats() * sizeof(float))},
             [=](const float* source, const float* weights, float* result, float* scratch) {
               if (!packed) filters(weights, scratch);
-              kernel->Run(source, packed ? packed->Get(weights) : scratch, result);
+              kernel->Run(source,
+                          packed ? static_cast<const float*>(packed->Get(weights)) : scratch,
+                          result);
             });
 }
 
@@ -85,12 +91,12 @@ void LowerConvolution(PlanBuilder& plan, const NodeView& op, Pass pass) {
   } else if (gives_weights) {
     LowerOverPositions(plan, node);
   } else {
-    LowerOverTaps(plan, op.ir(), node, pass == Pass::kInputGradient);
+    LowerOverTaps(plan, node, pass == Pass::kInputGradient);
   }
 }
 
-Lowering Convolution(Pass pass) {
-  return {IsFloat32,
+KernelRule Convolution(OpHandle handle, Pass pass) {
+  return {handle, IsFloat32,
           [pass](PlanBuilder& plan, const NodeView& op) { LowerConvolution(plan, op, pass); }};
 }
 
@@ -132,21 +138,22 @@ void LowerPool(PlanBuilder& plan, const NodeView& op, cpu::Pooling::Kind kind) {
             });
 }
 
-Lowering Pool(cpu::Pooling::Kind kind) {
-  return {IsFloat32, [kind](PlanBuilder& plan, const NodeView& op) { LowerPool(plan, op, kind); }};
+KernelRule Pool(OpHandle handle, cpu::Pooling::Kind kind) {
+  return {handle, IsFloat32,
+          [kind](PlanBuilder& plan, const NodeView& op) { LowerPool(plan, op, kind); }};
 }
 
 }  // namespace
 
-Lowerings WindowLowerings() {
+KernelRules WindowRules() {
   return {
-      {"convolution", Convolution(Pass::kForward)},
-      {"convolution_input_grad", Convolution(Pass::kInputGradient)},
-      {"convolution_weight_grad", Convolution(Pass::kWeightGradient)},
-      {"max_pool", Pool(cpu::Pooling::Kind::kMax)},
-      {"max_pool_grad", Pool(cpu::Pooling::Kind::kMax)},
-      {"average_pool", Pool(cpu::Pooling::Kind::kAverage)},
-      {"average_pool_grad", Pool(cpu::Pooling::Kind::kAverage)},
+      Convolution(ops::kConvolution, Pass::kForward),
+      Convolution(ops::kConvolutionInputGrad, Pass::kInputGradient),
+      Convolution(ops::kConvolutionWeightGrad, Pass::kWeightGradient),
+      Pool(ops::kMaxPool, cpu::Pooling::Kind::kMax),
+      Pool(ops::kMaxPoolGrad, cpu::Pooling::Kind::kMax),
+      Pool(ops::kAveragePool, cpu::Pooling::Kind::kAverage),
+      Pool(ops::kAveragePoolGrad, cpu::Pooling::Kind::kAverage),
   };
 }
 

@@ -3,30 +3,22 @@
 #ifndef COTANGENT_EXECUTORS_CPU_LOWERING_H_
 #define COTANGENT_EXECUTORS_CPU_LOWERING_H_
 
-#include <map>
-#include <optional>
 #include <string>
 
-#include "cotangent/compiler/fusion.h"
-#include "cotangent/compiler/lowering.h"
+#include "cotangent/compiler/plan/lowering.h"
+#include "cotangent/compiler/target.h"
 #include "cotangent/core/error.h"
-#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
 
 namespace cotangent {
 
-using Lowering = LoweringWith<PlanBuilder>;
-using Lowerings = std::map<std::string, Lowering, std::less<>>;
+// One for each file of lowerings. No rule ever sees an empty array.
+KernelRules ArrayRules();
+KernelRules LayerRules();
+KernelRules ProductRules();
+KernelRules WindowRules();
 
-// None of these ever sees an empty array.
-Lowerings ArrayLowerings();
-Lowerings LayerLowerings();
-Lowerings ProductLowerings();
-Lowerings WindowLowerings();
-
-// See `FusedType`.
-std::optional<DataType> TileType(const NodeView& op);
-void LowerFused(PlanBuilder& plan, const Function& function, const Group& group);
-
+void LowerElementwise(PlanBuilder& plan, const ElementwiseGroup& group);
 void LowerToReference(PlanBuilder& plan, const NodeView& op);
 
 // What follows is shared by the lowerings.

@@ -17,15 +17,14 @@ void MapStep::Write(const Tensor& y, std::string_view element) {
   program_.Write(y.dtype, y.layout, element);
 }
 
-Builder::Builder(const Target& target, const Function& function)
-    : PlanBuilder(function, {.make_copy =
-                                 [this](const Tensor& from, const Tensor& to) {
-                                   return Noted(MakeCopy(grids(), from.dtype, from.layout, to.dtype,
-                                                         to.layout));
-                                 },
-                             .alignment = kDeviceAlignment,
-                             .concurrent = target.settings.replay_graphs}),
-      target_(target) {}
+Builder::Builder(const Environment& environment, const Function& function)
+    : PlanBuilder(function, {.alignment = kDeviceAlignment,
+                             .concurrent = environment.settings.replay_graphs}),
+      environment_(environment) {}
+
+Kernel Builder::MakeCopy(const Tensor& from, const Tensor& to) {
+  return Noted(cuda::MakeCopy(grids(), from.dtype, from.layout, to.dtype, to.layout));
+}
 
 Launch Builder::Noted(Launch launch) {
   functions_.push_back(launch.function);
@@ -72,8 +71,8 @@ std::optional<Tensor> Builder::KeptWith(const SDVariable& output) const {
   return entry == kept_.end() ? std::nullopt : std::optional(entry->second);
 }
 
-Plan Builder::Compile() && {
-  Plan plan = std::move(*this).Finish();
+Plan Builder::Finish() && {
+  Plan plan = std::move(*this).PlanBuilder::Finish();
   DeviceFunction::LoadAll(functions_);  // NOLINT(bugprone-use-after-move): the base was moved.
   return plan;
 }

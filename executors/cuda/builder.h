@@ -12,19 +12,16 @@
 #include <string_view>
 #include <vector>
 
-#include "cotangent/compiler/lowering.h"
+#include "cotangent/compiler/plan/lowering.h"
 #include "cotangent/core/message.h"
-#include "cotangent/executors/backend.h"
+#include "cotangent/executors/runtime/backend.h"
 #include "cotangent/kernels/cuda/map.h"
 #include "cotangent/kernels/cuda/runtime/launch.h"
 
 namespace cotangent::cuda {
 
 // What all the plans of one session are built for.
-struct Target {
-  explicit Target(const Backend& owner) : backend(owner) {}
-
-  const Backend& backend;
+struct Environment {
   const CudaSettings settings = GetCudaSettings();
   const GridPlanner grids{settings};
 
@@ -69,16 +66,16 @@ class MapStep {
   Tensors writes_;
 };
 
-class Builder : public PlanBuilder {
+class Builder final : public PlanBuilder {
  public:
   // Is handed a copy of the array that a check has found bad, and throws the error.
   using Explain = std::function<void(const NDArray& checked)>;
 
-  Builder(const Target& target, const Function& function);
+  Builder(const Environment& environment, const Function& function);
 
-  const Target& target() const { return target_; }
-  const CudaSettings& settings() const { return target_.settings; }
-  const GridPlanner& grids() const { return target_.grids; }
+  const Environment& environment() const { return environment_; }
+  const CudaSettings& settings() const { return environment_.settings; }
+  const GridPlanner& grids() const { return environment_.grids; }
 
   // Its kernel is compiled with the plan, whether or not a run comes to launch it.
   Launch Prepare(KernelSource source, Grid grid, Words constants);
@@ -101,13 +98,14 @@ class Builder : public PlanBuilder {
   // Nothing if that output comes from outside the plan.
   std::optional<Tensor> KeptWith(const SDVariable& output) const;
 
-  // `Finish`, which also compiles the kernels.
-  Plan Compile() &&;
+  // Also compiles the kernels.
+  Plan Finish() && override;
 
  private:
+  Kernel MakeCopy(const Tensor& from, const Tensor& to) override;
   Launch Noted(Launch launch);
 
-  const Target& target_;
+  const Environment& environment_;
   std::vector<const DeviceFunction*> functions_;
   std::map<ValueId, Tensor> kept_;
 };

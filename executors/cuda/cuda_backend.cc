@@ -7,15 +7,14 @@
 #include "absl/cleanup/cleanup.h"
 #include "cotangent/executors/cuda/cuda_executable.h"
 #include "cotangent/executors/cuda/lowering.h"
-#include "cotangent/executors/program.h"
-#include "cotangent/executors/reference/primitives.h"
 
 namespace cotangent::cuda {
 namespace {
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(const SessionOptions& options) : Backend(options), target_(*this) {}
+  explicit CudaBackend(const SessionOptions& options)
+      : Backend(options), target_(MakeTarget(*this, environment_)) {}
 
   int64_t arena_bytes() const override {
     const std::scoped_lock lock(mutex_);
@@ -26,11 +25,9 @@ class CudaBackend final : public Backend {
 
   // Checks do not hold the host up, and so a fault shows only that one has failed. No weight has
   // changed, so the run can be repeated to find out which.
-  std::vector<NDArray> Run(const Program& program, std::span<const int64_t> sizes,
-                           std::span<void*> inputs,
-                           std::span<const NDArray* const> feeds) const override {
+  std::vector<NDArray> Run(const Invocation& call) const override {
     std::vector<NDArray> dense;
-    for (const NDArray* feed : feeds) dense.push_back(feed->Contiguous());
+    for (const NDArray* feed : call.feeds) dense.push_back(feed->Contiguous());
 
     std::list<Context> own = TakeContext();
     const absl::Cleanup give_back = [&] {
@@ -41,10 +38,10 @@ class CudaBackend final : public Backend {
     const Context::Scope scope(context);
     try {
       context.seeking_fault = false;
-      return RunOnce(program, sizes, inputs, dense);
+      return RunOnce(call, dense);
     } catch (const Fault&) {
       context.seeking_fault = true;
-      return RunOnce(program, sizes, inputs, dense);
+      return RunOnce(call, dense);
     }
   }
 
@@ -72,37 +69,35 @@ class CudaBackend final : public Backend {
 
   // Feeds from the host go to the arena. Those on the device follow them if the plan replays, so
   // that it sees the same addresses whichever batch is fed.
-  std::vector<NDArray> RunOnce(const Program& program, std::span<const int64_t> sizes,
-                               std::span<void*> inputs, std::span<const NDArray> feeds) const {
+  std::vector<NDArray> RunOnce(const Invocation& call, std::span<const NDArray> feeds) const {
+    const std::span<void*> inputs = call.inputs;
     const auto stage = [&](Device from, std::optional<Staging>& staging) {
       std::vector<int64_t> bytes;
       for (const NDArray& feed : feeds) bytes.push_back(feed.device() == from ? feed.bytes() : 0);
       staging.emplace(bytes);
       for (size_t i = 0; i < feeds.size(); ++i) {
         if (feeds[i].device() != from) continue;
-        void* place = inputs[program.fed_inputs()[i]] = staging->addresses()[i];
+        void* place = inputs[call.fed_inputs[i]] = staging->addresses()[i];
         from == Device::kCpu ? Write(place, feeds[i].raw_data(), bytes[i])
                              : Copy(place, feeds[i].raw_data(), bytes[i]);
       }
     };
-    for (size_t i = 0; i < feeds.size(); ++i) inputs[program.fed_inputs()[i]] = feeds[i].raw_data();
+    for (size_t i = 0; i < feeds.size(); ++i) inputs[call.fed_inputs[i]] = feeds[i].raw_data();
     std::optional<Staging> from_host;
     std::optional<Staging> from_device;
     stage(Device::kCpu, from_host);
-    const auto executable =
-        std::static_pointer_cast<const CudaExecutable>(program.Prepare(sizes, inputs));
+    const auto executable = std::static_pointer_cast<const CudaExecutable>(call.prepare());
     if (executable->replays()) stage(Device::kCuda, from_device);
     return executable->RunInto(options().results_on_device ? Device::kCuda : Device::kCpu, inputs);
   }
 
-  SpecializeOptions specialize_options() const override {
-    return {.keep = HasKernel, .evaluate = EvaluatePrimitive};
+  std::unique_ptr<Executable> Build(const Function& function, const Binding& binding,
+                                    const CompileOptions& options) const override {
+    return std::make_unique<CudaExecutable>(
+        environment_.settings, cotangent::Compile(function, binding, target_, options));
   }
 
-  std::unique_ptr<Executable> Lower(Function specialized) const override {
-    return std::make_unique<CudaExecutable>(target_, std::move(specialized));
-  }
-
+  Environment environment_;
   Target target_;
   mutable std::mutex mutex_;
   mutable std::list<Context> idle_;

@@ -5,12 +5,11 @@
 
 #include <memory>
 
-#include "cotangent/executors/backend.h"
+#include "cotangent/executors/runtime/backend.h"
 
 namespace cotangent::cuda {
 
-// Simplifies, fuses and plans a function as the CPU's back end does, and runs it on the GPU. Throws
-// if there is none to use.
+// Compiles for the GPU, and runs there. Throws if there is no GPU to use.
 std::unique_ptr<Backend> MakeCudaBackend(const SessionOptions& options);
 
 }  // namespace cotangent::cuda

@@ -6,12 +6,11 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_format.h"
 #include "cotangent/core/workspace.h"
-#include "cotangent/executors/cuda/lowering.h"
-#include "cotangent/executors/profiling/recorder.h"
-#include "cotangent/executors/run_meter.h"
+#include "cotangent/executors/cuda/context.h"
+#include "cotangent/executors/runtime/run_meter.h"
+#include "cotangent/executors/runtime/step_loop.h"
 #include "cotangent/kernels/cuda/runtime/memory.h"
 
 namespace cotangent::cuda {
@@ -27,10 +26,8 @@ bool IsWorthReplaying(const Function& function, const Plan& plan) {
 
 }  // namespace
 
-CudaExecutable::CudaExecutable(const Target& target, Function specialized)
-    : Executable(std::move(specialized)),
-      settings_(target.settings),
-      plan_(MakePlan(target, function())) {
+CudaExecutable::CudaExecutable(const CudaSettings& settings, Plan plan)
+    : Executable(plan.function), settings_(settings), plan_(std::move(plan)) {
   UploadConstants();
   if (settings_.replay_graphs && settings_.asynchronous && !settings_.debug &&
       IsWorthReplaying(function(), plan_)) {
@@ -73,37 +70,27 @@ void CudaExecutable::Run(Buffers inputs, Buffers outputs) const {
   Context& context = Context::Current();
   const RunMeter::Memory metered(plan_.arena_bytes);
   const Context::Block arena(plan_.arena_bytes);
-  void* const arena_address = arena.data();
-  // In the order of `Address::Space`.
-  const std::array<Buffers, 4> spaces = {Buffers(&arena_address, 1), inputs, outputs,
-                                         constant_addresses_};
-  absl::InlinedVector<void*, 64> operands;
-  Recorder* const recorder = Recorder::Current();
-  const bool waits = !settings_.asynchronous || settings_.debug || recorder;
-  // A replayed graph could neither be stopped nor count its loops.
-  const bool is_limited = RunMeter::IsOn();
-  bool may_stop = is_limited;
+  StepLoop loop(plan_, arena.data(), inputs, outputs, constant_addresses_);
+  const bool is_observed = StepObserver::Current() != nullptr;
+  const bool waits = !settings_.asynchronous || settings_.debug || is_observed;
   const auto run_step = [&](const Step& step) {
-    if (may_stop) RunMeter::CheckStop();
-    may_stop = may_stop && !step.writes_input;
-    operands.clear();
-    for (const Address& address : step.operands) {
-      void* base = spaces[static_cast<size_t>(address.space)][address.index];
-      operands.push_back(static_cast<std::byte*>(base) + address.offset);
-    }
+    const Buffers operands = loop.Enter(step);
     ++context.counts.steps;
     // After a fault, the weights must stay as they are.
     Stream::Current().set_guarded(step.writes_input);
-    waits ? RunAndWait(step, operands) : step.kernel(operands);
+    if (waits) {
+      RunAndWait(step, operands);
+    } else {
+      step.kernel(operands);
+    }
     Stream::Current().set_guarded(false);
   };
-  if (recorder) return recorder->Run(function(), plan_, run_step);
-  if (!replayer_ || is_limited || context.capturing || context.seeking_fault) {
-    std::ranges::for_each(plan_.steps, run_step);
-    return;
+  // A replayed graph could neither be stopped nor count its loops.
+  if (!replayer_ || is_observed || RunMeter::IsOn() || context.capturing || context.seeking_fault) {
+    return loop.RunAll(run_step);
   }
-  std::vector<int64_t> addresses;
-  for (const Buffers space : std::span(spaces).first(3)) {
+  std::vector<int64_t> addresses = {std::bit_cast<int64_t>(arena.data())};
+  for (const Buffers space : {inputs, outputs}) {
     for (void* address : space) addresses.push_back(std::bit_cast<int64_t>(address));
   }
   replayer_->Run(addresses, run_step);

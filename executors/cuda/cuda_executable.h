@@ -6,16 +6,16 @@
 #include <memory>
 #include <vector>
 
-#include "cotangent/executors/backend.h"
 #include "cotangent/executors/cuda/builder.h"
 #include "cotangent/executors/cuda/replay.h"
+#include "cotangent/executors/runtime/backend.h"
 
 namespace cotangent::cuda {
 
 // A plan whose steps add work to the current context's stream.
 class CudaExecutable final : public Executable {
  public:
-  CudaExecutable(const Target& target, Function specialized);
+  CudaExecutable(const CudaSettings& settings, Plan plan);
 
   // It may return before the work has ended.
   void Run(Buffers inputs, Buffers outputs) const override;

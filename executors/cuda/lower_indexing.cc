@@ -1,8 +1,8 @@
 // The ops that can find their data bad: `check`, and those that take indices.
 
 #include "cotangent/executors/cuda/lowering.h"
-#include "cotangent/executors/magnitude_check.h"
 #include "cotangent/executors/reference/primitives.h"
+#include "cotangent/executors/runtime/magnitude_check.h"
 
 namespace cotangent::cuda {
 namespace {
@@ -100,25 +100,24 @@ void LowerScatter(Builder& plan, const NodeView& op) {
                Instance("indexing.cuh", "ScatterAdd", result.dtype), table);
 }
 
-Lowering Segments(const char* combine, int of_none) {
-  return {Always, [=](Builder& plan, const NodeView& op) {
-            const Lines table = LinesOf(ToShape(op.output().shape()), 0, 1);
-            AddSegments(plan, op, Positions(plan, op, table.length, false), table, combine,
-                        of_none);
-          }};
+KernelRule Segments(OpHandle handle, const char* combine, int of_none) {
+  return Rule(handle, Always, [=](Builder& plan, const NodeView& op) {
+    const Lines table = LinesOf(ToShape(op.output().shape()), 0, 1);
+    AddSegments(plan, op, Positions(plan, op, table.length, false), table, combine, of_none);
+  });
 }
 
 }  // namespace
 
-Lowerings IndexLowerings() {
+KernelRules IndexRules() {
   return {
-      {"check_magnitudes", {Always, LowerMagnitudeCheck}},
-      {"check", {Always, LowerCheck}},
-      {"gather", {Always, LowerGather}},
-      {"scatter_add", {Always, LowerScatter}},
-      {"segment_max", Segments("Maximum", 0)},
-      {"segment_min", Segments("Minimum", 0)},
-      {"segment_prod", Segments("Mul", 1)},
+      Rule(ops::kCheckMagnitudes, Always, LowerMagnitudeCheck),
+      Rule(ops::kCheck, Always, LowerCheck),
+      Rule(ops::kGather, Always, LowerGather),
+      Rule(ops::kScatterAdd, Always, LowerScatter),
+      Segments(ops::kSegmentMax, "Maximum", 0),
+      Segments(ops::kSegmentMin, "Minimum", 0),
+      Segments(ops::kSegmentProd, "Mul", 1),
   };
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cotangent/executors/cuda/lowering.h"
+#include "cotangent/graph/op_handles.h"
 
 namespace cotangent::cuda {
 namespace {
@@ -14,12 +15,13 @@ void LowerSoftmax(Builder& plan, const NodeView& op) {
   const int64_t axis = op.Get<int64_t>("axis");
   const AxisOrder order = AxisLast(op.input().rank(), axis);
   const Tensor result = plan.Define(op.output(), order);
-  const Tensors reads =
-      IsGradient(op) ? Tensors{DenseInput(plan, op, 1, order), DenseInput(plan, op, 2, order)}
-                     : Tensors{DenseInput(plan, op, 0, order)};
+  const Tensors reads = IsGradient(op)
+                            ? Tensors{plan.Dense(plan.Of(GradientView(op).output()), order),
+                                      plan.Dense(plan.Of(GradientView(op).cotangent()), order)}
+                            : Tensors{DenseInput(plan, op, 0, order)};
   AddOverRows(plan, reads, {result},
               Instance(kSoftmax, IsGradient(op) ? "SoftmaxGradient" : "Softmax", result.dtype,
-                       op.descriptor().name.starts_with("log")),
+                       op.IsOneOf({ops::kLogSoftmax, ops::kLogSoftmaxGrad})),
               op.input().dim(axis).value());
 }
 
@@ -56,11 +58,11 @@ Tensor CheckedLabels(Builder& plan, const NodeView& op) {
 }
 
 void LowerCrossEntropy(Builder& plan, const NodeView& op) {
-  const SDVariable losses = IsGradient(op) ? op.input(2) : op.output();
+  const SDVariable losses = IsGradient(op) ? GradientView(op).output() : op.output();
   const std::optional<Tensor> kept = plan.KeptWith(losses);
   Tensors reads = {DenseInput(plan, op, 0), kept ? *kept : CheckedLabels(plan, op)};
   plan.Keep(losses, reads[1]);
-  if (IsGradient(op)) reads.push_back(DenseInput(plan, op, 3));
+  if (IsGradient(op)) reads.push_back(plan.Dense(plan.Of(GradientView(op).cotangent())));
   AddOverRows(
       plan, reads, {plan.Define(op.output())},
       Instance(kSoftmax, IsGradient(op) ? "CrossEntropyGradient" : "CrossEntropy", losses.dtype()),
@@ -74,7 +76,8 @@ void LowerLayerNorm(Builder& plan, const NodeView& op) {
 }
 
 void LowerLayerNormGradient(Builder& plan, const NodeView& op) {
-  const Tensors in = DenseInputs(plan, op, {0, 1, 4});  // x, the scale, and the cotangent.
+  const GradientView norm(op);
+  const Tensors in = DenseValues(plan, {norm.input(0), norm.input(1), norm.cotangent()});
   const int64_t columns = in[1].size();
   const int64_t rows = in[0].size() / columns;
   const Tensor moments = plan.New(DataType::kFloat64, {rows, 2});  // Room for either wide type.
@@ -126,7 +129,10 @@ void LowerBatchNorm(Builder& plan, const NodeView& op) {
 
 // With z the standardised x: dx = (g - mean(g) - z mean(g z)) scale / stddev.
 void LowerBatchNormGradient(Builder& plan, const NodeView& op) {
-  const Tensors in = DenseInputs(plan, op, {0, 6, 4, 5});  // x, g, the mean and the variance.
+  const GradientView norm(op);
+  // x, its cotangent g, the mean and the variance.
+  const Tensors in =
+      DenseValues(plan, {norm.input(), norm.cotangent(), norm.output(1), norm.output(2)});
   const Tensor& x = in[0];
   const Tensors sums = {plan.Define(op.output(1)), plan.Define(op.output(2)),
                         plan.New(x.dtype, in[2].shape())};
@@ -153,19 +159,19 @@ void LowerBatchNormGradient(Builder& plan, const NodeView& op) {
 
 }  // namespace
 
-Lowerings LayerLowerings() {
+KernelRules LayerRules() {
   return {
-      {"softmax", {Always, LowerSoftmax}},
-      {"softmax_grad", {Always, LowerSoftmax}},
-      {"log_softmax", {Always, LowerSoftmax}},
-      {"log_softmax_grad", {Always, LowerSoftmax}},
-      {"softmax_cross_entropy", {Always, LowerCrossEntropy}},
-      {"softmax_cross_entropy_grad", {Always, LowerCrossEntropy}},
-      {"layer_norm", {Always, LowerLayerNorm}},
-      {"layer_norm_grad", {Always, LowerLayerNormGradient}},
+      Rule(ops::kSoftmax, Always, LowerSoftmax),
+      Rule(ops::kSoftmaxGrad, Always, LowerSoftmax),
+      Rule(ops::kLogSoftmax, Always, LowerSoftmax),
+      Rule(ops::kLogSoftmaxGrad, Always, LowerSoftmax),
+      Rule(ops::kSoftmaxCrossEntropy, Always, LowerCrossEntropy),
+      Rule(ops::kSoftmaxCrossEntropyGrad, Always, LowerCrossEntropy),
+      Rule(ops::kLayerNorm, Always, LowerLayerNorm),
+      Rule(ops::kLayerNormGrad, Always, LowerLayerNormGradient),
       // Its gradient starts from the saved statistics, for which 16 bits are too few.
-      {"batch_norm_training", {IsFloat32Or64, LowerBatchNorm}},
-      {"batch_norm_training_grad", {IsFloat32Or64, LowerBatchNormGradient}},
+      Rule(ops::kBatchNormTraining, IsFloat32Or64, LowerBatchNorm),
+      Rule(ops::kBatchNormTrainingGrad, IsFloat32Or64, LowerBatchNormGradient),
   };
 }
 

@@ -95,13 +95,13 @@ Tensor AddSort(Builder& plan, const Tensor& x, bool descending) {
   return places;
 }
 
-Lowerings LineLowerings() {
+KernelRules LineRules() {
   return {
-      {"argsort", {IsNumeric, LowerSort}},
-      {"cumsum", {Always, LowerCumulative<false>}},
-      {"cumprod", {Always, LowerCumulative<true>}},
-      {"chain_scan", {Always, LowerChainScan}},
-      {"dft", {Always, LowerFourier}},
+      Rule(ops::kArgsort, IsNumeric, LowerSort),
+      Rule(ops::kCumsum, Always, LowerCumulative<false>),
+      Rule(ops::kCumprod, Always, LowerCumulative<true>),
+      Rule(ops::kChainScan, Always, LowerChainScan),
+      Rule(ops::kDft, Always, LowerFourier),
   };
 }
 

@@ -35,6 +35,6 @@ void AddProduct(Builder& plan, Tensor a, Tensor b, const Tensor& c) {
   if (dense != c) plan.Copy(dense, c);
 }
 
-Lowerings ProductLowerings() { return {{"matmul", {Always, LowerProduct}}}; }
+KernelRules ProductRules() { return {Rule(ops::kMatmul, Always, LowerProduct)}; }
 
 }  // namespace cotangent::cuda

@@ -20,8 +20,8 @@ void LowerBits(Builder& plan, const NodeView& op) { AddWords(plan, op, 0); }
 
 }  // namespace
 
-Lowerings RandomLowerings() {
-  return {{"random_key", {Always, LowerKey}}, {"random_bits", {Always, LowerBits}}};
+KernelRules RandomRules() {
+  return {Rule(ops::kRandomKey, Always, LowerKey), Rule(ops::kRandomBits, Always, LowerBits)};
 }
 
 }  // namespace cotangent::cuda

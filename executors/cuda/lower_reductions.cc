@@ -99,13 +99,13 @@ void AddReduction(Builder& plan, const Reducer& reducer, const std::vector<Lines
   }
 }
 
-Lowerings ReductionLowerings() {
+KernelRules ReductionRules() {
   return {
-      {"sum", {Always, LowerSum}},
-      {"max", {Always, LowerBest<true, false>}},
-      {"min", {Always, LowerBest<false, false>}},
-      {"argmax", {Always, LowerBest<true, true>}},
-      {"argmin", {Always, LowerBest<false, true>}},
+      Rule(ops::kSum, Always, LowerSum),
+      Rule(ops::kMax, Always, LowerBest<true, false>),
+      Rule(ops::kMin, Always, LowerBest<false, false>),
+      Rule(ops::kArgmax, Always, LowerBest<true, true>),
+      Rule(ops::kArgmin, Always, LowerBest<false, true>),
   };
 }
 

@@ -65,9 +65,9 @@ void LowerAttention(Builder& plan, const NodeView& op) {
 }
 
 void LowerAttentionGradient(Builder& plan, const NodeView& op) {
-  const std::optional<Tensor> kept = plan.KeptWith(op.input(3));
+  const std::optional<Tensor> kept = plan.KeptWith(GradientView(op).output());
   const Tensor weights = kept ? *kept : AttentionWeights(plan, op);
-  const Tensor g = plan.Of(op.input(4));
+  const Tensor g = plan.Of(GradientView(op).cotangent());
   const Tensor dweights = NewProduct(plan, g, Transposed(plan.Of(op.input(2))));
   const Tensor dscores = OverScores(plan, op, "AttentionWeightsGradient", {weights, dweights});
   AddProduct(plan, Transposed(weights), g, DefineLikeInput(plan, op, 2));
@@ -141,7 +141,7 @@ void AddRecurrentWeightGradient(Builder& plan, const NodeView& op, const Recurre
   };
   const Gemm first = over(1, false);
   const Gemm rest = over(std::max<int64_t>(r.steps - 1, 1), true);
-  plan.Call({DenseInput(plan, op, 2), DenseInput(plan, op, 4), dshares},
+  plan.Call({DenseInput(plan, op, 2), plan.Dense(plan.Of(GradientView(op).output(0))), dshares},
             {plan.Define(op.output(1)), plan.Scratch(rest.workspace_bytes())},
             [=](void* h0, void* all_h, void* dgates, void* dweights, void* workspace) {
               first(h0, dgates, dweights, workspace);
@@ -155,7 +155,9 @@ void LowerLstmGradient(Builder& plan, const NodeView& op) {
   const Tensor dshares = plan.Define(op.output(0));
   const Gemm recur(r.dtype, r.gates(), r.weights().Permuted(AxesInOrder(2, Order::kF)), r.states(),
                    r.options);
-  plan.Call(DenseInputs(plan, op, {1, 3, 7, 8, 9, 10, 11}),
+  const GradientView lstm(op);
+  plan.Call(DenseValues(plan, {lstm.input(1), lstm.input(3), lstm.output(3), lstm.output(4),
+                               lstm.cotangent(0), lstm.cotangent(1), lstm.cotangent(2)}),
             {dshares, plan.Define(op.output(2)), plan.Define(op.output(3)),
              plan.Scratch(recur.workspace_bytes())},
             [r, recur, retreat = r.Kernel(plan, "LstmStepGradient")](
@@ -175,12 +177,12 @@ void LowerLstmGradient(Builder& plan, const NodeView& op) {
 
 }  // namespace
 
-Lowerings SequenceLowerings() {
+KernelRules SequenceRules() {
   return {
-      {"attention", {IsUnmasked, LowerAttention}},
-      {"attention_grad", {IsUnmasked, LowerAttentionGradient}},
-      {"lstm", {IsFloat32Or64, LowerLstm}},
-      {"lstm_grad", {IsFloat32Or64, LowerLstmGradient}},
+      Rule(ops::kAttention, IsUnmasked, LowerAttention),
+      Rule(ops::kAttentionGrad, IsUnmasked, LowerAttentionGradient),
+      Rule(ops::kLstm, IsFloat32Or64, LowerLstm),
+      Rule(ops::kLstmGrad, IsFloat32Or64, LowerLstmGradient),
   };
 }
 

@@ -5,17 +5,17 @@
 namespace cotangent::cuda {
 namespace {
 
-void Report(const Target& target, const NodeView& op) {
+void Report(const Environment& environment, const NodeView& op) {
   using enum CudaSettings::HostOps;
   const std::string label = op.ir().Label(op.node());
-  if (target.settings.host_ops == kRefuse) {
+  if (environment.settings.host_ops == kRefuse) {
     Fail(ErrorCode::kUnsupported, label,
          ": the op has no GPU kernel, and the setting host_ops refuses to run it on the host.");
   }
-  std::unique_lock lock(target.mutex);
-  const bool is_new = target.reported_host_ops.insert(op.descriptor().name).second;
+  std::unique_lock lock(environment.mutex);
+  const bool is_new = environment.reported_host_ops.insert(op.descriptor().name).second;
   lock.unlock();
-  if (is_new && target.settings.host_ops == kReport) {
+  if (is_new && environment.settings.host_ops == kReport) {
     LogCuda(Text(label, " has no GPU kernel. It runs on the host, and the GPU waits for it."));
   }
 }
@@ -23,7 +23,7 @@ void Report(const Target& target, const NodeView& op) {
 }  // namespace
 
 void LowerToHost(Builder& plan, const NodeView& op) {
-  Report(plan.target(), op);
+  Report(plan.environment(), op);
   Tensors inputs(op.input_count());
   Tensors outputs(op.output_count());
   for (int i = 0; i < op.input_count(); ++i) inputs[i] = DenseInput(plan, op, i);

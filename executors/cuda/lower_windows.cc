@@ -67,7 +67,8 @@ void CheckPoolingWindow(const NodeView& op) {
 void LowerAveragePool(Builder& plan, const NodeView& op) {
   CheckPoolingWindow(op);
   AddOverImage(plan, op, op.input(), IsGradient(op) ? "AveragePoolGradient" : "AveragePool",
-               {DenseInput(plan, op, IsGradient(op) ? 2 : 0)}, {plan.Define(op.output())});
+               DenseValues(plan, {IsGradient(op) ? GradientView(op).cotangent() : op.input()}),
+               {plan.Define(op.output())});
 }
 
 // Returns the tap that wins at each position.
@@ -83,8 +84,8 @@ void LowerMaxPool(Builder& plan, const NodeView& op) {
 }
 
 void LowerMaxPoolGradient(Builder& plan, const NodeView& op) {
-  const Tensor g = DenseInput(plan, op, 2);
-  const std::optional<Tensor> kept = plan.KeptWith(op.input(1));
+  const Tensor g = plan.Dense(plan.Of(GradientView(op).cotangent()));
+  const std::optional<Tensor> kept = plan.KeptWith(GradientView(op).output());
   AddOverImage(plan, op, op.input(), "MaxPoolGradient",
                {kept ? *kept : AddMaxPool(plan, op, plan.New(g.dtype, g.shape())), g},
                {plan.Define(op.output())});
@@ -184,16 +185,16 @@ void LowerConvolution(Builder& plan, const NodeView& op) {
 
 }  // namespace
 
-Lowerings WindowLowerings() {
+KernelRules WindowRules() {
   return {
-      {"fold", {Always, LowerFold}},
-      {"convolution", {Always, LowerConvolution<Pass::kForward>}},
-      {"convolution_input_grad", {Always, LowerConvolution<Pass::kInputGradient>}},
-      {"convolution_weight_grad", {Always, LowerConvolution<Pass::kWeightGradient>}},
-      {"max_pool", {Always, LowerMaxPool}},
-      {"max_pool_grad", {Always, LowerMaxPoolGradient}},
-      {"average_pool", {Always, LowerAveragePool}},
-      {"average_pool_grad", {Always, LowerAveragePool}},
+      Rule(ops::kFold, Always, LowerFold),
+      Rule(ops::kConvolution, Always, LowerConvolution<Pass::kForward>),
+      Rule(ops::kConvolutionInputGrad, Always, LowerConvolution<Pass::kInputGradient>),
+      Rule(ops::kConvolutionWeightGrad, Always, LowerConvolution<Pass::kWeightGradient>),
+      Rule(ops::kMaxPool, Always, LowerMaxPool),
+      Rule(ops::kMaxPoolGrad, Always, LowerMaxPoolGradient),
+      Rule(ops::kAveragePool, Always, LowerAveragePool),
+      Rule(ops::kAveragePoolGrad, Always, LowerAveragePool),
   };
 }
 

@@ -1,50 +1,47 @@
 #include "cotangent/executors/cuda/lowering.h"
 
+#include <memory>
 #include <utility>
 
-#include "cotangent/compiler/movement.h"
-#include "cotangent/executors/control_flow.h"
+#include "cotangent/executors/reference/primitives.h"
+#include "cotangent/executors/runtime/control_flow.h"
 
 namespace cotangent::cuda {
 namespace {
 
-const Lowering* FindLowering(const NodeView& op) {
-  static const Lowerings* const kLowerings = [] {
-    auto* all = new Lowerings;
-    for (const auto family :
-         {IndexLowerings, LayerLowerings, LineLowerings, ProductLowerings, RandomLowerings,
-          ReductionLowerings, SequenceLowerings, WindowLowerings}) {
-      all->merge(family());
-    }
-    return all;
-  }();
-  const auto entry = kLowerings->find(op.descriptor().name);
-  const bool usable = entry != kLowerings->end() &&
-                      !(op.descriptor().is_composite() && HasEmptyArray(op)) &&
-                      entry->second.accepts(op);
-  return usable ? &entry->second : nullptr;
+// Every builder that the compiler hands these lowerings comes from the target's `new_builder`.
+template <typename Subject>
+std::function<void(PlanBuilder&, const Subject&)> WithOwnBuilder(
+    std::function<void(Builder&, const Subject&)> lower) {
+  return [lower = std::move(lower)](PlanBuilder& plan, const Subject& subject) {
+    lower(static_cast<Builder&>(plan), subject);
+  };
 }
 
 }  // namespace
 
-bool HasKernel(const NodeView& op) { return FindLowering(op) != nullptr; }
+KernelRule Rule(OpHandle op, std::function<bool(const NodeView&)> accepts,
+                std::function<void(Builder&, const NodeView&)> lower) {
+  return {op, std::move(accepts), WithOwnBuilder<NodeView>(std::move(lower))};
+}
 
-Plan MakePlan(const Target& target, const Function& function) {
-  Builder plan(target, function);
-  for (const Group& group : Fuse(function, FusesAs)) {
-    const NodeView op(*function.ir, function.ir->node(group.nodes.front()));
-    plan.Begin(group.nodes);
-    if (group.dtype) {
-      LowerFused(plan, function, group);
-    } else if (!op.node().regions.empty()) {
-      LowerControlFlow(target.backend, plan, op, group);
-    } else if (const Lowering* lowering = FindLowering(op)) {
-      lowering->lower(plan, op);
-    } else if (!LowerMovement(plan, op)) {
-      LowerToHost(plan, op);
-    }
-  }
-  return std::move(plan).Compile();
+Target MakeTarget(const Backend& backend, const Environment& environment) {
+  static const auto* const kKernels =
+      new KernelTable({IndexRules, LayerRules, LineRules, ProductRules, RandomRules, ReductionRules,
+                       SequenceRules, WindowRules});
+  return {
+      .kernels = kKernels,
+      .takes_empty_arrays = true,
+      .has_scalar_op = [](ScalarOp, DataType) { return true; },
+      .evaluate = EvaluatePrimitive,
+      .new_builder =
+          [&environment](const Function& function) {
+            return std::make_unique<Builder>(environment, function);
+          },
+      .lower_elementwise = WithOwnBuilder<ElementwiseGroup>(LowerElementwise),
+      .lower_control_flow = std::bind_front(LowerControlFlow, std::cref(backend)),
+      .lower_fallback = WithOwnBuilder<NodeView>(LowerToHost),
+  };
 }
 
 }  // namespace cotangent::cuda

@@ -3,41 +3,34 @@
 #ifndef COTANGENT_EXECUTORS_CUDA_LOWERING_H_
 #define COTANGENT_EXECUTORS_CUDA_LOWERING_H_
 
-#include <map>
-#include <string>
 #include <vector>
 
-#include "cotangent/compiler/fusion.h"
+#include "cotangent/compiler/target.h"
 #include "cotangent/executors/cuda/builder.h"
+#include "cotangent/graph/op_handles.h"
 
 namespace cotangent::cuda {
 
-Plan MakePlan(const Target& target, const Function& function);
-
-// Whether the node stays whole. A composite that does not is expanded, and a primitive goes to the
-// host.
-bool HasKernel(const NodeView& op);
+// The target refers to both arguments.
+Target MakeTarget(const Backend& backend, const Environment& environment);
 
 // The rest is for the files that define the lowerings. Those of primitives take empty arrays, and
 // those of composites never see one.
 
-using Lowering = LoweringWith<Builder>;
-using Lowerings = std::map<std::string, Lowering, std::less<>>;
+// A rule whose lowering needs the GPU's own builder.
+KernelRule Rule(OpHandle op, std::function<bool(const NodeView&)> accepts,
+                std::function<void(Builder&, const NodeView&)> lower);
 
-Lowerings IndexLowerings();
-Lowerings LayerLowerings();
-Lowerings LineLowerings();
-Lowerings ProductLowerings();
-Lowerings RandomLowerings();
-Lowerings ReductionLowerings();
-Lowerings SequenceLowerings();
-Lowerings WindowLowerings();
+KernelRules IndexRules();
+KernelRules LayerRules();
+KernelRules LineRules();
+KernelRules ProductRules();
+KernelRules RandomRules();
+KernelRules ReductionRules();
+KernelRules SequenceRules();
+KernelRules WindowRules();
 
-inline bool Always(const NodeView& /*op*/) { return true; }
-
-// See `FusedType`. Any types may share a kernel.
-std::optional<DataType> FusesAs(const NodeView& op);
-void LowerFused(Builder& plan, const Function& function, const Group& group);
+void LowerElementwise(Builder& plan, const ElementwiseGroup& group);
 
 // A step that downloads the inputs, runs the reference kernel, and uploads the outputs.
 void LowerToHost(Builder& plan, const NodeView& op);

@@ -4,6 +4,7 @@
 #ifdef COTANGENT_HAS_CUDA
 
 #include "cotangent/executors/cuda/cuda_backend.h"
+#include "cotangent/executors/devices/create_backend.h"
 #include "cotangent/kernels/cuda/map.h"
 #include "cotangent/kernels/cuda/runtime/memory.h"
 #include "cotangent/kernels/cuda/runtime/stream.h"
@@ -58,7 +59,7 @@ class CudaAccelerator final : public Accelerator {
 
 // Never destroyed, since arrays may outlive the statics.
 [[maybe_unused]] const Accelerator* const kRegistered =
-    (Backend::RegisterCuda(MakeCudaBackend), new CudaAccelerator);
+    (RegisterCudaBackend(MakeCudaBackend), new CudaAccelerator);
 
 }  // namespace
 }  // namespace cotangent::cuda

@@ -10,10 +10,10 @@
 #include <span>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
-#include "cotangent/compiler/plan.h"
+#include "cotangent/compiler/plan/plan.h"
 #include "cotangent/executors/cuda/context.h"
-#include "cotangent/executors/lru_cache.h"
+#include "cotangent/executors/runtime/lru_cache.h"
+#include "cotangent/executors/runtime/step_loop.h"
 #include "cotangent/kernels/cuda/runtime/capture.h"
 
 namespace cotangent::cuda {
@@ -24,8 +24,6 @@ namespace cotangent::cuda {
 // share this.
 class Replayer {
  public:
-  using RunStep = absl::FunctionRef<void(const Step&)>;
-
   explicit Replayer(const Plan& plan) : plan_(plan) {}
 
   // `addresses` are all that the steps' operands depend on, apart from the arena and the stream.

@@ -4,10 +4,12 @@
 #include <optional>
 #include <utility>
 
+#include "cotangent/compiler/passes/bind.h"
+#include "cotangent/compiler/passes/expand.h"
 #include "cotangent/core/storage/allocator.h"
-#include "cotangent/executors/control_flow.h"
 #include "cotangent/executors/reference/primitives.h"
-#include "cotangent/executors/run_meter.h"
+#include "cotangent/executors/runtime/control_flow.h"
+#include "cotangent/executors/runtime/run_meter.h"
 
 namespace cotangent {
 namespace {
@@ -124,9 +126,10 @@ class ReferenceBackend final : public Backend {
   using Backend::Backend;
 
  private:
-  SpecializeOptions specialize_options() const override { return {}; }
-  std::unique_ptr<Executable> Lower(Function specialized) const override {
-    return std::make_unique<Interpreter>(*this, std::move(specialized));
+  std::unique_ptr<Executable> Build(const Function& function, const Binding& binding,
+                                    const CompileOptions& options) const override {
+    const Function bound = Bind(function, binding, options.training);
+    return std::make_unique<Interpreter>(*this, ExpandComposites(bound, Target()));
   }
 };
 

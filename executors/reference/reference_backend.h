@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "cotangent/executors/backend.h"
+#include "cotangent/executors/runtime/backend.h"
 
 namespace cotangent {
 

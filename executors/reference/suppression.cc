@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "cotangent/executors/reference/primitives.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
 
 namespace cotangent {
 namespace {

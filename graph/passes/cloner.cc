@@ -6,7 +6,9 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/random_state.h"
+#include "cotangent/graph/weights/weight_store.h"
 
 namespace cotangent {
 namespace {
@@ -69,7 +71,7 @@ NDArray Cloner::CopyOfState(const NDArray& array) const {
 
 SDVariable Cloner::CloneSource(ValueId id) {
   if (!options_.share_variables || options_.float_type || !options_.source_types.empty()) {
-    from_.device_copies().BringAllToHost();
+    from_.weights().device_copies().BringAllToHost();
   }
   Value source = from_.value(id);
   source.type = Translate(source.type);
@@ -95,7 +97,7 @@ SDVariable Cloner::Converted(const SDVariable& x, DataType dtype) {
   if (x.dtype() == dtype) return x;
   std::string name = Text(x.name(), "/as_", dtype);
   while (from_.names().Find(name) || to_.names().Find(name)) name += '_';
-  return to_.AddNode({&FindOp("cast"), {x.id()}, {{"dtype", dtype}}}, {&name, 1}).front();
+  return to_.AddNode({&ops::kCast.descriptor(), {x.id()}, {{"dtype", dtype}}}, {&name, 1}).front();
 }
 
 Node Cloner::Translate(const Node& node) {
@@ -143,32 +145,33 @@ std::shared_ptr<Ir> CloneGraph(const Ir& ir, const CloneOptions& options) {
   std::shared_ptr<Ir> copy = Ir::Create();
   Cloner cloner(ir, *copy, {}, options);
   if (options.share_variables) copy->ShareWeightsOf(ir);
-  copy->next_random_stream = FirstFreeStream(ir);
+  copy->record().next_random_stream = FirstFreeStream(ir);
   std::unordered_map<ValueId, SDVariable> sources;
   std::vector<ValueId> losses;
   {
-    const Ir::RecordLock between_steps(ir);
-    losses = ir.losses;
-    const std::shared_lock lock(ir.weights_mutex());
+    const RecordLock between_steps(ir.weights());
+    losses = ir.record().losses;
+    const std::shared_lock lock(ir.weights().mutex());
     for (const ValueId id : ir.sources()) sources.emplace(id, cloner.CloneSource(id));
-    if (!options.share_variables) ir.device_copies().BringAllToHost();
-    copy->training = ir.training;
-    if (ir.training && !options.share_variables) {
-      copy->training->steps_taken = ir.training->steps_taken.Dup();
-      for (auto& [name, array] : copy->training->progress) array = array.Dup();
+    if (!options.share_variables) ir.weights().device_copies().BringAllToHost();
+    copy->record().training = ir.record().training;
+    if (ir.record().training && !options.share_variables) {
+      copy->record().training->steps_taken = ir.record().training->steps_taken.Dup();
+      for (auto& [name, array] : copy->record().training->progress) array = array.Dup();
     }
   }
   cloner.CloneNodes(ir.region(kRootRegion));
 
-  copy->losses = IdsOf(cloner.Lookup(losses));
-  copy->outputs = IdsOf(cloner.Lookup(ir.outputs));
-  for (const StateUpdate& update : ir.state_updates) {
+  copy->record().losses = IdsOf(cloner.Lookup(losses));
+  copy->record().outputs = IdsOf(cloner.Lookup(ir.record().outputs));
+  for (const StateUpdate& update : ir.record().state_updates) {
     const SDVariable& variable = sources.at(update.variable);
     const SDVariable value = copy->Handle(cloner.Lookup(update.value));
-    copy->state_updates.push_back({variable.id(), cloner.Converted(value, variable.dtype()).id()});
+    copy->record().state_updates.push_back(
+        {variable.id(), cloner.Converted(value, variable.dtype()).id()});
   }
-  copy->functions = ir.functions;
-  for (auto& [name, function] : copy->functions) {
+  copy->record().functions = ir.record().functions;
+  for (auto& [name, function] : copy->record().functions) {
     if (options.float_type) {
       function.body = CloneGraph(*function.body, {.float_type = options.float_type});
     }

@@ -23,9 +23,10 @@ class Verifier {
       Define(id);
     }
     for (const NodeId id : ir_.region(kRootRegion).nodes) CheckNode(id);
-    CheckUses(ir_.losses);
-    CheckUses(ir_.outputs);
-    for (const auto [variable, value] : ir_.state_updates) CheckUses(std::array{variable, value});
+    CheckUses(ir_.record().losses);
+    CheckUses(ir_.record().outputs);
+    for (const auto [variable, value] : ir_.record().state_updates)
+      CheckUses(std::array{variable, value});
   }
 
  private:

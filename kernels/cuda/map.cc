@@ -4,11 +4,34 @@
 #include <bit>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/allocator.h"
 
 namespace cotangent::cuda {
 namespace {
+
+// "floor_div" is `FloorDiv` in device/scalar.cuh.
+std::string DeviceName(ScalarOp op) {
+  std::string name;
+  for (const std::string_view word : absl::StrSplit(NameOf(op), '_')) {
+    name += Text(absl::ascii_toupper(word[0]), word.substr(1));
+  }
+  return name;
+}
+
+std::string Expression(ScalarOp op, DataType dtype, std::vector<std::string> operands) {
+  if (op == ScalarOp::kSelect) return Text(operands[0], " ? ", operands[1], " : ", operands[2]);
+  if (op != ScalarOp::kBitCount) {
+    for (std::string& operand : operands) operand = Text("Widen(", operand, ')');
+  }
+  const std::string wide = op == ScalarOp::kCast
+                               ? operands[0]
+                               : Text(DeviceName(op), '(', absl::StrJoin(operands, ", "), ')');
+  return Text("Narrow<", DeviceType(dtype), ">(", wide, ')');
+}
 
 // Nearly all layouts coalesce to this many axes or fewer, and so share a kernel.
 constexpr int kUsualRank = 4;
@@ -28,6 +51,21 @@ std::string MapProgram::Read(DataType dtype, Layout layout) {
 std::string MapProgram::Let(DataType dtype, std::string_view expression) {
   statements_ += Text("      const ", DeviceType(dtype), " v", values_, " = ", expression, ";\n");
   return Text('v', values_++);
+}
+
+std::vector<std::string> MapProgram::Run(const ScalarProgram& program,
+                                         std::vector<std::string> inputs) {
+  std::vector<std::string> names = std::move(inputs);
+  const auto names_of = [&](const std::vector<int>& values) {
+    std::vector<std::string> some;
+    some.reserve(values.size());
+    for (const int value : values) some.push_back(names[value]);
+    return some;
+  };
+  for (const auto& [op, dtype, operands] : program.instructions) {
+    names.push_back(Let(dtype, Expression(op, dtype, names_of(operands))));
+  }
+  return names_of(program.outputs);
 }
 
 void MapProgram::Write(DataType dtype, Layout layout, std::string_view element) {

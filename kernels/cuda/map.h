@@ -9,6 +9,7 @@
 
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/kernels/cuda/runtime/launch.h"
+#include "cotangent/kernels/scalar_program.h"
 
 namespace cotangent::cuda {
 
@@ -20,6 +21,9 @@ class MapProgram {
   // Both return the name of an element of that type, as it is stored.
   std::string Read(DataType dtype, Layout layout);
   std::string Let(DataType dtype, std::string_view expression);
+  // Computes a scalar program from the elements of those names, and returns its outputs' names.
+  // Each instruction rounds to its own type.
+  std::vector<std::string> Run(const ScalarProgram& program, std::vector<std::string> inputs);
 
   void Write(DataType dtype, Layout layout, std::string_view element);
   // Sets the stream's fault word where this is false.

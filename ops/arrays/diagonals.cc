@@ -4,15 +4,16 @@
 #include <string_view>
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/arrays/index_rules.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/index_rules.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {

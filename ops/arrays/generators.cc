@@ -4,17 +4,18 @@
 #include <cmath>
 
 #include "cotangent/core/integer_overflow.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/arrays/index_rules.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/index_rules.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/composite_rules.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
@@ -132,7 +133,7 @@ SDVariable Linspace(const Input& start, const Operand& stop, const Dim& count) {
 }
 
 SDVariable OneHot(const Input& indices, const Dim& depth, const OneHotOptions& options) {
-  const int axis = BeforeNode(FindOp("one_hot"), indices.location(),
+  const int axis = BeforeNode(ops::kOneHot, indices.location(),
                               [&] { return NormalizeAxis(options.axis, indices.rank() + 1); });
   return AsOneOp(indices, [&] {
     const Dims others = Axes().For(indices.rank());
@@ -145,7 +146,7 @@ SDVariable OneHot(const Input& indices, const Dim& depth, const OneHotOptions& o
 SDVariable FullLike(const Input& x, const Operand& value) {
   return AsOneOp(x, [&] {
     const SDVariable given = VariableOf(value, x.ir(), x.dtype());
-    BeforeNode(FindOp("broadcast_to"), x.location(), [&] {
+    BeforeNode(ops::kBroadcastTo, x.location(), [&] {
       x.ir().IdOf(given);
       RequireSameType(x, given);
     });
@@ -157,7 +158,7 @@ SDVariable RankOf(const Input& x) { return FactAbout(x, x.rank(), DataType::kInt
 SDVariable SizeOf(const Input& x) { return FactAbout(x, Product(x.shape()), DataType::kInt64); }
 
 SDVariable SizeOf(const Input& x, int64_t axis) {
-  return FactAbout(x, x.dim(AxisOf(x, axis, FindOp("dim_values"))), DataType::kInt64);
+  return FactAbout(x, x.dim(AxisOf(x, axis, ops::kDimValues)), DataType::kInt64);
 }
 
 SDVariable IsNumeric(const Input& x) {

@@ -4,14 +4,15 @@
 #include <string_view>
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/arrays/index_rules.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/index_rules.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/rules/choices.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
@@ -28,7 +29,7 @@ const OpDescriptor& kReverse = RegisterOp({
         starts.push_back(Choose(marks[axis], MaxDim(x[0].dim(axis) - 1, 0), 0));
         steps.push_back(Choose(marks[axis], -1, 1));
       }
-      return {Apply(FindOp("slice"), {x[0]},
+      return {Apply(ops::kSlice, {x[0]},
                     {{"starts", starts}, {"steps", steps}, {"shape", x[0].shape()}})};
     },
 });

@@ -5,19 +5,21 @@
 #include <string_view>
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/arrays/index_rules.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/cumulative.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/index_rules.h"
+#include "cotangent/ops/indexing/slicing.h"
+#include "cotangent/ops/reductions/cumulative.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/choices.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {
@@ -175,7 +177,7 @@ SDVariable Pad(const Input& x, const Dims& before, const Dims& after, PadMode mo
 }
 
 SDVariable Pad(const Input& x, const Dims& before, const Dims& after, const Input& fill) {
-  BeforeNode(FindOp("pad"), x.location(), [&] {
+  BeforeNode(ops::kPad, x.location(), [&] {
     RequireSameType(x, fill);
     RequireShape(fill, {}, "the fill");
   });

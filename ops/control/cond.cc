@@ -4,9 +4,9 @@
 #include <set>
 
 #include "cotangent/graph/passes/cloner.h"
+#include "cotangent/ops/control/control_flow.h"
 #include "cotangent/ops/control/loops.h"
-#include "cotangent/ops/control_flow.h"
-#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/control/region_rules.h"
 
 namespace cotangent {
 namespace {
@@ -87,7 +87,8 @@ RegionId WithNewState(Ir& ir, const Built& branch, const std::set<ValueId>& vari
     std::vector<ValueId> results = ir.region(branch.region).results;
     for (const ValueId variable : variables) {
       const auto update = std::ranges::find(branch.updates, variable, &StateUpdate::variable);
-      results.push_back(update == branch.updates.end() ? ir.PendingValue(variable) : update->value);
+      results.push_back(update == branch.updates.end() ? ir.record().PendingValue(variable)
+                                                       : update->value);
     }
     return cloner.Lookup(results);
   });
@@ -101,11 +102,12 @@ Variables Cond(const Input& condition, const Branch& if_true, const Branch& if_f
   std::set<ValueId> updated;
   const auto build = [&](const Branch& branch) {
     Built built;
-    built.region = ir.AddRegion({}, [&, first = ir.state_updates.size()](const Variables&) {
-      Variables results = branch();
-      built.updates = TakeUpdates(ir, first);
-      return results;
-    });
+    built.region =
+        ir.AddRegion({}, [&, first = ir.record().state_updates.size()](const Variables&) {
+          Variables results = branch();
+          built.updates = TakeUpdates(ir, first);
+          return results;
+        });
     for (const StateUpdate& update : built.updates) updated.insert(update.variable);
     return built;
   };
@@ -117,7 +119,7 @@ Variables Cond(const Input& condition, const Branch& if_true, const Branch& if_f
       ApplyAll(kCond, {&condition, 1}, {},
                {WithNewState(ir, branches[0], updated), WithNewState(ir, branches[1], updated)});
   for (const ValueId variable : std::views::reverse(updated)) {
-    ir.state_updates.push_back({variable, outputs.back().id()});
+    ir.record().state_updates.push_back({variable, outputs.back().id()});
     outputs.pop_back();
   }
   return outputs;

@@ -3,16 +3,18 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/random_state.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/control/region_rules.h"
 
 namespace cotangent {
 
 int CarriedCount(const NodeView& op) {
-  if (op.descriptor().name == "while") return op.node().operand_count;
-  return op.descriptor().name == "scan" ? static_cast<int>(op.Get<int64_t>("states")) : 0;
+  if (op.Is(ops::kWhile)) return op.node().operand_count;
+  return op.Is(ops::kScan) ? static_cast<int>(op.Get<int64_t>("states")) : 0;
 }
 
 Variables ForEachExample(const Backward::Function& function, const Variables& arguments,

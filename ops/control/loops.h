@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cotangent/graph/op_descriptor.h"
-#include "cotangent/ops/control_flow.h"
+#include "cotangent/ops/control/control_flow.h"
 
 namespace cotangent {
 

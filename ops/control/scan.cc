@@ -2,15 +2,16 @@
 // the stacked outputs, and the history: the stacked states that the steps started from. Only the
 // gradient reads the history, and an executor does not keep one that nothing reads.
 
+#include "cotangent/core/lists.h"
 #include "cotangent/graph/passes/cloner.h"
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/control/control_flow.h"
 #include "cotangent/ops/control/loops.h"
-#include "cotangent/ops/control_flow.h"
+#include "cotangent/ops/control/region_rules.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/random/keys.h"
-#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
-#include "cotangent/ops/rules/region_rules.h"
 
 namespace cotangent {
 namespace {

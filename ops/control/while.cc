@@ -1,11 +1,12 @@
 // The node's operands are the initial state. Its outputs are the last state, then the trip count.
 
+#include "cotangent/core/lists.h"
 #include "cotangent/graph/passes/cloner.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/control/control_flow.h"
 #include "cotangent/ops/control/loops.h"
-#include "cotangent/ops/control_flow.h"
+#include "cotangent/ops/control/region_rules.h"
 #include "cotangent/ops/random/keys.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/sources.h"
 
 namespace cotangent {
 namespace {

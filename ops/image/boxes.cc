@@ -4,20 +4,21 @@
 #include <functional>
 #include <string_view>
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/core/lists.h"
 #include "cotangent/ops/arrays/generators.h"
-#include "cotangent/ops/arrays/index_rules.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/index_rules.h"
+#include "cotangent/ops/indexing/slicing.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/choices.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
-#include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {

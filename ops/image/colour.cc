@@ -5,17 +5,17 @@
 #include <string>
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/arrays/generators.h"
-#include "cotangent/ops/arrays/index_rules.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/index_rules.h"
+#include "cotangent/ops/indexing/slicing.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/reduction_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

@@ -8,12 +8,12 @@
 #include <string_view>
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/arrays/index_rules.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/image/resize_taps.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/index_rules.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/choices.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"

@@ -1,15 +1,15 @@
 // The full forms of QR and of the SVD. Any completion of a basis would do for their values. This
 // one is a smooth function of the columns that are given, so it has a gradient too.
 
-#include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/arrays/diagonals.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/indexing/slicing.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/linalg/matrix_rules.h"
 #include "cotangent/ops/linalg/solvers.h"
-#include "cotangent/ops/matmul.h"
 #include "cotangent/ops/rules/composite_rules.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/transform_rules.h"
-#include "cotangent/ops/slicing.h"
 
 namespace cotangent {
 namespace {

@@ -2,18 +2,19 @@
 
 #include <limits>
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/arrays/diagonals.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/linalg/factorizations.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/linalg/matrix_rules.h"
 #include "cotangent/ops/linalg/solvers.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/cumulative.h"
-#include "cotangent/ops/math/norms.h"
-#include "cotangent/ops/matmul.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/reductions/cumulative.h"
+#include "cotangent/ops/reductions/norms.h"
 #include "cotangent/ops/rules/transform_rules.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
@@ -30,7 +31,7 @@ SDVariable Widest(V x) { return Cast(x, DataType::kFloat64); }
 struct Pivots {
   explicit Pivots(V a) {
     RequireSquareMatrices(a);
-    const Variables factors = ApplyAll(FindOp("lu"), AsInputs({a}));
+    const Variables factors = ApplyAll(ops::kLu, AsInputs({a}));
     values = DiagPart(factors[1]);
     odd = factors[3];
   }

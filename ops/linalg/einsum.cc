@@ -6,15 +6,16 @@
 #include <tuple>
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_descriptor.h"
 #include "cotangent/ops/arrays/diagonals.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/linalg/einsum_equation.h"
-#include "cotangent/ops/matmul.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/rules/composite_rules.h"
 #include "cotangent/ops/rules/overflow_rules.h"
 #include "cotangent/ops/rules/reduction_rules.h"
-#include "cotangent/ops/rules/region_rules.h"
 
 namespace cotangent {
 namespace {

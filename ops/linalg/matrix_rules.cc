@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <limits>
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/core/lists.h"
 #include "cotangent/ops/arrays/diagonals.h"
-#include "cotangent/ops/arrays/gathering.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/norms.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/indexing/gathering.h"
+#include "cotangent/ops/reductions/norms.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 

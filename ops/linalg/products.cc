@@ -2,15 +2,16 @@
 
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_descriptor.h"
 #include "cotangent/ops/arrays/diagonals.h"
-#include "cotangent/ops/matmul.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/indexing/slicing.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/rules/composite_rules.h"
 #include "cotangent/ops/rules/overflow_rules.h"
 #include "cotangent/ops/rules/reduction_rules.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/slicing.h"
 
 namespace cotangent {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "cotangent/ops/reductions.h"
+#include "cotangent/ops/reductions/reductions.h"
 
 namespace cotangent {
 

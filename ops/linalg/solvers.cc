@@ -3,20 +3,21 @@
 #include <cmath>
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/core/lists.h"
 #include "cotangent/ops/arrays/diagonals.h"
-#include "cotangent/ops/arrays/gathering.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/indexing/gathering.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/linalg/factorizations.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/linalg/matrix_rules.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/norms.h"
-#include "cotangent/ops/matmul.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/reductions/norms.h"
 #include "cotangent/ops/rules/composite_rules.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
-#include "cotangent/ops/slicing.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {

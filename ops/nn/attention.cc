@@ -1,16 +1,16 @@
 #include "cotangent/ops/nn/attention.h"
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/matmul.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/layer_rules.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

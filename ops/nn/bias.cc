@@ -1,6 +1,6 @@
 #include "cotangent/ops/nn/bias.h"
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/nn/layer_rules.h"
 
 namespace cotangent {

@@ -5,12 +5,13 @@
 
 #include <array>
 
-#include "cotangent/ops/matmul.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/nn/layer_rules.h"
 #include "cotangent/ops/nn/spatial/spatial_rules.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/transform_rules.h"
+#include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/rules/window_rules.h"
 
 namespace cotangent {

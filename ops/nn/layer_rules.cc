@@ -4,10 +4,10 @@
 #include <cmath>
 #include <functional>
 
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/matmul.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/linalg/matmul.h"
 
 namespace cotangent {
 namespace {

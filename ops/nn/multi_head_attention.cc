@@ -1,11 +1,13 @@
 #include <array>
 
-#include "cotangent/ops/logic.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/attention.h"
 #include "cotangent/ops/nn/layer_rules.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {
@@ -57,7 +59,7 @@ MultiHeadAttentionResult MultiHeadAttention(const Input& query, const Input& key
                                             const AttentionProjections& projections, int64_t heads,
                                             const MultiHeadAttentionOptions& options) {
   const std::source_location location = query.location();
-  BeforeNode(FindOp("attention"), location,
+  BeforeNode(ops::kAttention, location,
              [&] { CheckInputs({query, key, value}, projections, heads, options.key_mask); });
   const Ir::Transaction transaction(query.ir());
   const Ir::ScopedOrigin origin(query.ir(), location);

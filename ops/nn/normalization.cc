@@ -3,20 +3,21 @@
 #include <algorithm>
 #include <array>
 
+#include "cotangent/core/lists.h"
 #include "cotangent/graph/graph.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/layer_rules.h"
 #include "cotangent/ops/nn/pooling.h"
 #include "cotangent/ops/nn/spatial/spatial_rules.h"
 #include "cotangent/ops/random/dropout.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/reduction_rules.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {
@@ -250,13 +251,13 @@ BatchNormResult BatchNormTraining(const Input& x, const Input& scale, const Inpu
     BeforeNode(kBatchNormTraining, x.location(), [&] {
       // A layer that is applied again moves its statistics on from where the last use left them.
       Ir& ir = x.ir();
-      const SDVariable from = ir.Handle(ir.PendingValue(ir.RootIdOf(running)));
+      const SDVariable from = ir.Handle(ir.record().PendingValue(ir.RootIdOf(running)));
       // An empty batch has NaN for its statistics, and must leave these as they are.
       const SDVariable to = from + ChainMul(MinDim(count, 1), options.momentum * (observed - from));
       if (from.Is(running)) {
         Graph(ir.shared_from_this()).UpdateOnStep(running, to);
       } else {
-        ir.state_updates.push_back({running.id(), EnsureShape(to, running.shape()).id()});
+        ir.record().state_updates.push_back({running.id(), EnsureShape(to, running.shape()).id()});
       }
     });
   };

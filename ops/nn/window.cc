@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/nn/layer_rules.h"
 #include "cotangent/ops/nn/spatial/spatial_rules.h"
-#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/rules/window_rules.h"
 

@@ -1,13 +1,13 @@
 #include "cotangent/ops/random/dropout.h"
 
 #include "cotangent/core/message.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/control/region_rules.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/random/keys.h"
-#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/op_families.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

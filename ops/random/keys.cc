@@ -57,7 +57,7 @@ SDVariable DerivedKey(const SDVariable& key, int64_t stream) {
 
 SDVariable DerivedKey(const SDVariable& key) {
   const int64_t stream = FirstFreeStream(key.ir());
-  key.ir().next_random_stream = stream + 1;
+  key.ir().record().next_random_stream = stream + 1;
   return DerivedKey(key, stream);
 }
 

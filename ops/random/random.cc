@@ -9,20 +9,21 @@
 #include <mutex>
 #include <numbers>
 
+#include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/control_flow.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/control/control_flow.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/random/keys.h"
-#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/overflow_rules.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {

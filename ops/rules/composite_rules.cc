@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/slicing.h"
 
 namespace cotangent {
 namespace {

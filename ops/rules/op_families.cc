@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/transform_rules.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

@@ -5,24 +5,18 @@
 
 #include "cotangent/core/integer_overflow.h"
 #include "cotangent/graph/passes/cloner.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
-namespace {
-
-NodeView ProducerOf(const SDVariable& y) {
-  return {y.ir(), y.ir().node(y.ir().value(y.id()).producer)};
-}
-
-}  // namespace
+namespace {}  // namespace
 
 // A result that has wrapped is off by a multiple of 2^bits, which is far above the rounding error.
 SDVariable WithoutOverflow(const SDVariable& y, std::initializer_list<int> indices) {
   if (!RefusesOverflow(y.dtype())) return y;
-  const NodeView op = ProducerOf(y);
+  const NodeView op = *ProducerOf(y);
   const Ir::ScopedOrigin origin(y.ir(), op.node().location);
   Variables inputs = op.inputs();
   for (int i = 0; i < op.input_count(); ++i) {

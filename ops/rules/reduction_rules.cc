@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/rules/op_families.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 
@@ -41,7 +43,7 @@ SDVariable Pivot(const SDVariable& x, const Dims& axes) {
   for (int axis = 0; axis < x.rank(); ++axis)
     shape[axis] = Choose(marks[axis], MinDim(shape[axis], 1), shape[axis]);
   const SDVariable first =
-      Apply(FindOp("slice"), {StopGradient(x)},
+      Apply(ops::kSlice, {StopGradient(x)},
             {{"starts", Dims(x.rank(), 0)}, {"steps", Dims(x.rank(), 1)}, {"shape", shape}});
   return Reshape(WithoutEmptyAxes(first, axes, 0), ReducedShape(x.shape(), axes, true));
 }

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "cotangent/ops/reductions.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {

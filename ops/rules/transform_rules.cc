@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "cotangent/core/lists.h"
 #include "cotangent/graph/dim_expression.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/control/region_rules.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 
 namespace cotangent {
 namespace {

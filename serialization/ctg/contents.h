@@ -10,9 +10,9 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/graph/graph.h"
-#include "cotangent/serialization/byte_sink.h"
-#include "cotangent/serialization/byte_source.h"
 #include "cotangent/serialization/ctg/graph.pb.h"
+#include "cotangent/serialization/files/byte_sink.h"
+#include "cotangent/serialization/files/byte_source.h"
 
 namespace cotangent::ctg {
 

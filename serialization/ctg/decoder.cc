@@ -54,9 +54,9 @@ class Decoder {
       graph_.UpdateOnStep(ValueAt(update.variable()), ValueAt(update.value()));
     }
     if (in.has_training()) {
-      ir().training = {in.training().updater(), Get(in.training().settings()),
-                       NDArray::Scalar(static_cast<double>(in.training().steps_taken())),
-                       GetState(in.training().progress())};
+      ir().record().training = {in.training().updater(), Get(in.training().settings()),
+                                NDArray::Scalar(static_cast<double>(in.training().steps_taken())),
+                                GetState(in.training().progress())};
     }
     for (const proto::Function& function : in.functions()) AddFunction(function);
     return std::move(graph_);
@@ -224,7 +224,7 @@ class Decoder {
               placeholder.type() == value.type());
       function.bound[placeholder.name()] = ir().RootIdOf(value);
     }
-    require(ir().functions.emplace(in.name(), std::move(function)).second);
+    require(ir().record().functions.emplace(in.name(), std::move(function)).second);
   }
 
   RegionId AddRegion(const proto::Region& in, int depth) {

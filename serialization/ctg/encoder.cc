@@ -37,22 +37,23 @@ class Encoder {
     proto::Graph& out = graph_;
     for (const ValueId id : ir_.sources()) PutSource(id, *out.add_sources());
     for (const NodeId id : ir_.region(kRootRegion).nodes) PutNode(id, 0, *out.add_nodes());
-    PutValues(ir_.losses, *out.mutable_losses());
-    PutValues(ir_.outputs, *out.mutable_outputs());
-    for (const auto [variable, value] : ir_.FinalUpdates()) {
+    PutValues(ir_.record().losses, *out.mutable_losses());
+    PutValues(ir_.record().outputs, *out.mutable_outputs());
+    for (const auto [variable, value] : ir_.record().FinalUpdates()) {
       proto::StateUpdate& update = *out.add_state_updates();
       update.set_variable(numbers_[variable]);
       update.set_value(numbers_[value]);
     }
-    if (ir_.training) {
+    if (ir_.record().training) {
       proto::Training& training = *out.mutable_training();
-      training.set_updater(ir_.training->updater);
-      PutAttributes(ir_.training->settings, *training.mutable_settings());
-      training.set_steps_taken(ir_.training->steps_taken.Item<uint64_t>());
-      PutAttributes({ir_.training->progress.begin(), ir_.training->progress.end()},
-                    *training.mutable_progress());
+      training.set_updater(ir_.record().training->updater);
+      PutAttributes(ir_.record().training->settings, *training.mutable_settings());
+      training.set_steps_taken(ir_.record().training->steps_taken.Item<uint64_t>());
+      PutAttributes(
+          {ir_.record().training->progress.begin(), ir_.record().training->progress.end()},
+          *training.mutable_progress());
     }
-    for (const auto& [name, function] : ir_.functions)
+    for (const auto& [name, function] : ir_.record().functions)
       PutFunction(name, function, *out.add_functions());
   }
 

@@ -13,6 +13,7 @@
 #include "cotangent/core/storage/string_table.h"
 #include "cotangent/core/workspace.h"
 #include "cotangent/graph/ir.h"
+#include "cotangent/graph/weights/weight_store.h"
 #include "cotangent/serialization/ctg/contents.h"
 #include "cotangent/serialization/file_format.h"
 #include "google/protobuf/io/coded_stream.h"
@@ -182,9 +183,9 @@ Contents ReadContents(ByteSource& source) {
 }
 
 void Write(const Graph& graph, ByteSink sink) {
-  const Ir::RecordLock between_steps(graph.ir());
-  const std::shared_lock lock(graph.ir().weights_mutex());
-  graph.ir().device_copies().BringAllToHost();
+  const RecordLock between_steps(graph.ir().weights());
+  const std::shared_lock lock(graph.ir().weights().mutex());
+  graph.ir().weights().device_copies().BringAllToHost();
   WriteContents(Encode(graph.ir()), sink);
 }
 

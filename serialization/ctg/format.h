@@ -4,8 +4,8 @@
 #define COTANGENT_SERIALIZATION_CTG_FORMAT_H_
 
 #include "cotangent/graph/graph.h"
-#include "cotangent/serialization/byte_sink.h"
-#include "cotangent/serialization/byte_source.h"
+#include "cotangent/serialization/files/byte_sink.h"
+#include "cotangent/serialization/files/byte_source.h"
 
 namespace cotangent::ctg {
 

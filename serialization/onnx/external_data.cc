@@ -6,7 +6,7 @@
 
 #include "absl/strings/numbers.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/byte_source.h"
+#include "cotangent/serialization/files/byte_source.h"
 
 namespace cotangent::onnx {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/layout.h"
-#include "cotangent/serialization/byte_sink.h"
+#include "cotangent/serialization/files/byte_sink.h"
 #include "cotangent/serialization/onnx/external_data.h"
 #include "google/protobuf/io/coded_stream.h"
 

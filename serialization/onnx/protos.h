@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "cotangent/core/ndarray.h"
-#include "cotangent/serialization/byte_source.h"
+#include "cotangent/serialization/files/byte_source.h"
 #include "cotangent/serialization/onnx/element_types.h"
 
 namespace cotangent::onnx {

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "cotangent/graph/graph.h"
-#include "cotangent/serialization/byte_source.h"
+#include "cotangent/serialization/files/byte_source.h"
 
 namespace cotangent::onnx {
 

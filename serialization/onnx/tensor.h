@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "cotangent/core/ndarray.h"
-#include "cotangent/serialization/byte_sink.h"
-#include "cotangent/serialization/byte_source.h"
+#include "cotangent/serialization/files/byte_sink.h"
+#include "cotangent/serialization/files/byte_source.h"
 
 namespace cotangent::onnx {
 

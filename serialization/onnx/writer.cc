@@ -5,7 +5,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/dim_expression.h"
-#include "cotangent/serialization/atomic_file.h"
+#include "cotangent/graph/weights/weight_store.h"
+#include "cotangent/serialization/files/atomic_file.h"
 #include "cotangent/serialization/onnx/export/exporter.h"
 #include "cotangent/serialization/onnx/import/weights.h"
 #include "cotangent/serialization/onnx/input_annotations.h"
@@ -219,8 +220,8 @@ void SaveOnnx(const Graph& graph, const std::filesystem::path& path,
   if (outputs.empty()) Fail(ErrorCode::kInvalidArgument, "the graph has no outputs to export.");
   const onnx::PlainGraph exported =
       onnx::Export(ir, outputs, /*keep_inputs=*/options.outputs.empty());
-  const std::shared_lock lock(ir.weights_mutex());
-  ir.device_copies().BringAllToHost();
+  const std::shared_lock lock(ir.weights().mutex());
+  ir.weights().device_copies().BringAllToHost();
   onnx::Write(ir, exported, path, options.max_inline_bytes);
 }
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/nd4j/shape_info.h"
+#include "cotangent/serialization/arrays/nd4j/shape_info.h"
 #include "cotangent/serialization/samediff/graph_generated.h"
 
 namespace cotangent::samediff {

@@ -11,11 +11,12 @@
 #include <vector>
 
 #include "cotangent/graph/variable.h"
+#include "cotangent/serialization/importing/flow.h"
 
 namespace cotangent::samediff {
 
 // Variables and nodes refer to each other by their positions in `FileGraph`'s lists.
-inline constexpr int kNone = -1;
+using importing::kNone;
 
 struct FileVariable {
   std::string name;

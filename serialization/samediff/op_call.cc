@@ -4,10 +4,10 @@
 #include <tuple>
 #include <utility>
 
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent::samediff {
 namespace {

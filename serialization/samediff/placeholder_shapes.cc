@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "cotangent/serialization/nd4j/shape_info.h"
-#include "cotangent/serialization/samediff/flow.h"
+#include "cotangent/serialization/arrays/nd4j/shape_info.h"
+#include "cotangent/serialization/importing/flow.h"
 
 namespace cotangent::samediff {
 namespace {
@@ -64,7 +64,7 @@ bool KeepsRank(const FileNode& node) {
   static const auto& kElementwise = *new std::set<std::string_view>{
       "identity", "cast", "add",     "subtract", "multiply", "divide",
       "relu",     "tanh", "sigmoid", "biasadd",  "dropout"};
-  return Steers(node.op) || kElementwise.contains(node.op) || node.scalar ||
+  return importing::Steers(node.op) || kElementwise.contains(node.op) || node.scalar ||
          node.op.starts_with("Transform");
 }
 

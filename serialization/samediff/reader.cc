@@ -40,7 +40,7 @@ FileGraph ReadFileGraph(ByteSource& source) {
 
 // The graph's own list comes first, then that of its configuration, then its only output.
 void SetLosses(Graph& graph, std::vector<std::string> names) {
-  const std::optional<TrainingConfig>& config = graph.ir().training;
+  const std::optional<TrainingConfig>& config = graph.ir().record().training;
   if (names.empty() && config) {
     for (const auto& [path, value] : config->settings) {
       const auto* name = std::get_if<std::string>(&value);
@@ -66,7 +66,7 @@ void SetUpdaterState(Graph& graph, const UpdaterStates& states) {
         Fail(ErrorCode::kCorruptData, "the updater's state ", Quoted(key), " is ", TypeOf(array),
              ", but ", weight, ".");
       }
-      graph.ir().updater_state(weight.id())[graph.ir().training->updater + "/" + key] =
+      graph.ir().updater_state(weight.id())[graph.ir().record().training->updater + "/" + key] =
           array.Reshape(shape).Cast(dtype).Contiguous();
     }
   }
@@ -86,7 +86,7 @@ Graph Read(ByteSource& source) {
 
   Graph graph = Import(std::move(file));
   if (!config.empty()) {
-    graph.ir().training = ParseTrainingConfig(config);
+    graph.ir().record().training = ParseTrainingConfig(config);
     SetUpdaterState(graph, states);
   }
   SetLosses(graph, std::move(losses));

@@ -4,7 +4,7 @@
 #define COTANGENT_SERIALIZATION_SAMEDIFF_READER_H_
 
 #include "cotangent/graph/graph.h"
-#include "cotangent/serialization/byte_source.h"
+#include "cotangent/serialization/files/byte_source.h"
 
 namespace cotangent::samediff {
 

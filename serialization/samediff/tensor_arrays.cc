@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "cotangent/core/message.h"
+#include "cotangent/ops/arrays/sources.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/serialization/samediff/flow.h"
+#include "cotangent/serialization/importing/flow.h"
 
 namespace cotangent::samediff {
 namespace {
@@ -49,7 +49,8 @@ std::vector<Origin> TraceArrays(const FileGraph& file) {
   for (int id = 0; id < std::ssize(file.nodes); ++id) {
     const FileNode& node = file.nodes[id];
     if (node.op == "create_list") mark(node, {id});
-    if (node.inputs.empty() || !(Steers(node.op) || node.op == "identity" || Writes(node)))
+    if (node.inputs.empty() ||
+        !(importing::Steers(node.op) || node.op == "identity" || Writes(node)))
       continue;
     carriers[node.inputs.front()].push_back(id);
     if (node.op == "merge") carriers[node.inputs.back()].push_back(id);

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "cotangent/core/ndarray.h"
-#include "cotangent/serialization/byte_source.h"
+#include "cotangent/serialization/files/byte_source.h"
 
 namespace cotangent_tensorboard {
 class Event;

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "cotangent/serialization/byte_source.h"
+#include "cotangent/serialization/files/byte_source.h"
 
 namespace cotangent {
 

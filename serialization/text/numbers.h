@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cotangent/core/ndarray.h"
-#include "cotangent/serialization/checked_cast.h"
+#include "cotangent/serialization/arrays/checked_cast.h"
 
 namespace cotangent {
 

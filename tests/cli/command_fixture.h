@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "cotangent/serialization/array_file.h"
+#include "cotangent/serialization/arrays/array_file.h"
 #include "cotangent/tests/cli/program_fixture.h"
 #include "gmock/gmock.h"
 

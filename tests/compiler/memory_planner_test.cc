@@ -1,4 +1,4 @@
-#include "cotangent/compiler/memory_planner.h"
+#include "cotangent/compiler/plan/memory_planner.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "cotangent/compiler/step_order.h"
+#include "cotangent/compiler/plan/step_order.h"
 
 #include <gmock/gmock.h>
 

@@ -8,6 +8,7 @@
 
 #include "cotangent/cotangent.h"
 #include "cotangent/executors/cpu/cpu_backend.h"
+#include "cotangent/executors/runtime/graph_runner.h"
 
 namespace cotangent {
 namespace {
@@ -19,15 +20,13 @@ struct Memory {
 
 class RandomGraphTest : public ::testing::TestWithParam<Memory> {
  protected:
-  void SetUp() override {
-    CpuPlanOptions() = {.unshared = GetParam().unshared, .poisoned = GetParam().poisoned};
-  }
-  void TearDown() override { CpuPlanOptions() = {}; }
-
   // The tolerance is a share of the largest element, or of 1.
   static void ExpectTheReferencesValues(Graph& graph, const std::vector<SDVariable>& outputs,
                                         double tolerance) {
-    const std::vector<NDArray> actual = Session(graph).Eval({}, outputs);
+    const std::unique_ptr<Backend> backend =
+        MakeCpuBackend({}, {.unshared = GetParam().unshared, .poisoned = GetParam().poisoned});
+    const std::vector<NDArray> actual =
+        GraphRunner(*backend, graph.ir().shared_from_this(), IdsOf(outputs)).Run({});
     const std::vector<NDArray> expected =
         Session(graph, {.device = Device::kReference}).Eval({}, outputs);
     for (size_t i = 0; i < outputs.size(); ++i) {

@@ -5,7 +5,7 @@
 #include "cotangent/core/compare.h"
 #include "cotangent/core/message.h"
 #include "cotangent/examples/dataset.h"
-#include "cotangent/serialization/array_file.h"
+#include "cotangent/serialization/arrays/array_file.h"
 #include "cotangent/serialization/ctg/contents.h"
 #include "cotangent/serialization/file_format.h"
 #include "cotangent/serialization/model_file.h"
@@ -26,7 +26,7 @@ fs::path Written(const fs::path& file, std::string_view bytes) {
 void Use(Graph graph) {
   graph.Summary();
   Serialize(graph);
-  if (!graph.ir().training) return;
+  if (!graph.ir().record().training) return;
   RunRecord(graph).Epochs();
   const Trainer trainer(graph);
 }

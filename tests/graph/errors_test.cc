@@ -27,7 +27,7 @@ class GraphErrorsTest : public testing::Test {
     EXPECT_THROW(mistake(), Error);
     EXPECT_EQ(graph.Summary(), before);
     EXPECT_EQ(graph.ir().names().All().size(), names);
-    EXPECT_TRUE(graph.ir().state_updates.empty());
+    EXPECT_TRUE(graph.ir().record().state_updates.empty());
     Verify(graph.ir());
   }
 

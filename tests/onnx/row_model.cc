@@ -4,14 +4,15 @@
 #include <cctype>
 
 #include "cotangent/autodiff/gradients.h"
+#include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
+#include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/random_state.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/nn/activations/derivatives.h"
 #include "cotangent/ops/nn/attention.h"
 #include "cotangent/tests/support/everywhere.h"

@@ -4,17 +4,17 @@
 #include <cmath>
 
 #include "cotangent/core/error.h"
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/linalg/determinant.h"
 #include "cotangent/ops/linalg/eigen.h"
 #include "cotangent/ops/linalg/einsum.h"
 #include "cotangent/ops/linalg/factorizations.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/linalg/products.h"
 #include "cotangent/ops/linalg/solvers.h"
-#include "cotangent/ops/matmul.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/tests/support/everywhere.h"
 #include "cotangent/validation/op_validation.h"
 

@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "cotangent/ops/slicing.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/tests/support/everywhere.h"
 
 namespace cotangent {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cotangent/graph/op_descriptor.h"
-#include "cotangent/ops/slicing.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/tests/support/errors.h"
 #include "cotangent/tests/support/everywhere.h"
 

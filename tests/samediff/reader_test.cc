@@ -4,7 +4,7 @@
 
 #include "cotangent/core/compare.h"
 #include "cotangent/executors/session.h"
-#include "cotangent/serialization/array_file.h"
+#include "cotangent/serialization/arrays/array_file.h"
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/tests/samediff/graph_file.h"
 #include "cotangent/tests/serialization/file_fixture.h"

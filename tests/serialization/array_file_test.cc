@@ -1,4 +1,4 @@
-#include "cotangent/serialization/array_file.h"
+#include "cotangent/serialization/arrays/array_file.h"
 
 #include "cotangent/core/compare.h"
 #include "cotangent/core/message.h"

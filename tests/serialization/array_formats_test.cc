@@ -4,8 +4,8 @@
 #include <string>
 
 #include "cotangent/core/compare.h"
-#include "cotangent/serialization/array_file.h"
-#include "cotangent/serialization/checked_cast.h"
+#include "cotangent/serialization/arrays/array_file.h"
+#include "cotangent/serialization/arrays/checked_cast.h"
 #include "cotangent/tests/serialization/file_fixture.h"
 #include "cotangent/tests/support/errors.h"
 #include "gmock/gmock.h"

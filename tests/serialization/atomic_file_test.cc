@@ -7,7 +7,7 @@
 #include <csignal>
 #include <iterator>
 
-#include "cotangent/serialization/array_file.h"
+#include "cotangent/serialization/arrays/array_file.h"
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/tests/serialization/file_fixture.h"
 #include "gmock/gmock.h"

@@ -5,10 +5,10 @@
 #include <string>
 
 #include "absl/crc/crc32c.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/control_flow.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/control/control_flow.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/serialization/ctg/contents.h"
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/tests/serialization/file_fixture.h"

@@ -1,11 +1,11 @@
-#include "cotangent/serialization/csv/csv.h"
+#include "cotangent/serialization/arrays/csv/csv.h"
 
 #include <limits>
 #include <string>
 
 #include "cotangent/core/compare.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/array_file.h"
+#include "cotangent/serialization/arrays/array_file.h"
 #include "cotangent/tests/serialization/file_fixture.h"
 #include "gmock/gmock.h"
 

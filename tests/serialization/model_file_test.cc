@@ -9,16 +9,16 @@
 #include "cotangent/autodiff/gradients.h"
 #include "cotangent/core/compare.h"
 #include "cotangent/graph/passes/verifier.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/control_flow.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/control/control_flow.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/convolution.h"
 #include "cotangent/ops/nn/pooling.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/tests/serialization/file_fixture.h"
 #include "cotangent/tests/support/errors.h"
 #include "cotangent/training/trainer.h"
@@ -96,8 +96,10 @@ TEST_F(ModelFileTest, AdamGoesOnWhereItStopped) {
   EXPECT_NEAR(w.value().Item(), -0.1, 1e-7);
 
   Graph loaded = Reloaded(graph);
-  EXPECT_EQ(std::get<double>(loaded.ir().training->settings.at("updater/learning_rate")), 0.1);
-  EXPECT_TRUE(Identical(loaded.ir().training->settings, graph.ir().training->settings));
+  EXPECT_EQ(std::get<double>(loaded.ir().record().training->settings.at("updater/learning_rate")),
+            0.1);
+  EXPECT_TRUE(
+      Identical(loaded.ir().record().training->settings, graph.ir().record().training->settings));
   EXPECT_EQ(step(loaded, -1), 2);
   EXPECT_NEAR(loaded.Get("w").value().Item(), -0.0947368, 1e-7);
 }
@@ -200,7 +202,8 @@ TEST_F(ModelFileTest, SavesBetweenTheStepsOfAnotherThread) {
   });
   do {
     const Graph snapshot = Deserialize(Serialize(graph));
-    const NDArray expected = NDArray::Full({4096}, -snapshot.ir().training->steps_taken.Item());
+    const NDArray expected =
+        NDArray::Full({4096}, -snapshot.ir().record().training->steps_taken.Item());
     ASSERT_TRUE(AllClose(snapshot.Get("a").value(), expected));
     ASSERT_TRUE(AllClose(snapshot.Get("b").value(), expected));
   } while (!done);

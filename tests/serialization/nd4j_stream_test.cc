@@ -6,8 +6,8 @@
 
 #include "cotangent/core/compare.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/array_file.h"
-#include "cotangent/serialization/nd4j/shape_info.h"
+#include "cotangent/serialization/arrays/array_file.h"
+#include "cotangent/serialization/arrays/nd4j/shape_info.h"
 #include "cotangent/tests/serialization/file_fixture.h"
 #include "cotangent/tests/support/errors.h"
 #include "gmock/gmock.h"

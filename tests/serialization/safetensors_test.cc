@@ -1,7 +1,7 @@
 #include <string>
 
 #include "cotangent/core/compare.h"
-#include "cotangent/serialization/array_file.h"
+#include "cotangent/serialization/arrays/array_file.h"
 #include "cotangent/tests/serialization/file_fixture.h"
 #include "gmock/gmock.h"
 

@@ -3,8 +3,8 @@
 
 #include "cotangent/core/compare.h"
 #include "cotangent/executors/session.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/serialization/array_file.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/serialization/arrays/array_file.h"
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/tests/serialization/file_fixture.h"
 

@@ -1,4 +1,4 @@
-#include "cotangent/serialization/text_file.h"
+#include "cotangent/serialization/arrays/text_file.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

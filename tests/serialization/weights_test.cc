@@ -1,9 +1,9 @@
 #include "cotangent/serialization/weights.h"
 
 #include "cotangent/core/compare.h"
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/random/dropout.h"
-#include "cotangent/serialization/array_file.h"
+#include "cotangent/serialization/arrays/array_file.h"
 #include "cotangent/tests/serialization/file_fixture.h"
 #include "gmock/gmock.h"
 

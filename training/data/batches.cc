@@ -9,9 +9,9 @@
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
 #include "cotangent/core/philox.h"
-#include "cotangent/executors/graph_runner.h"
+#include "cotangent/executors/runtime/graph_runner.h"
 #include "cotangent/graph/ir.h"
-#include "cotangent/serialization/checked_cast.h"
+#include "cotangent/serialization/arrays/checked_cast.h"
 
 namespace cotangent {
 namespace {

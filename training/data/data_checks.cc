@@ -6,8 +6,9 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/dependencies.h"
-#include "cotangent/serialization/file_mapping.h"
+#include "cotangent/serialization/files/file_mapping.h"
 #include "cotangent/training/data/find_element.h"
 #include "cotangent/training/step/fields.h"
 
@@ -24,29 +25,26 @@ struct Demand {
 };
 
 std::optional<Demand> RangeFor(const NodeView& op) {
-  if (op.descriptor().name == "softmax_cross_entropy" && op.input().dim(-1).is_constant()) {
+  if (op.Is(ops::kSoftmaxCrossEntropy) && op.input().dim(-1).is_constant()) {
     const Dims& ignored = op.Get<Dims>("ignored_labels");
     if (!std::ranges::all_of(ignored, &Dim::is_constant)) return std::nullopt;
     return Demand{"label", 0, op.input().dim(-1).value() - 1.0, ToShape(ignored)};
   }
-  if (op.descriptor().name == "gather") {
+  if (op.Is(ops::kGather)) {
     const Dim& size = op.input().dim(op.Get<int64_t>("axis"));
     if (size.is_constant()) return Demand{"index", -1.0 * size.value(), size.value() - 1.0};
   }
-  for (const char* name : {"sigmoid_cross_entropy", "log_loss", "hinge_loss"}) {
-    if (op.descriptor().name == name) return Demand{"label", 0, 1, {}, false};
-  }
-  if (op.descriptor().name == "dense_softmax_cross_entropy")
-    return Demand{"label", 0, kUnbounded, {}, false};
+  if (op.IsOneOf({ops::kSigmoidCrossEntropy, ops::kLogLoss, ops::kHingeLoss}))
+    return Demand{"label", 0, 1, {}, false};
+  if (op.Is(ops::kDenseSoftmaxCrossEntropy)) return Demand{"label", 0, kUnbounded, {}, false};
   return std::nullopt;
 }
 
 // Looks through ops that keep every element as it is.
 SDVariable SourceOf(SDVariable x) {
-  static constexpr std::array<std::string_view, 6> kKeeping = {
-      "identity", "reshape", "squeeze", "expand_dims", "flatten", "transpose"};
-  while (std::ranges::count(kKeeping, x.op()) > 0 ||
-         (x.op() == "cast" && x.dtype() == DataType::kInt64 &&
+  while (IsOneOf(x.op(), {ops::kIdentity, ops::kReshape, ops::kSqueeze, ops::kExpandDims,
+                          ops::kFlatten, ops::kTranspose}) ||
+         (x.op() == ops::kCast && x.dtype() == DataType::kInt64 &&
           IsInteger(x.inputs().front().dtype()))) {
     x = x.inputs().front();
   }
@@ -68,7 +66,7 @@ void CheckRange(const std::string& name, const NDArray& array, const Demand& ran
 
 void CheckIndices(const Graph& graph, const NamedArrays& arrays) {
   const Ir& ir = graph.ir();
-  for (const NodeId id : NodesBehind(ir, ir.losses)) {
+  for (const NodeId id : NodesBehind(ir, ir.record().losses)) {
     const NodeView op(ir, ir.node(id));
     const std::optional<Demand> range = RangeFor(op);
     const auto array = range ? arrays.find(SourceOf(op.input(1)).name()) : arrays.end();

@@ -4,8 +4,8 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/string_table.h"
-#include "cotangent/serialization/file_mapping.h"
-#include "cotangent/serialization/numpy/npy.h"
+#include "cotangent/serialization/arrays/numpy/npy.h"
+#include "cotangent/serialization/files/file_mapping.h"
 
 namespace cotangent {
 namespace {

@@ -6,7 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/atomic_file.h"
+#include "cotangent/serialization/files/atomic_file.h"
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/training/fit/fingerprints.h"
 #include "cotangent/training/step/fields.h"

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <set>
 
-#include "cotangent/serialization/write_lock.h"
+#include "cotangent/serialization/files/write_lock.h"
 #include "cotangent/training/fit.h"
 
 namespace cotangent {

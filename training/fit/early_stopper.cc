@@ -7,7 +7,7 @@
 
 #include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/byte_sink.h"
+#include "cotangent/serialization/files/byte_sink.h"
 #include "cotangent/training/fit/fingerprints.h"
 #include "cotangent/training/step/fields.h"
 

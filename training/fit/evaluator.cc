@@ -23,7 +23,7 @@ const NDArray* Find(const std::string& name, std::initializer_list<const NamedAr
 
 bool FeedsTheLosses(const Ir& ir, const Feeds& feeds) {
   return std::ranges::all_of(
-      OuterValues(ir, NodesBehind(ir, ir.losses), ir.losses), [&](ValueId id) {
+      OuterValues(ir, NodesBehind(ir, ir.record().losses), ir.record().losses), [&](ValueId id) {
         return ir.value(id).kind != VariableKind::kPlaceholder || feeds.contains(ir.value(id).name);
       });
 }

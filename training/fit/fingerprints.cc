@@ -7,9 +7,9 @@
 
 #include "absl/crc/crc32c.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/byte_sink.h"
 #include "cotangent/serialization/ctg/format.h"
-#include "cotangent/serialization/file_mapping.h"
+#include "cotangent/serialization/files/byte_sink.h"
+#include "cotangent/serialization/files/file_mapping.h"
 
 namespace cotangent {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "cotangent/serialization/atomic_file.h"
+#include "cotangent/serialization/files/atomic_file.h"
 #include "cotangent/training/step/fields.h"
 
 namespace cotangent {

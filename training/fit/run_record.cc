@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
+#include "cotangent/graph/weights/weight_store.h"
 
 namespace cotangent {
 namespace {
@@ -33,13 +34,13 @@ int64_t LengthOf(const std::map<std::string, NDArray>& items, const std::string&
 
 Variables ChangedByTraining(const Graph& graph) {
   Variables variables = graph.TrainableVariables();
-  for (const StateUpdate& update : graph.ir().FinalUpdates())
+  for (const StateUpdate& update : graph.ir().record().FinalUpdates())
     variables.push_back(graph.ir().Handle(update.variable));
   return variables;
 }
 
 std::optional<NDArray> RunRecord::Find(const std::string& name, const TensorType& type) const {
-  const std::shared_lock lock(ir_.weights_mutex());
+  const std::shared_lock lock(ir_.weights().mutex());
   const auto item = items().find(name);
   if (item == items().end()) return std::nullopt;
   if (TypeOf(item->second) != type) Damaged(name);
@@ -48,7 +49,7 @@ std::optional<NDArray> RunRecord::Find(const std::string& name, const TensorType
 
 void RunRecord::Put(const std::string& name, const NDArray& array) {
   const Workspace::Pause on_the_heap;
-  const std::unique_lock lock(ir_.weights_mutex());
+  const std::unique_lock lock(ir_.weights().mutex());
   items()[name] = array.Dup();
 }
 
@@ -59,7 +60,7 @@ std::optional<int64_t> RunRecord::Count(const std::string& name) const {
 }
 
 std::vector<std::string> RunRecord::NamesUnder(std::string_view prefix) const {
-  const std::shared_lock lock(ir_.weights_mutex());
+  const std::shared_lock lock(ir_.weights().mutex());
   std::vector<std::string> names;
   for (const auto& [name, array] : items()) {
     if (name.starts_with(prefix)) names.push_back(name.substr(prefix.size()));
@@ -68,12 +69,12 @@ std::vector<std::string> RunRecord::NamesUnder(std::string_view prefix) const {
 }
 
 void RunRecord::EraseAll(std::string_view prefix) {
-  const std::unique_lock lock(ir_.weights_mutex());
+  const std::unique_lock lock(ir_.weights().mutex());
   std::erase_if(items(), [&](const auto& item) { return item.first.starts_with(prefix); });
 }
 
 void RunRecord::EraseRun(bool keeps_early_stopping) {
-  const std::unique_lock lock(ir_.weights_mutex());
+  const std::unique_lock lock(ir_.weights().mutex());
   std::erase_if(items(), [&](const auto& item) {
     return item.first.starts_with("run/") &&
            !(keeps_early_stopping && item.first.starts_with(kEarlyStoppingItems));
@@ -81,7 +82,7 @@ void RunRecord::EraseRun(bool keeps_early_stopping) {
 }
 
 std::vector<Figures> RunRecord::Epochs() const {
-  const std::shared_lock lock(ir_.weights_mutex());
+  const std::shared_lock lock(ir_.weights().mutex());
   std::vector<Figures> epochs(LengthOf(items(), kEveryEpoch));
   for (const auto& [name, table] : items()) {
     std::string_view figure = name;
@@ -97,7 +98,7 @@ std::vector<Figures> RunRecord::Epochs() const {
 
 void RunRecord::AddEpoch(const Figures& figures) {
   const Workspace::Pause on_the_heap;
-  const std::unique_lock lock(ir_.weights_mutex());
+  const std::unique_lock lock(ir_.weights().mutex());
   const int64_t index = LengthOf(items(), kEveryEpoch);
   for (const auto& [figure, value] : figures) {
     const std::string name = Text(kHistory, figure);
@@ -116,19 +117,19 @@ void RunRecord::AddEpoch(const Figures& figures) {
 RecordRollback::RecordRollback(const Trainer& trainer)
     : trainer_(trainer), exceptions_(std::uncaught_exceptions()) {
   const Ir& ir = trainer.graph().ir();
-  const Ir::RecordLock lock(ir);
-  losses_ = ir.losses;
-  training_ = ir.training;
+  const RecordLock lock(ir.weights());
+  losses_ = ir.record().losses;
+  training_ = ir.record().training;
 }
 
 RecordRollback::~RecordRollback() {
   if (std::uncaught_exceptions() == exceptions_ || !training_) return;
   Ir& ir = trainer_.graph().ir();
-  const Ir::RecordLock one_change(ir);
-  if (ir.training->updater == training_->updater || trainer_.steps_taken() > 0) return;
-  const std::unique_lock lock(ir.weights_mutex());
-  ir.losses = std::move(losses_);
-  ir.training = std::move(training_);
+  const RecordLock one_change(ir.weights());
+  if (ir.record().training->updater == training_->updater || trainer_.steps_taken() > 0) return;
+  const std::unique_lock lock(ir.weights().mutex());
+  ir.record().losses = std::move(losses_);
+  ir.record().training = std::move(training_);
 }
 
 }  // namespace cotangent

@@ -52,7 +52,7 @@ class RunRecord {
   void AddEpoch(const Figures& figures);
 
  private:
-  std::map<std::string, NDArray>& items() const { return ir_.training->progress; }
+  std::map<std::string, NDArray>& items() const { return ir_.record().training->progress; }
 
   Ir& ir_;
   // An item of the history is the first rows of its buffer here, which grows by doubling.

@@ -18,7 +18,7 @@ constexpr const char* kIdentity = "run/identity";
 constexpr const char* kStopped = "run/stopped";
 
 bool IsUnfinished(const Graph& graph) {
-  if (!graph.ir().training) return false;
+  if (!graph.ir().record().training) return false;
   const RunRecord record(graph);
   return record.Count("run/last_epoch") && !record.Get<bool>(kStopped);
 }
@@ -43,7 +43,7 @@ RunStart FindStart(const Trainer& trainer, uint64_t fingerprint, const Checkpoin
 
   // The graph may be that checkpoint itself, perhaps with new settings, or an earlier one of its
   // run.
-  const double steps = ReadCounter(found->ir(), found->ir().training->steps_taken);
+  const double steps = ReadCounter(found->ir(), found->ir().record().training->steps_taken);
   if (FingerprintOfVariables(*found) == FingerprintOfVariables(trainer.graph()))
     return {identity.value_or(fingerprint)};
   if (own && own == identity) return {trainer.steps_taken() >= steps ? *own : fingerprint};

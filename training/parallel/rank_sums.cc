@@ -6,12 +6,12 @@
 #include <algorithm>
 
 #include "cotangent/graph/passes/cloner.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
@@ -46,11 +46,11 @@ struct Bucket {
   }
 };
 
-NodeId ProducerOf(const SDVariable& x) { return x.ir().value(x.id()).producer; }
+NodeId ProducerIdOf(const SDVariable& x) { return x.ir().value(x.id()).producer; }
 
 // In the order in which the gradients are ready.
 std::vector<Bucket> BucketsOf(std::vector<BatchSums::Gradient>& gradients, int64_t bytes) {
-  std::ranges::stable_sort(gradients, {}, [](const auto& g) { return ProducerOf(g.value); });
+  std::ranges::stable_sort(gradients, {}, [](const auto& g) { return ProducerIdOf(g.value); });
   std::vector<Bucket> buckets;
   for (BatchSums::Gradient& g : gradients) {
     const DataType dtype = std::max(g.value.dtype(), DataType::kFloat32);
@@ -77,7 +77,7 @@ std::vector<TensorType> SumOverRanks(BatchSums& sums, Variables& statistics, Nod
   SDVariable token = first_token;
   auto next = nodes.begin();
   for (int64_t i = 0; i < std::ssize(buckets); ++i) {
-    const auto end = std::upper_bound(next, nodes.end(), ProducerOf(*buckets[i].members.back()));
+    const auto end = std::upper_bound(next, nodes.end(), ProducerIdOf(*buckets[i].members.back()));
     cloner.CloneNodes({std::exchange(next, end), end});
     for (SDVariable* g : buckets[i].members) *g = ir.Handle(cloner.Lookup(g->id()));
     token = exchange.Send(i, buckets[i].Packed(), buckets[i].factor, token);

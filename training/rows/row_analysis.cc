@@ -6,12 +6,13 @@
 
 #include "cotangent/autodiff/reverse.h"
 #include "cotangent/autodiff/value_facts.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/reduction_rules.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
@@ -25,12 +26,13 @@ bool HasOneElement(const SDVariable& x) {
 }
 
 bool IsProduct(std::string_view op) {
-  return IsOneOf(op, {"mul", "chain_mul", "cotangent_mul", "matmul", "div"});
+  return IsOneOf(op, {ops::kMul, ops::kChainMul, ops::kCotangentMul, ops::kMatmul, ops::kDiv});
 }
 
 bool OnlyRearranges(std::string_view op) {
-  return IsOneOf(op, {"identity", "reshape", "ensure_shape", "squeeze", "expand_dims", "flatten",
-                      "transpose", "broadcast_to", "check", "sum", "sum_to"});
+  return IsOneOf(
+      op, {ops::kIdentity, ops::kReshape, ops::kEnsureShape, ops::kSqueeze, ops::kExpandDims,
+           ops::kFlatten, ops::kTranspose, ops::kBroadcastTo, ops::kCheck, ops::kSum, ops::kSumTo});
 }
 
 // An importer may keep a number as a variable that is not trained.
@@ -44,9 +46,10 @@ std::optional<double> NumberIn(SDVariable x) {
 // In its first input.
 bool IsLinear(const NodeView& op) {
   const std::string& name = op.descriptor().name;
-  if (name == "cast")
+  if (op.Is(ops::kCast))
     return IsFloat(op.output().dtype()) || op.output().dtype() == DataType::kInt64;
-  return OnlyRearranges(name) || IsOneOf(name, {"neg", "stop_gradient", "slice", "gather"});
+  return OnlyRearranges(name) ||
+         op.IsOneOf({ops::kNeg, ops::kStopGradient, ops::kSlice, ops::kGather});
 }
 
 bool AreDividedAlike(const RowRole& a, const RowRole& b) {
@@ -69,7 +72,7 @@ Dim Essential(const Dim& count) {
 
 // A norm's own is scaled by the greatest element, which hides that it is the root of a sum.
 Variables PlainDecomposition(const NodeView& op) {
-  const double p = op.descriptor().name == "norm" ? op.Get<double>("p") : 0;
+  const double p = op.Is(ops::kNorm) ? op.Get<double>("p") : 0;
   if (!(p > 0 && std::isfinite(p))) return Decompose(op, op.inputs());
   const SDVariable x = Cast(op.input(), std::max(op.input().dtype(), DataType::kFloat32));
   const SDVariable sum =
@@ -139,7 +142,7 @@ void RowAnalysis::Visit(const NodeView& op) {
     RowRole role;
     if (keeps_rows(output)) {
       role = OfRowwiseOp(op);
-    } else if (op.descriptor().name == "dim_values" && CountsRows(op.Get<Dims>("dims"))) {
+    } else if (op.Is(ops::kDimValues) && CountsRows(op.Get<Dims>("dims"))) {
       const Dims& sizes = op.Get<Dims>("dims");
       role = sizes.size() == 1 ? RowRole{kSum, Essential(sizes.front())} : Guess();
     } else if (!is_fixed) {
@@ -150,12 +153,12 @@ void RowAnalysis::Visit(const NodeView& op) {
 }
 
 bool RowAnalysis::VisitDecomposition(const NodeView& op) {
-  const bool is_block = IsOneOf(op.descriptor().name, {"call", "recompute"});
+  const bool is_block = op.IsOneOf({ops::kCall, ops::kRecompute});
   if (!is_block && !(op.descriptor().decompose && op.descriptor().follows_decomposition()))
     return false;
   if (OnlyRearranges(op.descriptor().name)) return false;
   // The number that it divides by is no batch size, whatever it is a multiple of.
-  if (op.descriptor().name == "mean" && Of(op.input()).kind == kSum) return false;
+  if (op.Is(ops::kMean) && Of(op.input()).kind == kSum) return false;
   const NodeId first = ir_.node_count();
   const Variables inputs = op.inputs();
   const auto captures = inputs.begin() + op.node().operand_count;
@@ -201,7 +204,7 @@ bool RowAnalysis::DividesByFixedBatch(const NodeView& op, int scaled) const {
   if (!rows_.is_constant()) return false;
   const std::optional<double> number = NumberIn(op.input(1 - scaled));
   if (!number) return false;
-  const bool divides = op.descriptor().name == "div";
+  const bool divides = op.Is(ops::kDiv);
   if (rows_.value() <= 2 && !(divides && open_decompositions_ > 0)) return false;
   const double multiple = std::abs(divides ? *number : 1 / *number) / rows_.value();
   return multiple > 0.5 && std::abs(multiple - std::round(multiple)) < 1e-6 * multiple;
@@ -214,7 +217,7 @@ RowRole RowAnalysis::OfProduct(const NodeView& op) const {
   RowRole role = Of(op.input(main));
   const SDVariable factor = op.input(1 - main);
   const RowRole& other = Of(factor);
-  const bool divides = op.descriptor().name == "div";
+  const bool divides = op.Is(ops::kDiv);
   const bool is_divisor = divides && main == 0 && other.kind != kFixed && other.kind != kRows &&
                           !other.is_guess && IsFloat(factor.dtype()) && HasOneElement(factor);
   const bool is_statistic = is_divisor || GrowsWithBatch(factor);
@@ -243,12 +246,12 @@ RowRole RowAnalysis::OfRowwiseOp(const NodeView& op) const {
   if (IsProduct(name) && (Of(op.input(0)).kind == kRows || Of(op.input(1)).kind == kRows))
     return OfProduct(op);
   if (IsLinear(op) && Of(op.input()).kind == kRows) return Of(op.input());
-  if (IsOneOf(name, {"add", "sub"}) && Of(op.input(0)).kind == kRows &&
+  if (op.IsOneOf({ops::kAdd, ops::kSub}) && Of(op.input(0)).kind == kRows &&
       Of(op.input(1)).kind == kRows && !Of(op.input(1)).is_guess &&
       AreDividedAlike(Of(op.input(0)), Of(op.input(1)))) {
     return Of(op.input());
   }
-  if (name == "select") {
+  if (op.Is(ops::kSelect)) {
     for (const int kept : {1, 2}) {
       const RowRole& role = Of(op.input(kept));
       if (role.kind == kRows && ConstantOf(op.input(3 - kept)) == 0) return role;
@@ -266,9 +269,8 @@ RowRole RowAnalysis::OfRowwiseOp(const NodeView& op) const {
 }
 
 RowRole RowAnalysis::OfReduction(const NodeView& op, const SDVariable& output) {
-  const std::string& name = op.descriptor().name;
-  if (!IsOneOf(name, {"sum", "sum_to", "matmul"})) return Guess();
-  const RowRole terms = name == "matmul" ? OfProduct(op) : Of(op.input());
+  if (!op.IsOneOf({ops::kSum, ops::kSumTo, ops::kMatmul})) return Guess();
+  const RowRole terms = op.Is(ops::kMatmul) ? OfProduct(op) : Of(op.input());
   if (terms.is_guess) return Guess();
   if (terms.count) return {kMean, terms.count == rows_ ? std::nullopt : terms.count};
   if (!terms.divisor.valid()) return {kSum};
@@ -286,7 +288,7 @@ RowRole RowAnalysis::OfReduction(const NodeView& op, const SDVariable& output) {
 // A sum that is divided by a mean, and then by the fixed batch size, is a quotient of two means.
 std::optional<RowRole> RowAnalysis::OfScaledQuotient(const NodeView& op, int scaled) {
   const SDVariable quotient = Of(op.input(scaled)).definition;
-  if (!quotient.valid() || quotient.op() != "div") return std::nullopt;
+  if (!quotient.valid() || quotient.op() != ops::kDiv) return std::nullopt;
   const Variables sides = quotient.inputs();
   if (Of(sides[0]).kind != kSum || Of(sides[1]).kind != kMean || !DividesByFixedBatch(op, scaled))
     return std::nullopt;
@@ -302,24 +304,24 @@ RowRole RowAnalysis::OfStatistics(const NodeView& op) {
   const RowRole& a = Of(op.input());
   const RowRole& b = op.input_count() > 1 ? Of(op.input(1)) : a;
   const auto is_linear = [](const RowRole& x) { return x.kind == kSum || x.kind == kMean; };
-  const bool adds = name == "add" || name == "sub";
+  const bool adds = op.Is(ops::kAdd) || op.Is(ops::kSub);
 
   const Variables inputs = op.inputs();
   const auto is_like_first = [&](const SDVariable& x) {
     return Of(x).kind == a.kind && Of(x).count == a.count && Of(x).is_guess == a.is_guess;
   };
-  const bool joins_likes = name == "concat" && std::ranges::all_of(inputs, is_like_first);
-  if ((IsLinear(op) || name == "mean" || joins_likes) && is_linear(a)) return a;
+  const bool joins_likes = op.Is(ops::kConcat) && std::ranges::all_of(inputs, is_like_first);
+  if ((IsLinear(op) || op.Is(ops::kMean) || joins_likes) && is_linear(a)) return a;
   if (IsProduct(name)) {
     const int scaled = b.kind == kFixed ? 0 : 1;
     const RowRole& x = Of(op.input(scaled));
-    if (Of(op.input(1 - scaled)).kind == kFixed && (name != "div" || scaled == 0)) {
+    if (Of(op.input(1 - scaled)).kind == kFixed && (!op.Is(ops::kDiv) || scaled == 0)) {
       if (is_linear(x))
         return x.kind == kSum && DividesByFixedBatch(op, scaled) ? RowRole{kMean} : x;
       if (const std::optional<RowRole> role = OfScaledQuotient(op, scaled)) return *role;
     }
   }
-  if (name == "div" && a.kind == kSum && b.kind == kSum && b.count)
+  if (op.Is(ops::kDiv) && a.kind == kSum && b.kind == kSum && b.count)
     return {kMean, b.count == rows_ ? std::nullopt : b.count};
   if (adds && a.kind == kSum && b.kind == kSum) return {kSum};
   if (adds && a.kind == kMean && (b.kind == kFixed || (b.kind == kMean && AreDividedAlike(a, b))))
@@ -331,7 +333,7 @@ RowRole RowAnalysis::OfStatistics(const NodeView& op) {
   const bool can_be_redone = !op.descriptor().kernel && op.node().regions.empty() &&
                              op.output_count() == 1 && has_known_shape(op.output()) &&
                              std::ranges::all_of(inputs, has_known_shape);
-  if (!can_be_redone || (std::ranges::any_of(inputs, is_guess) && !adds && name != "concat"))
+  if (!can_be_redone || (std::ranges::any_of(inputs, is_guess) && !adds && !op.Is(ops::kConcat)))
     return Guess();
   return {.kind = kFormula,
           .has_sum = std::ranges::any_of(inputs, [&](auto& x) { return GrowsWithBatch(x); }),

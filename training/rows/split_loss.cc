@@ -5,16 +5,17 @@
 
 #include "cotangent/autodiff/reverse.h"
 #include "cotangent/autodiff/value_facts.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/slicing.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
@@ -160,8 +161,7 @@ SDVariable SplitLoss::Merged(const SDVariable& x, const RowAnalysis& analysis) {
     if (role.kind == kFormula) {
       const NodeView op = *ProducerOf(role.definition);
       // A model's own check is for a batch, and is made on each.
-      merged = IsOneOf(op.descriptor().name, {"cast", "check"}) ? inputs.front()
-                                                                : Reapply(op, inputs).front();
+      merged = op.IsOneOf({ops::kCast, ops::kCheck}) ? inputs.front() : Reapply(op, inputs).front();
     } else if (role.kind == kFixed && IsStill(next)) {
       merged = next;
     } else {

@@ -1,10 +1,10 @@
 #include "cotangent/training/step/accumulation.h"
 
 #include "cotangent/core/message.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/training/step/counters.h"
 
 namespace cotangent {

@@ -6,6 +6,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
+#include "cotangent/graph/weights/weight_store.h"
 
 namespace cotangent {
 namespace {
@@ -17,11 +18,11 @@ constexpr const char* kLossScale = "loss_scale";
 Counters CountersFor(const Ir& graph, std::string_view updater) {
   const Workspace::Pause on_the_heap;
   Counters counters = {NDArray::Scalar(0.0), NDArray::Scalar(0.0), NDArray::Scalar(0x1p16)};
-  if (!graph.training || graph.training->updater != updater) return counters;
-  counters.steps = graph.training->steps_taken;
+  if (!graph.record().training || graph.record().training->updater != updater) return counters;
+  counters.steps = graph.record().training->steps_taken;
   const auto adopt = [&](const char* name, NDArray& counter) {
-    const auto saved = graph.training->progress.find(name);
-    if (saved == graph.training->progress.end()) return;
+    const auto saved = graph.record().training->progress.find(name);
+    if (saved == graph.record().training->progress.end()) return;
     const bool fits = TypeOf(saved->second) == TypeOf(counter);
     if (const double value = fits ? ReadCounter(graph, saved->second) : -1;
         !(value >= 0 && value < 0x1p53)) {
@@ -35,25 +36,25 @@ Counters CountersFor(const Ir& graph, std::string_view updater) {
 }
 
 void RecordTraining(Ir& graph, const TrainingRule& rule, const Counters& counters) {
-  const std::unique_lock lock(graph.weights_mutex());
-  std::optional<TrainingConfig>& config = graph.training;
+  const std::unique_lock lock(graph.weights().mutex());
+  std::optional<TrainingConfig>& config = graph.record().training;
   if (!config || config->steps_taken.raw_data() != counters.steps.raw_data()) {
     if (!config) config.emplace();
     config->steps_taken = counters.steps;
     std::erase_if(config->progress, [](const auto& item) {
       return !item.first.starts_with("data/") && !item.first.starts_with("history/");
     });
-    ++graph.training_revision();
+    ++graph.weights().training_revision();
   }
   config->updater = rule.name;
   config->settings = rule.record;
   config->progress[kEpochsDone] = counters.epochs;
   config->progress[kLossScale] = counters.loss_scale;
-  graph.device_copies().DropUnused();
+  graph.weights().device_copies().DropUnused();
 }
 
 bool HasOtherProgress(const Ir& graph, std::string_view updater) {
-  const std::optional<TrainingConfig>& config = graph.training;
+  const std::optional<TrainingConfig>& config = graph.record().training;
   if (!config || config->updater == updater) return false;
   const auto has_state = [&](ValueId id) { return !graph.value(id).updater_state.empty(); };
   return ReadCounter(graph, config->steps_taken) > 0 ||
@@ -61,10 +62,10 @@ bool HasOtherProgress(const Ir& graph, std::string_view updater) {
 }
 
 void RecordUpdaterState(Ir& graph, const UpdaterState& state) {
-  const std::unique_lock lock(graph.weights_mutex());
+  const std::unique_lock lock(graph.weights().mutex());
   for (const auto& [id, arrays] : state) graph.updater_state(id) = arrays;
-  graph.device_copies().DropUnused();
-  ++graph.training_revision();
+  graph.weights().device_copies().DropUnused();
+  ++graph.weights().training_revision();
 }
 
 void CopyTrainingState(const Graph& from, const Graph& to) {
@@ -88,20 +89,20 @@ void CopyTrainingState(const Graph& from, const Graph& to) {
     state.emplace(x.id(), saved.updater_state);
   }
   RecordUpdaterState(ir, state);
-  const std::unique_lock lock(ir.weights_mutex());
-  ir.training = copy.ir().training;
+  const std::unique_lock lock(ir.weights().mutex());
+  ir.record().training = copy.ir().record().training;
 }
 
 double ReadCounter(const Ir& graph, const NDArray& counter) {
-  const std::shared_lock lock(graph.weights_mutex());
-  graph.device_copies().BringToHost(counter);
+  const std::shared_lock lock(graph.weights().mutex());
+  graph.weights().device_copies().BringToHost(counter);
   return *counter.data<double>();
 }
 
 void WriteCounter(const Ir& graph, const NDArray& counter, double value) {
-  const std::unique_lock lock(graph.weights_mutex());
+  const std::unique_lock lock(graph.weights().mutex());
   *counter.data<double>() = value;
-  graph.device_copies().WrittenOnHost(counter);
+  graph.weights().device_copies().WrittenOnHost(counter);
 }
 
 }  // namespace cotangent

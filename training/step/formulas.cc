@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
 
 namespace cotangent {
 namespace {

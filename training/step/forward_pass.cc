@@ -4,14 +4,16 @@
 #include <set>
 
 #include "cotangent/autodiff/value_facts.h"
+#include "cotangent/compiler/passes/recognize.h"
 #include "cotangent/core/message.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/random_state.h"
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/normalization.h"
-#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/training/step/frozen_norms.h"
 
 namespace cotangent {
@@ -25,28 +27,33 @@ Variables FloatsAs(Variables values, DataType dtype) {
 }
 
 // What is to stand for the outputs of a node of the copy.
-Variables InTraining(const NodeView& op, const ForwardPass::Options& options) {
-  const std::string& name = op.descriptor().name;
-  if (name == "select" && op.input(0).op() == "is_training" &&
+Variables InTraining(const NodeView& op, int rank) {
+  if (op.Is(ops::kSelect) && op.input(0).op() == ops::kIsTraining &&
       op.input(1).type() == op.output().type()) {
     const SDVariable inferred = op.input(2);
-    const bool is_frozen = inferred.op() == "batch_norm" && IsFrozenNorm(*ProducerOf(inferred));
+    const bool is_frozen = inferred.op() == ops::kBatchNorm && IsFrozenNorm(*ProducerOf(inferred));
     return {is_frozen ? inferred : op.input(1)};
   }
-  const DataType dtype = op.output().dtype();
-  const bool narrows =
-      options.compute_type && op.descriptor().multiplies && IsFloat(dtype) && SizeOf(dtype) > 2;
-  const bool reseeds =
-      options.rank > 0 && name == "random_key" && op.input().name() == kRandomState;
-  if (!narrows && !reseeds) return op.outputs();
+  const bool reseeds = rank > 0 && op.Is(ops::kRandomKey) && op.input().name() == kRandomState;
+  if (!reseeds) return op.outputs();
 
   Graph graph(op.ir().shared_from_this());
   const Graph::NameScope scope(graph, Text(op.output().name(), "/in_training"));
   const Ir::ScopedOrigin origin(op.ir(), op.node().location);
-  if (narrows) return FloatsAs(Reapply(op, FloatsAs(op.inputs(), *options.compute_type)), dtype);
   constexpr uint64_t kFarApart = 0x9E3779B97F4A7C15;
-  const NDArray shift = NDArray::From<uint64_t>({2}, {options.rank * kFarApart, 0});
+  const NDArray shift = NDArray::From<uint64_t>({2}, {rank * kFarApart, 0});
   return Reapply(op, {op.input() + Literal(op.ir(), shift)});
+}
+
+// The same, where the ops that multiply do so in `compute_type`.
+Variables InComputeType(const NodeView& op, DataType compute_type) {
+  const DataType dtype = op.output().dtype();
+  if (!op.descriptor().multiplies || !IsFloat(dtype) || SizeOf(dtype) == 2) return op.outputs();
+
+  Graph graph(op.ir().shared_from_this());
+  const Graph::NameScope scope(graph, Text(op.output().name(), "/in_training"));
+  const Ir::ScopedOrigin origin(op.ir(), op.node().location);
+  return FloatsAs(Reapply(op, FloatsAs(op.inputs(), compute_type)), dtype);
 }
 
 // In place of a `batch_norm_training` node that is frozen.
@@ -75,8 +82,8 @@ ForwardPass::ForwardPass(const Graph& original, const Options& options) {
   const auto replace = [&](const Node& node, const Variables& copies) {
     if (copies.empty()) return copies;  // `AsDims` gives symbols alone.
     const NodeView op = *ProducerOf(copies.front());
-    Variables results = InTraining(op, options);
-    if (node.op->name == "batch_norm_training") {
+    Variables results = InTraining(op, options.rank);
+    if (node.op->name == ops::kBatchNormTraining) {
       const SDVariable mean = running(op.ir(), node.outputs[1]);
       const SDVariable variance = running(op.ir(), node.outputs[2]);
       if (mean.valid() && variance.valid()) results[0] = ByRunningStatistics(op, mean, variance);
@@ -85,11 +92,39 @@ ForwardPass::ForwardPass(const Graph& original, const Options& options) {
     return results;
   };
   graph_ = Graph(CloneGraph(original.ir(), {.share_variables = true, .after_node = replace}));
+
+  std::vector<ValueId> results;
+  for (const SDVariable& loss : options.losses) results.push_back(Of(loss).id());
+  if (Recognizer recognizer(graph_.ir(), results); recognizer.HasCandidates()) {
+    Rewrite(std::bind_front(&Recognizer::Visit, &recognizer));
+  }
+  if (options.compute_type) {
+    Rewrite([&](const Node&, Variables copies) {
+      return copies.empty() ? copies : InComputeType(*ProducerOf(copies[0]), *options.compute_type);
+    });
+  }
+
   std::set<std::string> still;
   for (const auto [statistic, variable] : frozen) still.insert(original.ir().value(variable).name);
-  for (const auto [variable, value] : graph_.ir().FinalUpdates()) {
+  for (const auto [variable, value] : graph_.ir().record().FinalUpdates()) {
     if (!still.contains(graph_.ir().value(variable).name)) updates_.push_back({variable, value});
   }
+}
+
+void ForwardPass::Rewrite(const std::function<Variables(const Node&, Variables)>& rewrite) {
+  const Ir& before = graph_.ir();
+  std::unordered_map<ValueId, ValueId> moved;
+  const auto note = [&](const Node& node, Variables copies) {
+    copies = rewrite(node, std::move(copies));
+    for (size_t i = 0; i < copies.size(); ++i) moved[node.outputs[i]] = copies[i].id();
+    return copies;
+  };
+  const std::shared_ptr<Ir> after =
+      CloneGraph(before, {.share_variables = true, .after_node = note});
+  for (auto& [original, copy] : computed_) {
+    copy = moved.contains(copy) ? moved[copy] : after->Find(before.value(copy).name);
+  }
+  graph_ = Graph(after);
 }
 
 SDVariable ForwardPass::Of(const SDVariable& original) const {

@@ -3,6 +3,7 @@
 #ifndef COTANGENT_TRAINING_STEP_FORWARD_PASS_H_
 #define COTANGENT_TRAINING_STEP_FORWARD_PASS_H_
 
+#include <functional>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -14,7 +15,8 @@ namespace cotangent {
 
 // A copy that shares the original's weights. Where the original selects by `IsTraining`, the copy
 // has just the side for training, so that the other needs no gradient. A frozen batch norm has the
-// side for inference.
+// side for inference. Layers that the losses spell out in small ops become fused ops, so that they
+// get fused gradients.
 class ForwardPass {
  public:
   struct Options {
@@ -22,6 +24,8 @@ class ForwardPass {
     std::optional<DataType> compute_type;
     // Each draws other random numbers from the same seed.
     int rank = 0;
+    // What is to be differentiated, as variables of the original.
+    Variables losses;
   };
 
   ForwardPass(const Graph& original, const Options& options);
@@ -33,6 +37,11 @@ class ForwardPass {
   SDVariable Of(const SDVariable& original) const;
 
  private:
+  // Goes on with a copy of `graph_`, in which `rewrite` says what stands for the outputs of each
+  // node.
+  void Rewrite(const std::function<Variables(const Node& original, Variables copies)>& rewrite);
+
+  // From the original's computed values to the copy's.
   std::unordered_map<ValueId, ValueId> computed_;
   Graph graph_;
   std::vector<StateUpdate> updates_;

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/dependencies.h"
 
 namespace cotangent {
@@ -40,16 +41,16 @@ std::map<ValueId, ValueId> FrozenStatistics(const Ir& ir) {
     const std::map<ValueId, bool>& origins = derived.at(from);
     derived[to].insert(origins.begin(), origins.end());
   };
-  for (NodeId id = 0; id < ir.node_count() && !ir.state_updates.empty(); ++id) {
+  for (NodeId id = 0; id < ir.node_count() && !ir.record().state_updates.empty(); ++id) {
     const Node& node = ir.node(id);
-    if (node.op->name == "batch_norm_training") {
+    if (node.op->name == ops::kBatchNormTraining) {
       const Arrays weights = ArraysBehind(ir, node.operands().subspan(1));
       if (weights.any_varies) continue;
       for (const int i : {1, 2}) derived[node.outputs[i]][node.outputs[i]] = weights.any_frozen;
-    } else if (node.op->elementwise || node.op->name == "reshape" ||
-               node.op->name == "ensure_shape") {
+    } else if (node.op->elementwise || node.op->name == ops::kReshape ||
+               node.op->name == ops::kEnsureShape) {
       for (const ValueId input : node.inputs) pass_on(input, node.outputs.front());
-    } else if (node.op->name == "cond" || node.op->name == "recompute") {
+    } else if (node.op->name == ops::kCond || node.op->name == ops::kRecompute) {
       for (const RegionId region : node.regions) {
         for (size_t i = 0; i < node.outputs.size(); ++i)
           pass_on(ir.region(region).results[i], node.outputs[i]);
@@ -57,7 +58,7 @@ std::map<ValueId, ValueId> FrozenStatistics(const Ir& ir) {
     }
   }
   std::map<ValueId, ValueId> frozen;
-  for (const auto [variable, value] : ir.FinalUpdates()) {
+  for (const auto [variable, value] : ir.record().FinalUpdates()) {
     for (const auto [statistic, has_frozen_weights] : derived[value]) {
       if (has_frozen_weights || IsFrozenByUser(ir.value(variable)))
         frozen.emplace(statistic, variable);

@@ -4,12 +4,13 @@
 #include <shared_mutex>
 
 #include "cotangent/core/message.h"
-#include "cotangent/executors/magnitude_check.h"
+#include "cotangent/executors/runtime/magnitude_check.h"
+#include "cotangent/graph/weights/weight_store.h"
 #include "cotangent/kernels/cpu/reduce.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reductions.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {
@@ -107,10 +108,10 @@ GuardedRun Guard::Finish(const Variables& outputs,
 }
 
 bool IsModerate(const Ir& graph, const UpdaterState& state) {
-  const std::shared_lock lock(graph.weights_mutex());
+  const std::shared_lock lock(graph.weights().mutex());
   for (const auto& [weight, arrays] : state) {
     for (const auto& [key, array] : arrays) {
-      graph.device_copies().BringToHost(array);
+      graph.weights().device_copies().BringToHost(array);
       if (!cpu::AllWithin(array.dtype(), array.raw_data(), array.size(), kModerateState))
         return false;
     }

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/training/step/fields.h"
 
 namespace cotangent {

@@ -2,10 +2,10 @@
 
 #include <numbers>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

@@ -7,13 +7,13 @@
 #include "cotangent/autodiff/reverse.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/random_state.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/clipping.h"
-#include "cotangent/ops/reductions.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/clipping.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/training/parallel/rank_sums.h"
 #include "cotangent/training/step/accumulation.h"
 #include "cotangent/training/step/forward_pass.h"
@@ -42,7 +42,8 @@ class StepBuilder {
       : graph_(graph),
         request_(request),
         settings_(request.rule.settings),
-        forward_(graph, {settings_.compute_type, request.exchange ? request.exchange->rank() : 0}),
+        forward_(graph, {settings_.compute_type, request.exchange ? request.exchange->rank() : 0,
+                         request.losses}),
         scope_(forward_.graph(), "training"),
         memory_(ir()),
         steps_(memory_.Hold(request.counters.steps)),

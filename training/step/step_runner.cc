@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "cotangent/executors/run_limits.h"
+#include "cotangent/executors/runtime/run_limits.h"
+#include "cotangent/graph/weights/weight_store.h"
 #include "cotangent/training/step/fields.h"
 
 namespace cotangent {
@@ -38,7 +39,7 @@ StepRunner::Outcome StepRunner::Flush() {
 
 // Ranks hold the same state and see the same sums, so all of them take the same way through this.
 StepRunner::Outcome StepRunner::RunGuarded(const GuardedRun& run, Runners& runners, Call call) {
-  int64_t& revision = model_.training_revision();
+  int64_t& revision = model_.weights().training_revision();
   if (std::exchange(known_at_, revision) != revision)
     is_moderate_ = IsModerate(model_, step_.state);
   if (is_moderate_) {

@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "cotangent/executors/graph_runner.h"
+#include "cotangent/executors/runtime/graph_runner.h"
+#include "cotangent/graph/weights/weight_store.h"
 #include "cotangent/training/step/step_graph.h"
 
 namespace cotangent {
@@ -31,7 +32,7 @@ class StepRunner {
   Outcome Run(const Feeds& batch, std::optional<double> weight);
   Outcome Flush();
   // For when the state has just become the model's, and has not changed in that.
-  void KeepUp() { known_at_ = model_.training_revision(); }
+  void KeepUp() { known_at_ = model_.weights().training_revision(); }
 
   double LearningRate() const { return learning_rate_.Run({}).front().Item(); }
   double Penalty() const { return penalty_.Run({}).front().Item(); }
@@ -57,7 +58,7 @@ class StepRunner {
   GraphRunner learning_rate_;
   GraphRunner penalty_;
 
-  // Whether the screen may be tried, as of that `Ir::training_revision`.
+  // Whether the screen may be tried, as of that `WeightStore::training_revision`.
   bool is_moderate_ = false;
   std::optional<int64_t> known_at_;
 };

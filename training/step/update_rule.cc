@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/training/step/formulas.h"
 #include "cotangent/training/step/guard.h"
 #include "cotangent/training/step/record.h"

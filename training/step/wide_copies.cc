@@ -2,10 +2,11 @@
 
 #include <set>
 
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 
 namespace cotangent {
 namespace {
@@ -26,7 +27,7 @@ std::set<NodeId> ElementwiseNodesBehind(const SDVariable& value) {
     if (id == kNoNode) continue;
     const Node& node = ir.node(id);
     const bool is_elementwise =
-        (node.op->elementwise && !node.op->kernel) || node.op->name == "ensure_shape";
+        (node.op->elementwise && !node.op->kernel) || node.op->name == ops::kEnsureShape;
     if (is_elementwise && nodes.insert(id).second)
       pending.insert(pending.end(), node.inputs.begin(), node.inputs.end());
   }
@@ -53,7 +54,7 @@ SDVariable WideUpdate(StepMemory& memory, const StateUpdate& update) {
     const NodeView op(ir, ir.node(id));
     Variables inputs = cloner.Lookup(op.node().inputs);
     for (SDVariable& x : inputs) x = Widened(x);
-    const bool narrows = op.descriptor().name == "cast" && IsNarrow(op.output());
+    const bool narrows = op.Is(ops::kCast) && IsNarrow(op.output());
     cloner.Map(op.node().outputs,
                narrows ? Variables{Cast(inputs.front(), DataType::kFloat32)} : Reapply(op, inputs));
   }

@@ -1,9 +1,9 @@
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -1,10 +1,10 @@
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/convolution.h"
 #include "cotangent/ops/nn/pooling.h"
 #include "cotangent/ops/nn/window.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -1,11 +1,11 @@
 #include "cotangent/graph/ir.h"
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/control_flow.h"
-#include "cotangent/ops/functions.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/control/control_flow.h"
+#include "cotangent/ops/control/functions.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

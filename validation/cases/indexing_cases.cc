@@ -1,7 +1,7 @@
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/indexing/gather.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

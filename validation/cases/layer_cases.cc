@@ -1,6 +1,7 @@
 // The layers that have tuned kernels, against PyTorch.
 
-#include "cotangent/ops/matmul.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/attention.h"
 #include "cotangent/ops/nn/convolution.h"
@@ -21,8 +22,7 @@ void AddLayerCases(CaseTable& table) {
   table.Add("convolution", "the primitive itself", {"[[[1, 2, 3, 4]]]", "[[[1, 10]]]"},
             [](In x) {
               const Window window = Window::For({4}, {2}, {.padding = Padding::kSameUpper});
-              return Apply(FindOp("convolution"), {x[0], x[1]},
-                           window.ToAttributes({{"groups", 1}}));
+              return Apply(ops::kConvolution, {x[0], x[1]}, window.ToAttributes({{"groups", 1}}));
             },
             {"[[[21, 32, 43, 4]]]"});
   table.AddGolden("max_pool", "every setting differs by axis", [](In x) {

@@ -1,9 +1,9 @@
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/matmul.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/slicing.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/nn/activations.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

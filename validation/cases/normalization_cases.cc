@@ -1,7 +1,7 @@
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/normalization.h"
-#include "cotangent/ops/reshaping.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -1,6 +1,6 @@
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
 #include "cotangent/ops/nn/pooling.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

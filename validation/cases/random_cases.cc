@@ -1,4 +1,4 @@
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/random/dropout.h"
 #include "cotangent/ops/random/keys.h"
 #include "cotangent/ops/random/random.h"

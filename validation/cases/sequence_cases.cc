@@ -1,7 +1,7 @@
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/attention.h"
 #include "cotangent/ops/nn/recurrent.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/slicing.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

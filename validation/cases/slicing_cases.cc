@@ -1,7 +1,7 @@
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -4,10 +4,11 @@
 
 #include "cotangent/autodiff/activity.h"
 #include "cotangent/autodiff/gradients.h"
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/random/random.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/validation/checks/derivatives.h"
 
 namespace cotangent {

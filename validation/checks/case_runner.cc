@@ -4,8 +4,9 @@
 #include <functional>
 
 #include "cotangent/autodiff/gradients.h"
+#include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
-#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/graph/op_descriptor.h"
 #include "cotangent/validation/checks/batch_checker.h"
 #include "cotangent/validation/checks/derivatives.h"
 #include "cotangent/validation/layouts.h"

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cotangent/core/error.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/control/loops.h"
@@ -135,7 +136,7 @@ class Search {
                                 std::set<ValueId> varied) const {
     if (op.node().regions.empty()) return std::nullopt;
     const auto input = [&](size_t i) { return snapshot.arrays.at(op.node().inputs[i]); };
-    const bool first_branch = op.descriptor().name == "cond" && input(0).Item<bool>();
+    const bool first_branch = op.Is(ops::kCond) && input(0).Item<bool>();
     const Region& body = op.region(first_branch ? 0 : op.descriptor().regions - 1);
     ArraysById given;
     for (const ValueId capture : body.captures) given.emplace(capture, snapshot.arrays.at(capture));

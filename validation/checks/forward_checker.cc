@@ -6,8 +6,9 @@
 #include <numeric>
 
 #include "cotangent/autodiff/gradients.h"
+#include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
-#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/graph/op_descriptor.h"
 #include "cotangent/validation/checks/sampling.h"
 
 namespace cotangent {

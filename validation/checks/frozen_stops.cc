@@ -6,11 +6,13 @@
 
 #include <algorithm>
 
+#include "cotangent/compiler/rewrite.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
-#include "cotangent/graph/rewrite.h"
 #include "cotangent/ops/control/loops.h"
-#include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/validation/checks/derivatives.h"
 
 namespace cotangent {
@@ -18,7 +20,7 @@ namespace {
 
 bool HasStop(const Ir& ir, const Node& node) {
   const auto has_stop = [&](NodeId id) { return HasStop(ir, ir.node(id)); };
-  return node.op->name == "stop_gradient" || std::ranges::any_of(node.regions, [&](RegionId id) {
+  return node.op->name == ops::kStopGradient || std::ranges::any_of(node.regions, [&](RegionId id) {
            return std::ranges::any_of(ir.region(id).nodes, has_stop);
          });
 }
@@ -67,23 +69,22 @@ Variables TwinResults(const NodeView& op, int index, const Variables& inputs) {
 }
 
 Variables TwinOutputs(const NodeView& op, const Variables& inputs) {
-  const std::string& name = op.descriptor().name;
   const size_t states = 2 * CarriedCount(op);
   const size_t operands = 2 * op.node().operand_count;
   const auto results = [&](int region, const Variables& arguments) {
     return TwinResults(op, region, Joined(arguments, Part(inputs, arguments.size())));
   };
-  if (name == "stop_gradient") return {inputs[kStill], inputs[kStill]};
-  if (name == "cond")
+  if (op.Is(ops::kStopGradient)) return {inputs[kStill], inputs[kStill]};
+  if (op.Is(ops::kCond))
     return Cond(inputs[kStill], [&] { return results(0, {}); }, [&] { return results(1, {}); });
-  if (name == "while") {
+  if (op.Is(ops::kWhile)) {
     const Variables last = WhileNode(
         Part(inputs, 0, states),
         [&](const Variables& state) { return SideOf(results(0, state), kStill); },
         [&](const Variables& state) { return results(1, state); });
     return Joined(last, {last.back()});
   }
-  if (name != "scan") return results(0, {});
+  if (!op.Is(ops::kScan)) return results(0, {});
   const auto step = [&](const Variables& state, const Variables& elements) {
     const Variables all = results(0, Joined(state, elements));
     return ScanResult{Part(all, 0, states), Part(all, states)};

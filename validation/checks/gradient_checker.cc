@@ -5,11 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/ops/rules/custom_registry.h"
-#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/validation/checks/derivative_checker.h"
 #include "cotangent/validation/checks/evidence.h"
 #include "cotangent/validation/checks/forward_checker.h"

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
-#include "cotangent/executors/array_math.h"
+#include "cotangent/executors/eager/array_math.h"
 #include "cotangent/graph/passes/verifier.h"
 #include "cotangent/ops/linalg/matrix_rules.h"
 #include "cotangent/serialization/model_file.h"

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 
 namespace cotangent {
 

@@ -1,12 +1,12 @@
 #include "cotangent/ops/nn/activations/derivatives.h"
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/activations/activation_rules.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/reductions/reductions.h"
 
 namespace cotangent {
 namespace {

@@ -1,12 +1,12 @@
 // Activations that are made of pieces. Each picks its piece with `Select`, so that a joint belongs
 // to one side and has all of that side's derivatives, and so that NaN falls through.
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/activations/activation_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

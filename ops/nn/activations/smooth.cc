@@ -3,11 +3,11 @@
 
 #include <numbers>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/activations/activation_rules.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

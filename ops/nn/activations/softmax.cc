@@ -1,9 +1,9 @@
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/layer_rules.h"
-#include "cotangent/ops/reductions.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/reduction_rules.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

@@ -1,10 +1,10 @@
 // Losses for labels of 0 and 1. A label scales its term with `ChainMul`, so that a certain and
 // correct prediction has no loss although the other term is infinite.
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/losses/loss_rules.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

@@ -5,16 +5,16 @@
 //
 // The gradient of the scan over the steps is the backward pass of the same paper.
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/control_flow.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/control/control_flow.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/losses/loss_rules.h"
-#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

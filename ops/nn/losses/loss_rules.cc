@@ -3,9 +3,9 @@
 #include <array>
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reductions.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/choices.h"
 
 namespace cotangent {

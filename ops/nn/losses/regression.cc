@@ -2,13 +2,13 @@
 
 #include <numbers>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/losses/loss_rules.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/reduction_rules.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

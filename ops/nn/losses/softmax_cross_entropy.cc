@@ -1,14 +1,14 @@
 // Both ops give one loss for each example. The function smooths, weights and reduces them, so that
 // the op for integer labels stays what the fused kernels compute.
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gather.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/losses/loss_rules.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/reductions/reductions.h"
 
 namespace cotangent {
 namespace {

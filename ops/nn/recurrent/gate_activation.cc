@@ -2,11 +2,11 @@
 
 #include <array>
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/layer_rules.h"
 #include "cotangent/ops/rules/choices.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

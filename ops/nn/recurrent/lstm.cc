@@ -1,13 +1,14 @@
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/control_flow.h"
-#include "cotangent/ops/matmul.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/control/control_flow.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/slicing.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/nn/recurrent/gate_activation.h"
 #include "cotangent/ops/nn/recurrent/recurrence.h"
-#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {

@@ -1,5 +1,5 @@
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/matmul.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/nn/recurrent/gate_activation.h"
 #include "cotangent/ops/nn/recurrent/recurrence.h"
 

@@ -1,7 +1,7 @@
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/recurrent/recurrence.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent {
 namespace {

@@ -2,11 +2,12 @@
 
 #include <utility>
 
+#include "cotangent/core/lists.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/layer_rules.h"
 #include "cotangent/ops/nn/spatial/spatial_rules.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/slicing.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {

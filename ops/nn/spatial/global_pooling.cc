@@ -1,15 +1,16 @@
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/layer_rules.h"
 #include "cotangent/ops/nn/pooling.h"
 #include "cotangent/ops/nn/spatial/spatial_rules.h"
-#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/reduction_rules.h"
-#include "cotangent/ops/rules/region_rules.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {

@@ -1,8 +1,8 @@
 #include <utility>
 
+#include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/nn/convolution.h"
 #include "cotangent/ops/nn/spatial/spatial_rules.h"
-#include "cotangent/ops/reshaping.h"
 
 namespace cotangent {
 namespace {

@@ -1,10 +1,10 @@
 #include "cotangent/ops/nn/spatial/spatial_rules.h"
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/math/norms.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/nn/layer_rules.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/reductions/norms.h"
+#include "cotangent/ops/reductions/reductions.h"
 
 namespace cotangent {
 namespace {

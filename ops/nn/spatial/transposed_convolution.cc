@@ -1,8 +1,9 @@
 #include <utility>
 
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/convolution.h"
 #include "cotangent/ops/nn/spatial/spatial_rules.h"
-#include "cotangent/ops/slicing.h"
 
 namespace cotangent {
 namespace {
@@ -35,7 +36,7 @@ Variables TransposeConvolution(const NodeView& op, const Variables& in) {
       zeros == Dims(window.rank()) ? in[0] : Pad(in[0], Dims(in[0].rank()), Channeled(0, 0, zeros));
   const Attributes attributes = {{"groups", op.Get<int64_t>("groups")}, {"size", size}};
   return {WithOptionalBias(
-      Apply(FindOp("convolution_input_grad"), {x, in[1]}, window.ToAttributes(attributes)), in)};
+      Apply(ops::kConvolutionInputGrad, {x, in[1]}, window.ToAttributes(attributes)), in)};
 }
 
 const OpDescriptor& kConvTranspose = RegisterOp({

@@ -47,8 +47,8 @@ struct Emitter {
 
   // `function` takes the `Site`, and returns one name, or one for each output. "" declines too.
   template <typename Function>
-  Emitter(std::string_view name, Function function, Takes types = Takes::kWideTypes)
-      : op(name), takes(types), emit([function](const Site& site) {
+  Emitter(OpHandle handle, Function function, Takes types = Takes::kWideTypes)
+      : op(handle.name()), takes(types), emit([function](const Site& site) {
           if constexpr (std::same_as<decltype(function(site)), Names>) {
             return function(site);
           } else {

@@ -7,10 +7,11 @@
 
 #include "cotangent/autodiff/reverse.h"
 #include "cotangent/core/message.h"
-#include "cotangent/executors/graph_runner.h"
+#include "cotangent/executors/runtime/graph_runner.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/serialization/onnx/export/emitters.h"
 
 namespace cotangent::onnx {
@@ -40,7 +41,7 @@ DataType WideType(DataType dtype) {
 
 // The type that an input is given to ONNX's op in. A select's condition stays as it is.
 DataType WideTypeOf(const NodeView& op, int input) {
-  const bool stays = input == 0 && op.descriptor().name == "select";
+  const bool stays = input == 0 && op.Is(ops::kSelect);
   return stays ? op.input(input).dtype() : WideType(op.input(input).dtype());
 }
 

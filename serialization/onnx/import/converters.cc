@@ -3,9 +3,9 @@
 #include <map>
 #include <numeric>
 
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent::onnx {
 

@@ -6,9 +6,10 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "cotangent/core/integer_overflow.h"
-#include "cotangent/executors/graph_runner.h"
+#include "cotangent/executors/runtime/graph_runner.h"
 #include "cotangent/graph/dim_expression.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/serialization/importing/file_names.h"
 #include "cotangent/serialization/onnx/import/converters.h"
 #include "cotangent/serialization/onnx/import/definitions.h"
 #include "cotangent/serialization/onnx/import/weights.h"
@@ -146,8 +147,7 @@ class Importer {
   ValueFolder folder_{graph_.ir()};
   // A body may be built several times, and its weights must exist once.
   std::map<const void*, SDVariable> stored_;
-  // What has a name of the model's, which a node that merely passes it on must not change.
-  std::set<ValueId> named_;
+  FileNames file_names_{graph_.ir()};
   int depth_ = 0;
 };
 
@@ -176,14 +176,14 @@ Graph Importer::Run() && {
 void Importer::ReserveNames() {
   for (const proto::NodeProto& node : model_.graph().node()) {
     for (const std::string& name : node.output()) {
-      if (!name.empty()) names().Insert(name, kDropped);
+      if (!name.empty()) file_names_.Reserve(name);
     }
   }
 }
 
 std::string Importer::Claim(const std::string& name, const Scope& scope) {
   if (scope.kind == Scope::Kind::kModel) {
-    if (names().Find(name) == kDropped) names().Erase(name);
+    file_names_.Release(name);
     return name;
   }
   return scope.kind == Scope::Kind::kBody && !names().Find(name) ? name : names().Fresh(name);
@@ -196,7 +196,7 @@ SDVariable Importer::AddSource(std::string name, NDArray array, const Choice& ch
        choice.role == Role::kConstant ? VariableKind::kConstant : VariableKind::kVariable,
        std::move(array), choice.role == Role::kTrained});
   Annotate(choice, graph_.ir().annotations(source.id()));
-  named_.insert(source.id());
+  file_names_.NoteNamed(source);
   return source;
 }
 
@@ -292,14 +292,12 @@ void Importer::AddNode(const proto::NodeProto& node, Scope& scope) {
       Fail(ErrorCode::kUnsupported, "it cannot give output ", i, ".");
     }
     const bool keeps_name = scope.kind != Scope::Kind::kFunction;
-    if (tensor && keeps_name && (tensor->id() < first_new || named_.contains(tensor->id()))) {
-      *tensor = Identity(*tensor);
-    }
+    if (tensor && keeps_name) *tensor = file_names_.Nameable(*tensor, first_new);
     scope.Define(name, results[i]);
     if (!keeps_name) continue;
     const std::string inner = std::exchange(names().scope, "");
     const std::string claimed = Claim(name, scope);
-    if (tensor) named_.insert(tensor->Rename(claimed).id());
+    if (tensor) file_names_.Give(*tensor, claimed);
     names().scope = inner;
   }
 }

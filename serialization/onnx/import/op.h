@@ -15,7 +15,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/graph.h"
 #include "cotangent/graph/ir.h"
-#include "cotangent/serialization/value_folder.h"
+#include "cotangent/serialization/importing/value_folder.h"
 
 namespace cotangent::onnx {
 

@@ -4,17 +4,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/bitwise.h"
-#include "cotangent/ops/math/clipping.h"
-#include "cotangent/ops/math/elementwise.h"
-#include "cotangent/ops/math/merging.h"
-#include "cotangent/ops/math/trigonometry.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/bitwise.h"
+#include "cotangent/ops/elementwise/clipping.h"
+#include "cotangent/ops/elementwise/functions.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/merging.h"
+#include "cotangent/ops/elementwise/trigonometry.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/serialization/samediff/converters/converter.h"
 #include "cotangent/serialization/samediff/converters/formulas.h"
 

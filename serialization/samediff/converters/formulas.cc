@@ -4,13 +4,13 @@
 #include <cmath>
 #include <numbers>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/control_flow.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/predicates.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/control/control_flow.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/predicates.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/serialization/samediff/op_call.h"
 
 namespace cotangent::samediff {

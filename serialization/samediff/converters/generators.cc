@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/arrays/diagonals.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/extremes.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/random/random.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/reductions/extremes.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/serialization/samediff/converters/converter.h"
 
 namespace cotangent::samediff {

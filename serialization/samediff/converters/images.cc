@@ -3,15 +3,15 @@
 #include <array>
 #include <limits>
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/image/boxes.h"
 #include "cotangent/ops/image/colour.h"
 #include "cotangent/ops/image/resize.h"
-#include "cotangent/ops/matmul.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/serialization/samediff/converters/converter.h"
 
 namespace cotangent::samediff {

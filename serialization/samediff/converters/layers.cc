@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/linalg/einsum.h"
 #include "cotangent/ops/linalg/products.h"
-#include "cotangent/ops/math/statistics.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/activations/derivatives.h"
 #include "cotangent/ops/nn/attention.h"
 #include "cotangent/ops/nn/bias.h"
 #include "cotangent/ops/nn/normalization.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/reductions/statistics.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/serialization/samediff/converters/converter.h"
 
 namespace cotangent::samediff {

@@ -1,16 +1,16 @@
 // Products, diagonals, factorisations and solvers.
 
-#include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/arrays/diagonals.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/linalg/determinant.h"
 #include "cotangent/ops/linalg/eigen.h"
 #include "cotangent/ops/linalg/einsum.h"
 #include "cotangent/ops/linalg/factorizations.h"
 #include "cotangent/ops/linalg/products.h"
 #include "cotangent/ops/linalg/solvers.h"
-#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/slicing.h"
 #include "cotangent/serialization/samediff/converters/converter.h"
 
 namespace cotangent::samediff {

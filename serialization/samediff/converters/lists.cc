@@ -1,12 +1,12 @@
 // Ops on tensor arrays. After `ThreadTensorArrays`, the first input of each is the contents, and
 // one that writes gives the new contents.
 
-#include "cotangent/ops/arrays/tensor_array.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/control/tensor_array.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/slicing.h"
 #include "cotangent/serialization/samediff/converters/converter.h"
 #include "cotangent/serialization/samediff/tensor_arrays.h"
 

@@ -1,25 +1,25 @@
 // Ops that reduce axes, or work along them.
 
-#include "cotangent/ops/reductions.h"
+#include "cotangent/ops/reductions/reductions.h"
 
 #include <limits>
 #include <numbers>
 
-#include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/arrays/generators.h"
-#include "cotangent/ops/arrays/searching.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/clipping.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/predicates.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/searching.h"
 #include "cotangent/ops/linalg/products.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/clipping.h"
-#include "cotangent/ops/math/cumulative.h"
-#include "cotangent/ops/math/distances.h"
-#include "cotangent/ops/math/extremes.h"
-#include "cotangent/ops/math/norms.h"
-#include "cotangent/ops/math/predicates.h"
-#include "cotangent/ops/math/statistics.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/reductions/cumulative.h"
+#include "cotangent/ops/reductions/distances.h"
+#include "cotangent/ops/reductions/extremes.h"
+#include "cotangent/ops/reductions/norms.h"
+#include "cotangent/ops/reductions/statistics.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/serialization/samediff/converters/converter.h"
 #include "cotangent/serialization/samediff/converters/formulas.h"
 

@@ -4,17 +4,17 @@
 #include <array>
 #include <ranges>
 
-#include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/arrays/generators.h"
+#include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/arrays/sequences.h"
-#include "cotangent/ops/arrays/subscripts.h"
+#include "cotangent/ops/arrays/sources.h"
 #include "cotangent/ops/arrays/tiling.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/slicing.h"
+#include "cotangent/ops/indexing/subscripts.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/serialization/samediff/converters/converter.h"
 
 namespace cotangent::samediff {

@@ -1,20 +1,20 @@
 // Elementwise functions of one array.
 
-#include "cotangent/ops/unary.h"
+#include "cotangent/ops/elementwise/unary.h"
 
 #include <cmath>
 #include <numbers>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/bitwise.h"
-#include "cotangent/ops/math/clipping.h"
-#include "cotangent/ops/math/elementwise.h"
-#include "cotangent/ops/math/predicates.h"
-#include "cotangent/ops/math/trigonometry.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/bitwise.h"
+#include "cotangent/ops/elementwise/clipping.h"
+#include "cotangent/ops/elementwise/functions.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/predicates.h"
+#include "cotangent/ops/elementwise/trigonometry.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/activations/derivatives.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/serialization/samediff/converters/converter.h"
 #include "cotangent/serialization/samediff/converters/formulas.h"
 

@@ -3,16 +3,16 @@
 
 #include <array>
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/bias.h"
 #include "cotangent/ops/nn/convolution.h"
 #include "cotangent/ops/nn/pooling.h"
 #include "cotangent/ops/nn/spatial/blocks.h"
 #include "cotangent/ops/nn/window.h"
-#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/serialization/samediff/converters/converter.h"
 
 namespace cotangent::samediff {

@@ -1,6 +1,6 @@
 #include "cotangent/ops/arrays/diagonals.h"
+#include "cotangent/ops/arrays/sources.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -1,4 +1,4 @@
-#include "cotangent/ops/arrays/gathering.h"
+#include "cotangent/ops/indexing/gathering.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -1,6 +1,6 @@
 #include "cotangent/ops/arrays/generators.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/indexing/gather.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -1,4 +1,4 @@
-#include "cotangent/ops/arrays/scattering.h"
+#include "cotangent/ops/indexing/scattering.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -1,5 +1,5 @@
-#include "cotangent/ops/arrays/searching.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/indexing/searching.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

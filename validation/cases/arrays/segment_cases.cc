@@ -1,4 +1,4 @@
-#include "cotangent/ops/arrays/segments.h"
+#include "cotangent/ops/indexing/segments.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -1,5 +1,5 @@
-#include "cotangent/ops/arrays/sorting.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/indexing/sorting.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

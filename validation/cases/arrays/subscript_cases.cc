@@ -1,10 +1,10 @@
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/arrays/subscripts.h"
-#include "cotangent/ops/arrays/tensor_array.h"
-#include "cotangent/ops/control_flow.h"
-#include "cotangent/ops/logic.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/control/control_flow.h"
+#include "cotangent/ops/control/tensor_array.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/indexing/subscripts.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

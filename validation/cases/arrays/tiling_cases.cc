@@ -1,6 +1,6 @@
+#include "cotangent/ops/arrays/sources.h"
 #include "cotangent/ops/arrays/tiling.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

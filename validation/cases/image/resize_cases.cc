@@ -1,6 +1,6 @@
 #include "cotangent/autodiff/gradients.h"
+#include "cotangent/ops/arrays/sources.h"
 #include "cotangent/ops/image/resize.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

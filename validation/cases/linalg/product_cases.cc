@@ -1,6 +1,6 @@
+#include "cotangent/ops/arrays/sources.h"
 #include "cotangent/ops/linalg/einsum.h"
 #include "cotangent/ops/linalg/products.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -1,4 +1,5 @@
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/linalg/determinant.h"
 #include "cotangent/ops/linalg/solvers.h"
 #include "cotangent/validation/op_case.h"
@@ -70,7 +71,7 @@ void AddDeterminants(CaseTable& table) {
   const auto determinant = [](In x) { return Determinant(x[0]); };
   table.Add("cofactor_change", "a diagonal matrix",
             {"[[1, 0, 0], [0, 2, 0], [0, 0, 3]]", Counting({3, 3})},
-            [](In x) { return Apply(FindOp("cofactor_change"), {x[0], x[1]}); },
+            [](In x) { return Apply(ops::kCofactorChange, {x[0], x[1]}); },
             {"[[33, -12, -14], [-6, 12, -8], [-6, -6, 7]]"});
   table.AddGolden("determinant", "a batch", determinant);
   table.Add("determinant", "the identity", {"[[1, 0, 0], [0, 1, 0], [0, 0, 1]]"}, determinant,

@@ -1,4 +1,4 @@
-#include "cotangent/ops/math/bitwise.h"
+#include "cotangent/ops/elementwise/bitwise.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -1,5 +1,5 @@
-#include "cotangent/ops/math/cumulative.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/reductions/cumulative.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

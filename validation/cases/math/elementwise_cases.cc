@@ -1,6 +1,6 @@
-#include "cotangent/ops/math/clipping.h"
-#include "cotangent/ops/math/elementwise.h"
-#include "cotangent/ops/math/merging.h"
+#include "cotangent/ops/elementwise/clipping.h"
+#include "cotangent/ops/elementwise/functions.h"
+#include "cotangent/ops/elementwise/merging.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -1,6 +1,7 @@
 #include "cotangent/graph/op_descriptor.h"
-#include "cotangent/ops/math/fft.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/signal/fft.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {
@@ -12,7 +13,7 @@ void AddFftCases(CaseTable& table) {
 
   const auto plain = [](In x) { return Fft(x[0]); };
   table.Add("dft", "the primitive itself", {"[[1, 0], [0, 2], [3, 0], [0, 0]]"},
-            [](In x) { return Apply(FindOp("dft"), {x[0]}, {{"inverse", false}}); },
+            [](In x) { return Apply(ops::kDft, {x[0]}, {{"inverse", false}}); },
             {"[[4, 2], [0, 0], [4, -2], [-4, 0]]"});
   table.AddGolden("fft", "a power of two", plain);
   table.AddGolden("fft", "padded to a prime, along the first axis",

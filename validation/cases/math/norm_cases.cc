@@ -1,9 +1,9 @@
 #include <limits>
 
-#include "cotangent/ops/math/clipping.h"
-#include "cotangent/ops/math/distances.h"
-#include "cotangent/ops/math/norms.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/clipping.h"
+#include "cotangent/ops/reductions/distances.h"
+#include "cotangent/ops/reductions/norms.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

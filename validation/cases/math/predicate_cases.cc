@@ -1,6 +1,6 @@
-#include "cotangent/ops/math/extremes.h"
-#include "cotangent/ops/math/predicates.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/predicates.h"
+#include "cotangent/ops/reductions/extremes.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -1,5 +1,5 @@
-#include "cotangent/ops/math/statistics.h"
-#include "cotangent/ops/sources.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/reductions/statistics.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

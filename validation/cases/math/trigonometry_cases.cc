@@ -1,4 +1,4 @@
-#include "cotangent/ops/math/trigonometry.h"
+#include "cotangent/ops/elementwise/trigonometry.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -1,6 +1,7 @@
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/attention.h"
-#include "cotangent/ops/slicing.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {
@@ -17,7 +18,7 @@ void AddAttentionCases(CaseTable& table) {
             [](In x) { return Attention(x[0], x[1], x[2]); }, {"[[2]]"});
   table.Add("attention_scores", "two queries and three keys",
             {"[[1, 2], [0, -1]]", "[[1, 0], [3, 1], [-2, 2]]"},
-            [](In x) { return Apply(FindOp("attention_scores"), {x[0], x[1]}); },
+            [](In x) { return Apply(ops::kAttentionScores, {x[0], x[1]}); },
             {"[[1, 5, 2], [0, -1, -2]]"});
   table.AddGolden("attention_weights", "causal, with a float mask", [](In x) {
     return AttentionWeights(x[0], x[1], {.causal = true, .scale = 0.5, .mask = x[2]});

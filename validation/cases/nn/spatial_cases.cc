@@ -1,7 +1,7 @@
+#include "cotangent/ops/arrays/sources.h"
 #include "cotangent/ops/nn/convolution.h"
 #include "cotangent/ops/nn/pooling.h"
 #include "cotangent/ops/nn/spatial/blocks.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {

@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <limits>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/control/region_rules.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gather.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/export/emitters.h"
 
 namespace cotangent::onnx {
@@ -153,48 +154,49 @@ Name Gathered(const Site& site) {
 }
 
 // The mask is needed only if the graph feeds the mode.
-Name Dropped(const Site& site) { return site.input(2).op() == "is_training" ? site.in[0] : ""; }
+Name Dropped(const Site& site) { return site.input(2).op() == ops::kIsTraining ? site.in[0] : ""; }
 
 }  // namespace
 
 Emitters ArrayEmitters() {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   return {
-      {"literal", [](const Site& site) { return site.out.Constant(site.Get<NDArray>("value")); }},
-      {"arange", Counting},
-      {"dim_values",
+      {ops::kLiteral,
+       [](const Site& site) { return site.out.Constant(site.Get<NDArray>("value")); }},
+      {ops::kArange, Counting},
+      {ops::kDimValues,
        [](const Site& site) {
          return InOutputType(site, site.out.Vector(site.Get<Dims>("dims")));
        }},
-      {"as_dims", LiftedValues, kAnyType},
-      {"is_training", [](const Site& site) { return site.out.Scalar(0, DataType::kBool); }},
-      {"dropout", Dropped, kAnyType},
-      {"random_bits", RandomWords, kAnyType},
-      {"random_key", First, kAnyType},
+      {ops::kAsDims, LiftedValues, kAnyType},
+      {ops::kIsTraining, [](const Site& site) { return site.out.Scalar(0, DataType::kBool); }},
+      {ops::kDropout, Dropped, kAnyType},
+      {ops::kRandomBits, RandomWords, kAnyType},
+      {ops::kRandomKey, First, kAnyType},
 
-      {"check", First, kAnyType},
-      {"ensure_shape", First, kAnyType},
-      {"identity", First, kAnyType},
-      {"stop_gradient", First, kAnyType},
-      {"expand_dims", Relabelled, kAnyType},
-      {"reshape", Relabelled, kAnyType},
-      {"squeeze", Relabelled, kAnyType},
-      {"broadcast_to",
+      {ops::kCheck, First, kAnyType},
+      {ops::kEnsureShape, First, kAnyType},
+      {ops::kIdentity, First, kAnyType},
+      {ops::kStopGradient, First, kAnyType},
+      {ops::kExpandDims, Relabelled, kAnyType},
+      {ops::kReshape, Relabelled, kAnyType},
+      {ops::kSqueeze, Relabelled, kAnyType},
+      {ops::kBroadcastTo,
        [](const Site& site) { return site.out.Full(site.output().type(), site.in[0]); }, kAnyType},
-      {"concat", Same("Concat", {{"axis", "axis"}}), kAnyType},
-      {"gather", Gathered, kAnyType},
-      {"slice", Sliced, kAnyType},
-      {"transpose", Transposed, kAnyType},
+      {ops::kConcat, Same("Concat", {{"axis", "axis"}}), kAnyType},
+      {ops::kGather, Gathered, kAnyType},
+      {ops::kSlice, Sliced, kAnyType},
+      {ops::kTranspose, Transposed, kAnyType},
 
-      {"pad", Padded},
-      {"scatter_add",
+      {ops::kPad, Padded},
+      {ops::kScatterAdd,
        [](const Site& site) {
          const int axis = NormalizeAxis(site.Get<int64_t>("axis"), site.output().rank());
          return Scattered(site, axis, "add", 0);
        }},
-      {"segment_max", SegmentExtremes("max", -kInfinity)},
-      {"segment_min", SegmentExtremes("min", kInfinity)},
-      {"segment_prod", [](const Site& site) { return Scattered(site, 0, "mul", 1); }},
+      {ops::kSegmentMax, SegmentExtremes("max", -kInfinity)},
+      {ops::kSegmentMin, SegmentExtremes("min", kInfinity)},
+      {ops::kSegmentProd, [](const Site& site) { return Scattered(site, 0, "mul", 1); }},
   };
 }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "cotangent/ops/rules/region_rules.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/serialization/onnx/export/emitters.h"
 
 namespace cotangent::onnx {
@@ -94,11 +96,11 @@ Names ScanLoop(const Site& site) {
 }  // namespace
 
 Emitters ControlFlowEmitters() {
-  return {{"call", InPlace, kAnyType},
-          {"recompute", InPlace, kAnyType},
-          {"cond", Branches, kAnyType},
-          {"scan", ScanLoop, kAnyType},
-          {"while", WhileLoop, kAnyType}};
+  return {{ops::kCall, InPlace, kAnyType},
+          {ops::kRecompute, InPlace, kAnyType},
+          {ops::kCond, Branches, kAnyType},
+          {ops::kScan, ScanLoop, kAnyType},
+          {ops::kWhile, WhileLoop, kAnyType}};
 }
 
 }  // namespace cotangent::onnx

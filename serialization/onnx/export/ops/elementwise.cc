@@ -1,17 +1,17 @@
 // Arithmetic, comparisons, casts and activations.
 
-#include "cotangent/ops/math/elementwise.h"
-
 #include <cmath>
 #include <numbers>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/bitwise.h"
-#include "cotangent/ops/math/predicates.h"
-#include "cotangent/ops/math/trigonometry.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/bitwise.h"
+#include "cotangent/ops/elementwise/functions.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/predicates.h"
+#include "cotangent/ops/elementwise/trigonometry.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/serialization/onnx/export/emitters.h"
 
 namespace cotangent::onnx {
@@ -127,7 +127,7 @@ Name Negated(const Site& site) {
 // What only training would take is left out.
 Name Selected(const Site& site) {
   const bool is_settled =
-      site.input(0).op() == "is_training" && site.input(2).type() == site.output().type();
+      site.input(0).op() == ops::kIsTraining && site.input(2).type() == site.output().type();
   return is_settled ? site.in[2] : site.out.Add("Where", site.in);
 }
 
@@ -136,77 +136,77 @@ Name Selected(const Site& site) {
 Emitters ElementwiseEmitters() {
   using In = const Variables&;
   return {
-      {"abs", Same("Abs")},
-      {"acos", Same("Acos")},
-      {"acosh", Same("Acosh")},
-      {"add", Same("Add")},
-      {"and", Same("And"), kAnyType},
-      {"asin", Same("Asin")},
-      {"asinh", Same("Asinh")},
-      {"atan", Same("Atan")},
-      {"atanh", Same("Atanh")},
-      {"bitwise_and", Same("BitwiseAnd"), kAnyType},
-      {"bitwise_or", Same("BitwiseOr"), kAnyType},
-      {"bitwise_xor", Same("BitwiseXor"), kAnyType},
-      {"ceil", Same("Ceil")},
-      {"cos", Same("Cos")},
-      {"cosh", Same("Cosh")},
-      {"equal", Same("Equal")},
-      {"erf", Same("Erf")},
-      {"exp", Same("Exp")},
-      {"floor", Same("Floor")},
-      {"greater", Same("Greater")},
-      {"greater_equal", Same("GreaterOrEqual")},
-      {"less", Same("Less")},
-      {"less_equal", Same("LessOrEqual")},
-      {"log", Same("Log")},
-      {"maximum", Same("Max")},
-      {"minimum", Same("Min")},
-      {"mul", Same("Mul")},
-      {"not", Same("Not"), kAnyType},
-      {"or", Same("Or"), kAnyType},
-      {"pow", Same("Pow")},
-      {"reciprocal", Same("Reciprocal")},
-      {"round", Same("Round")},
-      {"select", Selected},
-      {"sigmoid", Same("Sigmoid")},
-      {"sign", Same("Sign")},
-      {"sin", Same("Sin")},
-      {"sinh", Same("Sinh")},
-      {"sqrt", Same("Sqrt")},
-      {"sub", Same("Sub")},
-      {"tan", Same("Tan")},
-      {"tanh", Same("Tanh")},
+      {ops::kAbs, Same("Abs")},
+      {ops::kAcos, Same("Acos")},
+      {ops::kAcosh, Same("Acosh")},
+      {ops::kAdd, Same("Add")},
+      {ops::kAnd, Same("And"), kAnyType},
+      {ops::kAsin, Same("Asin")},
+      {ops::kAsinh, Same("Asinh")},
+      {ops::kAtan, Same("Atan")},
+      {ops::kAtanh, Same("Atanh")},
+      {ops::kBitwiseAnd, Same("BitwiseAnd"), kAnyType},
+      {ops::kBitwiseOr, Same("BitwiseOr"), kAnyType},
+      {ops::kBitwiseXor, Same("BitwiseXor"), kAnyType},
+      {ops::kCeil, Same("Ceil")},
+      {ops::kCos, Same("Cos")},
+      {ops::kCosh, Same("Cosh")},
+      {ops::kEqual, Same("Equal")},
+      {ops::kErf, Same("Erf")},
+      {ops::kExp, Same("Exp")},
+      {ops::kFloor, Same("Floor")},
+      {ops::kGreater, Same("Greater")},
+      {ops::kGreaterEqual, Same("GreaterOrEqual")},
+      {ops::kLess, Same("Less")},
+      {ops::kLessEqual, Same("LessOrEqual")},
+      {ops::kLog, Same("Log")},
+      {ops::kMaximum, Same("Max")},
+      {ops::kMinimum, Same("Min")},
+      {ops::kMul, Same("Mul")},
+      {ops::kNot, Same("Not"), kAnyType},
+      {ops::kOr, Same("Or"), kAnyType},
+      {ops::kPow, Same("Pow")},
+      {ops::kReciprocal, Same("Reciprocal")},
+      {ops::kRound, Same("Round")},
+      {ops::kSelect, Selected},
+      {ops::kSigmoid, Same("Sigmoid")},
+      {ops::kSign, Same("Sign")},
+      {ops::kSin, Same("Sin")},
+      {ops::kSinh, Same("Sinh")},
+      {ops::kSqrt, Same("Sqrt")},
+      {ops::kSub, Same("Sub")},
+      {ops::kTan, Same("Tan")},
+      {ops::kTanh, Same("Tanh")},
 
-      {"elu", Same("Elu", {{"alpha", "alpha"}})},
-      {"gelu", Same("Gelu")},
-      {"gelu_tanh",
+      {ops::kElu, Same("Elu", {{"alpha", "alpha"}})},
+      {ops::kGelu, Same("Gelu")},
+      {ops::kGeluTanh,
        [](const Site& site) { return site.out.Add("Gelu", site.in, {{"approximate", "tanh"}}); }},
-      {"hard_sigmoid", Same("HardSigmoid", {{"slope", "alpha"}, {"offset", "beta"}})},
-      {"hard_swish", Same("HardSwish")},
-      {"leaky_relu", Same("LeakyRelu", {{"slope", "alpha"}})},
-      {"relu", Same("Relu")},
+      {ops::kHardSigmoid, Same("HardSigmoid", {{"slope", "alpha"}, {"offset", "beta"}})},
+      {ops::kHardSwish, Same("HardSwish")},
+      {ops::kLeakyRelu, Same("LeakyRelu", {{"slope", "alpha"}})},
+      {ops::kRelu, Same("Relu")},
 
-      {"cast", Converted, kAnyType},
-      {"div", [](const Site& site) { return Dividing(site, "Div"); }},
-      {"fmod", [](const Site& site) { return Dividing(site, "Mod", {{"fmod", 1}}); }},
-      {"mod", Modulo},
-      {"neg", Negated},
-      {"shift_left", Shift("LEFT")},
-      {"shift_right", Shift("RIGHT")},
+      {ops::kCast, Converted, kAnyType},
+      {ops::kDiv, [](const Site& site) { return Dividing(site, "Div"); }},
+      {ops::kFmod, [](const Site& site) { return Dividing(site, "Mod", {{"fmod", 1}}); }},
+      {ops::kMod, Modulo},
+      {ops::kNeg, Negated},
+      {ops::kShiftLeft, Shift("LEFT")},
+      {ops::kShiftRight, Shift("RIGHT")},
 
-      {"atan2", Through(Angle)},
-      {"bit_count", Through(CountedBits), kAnyType},
-      {"chain_mul", Through([](In x) { return Select(Equal(x[0], 0), 0, x[0] * x[1]); })},
-      {"cotangent_mul",
+      {ops::kAtan2, Through(Angle)},
+      {ops::kBitCount, Through(CountedBits), kAnyType},
+      {ops::kChainMul, Through([](In x) { return Select(Equal(x[0], 0), 0, x[0] * x[1]); })},
+      {ops::kCotangentMul,
        Through([](In x) { return Select(Or(Equal(x[0], 0), Equal(x[1], 0)), 0, x[0] * x[1]); })},
-      {"erfc", Through([](In x) { return 1 - Erf(x[0]); })},
-      {"expm1", Through(ExpLessOne)},
-      {"floor_div", Through(FlooredQuotient)},
-      {"log1p", Through(LogOfOnePlus)},
-      {"not_equal", Through([](In x) { return Not(Equal(x[0], x[1])); })},
-      {"rsqrt", Through([](In x) { return Reciprocal(Sqrt(x[0])); })},
-      {"square", Through([](In x) { return x[0] * x[0]; })},
+      {ops::kErfc, Through([](In x) { return 1 - Erf(x[0]); })},
+      {ops::kExpm1, Through(ExpLessOne)},
+      {ops::kFloorDiv, Through(FlooredQuotient)},
+      {ops::kLog1p, Through(LogOfOnePlus)},
+      {ops::kNotEqual, Through([](In x) { return Not(Equal(x[0], x[1])); })},
+      {ops::kRsqrt, Through([](In x) { return Reciprocal(Sqrt(x[0])); })},
+      {ops::kSquare, Through([](In x) { return x[0] * x[0]; })},
   };
 }
 

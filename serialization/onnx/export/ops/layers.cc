@@ -3,17 +3,19 @@
 #include <algorithm>
 
 #include "cotangent/autodiff/reverse.h"
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/arrays/diagonals.h"
-#include "cotangent/ops/indexing.h"
-#include "cotangent/ops/matmul.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/slicing.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/ops/rules/window_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/export/emitters.h"
 
 namespace cotangent::onnx {
@@ -60,7 +62,7 @@ SDVariable Cropped(SDVariable x, const Dims& starts, const Dims& sizes) {
 
 SDVariable Convolved(const SDVariable& x, const SDVariable& weights, const Window& window,
                      int64_t groups) {
-  return Apply(FindOp("convolution"), {x, weights}, window.ToAttributes({{"groups", groups}}));
+  return Apply(ops::kConvolution, {x, weights}, window.ToAttributes({{"groups", groups}}));
 }
 
 Name Convolution(const Site& site) {
@@ -273,7 +275,7 @@ Name ResizeAdjoint(const Site& site) {
       one["axes"] = Dims{0};
       one["sizes"] = Dims{x.dim(axes[i].value())};
       const SDVariable identity = Eye(x.ir(), site.Get<Dims>("sizes")[i], {.dtype = x.dtype()});
-      const SDVariable weights = Apply(FindOp("resize"), {identity}, one);
+      const SDVariable weights = Apply(ops::kResize, {identity}, one);
       x = SwapAxes(MatMul(SwapAxes(x, axes[i].value(), -1), weights), axes[i].value(), -1);
     }
     return x;
@@ -284,22 +286,22 @@ Name ResizeAdjoint(const Site& site) {
 
 Emitters LayerEmitters() {
   return {
-      {"conv1d", Convolution},
-      {"conv2d", Convolution},
-      {"conv3d", Convolution},
-      {"convolution", Convolution},
-      {"convolution_input_grad", InputGradient},
-      {"convolution_weight_grad", WeightGradient},
-      {"unfold", Unfolded},
-      {"fold", Folded},
-      {"average_pool", Pool("AveragePool")},
-      {"max_pool", Pool("MaxPool")},
-      {"batch_norm", BatchNorm},
-      {"layer_norm", LayerNorm},
-      {"log_softmax", Same("LogSoftmax", {{"axis", "axis"}})},
-      {"softmax", Same("Softmax", {{"axis", "axis"}})},
-      {"resize", Resized},
-      {"resize_adjoint", ResizeAdjoint},
+      {ops::kConv1d, Convolution},
+      {ops::kConv2d, Convolution},
+      {ops::kConv3d, Convolution},
+      {ops::kConvolution, Convolution},
+      {ops::kConvolutionInputGrad, InputGradient},
+      {ops::kConvolutionWeightGrad, WeightGradient},
+      {ops::kUnfold, Unfolded},
+      {ops::kFold, Folded},
+      {ops::kAveragePool, Pool("AveragePool")},
+      {ops::kMaxPool, Pool("MaxPool")},
+      {ops::kBatchNorm, BatchNorm},
+      {ops::kLayerNorm, LayerNorm},
+      {ops::kLogSoftmax, Same("LogSoftmax", {{"axis", "axis"}})},
+      {ops::kSoftmax, Same("Softmax", {{"axis", "axis"}})},
+      {ops::kResize, Resized},
+      {ops::kResizeAdjoint, ResizeAdjoint},
   };
 }
 

@@ -1,13 +1,14 @@
 // Reductions, running sums, sorting and products.
 
-#include "cotangent/ops/reductions.h"
+#include "cotangent/ops/reductions/reductions.h"
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/control_flow.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/control/control_flow.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/serialization/onnx/export/emitters.h"
 #include "cotangent/serialization/onnx/merged_axes.h"
 
@@ -49,7 +50,8 @@ Name SummedTo(const Site& site) {
 // ONNX Runtime folds transposes into a Gemm. In a loop, it may lose an input of one that it has
 // itself made from a MatMul.
 Name Multiplied(const Site& site) {
-  const bool transposes = site.input(0).op() == "transpose" || site.input(1).op() == "transpose";
+  const bool transposes =
+      site.input(0).op() == ops::kTranspose || site.input(1).op() == ops::kTranspose;
   const bool plain =
       site.input(0).rank() == 2 && site.input(1).rank() == 2 && IsFloat(site.dtype());
   return site.out.Add(plain && transposes ? "Gemm" : "MatMul", site.in);
@@ -167,14 +169,14 @@ Name Suppressed(const Site& site) {
 
 Emitters ReductionEmitters() {
   return {
-      {"max", Reduction("ReduceMax")}, {"mean", Reduction("ReduceMean")},
-      {"min", Reduction("ReduceMin")}, {"prod", Reduction("ReduceProd")},
-      {"sum", Reduction("ReduceSum")}, {"sum_to", SummedTo},
-      {"argmax", Position("ArgMax")},  {"argmin", Position("ArgMin")},
-      {"argsort", SortedPositions},    {"cumsum", RunningSum},
-      {"cumprod", RunningProduct},     {"chain_scan", ChainScan},
-      {"determinant", Same("Det")},    {"dft", Transformed},
-      {"matmul", Multiplied},          {"non_max_suppression", Suppressed, kAnyType},
+      {ops::kMax, Reduction("ReduceMax")}, {ops::kMean, Reduction("ReduceMean")},
+      {ops::kMin, Reduction("ReduceMin")}, {ops::kProd, Reduction("ReduceProd")},
+      {ops::kSum, Reduction("ReduceSum")}, {ops::kSumTo, SummedTo},
+      {ops::kArgmax, Position("ArgMax")},  {ops::kArgmin, Position("ArgMin")},
+      {ops::kArgsort, SortedPositions},    {ops::kCumsum, RunningSum},
+      {ops::kCumprod, RunningProduct},     {ops::kChainScan, ChainScan},
+      {ops::kDeterminant, Same("Det")},    {ops::kDft, Transformed},
+      {ops::kMatmul, Multiplied},          {ops::kNonMaxSuppression, Suppressed, kAnyType},
   };
 }
 

@@ -1,17 +1,18 @@
 // If, Loop and Scan.
 
-#include "cotangent/ops/control_flow.h"
+#include "cotangent/ops/control/control_flow.h"
 
 #include <algorithm>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/serialization/onnx/import/converters.h"
 
 namespace cotangent::onnx {

@@ -1,17 +1,16 @@
 // Arithmetic, comparisons, casts and activations.
 
-#include "cotangent/ops/math/elementwise.h"
-
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/bitwise.h"
-#include "cotangent/ops/math/clipping.h"
-#include "cotangent/ops/math/predicates.h"
-#include "cotangent/ops/math/trigonometry.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/bitwise.h"
+#include "cotangent/ops/elementwise/clipping.h"
+#include "cotangent/ops/elementwise/functions.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/predicates.h"
+#include "cotangent/ops/elementwise/trigonometry.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/activations.h"
-#include "cotangent/ops/reshaping.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/import/converters.h"
 
 namespace cotangent::onnx {

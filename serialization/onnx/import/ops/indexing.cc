@@ -1,20 +1,19 @@
 // Ops that take or find positions.
 
-#include "cotangent/ops/indexing.h"
-
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/arrays/gathering.h"
-#include "cotangent/ops/arrays/scattering.h"
-#include "cotangent/ops/arrays/searching.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/predicates.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/image/boxes.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/predicates.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/gathering.h"
+#include "cotangent/ops/indexing/scattering.h"
+#include "cotangent/ops/indexing/searching.h"
+#include "cotangent/ops/indexing/slicing.h"
+#include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/import/converters.h"
 
 namespace cotangent::onnx {

@@ -2,18 +2,18 @@
 
 #include <algorithm>
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/arrays/tiling.h"
-#include "cotangent/ops/math/extremes.h"
-#include "cotangent/ops/math/norms.h"
-#include "cotangent/ops/math/statistics.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/normalization.h"
-#include "cotangent/ops/reductions.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/reductions/extremes.h"
+#include "cotangent/ops/reductions/norms.h"
+#include "cotangent/ops/reductions/reductions.h"
+#include "cotangent/ops/reductions/statistics.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/import/converters.h"
 
 namespace cotangent::onnx {
@@ -33,7 +33,7 @@ SDVariable Moved(const Op& op, const SDVariable& running, const SDVariable& batc
   const double kept = op.Float("momentum");
   const SDVariable moved =
       As((As(running, batch.dtype()) * kept) + (batch * (1 - kept)), running.dtype());
-  const auto& updates = op.ir().state_updates;
+  const auto& updates = op.ir().record().state_updates;
   if (running.kind() == VariableKind::kVariable && !running.trainable() &&
       op.ir().current_region() == kRootRegion &&
       std::ranges::count(updates, running.id(), &StateUpdate::variable) == 0) {

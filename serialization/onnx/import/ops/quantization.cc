@@ -1,12 +1,12 @@
 // Quantised tensors of 8 to 32 bits. Sums are exact, and the ops are for agreement, not for speed.
 
-#include "cotangent/ops/arithmetic.h"
+#include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/arrays/tiling.h"
-#include "cotangent/ops/matmul.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/slicing.h"
+#include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/import/converters.h"
 
 namespace cotangent::onnx {

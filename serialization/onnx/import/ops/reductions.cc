@@ -1,23 +1,23 @@
 // Reductions, running sums and products of matrices.
 
-#include "cotangent/ops/reductions.h"
+#include "cotangent/ops/reductions/reductions.h"
 
 #include <limits>
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/arrays/sorting.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/predicates.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/sorting.h"
 #include "cotangent/ops/linalg/determinant.h"
 #include "cotangent/ops/linalg/einsum.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/cumulative.h"
-#include "cotangent/ops/math/extremes.h"
-#include "cotangent/ops/math/norms.h"
-#include "cotangent/ops/math/predicates.h"
-#include "cotangent/ops/matmul.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/linalg/matmul.h"
+#include "cotangent/ops/reductions/cumulative.h"
+#include "cotangent/ops/reductions/extremes.h"
+#include "cotangent/ops/reductions/norms.h"
 #include "cotangent/ops/rules/reduction_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/unary.h"
 #include "cotangent/serialization/onnx/import/converters.h"
 
 namespace cotangent::onnx {

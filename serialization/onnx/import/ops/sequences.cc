@@ -2,9 +2,9 @@
 
 #include "cotangent/ops/arrays/sequences.h"
 
-#include "cotangent/ops/indexing.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/slicing.h"
 #include "cotangent/serialization/onnx/import/converters.h"
 
 namespace cotangent::onnx {

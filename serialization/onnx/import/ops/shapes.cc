@@ -2,20 +2,21 @@
 
 #include <algorithm>
 
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
-#include "cotangent/ops/arithmetic.h"
 #include "cotangent/ops/arrays/diagonals.h"
 #include "cotangent/ops/arrays/generators.h"
+#include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/arrays/sequences.h"
+#include "cotangent/ops/arrays/sources.h"
 #include "cotangent/ops/arrays/tiling.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/clipping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/clipping.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/spatial/blocks.h"
-#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/slicing.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/serialization/onnx/import/converters.h"
 
 namespace cotangent::onnx {
@@ -64,7 +65,7 @@ SDVariable Counted(const Op& op) {
 
 // The sizes of a Squeeze's result hold only if its check does.
 SDVariable CheckedLike(const SDVariable& sizes, const SDVariable& x) {
-  if (x.op() != "check") return sizes;
+  if (x.op() != ops::kCheck) return sizes;
   const Node& check = x.ir().node(x.ir().value(x.id()).producer);
   return Reapply({x.ir(), check}, {sizes, x.inputs()[1]}).front();
 }

@@ -1,14 +1,14 @@
 #include "cotangent/serialization/onnx/import/ops/taps.h"
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/arrays/gathering.h"
-#include "cotangent/ops/logic.h"
-#include "cotangent/ops/math/clipping.h"
-#include "cotangent/ops/reshaping.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/clipping.h"
+#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gathering.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/sources.h"
-#include "cotangent/ops/unary.h"
 
 namespace cotangent::onnx {
 namespace {

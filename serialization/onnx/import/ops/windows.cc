@@ -1,15 +1,16 @@
 // Convolution and pooling.
 
-#include "cotangent/ops/arithmetic.h"
-#include "cotangent/ops/arrays/scattering.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/indexing/scattering.h"
 #include "cotangent/ops/nn/convolution.h"
 #include "cotangent/ops/nn/pooling.h"
 #include "cotangent/ops/nn/window.h"
-#include "cotangent/ops/reshaping.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/rules/region_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/ops/sources.h"
 #include "cotangent/serialization/onnx/import/converters.h"
 
 namespace cotangent::onnx {

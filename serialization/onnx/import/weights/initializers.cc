@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/byte_sink.h"
+#include "cotangent/serialization/files/byte_sink.h"
 #include "cotangent/serialization/onnx/import/weights.h"
 
 namespace cotangent::onnx {

@@ -1,0 +1,29 @@
+#include "cotangent/compiler/passes/lower.h"
+
+#include "cotangent/compiler/plan/movement.h"
+
+namespace cotangent {
+namespace {
+
+void LowerAnchor(PlanBuilder& plan, NodeId id, const Target& target) {
+  const NodeView op(plan.ir(), plan.ir().node(id));
+  plan.BeginSteps({id});
+  if (!op.node().regions.empty()) return target.lower_control_flow(plan, op);
+  if (const KernelRule* rule = target.FindRule(op)) return rule->lower(plan, op);
+  if (LowerMovement(plan, op)) return;
+  plan.BeginSteps({id}, op.descriptor().name + " (reference)");
+  target.lower_fallback(plan, op);
+}
+
+}  // namespace
+
+void Lower(PlanBuilder& plan, const Cluster& cluster, const Target& target) {
+  plan.BeginCluster(cluster);
+  if (cluster.anchor) LowerAnchor(plan, *cluster.anchor, target);
+  if (!cluster.epilogue || plan.IsBound(cluster.epilogue->outputs.front())) return;
+  if (cluster.reshape) LowerAnchor(plan, *cluster.reshape, target);
+  plan.BeginSteps(cluster.epilogue->nodes);
+  target.lower_elementwise(plan, *cluster.epilogue);
+}
+
+}  // namespace cotangent

@@ -1,0 +1,81 @@
+// What a back end gives the compiler. Internal.
+
+#ifndef COTANGENT_COMPILER_TARGET_H_
+#define COTANGENT_COMPILER_TARGET_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "cotangent/compiler/cluster.h"
+#include "cotangent/compiler/plan/plan_builder.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/kernels/scalar_program.h"
+
+namespace cotangent {
+
+// Adds a node's steps to a plan, and binds its outputs.
+using LowerNode = std::function<void(PlanBuilder&, const NodeView&)>;
+
+// A back end's kernel for one op.
+struct KernelRule {
+  // The elementwise work that may join the node in `PlanBuilder::cluster`. A lowering has to
+  // compute a prologue. An epilogue that it leaves unbound becomes a step of its own.
+  enum class Fusion : uint8_t { kNone, kPrologue, kEpilogue };
+
+  OpHandle op;
+  // If no rule accepts a node, a composite is expanded and a primitive goes to the fallback. This
+  // is asked before and after simplification, and must look at types and attributes alone.
+  std::function<bool(const NodeView&)> accepts;
+  LowerNode lower;
+  Fusion fusion = Fusion::kNone;
+  // Whether the op computes 16-bit floats in float32, between casts.
+  bool widens = false;
+};
+
+using KernelRules = std::vector<KernelRule>;
+
+// A back end's rules by op, in the order in which they are tried.
+class KernelTable {
+ public:
+  explicit KernelTable(std::initializer_list<KernelRules (*)()> families);
+
+  const KernelRules& For(const OpDescriptor& op) const;
+
+ private:
+  std::map<std::string_view, KernelRules> rules_;
+  KernelRules none_;
+};
+
+// A default one has no kernels, and serves to expand every composite.
+struct Target {
+  // The rule that lowers a node, or null. No rule for a composite sees an empty array.
+  const KernelRule* FindRule(const NodeView& op) const;
+  // Whether the node has 16-bit floats and is to be computed in float32.
+  bool Widens(const NodeView& op) const;
+
+  const KernelTable* kernels = nullptr;
+  // Whether the rules for primitives take empty arrays.
+  bool takes_empty_arrays = false;
+  // Whether every op that multiplies `widens`.
+  bool widens_products = false;
+
+  // Whether its scalar programs have that op, on operands of that type.
+  std::function<bool(ScalarOp, DataType)> has_scalar_op;
+  // Computes primitives of constants during compilation.
+  HostKernel evaluate;
+  // The builder knows how the device copies, and how it places buffers.
+  std::function<std::unique_ptr<PlanBuilder>(const Function&)> new_builder;
+
+  std::function<void(PlanBuilder&, const ElementwiseGroup&)> lower_elementwise;
+  LowerNode lower_control_flow;
+  // For a primitive that no rule accepts: runs its reference kernel.
+  LowerNode lower_fallback;
+};
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_COMPILER_TARGET_H_

@@ -1,0 +1,97 @@
+#include "cotangent/executors/cpu/anchor_step.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/executors/cpu/tile_operands.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/kernels/cpu/float_mode.h"
+
+namespace cotangent {
+namespace {
+
+using Pointers = absl::InlinedVector<void*, 256>;
+
+// The addresses of some of a step's operands.
+Pointers Pick(std::span<void* const> operands, const std::vector<size_t>& positions) {
+  Pointers picked;
+  for (const size_t position : positions) picked.push_back(operands[position]);
+  return picked;
+}
+
+// Where each of `tensors` is among a step's operands.
+std::vector<size_t> PositionsIn(const Tensors& operands, const Tensors& tensors) {
+  std::vector<size_t> positions;
+  for (const Tensor& tensor : tensors) {
+    positions.push_back(std::ranges::find(operands, tensor) - operands.begin());
+  }
+  return positions;
+}
+
+// Defines the epilogue's outputs. If the anchor's result is needed nowhere else, an output of the
+// same type takes its place in memory.
+void DefineOutputs(PlanBuilder& plan, const SDVariable& result, TileOperands& tile) {
+  const Cluster& cluster = plan.cluster();
+  bool is_free = !cluster.IsOutput(result.id());
+  for (const SDVariable& output : plan.ir().Handles(cluster.epilogue->outputs)) {
+    if (is_free && output.dtype() == result.dtype()) {
+      plan.Bind(output, plan.Of(result));
+      tile.source.overwrites_input[tile.writes.size()] = true;
+      is_free = false;
+    } else {
+      plan.Define(output, tile.order);
+    }
+    tile.writes.push_back(plan.Of(output));
+  }
+}
+
+}  // namespace
+
+void AddAnchorStep(PlanBuilder& plan, Tensors reads, Tensors writes, AnchorKernel kernel) {
+  const Cluster& cluster = plan.cluster();
+  const Tensor defined = writes.front();
+  if (!cluster.epilogue || (cluster.reshape && !defined.layout.IsDense())) {
+    return plan.AddStep(std::move(reads), std::move(writes),
+                        std::bind_front(std::move(kernel), cpu::Epilogue()));
+  }
+
+  const Ir& ir = plan.ir();
+  const SDVariable result =
+      ir.Handle(ir.node(cluster.reshape.value_or(*cluster.anchor)).outputs[0]);
+  if (cluster.reshape) plan.Bind(result, defined.View(Layout::Dense(ToShape(result.shape()))));
+  TileOperands tile = ReadInputs(plan, *cluster.epilogue, plan.Of(result).layout.MemoryOrder());
+  DefineOutputs(plan, result, tile);
+  cpu::TileProgram program(std::move(tile.source));
+
+  // The step lists the anchor's result once, among what it writes.
+  const Tensors of_anchor = Joined(reads, writes);
+  Tensors of_tile = Joined(tile.reads, tile.writes);
+  for (size_t i = 0; i < of_tile.size(); ++i) {
+    if (of_tile[i].buffer == defined.buffer) {
+      of_tile[i] = defined;
+    } else {
+      (i < tile.reads.size() ? reads : writes).push_back(of_tile[i]);
+    }
+  }
+  writes.push_back(plan.Scratch(program.scratch_bytes()));
+  const Tensors all = Joined(reads, writes);
+
+  plan.BeginSteps(cluster.Nodes(), ir.node(*cluster.anchor).op->name + "+fused");
+  plan.AddStep(std::move(reads), std::move(writes),
+               [kernel = std::move(kernel), program = std::move(program),
+                anchor_operands = PositionsIn(all, of_anchor),
+                tile_operands = PositionsIn(all, of_tile)](std::span<void* const> operands) {
+                 const Pointers arrays = Pick(operands, tile_operands);
+                 auto* const scratch = static_cast<std::byte*>(operands.back());
+                 const auto epilogue = [&](cpu::ResultBlock block, int thread) {
+                   // A training step lets only the product itself flush subnormals.
+                   const cpu::ScopedSubnormals exact;
+                   program.RunBlock(arrays, scratch, block, thread);
+                 };
+                 kernel(epilogue, Pick(operands, anchor_operands));
+               });
+}
+
+}  // namespace cotangent

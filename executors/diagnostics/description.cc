@@ -1,0 +1,83 @@
+#include "cotangent/executors/diagnostics/description.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "cotangent/core/message.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
+
+namespace cotangent {
+namespace {
+
+double Elements(const SDVariable& x) {
+  return static_cast<double>(ElementCount(ToShape(x.shape())));
+}
+double Size(const SDVariable& x, int64_t axis) { return static_cast<double>(x.dim(axis).value()); }
+
+// Each element of the images with the filters' channels meets one filter.
+double ConvolutionFlops(const SDVariable& filtered, const SDVariable& weights) {
+  return 2 * Elements(filtered) * Elements(weights) / std::max(Size(weights, 0), 1.0);
+}
+
+// Ops that are not products count one operation for each element of their first input or result.
+double FlopsOf(const NodeView& op) {
+  // A fused layer's gradient has two products for each of the layer's.
+  const double passes = op.descriptor().backward_of ? 2 : 1;
+  if (op.Is(ops::kMatmul) || op.Is(ops::kLinear))
+    return 2 * Elements(op.output()) * Size(op.input(), -1);
+  if (op.Is(ops::kConvolution)) return ConvolutionFlops(op.output(), op.input(1));
+  if (op.Is(ops::kConvolutionInputGrad)) return ConvolutionFlops(op.input(0), op.input(1));
+  if (op.Is(ops::kConvolutionWeightGrad)) return ConvolutionFlops(op.input(1), op.output());
+  if (op.Is(ops::kLstm) || op.Is(ops::kLstmGrad)) {
+    return passes * 2 * Elements(op.input(0)) * Size(op.input(1), 0);
+  }
+  if (op.Is(ops::kAttention) || op.Is(ops::kAttentionGrad)) {
+    const double seen = op.Get<bool>("causal") ? 0.5 : 1;
+    return passes * seen * 2 * (Elements(op.input(1)) + Elements(op.input(2))) *
+           Size(op.input(0), -2);
+  }
+  if (!op.node().regions.empty() || op.input_count() == 0 || op.Is(ops::kReshape)) return 0;
+  return op.descriptor().elementwise || op.Is(ops::kGather) ? Elements(op.output())
+                                                            : Elements(op.input());
+}
+
+std::string TypesOf(const NodeView& op) {
+  std::string text;
+  if (!op.descriptor().elementwise) {
+    for (int i = 0; i < std::min(op.input_count(), 2); ++i) {
+      text += Text(i > 0 ? ", " : "", Bracketed(op.input(i).shape()));
+    }
+  }
+  return Text(text, text.empty() ? "" : " -> ", op.output().type());
+}
+
+}  // namespace
+
+std::vector<Profile::Step> Describe(const Plan& plan) {
+  const Ir& ir = *plan.function.ir;
+  // A node that takes several kernels has its arithmetic shared among them.
+  std::map<NodeId, int> kernels;
+  for (const Step& step : plan.steps) {
+    if (!step.copies) ++kernels[step.nodes.back()];
+  }
+  std::vector<Profile::Step> described;
+  for (const Step& step : plan.steps) {
+    Profile::Step& entry = described.emplace_back(Profile::Step{.op = step.name});
+    entry.bytes = static_cast<double>(step.bytes);
+    if (step.nodes.empty()) continue;
+    const auto anchor =
+        std::ranges::find_if(step.nodes, [&](NodeId id) { return !ir.node(id).op->elementwise; });
+    entry.types = TypesOf({ir, ir.node(anchor == step.nodes.end() ? step.nodes.back() : *anchor)});
+    for (const NodeId id : step.nodes) {
+      if (!step.copies) entry.flops += FlopsOf({ir, ir.node(id)}) / kernels[step.nodes.back()];
+      const std::string& name = ir.value(ir.node(id).outputs.front()).name;
+      if (std::ranges::count(entry.names, name) == 0) entry.names.push_back(name);
+    }
+  }
+  return described;
+}
+
+}  // namespace cotangent

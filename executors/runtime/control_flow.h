@@ -1,0 +1,39 @@
+// Running cond, while and scan, for every executor. Internal.
+
+#ifndef COTANGENT_EXECUTORS_RUNTIME_CONTROL_FLOW_H_
+#define COTANGENT_EXECUTORS_RUNTIME_CONTROL_FLOW_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "cotangent/compiler/plan/plan_builder.h"
+#include "cotangent/executors/runtime/backend.h"
+#include "cotangent/graph/op_descriptor.h"
+
+namespace cotangent {
+
+// One control-flow node of a specialised function. Each of its regions is a program of its own.
+class ControlFlow {
+ public:
+  // `wanted` marks the outputs that something reads. The others are not stored.
+  static std::unique_ptr<ControlFlow> Create(const Backend& backend, const NodeView& op,
+                                             const std::vector<bool>& wanted);
+
+  ControlFlow() = default;
+  ControlFlow(const ControlFlow&) = delete;
+  ControlFlow& operator=(const ControlFlow&) = delete;
+  virtual ~ControlFlow() = default;
+
+  virtual int64_t scratch_bytes() const = 0;
+  // There is a buffer for each input and output of the node; those of unwanted outputs are ignored.
+  virtual void Run(Buffers inputs, Buffers outputs, std::byte* scratch) const = 0;
+};
+
+// Adds the step that runs such a node.
+void LowerControlFlow(const Backend& backend, PlanBuilder& plan, const NodeView& op);
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_EXECUTORS_RUNTIME_CONTROL_FLOW_H_

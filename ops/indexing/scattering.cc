@@ -1,0 +1,149 @@
+#include "cotangent/ops/indexing/scattering.h"
+
+#include <array>
+#include <string_view>
+
+#include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/index_rules.h"
+#include "cotangent/ops/indexing/segments.h"
+#include "cotangent/ops/indexing/slicing.h"
+#include "cotangent/ops/rules/choices.h"
+#include "cotangent/ops/rules/internal_ops.h"
+#include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/rules/overflow_rules.h"
+
+namespace cotangent {
+namespace {
+
+constexpr auto kModes =
+    std::to_array<std::string_view>({"update", "add", "sub", "mul", "div", "max", "min"});
+
+ScatterMode ModeOf(const NodeView& op) { return ChoiceOf<ScatterMode>(op, "mode", kModes); }
+
+// In these, `positions` is a vector with an entry for each position of `updates` along the axis.
+
+// The updates are put after x, and each position reads the last sub-array that belongs there.
+SDVariable Overwritten(const SDVariable& x, const SDVariable& positions, const SDVariable& updates,
+                       int axis) {
+  const Dim& size = x.dim(axis);
+  const SDVariable last = SegmentMax(Iota(x.ir(), positions.dim(0)) + size, positions, size);
+  return Gather(Concat({x, updates}, axis), Maximum(last, Iota(x.ir(), size)), axis);
+}
+
+// Along the first axis, and in a type that is wide enough for the sum or product of the updates.
+SDVariable Combined(const SDVariable& x, const SDVariable& positions, const SDVariable& updates,
+                    ScatterMode mode) {
+  using enum ScatterMode;
+  const Dim& size = x.dim(0);
+  if (mode == kAdd) return x + ScatterAdd(updates, positions, size);
+  if (mode == kSub) return x - ScatterAdd(updates, positions, size);
+  if (mode == kMul) return x * SegmentProd(updates, positions, size);
+  if (mode == kDiv) return x / SegmentProd(updates, positions, size);
+  const SDVariable rivals = Concat({x, updates}, 0);
+  const SDVariable ids = Concat({Iota(x.ir(), size), positions}, 0);
+  return mode == kMax ? SegmentMax(rivals, ids, size) : SegmentMin(rivals, ids, size);
+}
+
+DataType WorkingType(DataType dtype) {
+  if (IsFloat(dtype)) return dtype == DataType::kFloat64 ? dtype : DataType::kFloat32;
+  return IsUnsigned(dtype) ? DataType::kUInt64 : DataType::kInt64;
+}
+
+Variables ScatterSubArrays(const NodeView& op, const Variables& in) {
+  const SDVariable& x = in[0];
+  const SDVariable& indices = in[1];
+  const ScatterMode mode = ModeOf(op);
+  if (mode != ScatterMode::kUpdate) RequireType(x, TypeClass::kNumeric);
+  RequireType(indices, TypeClass::kInteger);
+  RequireSameType(x, in[2]);
+  const int axis = NormalizeAxis(op.Get<int64_t>("axis"), x.rank());
+  RequireShape(in[2], ReplaceAxes(x.shape(), axis, 1, indices.shape()),
+               "to match the indices and the data, the updates");
+
+  const SDVariable positions =
+      MergeAxes(AbsolutePositions(indices, x.dim(axis)), 0, indices.rank());
+  const SDVariable updates = Reshape(in[2], ReplaceAxes(x.shape(), axis, 1, positions.shape()));
+  if (mode == ScatterMode::kUpdate) return {Overwritten(x, positions, updates, axis)};
+  const auto rows = [&](const SDVariable& array) {
+    return SwapAxes(Cast(array, WorkingType(x.dtype())), 0, axis);
+  };
+  return {CastLike(SwapAxes(Combined(rows(x), positions, rows(updates), mode), 0, axis), x)};
+}
+
+const OpDescriptor& kScatter = RegisterOp({
+    .name = "scatter",
+    .summary = "x, with updates applied to the sub-arrays at the given positions along an axis.",
+    .operands = {3},
+    .attributes = {{"axis", AttributeType::kInt}, {"mode", AttributeType::kString}},
+    .decompose = ScatterSubArrays,
+});
+
+Variables ScatterElements(const NodeView& op, const Variables& in) {
+  const SDVariable& x = in[0];
+  const Dims& region = in[2].shape();
+  const int axis = NormalizeAxis(op.Get<int64_t>("axis"), x.rank());
+  RequireType(in[1], TypeClass::kInteger);
+  bool fits = in[1].rank() == x.rank() && in[2].rank() == x.rank();
+  for (int a = 0; fits && a < x.rank(); ++a) {
+    fits = (a == axis || IsNegative(x.dim(a) - region[a]) != 1) &&
+           (MayBeEqual(in[1].dim(a), region[a]) || MayBeEqual(in[1].dim(a), 1));
+  }
+  if (!fits) {
+    Fail(ErrorCode::kShapeMismatch, "all three must have one rank, with indices that broadcast to ",
+         "the updates, and updates that exceed the data only along axis ", axis, ": ", x, ", ",
+         in[1], ", ", in[2], ".");
+  }
+  const SDVariable positions = BroadcastTo(FlatPositions(x, in[1], axis, region), region);
+  return {Reshape(Scatter(MergeAxes(x, 0, x.rank()), positions, in[2], ModeOf(op)), x.shape())};
+}
+
+const OpDescriptor& kScatterAlongAxis = RegisterOp({
+    .name = "scatter_along_axis",
+    .summary = "x, with updates applied at positions along an axis that differ from row to row.",
+    .operands = {3},
+    .attributes = kScatter.attributes,
+    .decompose = ScatterElements,
+});
+
+const OpDescriptor& kScatterNd = RegisterOp({
+    .name = "scatter_nd",
+    .summary = "x, with updates applied to the sub-arrays at the given tuples of indices.",
+    .operands = {3},
+    .attributes = {{"mode", AttributeType::kString}},
+    .decompose = [](const NodeView& op, const Variables& in) -> Variables {
+      const SDVariable rows = MergeAxes(in[0], 0, TupleLength(in[0], in[1], 0));
+      const SDVariable positions = TuplePositions(in[0], in[1], 0);
+      return {Reshape(Scatter(rows, positions, in[2], ModeOf(op)), in[0].shape())};
+    },
+});
+
+SDVariable Checked(const SDVariable& y, ScatterMode mode) {
+  using enum ScatterMode;
+  return mode == kAdd || mode == kSub || mode == kMul ? WithoutOverflow(y, {1}) : y;
+}
+
+}  // namespace
+
+SDVariable Scatter(const Input& x, const Input& indices, const Input& updates, ScatterMode mode,
+                   int64_t axis) {
+  return Checked(
+      Apply(kScatter, {x, indices, updates}, {{"axis", axis}, {"mode", ChoiceName(kModes, mode)}}),
+      mode);
+}
+
+SDVariable ScatterAlongAxis(const Input& x, const Input& indices, const Input& updates,
+                            ScatterMode mode, int64_t axis) {
+  return Checked(Apply(kScatterAlongAxis, {x, indices, updates},
+                       {{"axis", axis}, {"mode", ChoiceName(kModes, mode)}}),
+                 mode);
+}
+
+SDVariable ScatterNd(const Input& x, const Input& indices, const Input& updates, ScatterMode mode) {
+  return Checked(Apply(kScatterNd, {x, indices, updates}, {{"mode", ChoiceName(kModes, mode)}}),
+                 mode);
+}
+
+}  // namespace cotangent
