@@ -100,6 +100,7 @@ void LowerScatter(Builder& plan, const NodeView& op) {
                Instance("indexing.cuh", "ScatterAdd", result.dtype), table);
 }
 
+// `combine` names a function of device/scalar.cuh, and `of_none` is the value of an empty segment.
 KernelRule Segments(OpHandle handle, const char* combine, int of_none) {
   return Rule(handle, Always, [=](Builder& plan, const NodeView& op) {
     const Lines table = LinesOf(ToShape(op.output().shape()), 0, 1);

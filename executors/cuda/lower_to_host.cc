@@ -1,3 +1,5 @@
+// A primitive that has no GPU kernel runs its reference kernel on the host.
+
 #include "cotangent/executors/cuda/context.h"
 #include "cotangent/executors/cuda/lowering.h"
 #include "cotangent/executors/reference/primitives.h"

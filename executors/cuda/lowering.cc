@@ -9,7 +9,7 @@
 namespace cotangent::cuda {
 namespace {
 
-// Every builder that the compiler hands these lowerings comes from the target's `new_builder`.
+// The cast is safe because every builder that the compiler hands out comes from `new_builder`.
 template <typename Subject>
 std::function<void(PlanBuilder&, const Subject&)> WithOwnBuilder(
     std::function<void(Builder&, const Subject&)> lower) {
