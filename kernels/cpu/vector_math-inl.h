@@ -13,11 +13,13 @@
 #endif
 
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <limits>
 #include <numbers>
 #include <type_traits>
 
+#include "cotangent/kernels/cpu/piecewise_tables.h"
 #include "cotangent/kernels/cpu/vector_loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -45,13 +47,32 @@ HWY_INLINE auto BitsOfFloats(V x) {
   return hn::BitCast(hn::RebindToUnsigned<hn::DFromV<V>>(), x);
 }
 
-// c0 + c1 x + c2 x^2 + ...
+// c0 + c2 x + c4 x^2 + ...
+template <typename V>
+HWY_INLINE V EvenTerms(V /*x*/, double c0, double /*c1*/ = 0) {
+  return SplatAs<V>(c0);
+}
+template <typename V, typename... Rest>
+HWY_INLINE V EvenTerms(V x, double c0, double /*c1*/, double c2, Rest... rest) {
+  return hn::MulAdd(EvenTerms(x, c2, rest...), x, SplatAs<V>(c0));
+}
+
+template <typename V, typename... Rest>
+HWY_INLINE V OddTerms(V x, double /*c0*/, Rest... rest) {
+  return EvenTerms(x, rest...);
+}
+
+// c0 + c1 x + c2 x^2 + ... A long one goes as two chains in x^2, which halves its latency.
 template <typename V, typename... Rest>
 HWY_INLINE V Polynomial(V x, double c0, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
     return SplatAs<V>(c0);
-  } else {
+  } else if constexpr (sizeof...(rest) < 7) {
     return hn::MulAdd(Polynomial(x, rest...), x, SplatAs<V>(c0));
+  } else {
+    const V square = hn::Mul(x, x);
+    const V upper = hn::MulAdd(OddTerms(square, rest...), x, EvenTerms(square, rest...));
+    return hn::MulAdd(upper, x, SplatAs<V>(c0));
   }
 }
 
@@ -134,8 +155,19 @@ HWY_INLINE V ExpOfNonPositive(V x) {
   return hn::Mul(power, hn::MulAdd(excess, factor, factor));
 }
 
+// Whether e^x and e^-x are both well within the normal numbers, as they are in most vectors.
+template <typename V>
+HWY_INLINE auto HasNormalExp(V x) {
+  return hn::Lt(hn::Abs(x), SplatAs<V>((kExponentBias<V> - 2) * std::numbers::ln2));
+}
+
 template <typename V>
 HWY_INLINE V Exp(V x) {
+  // With fused multiply-adds, this shortcut changes no bit.
+  if (HWY_NATIVE_FMA && hn::AllTrue(hn::DFromV<V>(), HasNormalExp(x))) {
+    const auto [power, excess] = SplitExp(x);
+    return hn::MulAdd(power, excess, power);
+  }
   // 2^k may overflow where e^x does not, so a factor of 2 is kept out of it.
   const auto grows = hn::Gt(x, SplatAs<V>(0));
   const V shift = hn::IfThenElse(grows, SplatAs<V>(-1), SplatAs<V>(kSubnormalShift<V>));
@@ -161,29 +193,38 @@ struct BinaryParts {
   V excess;
 };
 
-// For a positive and finite x.
+// For a positive and normal x.
 template <typename V>
-HWY_INLINE BinaryParts<V> SplitBinary(V x) {
+HWY_INLINE BinaryParts<V> SplitNormal(V x) {
   const hn::DFromV<V> tag;
-  const V whole = SplatAs<V>(kLeastWhole<V>);
-  const auto is_subnormal = hn::Lt(x, SplatAs<V>(std::numeric_limits<hn::TFromV<V>>::min()));
-  const auto bits = BitsOfFloats(hn::IfThenElse(is_subnormal, hn::Mul(x, whole), x));
+  const auto bits = BitsOfFloats(x);
   const auto one = BitsOfFloats(SplatAs<V>(1));
   // The sum carries into the exponent if the significand is sqrt(2) or more.
   const auto carry = hn::Sub(one, BitsOfFloats(SplatAs<V>(std::numbers::sqrt2 / 2)));
   const auto biased = hn::ShiftRight<kFractionBits<V>>(hn::Add(bits, carry));
   const auto significand = hn::Sub(hn::Add(bits, one), hn::ShiftLeft<kFractionBits<V>>(biased));
-  constexpr double kOffset = kLeastWhole<V> + kExponentBias<V>;
-  const V offset =
-      hn::IfThenElse(is_subnormal, SplatAs<V>(kOffset + kFractionBits<V>), SplatAs<V>(kOffset));
-  return {hn::Sub(hn::Or(hn::BitCast(tag, biased), whole), offset),
+  const V exponent = hn::Or(hn::BitCast(tag, biased), SplatAs<V>(kLeastWhole<V>));
+  return {hn::Sub(exponent, SplatAs<V>(kLeastWhole<V> + kExponentBias<V>)),
           hn::Sub(hn::BitCast(tag, significand), SplatAs<V>(1))};
+}
+
+template <typename V>
+inline constexpr double kLeastNormal = std::numeric_limits<hn::TFromV<V>>::min();
+
+// For a positive and finite x.
+template <typename V>
+HWY_INLINE BinaryParts<V> SplitBinary(V x) {
+  const auto is_subnormal = hn::Lt(x, SplatAs<V>(kLeastNormal<V>));
+  const auto [exponent, excess] =
+      SplitNormal(hn::IfThenElse(is_subnormal, hn::Mul(x, SplatAs<V>(kLeastWhole<V>)), x));
+  return {hn::Sub(exponent, hn::IfThenElseZero(is_subnormal, SplatAs<V>(kFractionBits<V>))),
+          excess};
 }
 
 // With s = f / (2 + f), log(1 + f) = 2 atanh(s) = 2 s + s^3 P(s^2) = f - s (f - s^2 P(s^2)).
 template <typename V>
-HWY_INLINE V Log(V x) {
-  const auto [k, f] = SplitBinary(x);
+HWY_INLINE V LogOfParts(BinaryParts<V> parts) {
+  const auto [k, f] = parts;
   const V s = hn::Div(f, hn::Add(f, SplatAs<V>(2)));
   const V z = hn::Mul(s, s);
   const V series = kHoldsFloat32<V>
@@ -192,12 +233,19 @@ HWY_INLINE V Log(V x) {
                                     0.22222199445032453, 0.18183522998714077, 0.15315029627682444,
                                     0.14786778814617368);
   const V small = hn::MulSub(s, hn::NegMulAdd(z, series, f), hn::Mul(k, SplatAs<V>(kLn2Tail<V>)));
-  const V y = hn::MulAdd(k, SplatAs<V>(kLn2Head<V>), hn::Sub(f, small));
-  const V zero = SplatAs<V>(0);
-  const V outside =
-      hn::IfThenElse(hn::Eq(x, zero), SplatAs<V>(-kInfinity), hn::NaN(hn::DFromV<V>()));
-  return hn::IfThenElse(hn::Gt(x, zero), hn::IfThenElse(hn::Eq(x, SplatAs<V>(kInfinity)), x, y),
-                        outside);
+  return hn::MulAdd(k, SplatAs<V>(kLn2Head<V>), hn::Sub(f, small));
+}
+
+template <typename V>
+HWY_INLINE V Log(V x) {
+  const hn::DFromV<V> tag;
+  const V infinity = hn::Inf(tag);
+  if (hn::AllTrue(tag, hn::And(hn::Ge(x, SplatAs<V>(kLeastNormal<V>)), hn::Lt(x, infinity))))
+    return LogOfParts(SplitNormal(x));
+  const V zero = hn::Zero(tag);
+  const V inside = hn::IfThenElse(hn::Eq(x, infinity), x, LogOfParts(SplitBinary(x)));
+  const V outside = hn::IfThenElse(hn::Eq(x, zero), hn::Neg(infinity), hn::NaN(tag));
+  return hn::IfThenElse(hn::Gt(x, zero), inside, outside);
 }
 
 // log(u), and a first-order term for what was lost in rounding 1 + x to u.
@@ -209,17 +257,49 @@ HWY_INLINE V Log1p(V x) {
   return hn::CopySign(hn::Add(Log(u), hn::IfThenZeroElse(hn::IsNaN(lost), lost)), x);
 }
 
+// Far from zero, it rounds to 1 or to e^x.
 template <typename V>
 HWY_INLINE V Sigmoid(V x) {
-  const V small = ExpOfNonPositive(hn::Neg(hn::Abs(x)));
   const V one = SplatAs<V>(1);
-  return hn::Div(hn::IfThenElse(hn::Lt(x, SplatAs<V>(0)), small, one), hn::Add(one, small));
+  const auto [power, excess] = SplitExp(hn::Neg(x));
+  const V y = hn::Div(one, hn::Add(one, hn::MulAdd(power, excess, power)));
+  const auto is_ordinary = HasNormalExp(x);
+  if (hn::AllTrue(hn::DFromV<V>(), is_ordinary)) return y;
+  return hn::IfThenElse(is_ordinary, y, ExpOfNonPositive(AtMost(x, 0)));
+}
+
+// Whether two vectors hold a row of a `PiecewiseTable`, as with AVX-512.
+template <typename V>
+inline constexpr bool kHasPiecewiseTables =
+    kHoldsFloat32<V> && 2 * hn::MaxLanes(hn::DFromV<V>()) == kPieceCount;
+
+// The odd function that `table` gives for positive arguments.
+template <typename V, int kDegree>
+HWY_INLINE V OddPiecewise(const PiecewiseTable<kDegree>& table, V x) {
+  const hn::DFromV<V> tag;
+  const hn::RebindToUnsigned<decltype(tag)> words;
+  const V a = AtMost(hn::Abs(x), (kPieceCount - 1) * table.width);
+  const V rounder = SplatAs<V>(kLeastWhole<V>);
+  const V rounded = hn::MulAdd(a, SplatAs<V>(1 / table.width), rounder);
+  const V r = hn::NegMulAdd(hn::Sub(rounded, rounder), SplatAs<V>(table.width), a);
+  const auto piece =
+      hn::IndicesFromVec(tag, hn::And(BitsOfFloats(rounded), hn::Set(words, kPieceCount - 1)));
+  const auto look_up = [&](int row) HWY_ATTR {
+    const float* const numbers = table.rows[row].data();
+    return hn::TwoTablesLookupLanes(tag, hn::Load(tag, numbers),
+                                    hn::Load(tag, numbers + kPieceCount / 2), piece);
+  };
+  V y = look_up(kDegree + 1);
+  HWY_UNROLL(8)
+  for (int row = kDegree; row > 0; --row) y = hn::MulAdd(y, r, look_up(row));
+  return hn::CopySignToAbs(hn::Add(look_up(0), y), x);
 }
 
 // With e = e^(-2 |x|), tanh(|x|) = (1 - e) / (1 + e) = 1 - 2 e / (1 + e). The second form is right
 // to the last bit as it nears 1, on which the slope 1 - tanh^2 depends. From 20 on, it rounds to 1.
 template <typename V>
 HWY_INLINE V Tanh(V x) {
+  if constexpr (kHasPiecewiseTables<V>) return OddPiecewise(kTanhTable, x);
   const V a = AtMost(hn::Abs(x), 20);
   const auto [power, excess] = SplitExp(hn::Mul(a, SplatAs<V>(-2)));
   const V one = SplatAs<V>(1);
@@ -248,7 +328,9 @@ HWY_INLINE V ErfOfSmall(V x) {
 
 // From 1 on, erf(a) = 1 - 2^t, whose second term is small enough to need few digits. From 4 on, it
 // rounds to 1. The float64 function is in elementwise/special_functions-inl.h.
-HWY_INLINE Floats Erf(Floats x) {
+template <std::same_as<Floats> V>
+HWY_INLINE V Erf(V x) {
+  if constexpr (kHasPiecewiseTables<V>) return OddPiecewise(kErfTable, x);
   const Floats a = hn::Abs(x);
   const Floats one = Splat(1.0F);
   const Floats t =

@@ -106,7 +106,8 @@ INSTANTIATE_TEST_SUITE_P(Targets, TileProgramTest, ::testing::ValuesIn(Targets()
 // floats.
 NDArray EdgeValues(DataType dtype) {
   if (!IsFloat(dtype)) {
-    std::vector<uint64_t> values = {0, 3, 5, 100, (1ULL << 40) + (1ULL << 32) + 1};
+    std::vector<uint64_t> values = {
+        0, 3, 100, 0x40400001, 0 - 0x40400001ULL, 0x40BFFFFF, 0x10100000001};
     for (const int bit : {0, 3, 4, 5, 6, 7, 8, 15, 16, 24, 31, 32, 53, 63}) {
       const uint64_t power = uint64_t{1} << bit;
       values.insert(values.end(), {power, power - 1, power + 1, 0 - power});

@@ -56,23 +56,25 @@ struct Saturate {
   }
 };
 
-// Rounds to float32 towards zero, and sets the last bit if that was inexact. Rounding the result to
-// fewer bits then gives what rounding `x` would.
+// Keeps 13 bits of the fraction, and sets the last of them if any that are dropped were set. That
+// fits a float32, and rounding it to a 16-bit float gives what rounding `x` would.
 template <typename V>
 HWY_INLINE auto RoundToOdd(V x) {
   const hn::DFromV<V> doubles;
-  const hn::RebindToUnsigned<decltype(doubles)> long_words;
-  const hn::Rebind<float, decltype(doubles)> floats;
-  const hn::RebindToUnsigned<decltype(floats)> words;
-  const auto as_words = [&](auto mask) HWY_ATTR {
-    return hn::TruncateTo(words, hn::BitCast(long_words, hn::VecFromMask(doubles, mask)));
-  };
-  const auto nearest = hn::DemoteTo(floats, x);
-  const V rounded = hn::Abs(hn::PromoteTo(doubles, nearest));
-  const auto above = as_words(hn::Gt(rounded, hn::Abs(x)));
-  const auto inexact = hn::Or(above, as_words(hn::Lt(rounded, hn::Abs(x))));
-  return hn::BitCast(
-      floats, hn::Or(hn::Add(hn::BitCast(words, nearest), above), hn::ShiftRight<31>(inexact)));
+  const hn::RebindToUnsigned<decltype(doubles)> words;
+  const auto bits = hn::BitCast(words, x);
+  const auto dropped = hn::Set(words, (uint64_t{1} << (52 - 13)) - 1);
+  const auto sticky = hn::Add(hn::And(bits, dropped), dropped);
+  return hn::DemoteTo(hn::Rebind<float, decltype(doubles)>(),
+                      hn::BitCast(doubles, hn::AndNot(dropped, hn::Or(bits, sticky))));
+}
+
+// Likewise for an int32 that float32 may not hold, whose lowest 8 bits are dropped.
+HWY_INLINE Floats RoundToOdd(Vector<int32_t> x) {
+  const Vector<int32_t> dropped = hn::IfThenZeroElse(
+      hn::And(hn::Lt(x, Splat(1 << 24)), hn::Gt(x, Splat(-(1 << 24)))), Splat(0xFF));
+  const Vector<int32_t> sticky = hn::Add(hn::And(x, dropped), dropped);
+  return hn::ConvertTo(Tag<float>(), hn::AndNot(dropped, hn::Or(x, sticky)));
 }
 
 // Without F16C, Highway's conversions of float16 mishandle infinity and NaN.
@@ -142,7 +144,7 @@ struct FromFloat16 {
 struct ToBFloat16 {
   template <typename ToTag, typename V>
   HWY_INLINE hn::Vec<ToTag> operator()(ToTag tag, V x) const {
-    if constexpr (std::is_same_v<hn::TFromV<V>, double>) {
+    if constexpr (!std::is_same_v<hn::TFromV<V>, float>) {
       return (*this)(tag, RoundToOdd(x));
     } else {
       const hn::Rebind<uint32_t, ToTag> words;
@@ -210,6 +212,7 @@ ElementwiseLoop NarrowingCast(DataType from) {
 ElementwiseLoop AnyCast(DataType from, DataType to) {
   using enum DataType;
   if (from == to && SizeOf(to) <= 2) return SizeOf(to) == 1 ? Copy<1> : Copy<2>;
+  if (from == kInt32 && to == kBFloat16) return CastLoop<int32_t, uint16_t, ToBFloat16>;
   if (to == kFloat16) return NarrowingCast<ToFloat16>(from);
   if (to == kBFloat16) return NarrowingCast<ToBFloat16>(from);
   if (from == kFloat16 && to == kFloat32) return CastLoop<uint16_t, float, FromFloat16>;

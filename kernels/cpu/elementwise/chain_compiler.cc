@@ -213,6 +213,7 @@ std::optional<int> ChainLaneWidth(const ScalarProgram& program,
   int width = 0;
   for (const DataType dtype : {instruction.dtype, program.TypeOf(instruction.operands.back())}) {
     if (dtype == DataType::kBool) continue;
+    if (SizeOf(dtype) == 2 && instruction.op != kCast) return std::nullopt;
     const int own = dtype == DataType::kFloat64 ? 8 : 4;
     if (!IsFloat(dtype) || (width != 0 && width != own)) return std::nullopt;
     width = own;

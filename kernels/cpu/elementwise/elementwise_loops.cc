@@ -3,8 +3,8 @@
 namespace cotangent::cpu {
 
 ElementwiseLoop FindElementwiseLoop(ScalarOp op, DataType dtype) {
-  if (op == ScalarOp::kSelect || !IsFloat(dtype)) return FindIntegerLoop(op, dtype);
-  if (dtype != DataType::kFloat32 && dtype != DataType::kFloat64) return nullptr;
+  const bool is_wide_float = dtype == DataType::kFloat32 || dtype == DataType::kFloat64;
+  if (!is_wide_float || op == ScalarOp::kSelect) return FindIntegerLoop(op, dtype);
   const ElementwiseLoop arithmetic = FindFloatLoop(op, dtype);
   return arithmetic ? arithmetic : FindFunctionLoop(op, dtype);
 }

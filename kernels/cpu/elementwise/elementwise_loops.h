@@ -19,7 +19,7 @@ using ElementwiseLoop = void (*)(const void* a, const void* b, const void* c, vo
 ElementwiseLoop FindElementwiseLoop(ScalarOp op, DataType dtype);
 
 // A loop that converts as `Convert` does, or null. Every pair of arithmetic types has one, except
-// that a 16-bit float is made only from float32 or float64, and becomes only float32.
+// that most casts from and to 16-bit floats have to go through float32 or float64.
 ElementwiseLoop FindCastLoop(DataType from, DataType to);
 
 // The instruction set that those loops use.
@@ -29,7 +29,7 @@ InstructionSet LoopInstructionSet();
 // The parts of `FindElementwiseLoop`, each of which has a file of its own.
 ElementwiseLoop FindFloatLoop(ScalarOp op, DataType dtype);     // Exactly rounded arithmetic.
 ElementwiseLoop FindFunctionLoop(ScalarOp op, DataType dtype);  // exp, sin, pow and the like.
-ElementwiseLoop FindIntegerLoop(ScalarOp op, DataType dtype);   // Bools and every select too.
+ElementwiseLoop FindIntegerLoop(ScalarOp op, DataType dtype);   // And all that only moves bits.
 
 }  // namespace cotangent::cpu
 

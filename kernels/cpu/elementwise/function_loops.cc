@@ -1,7 +1,6 @@
 // The float32 and float64 ops that are computed to within a few ulp.
 
 #include <cmath>
-#include <type_traits>
 
 #include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
 
@@ -18,23 +17,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace cotangent::cpu::HWY_NAMESPACE {
 namespace {
-
-template <typename T, typename Function>
-HWY_FLATTEN void InterleavedLoop(const void* a, const void* /*b*/, const void* /*c*/, void* out,
-                                 int64_t count) {
-  MapVectors(count, static_cast<T*>(out),
-             [=](auto lanes) HWY_ATTR { return Function()(lanes.Load(static_cast<const T*>(a))); });
-}
-
-// As `OfVectors`, but unrolled. That is worth its code for the float32 functions of activations.
-template <typename T, typename Function>
-ElementwiseLoop OfHotVectors(Function function) {
-  if constexpr (std::is_same_v<T, float>) {
-    return InterleavedLoop<T, Function>;
-  } else {
-    return OfVectors<T>(function);
-  }
-}
 
 // These need fused multiply-adds. On a target without any, they come from the C library.
 template <typename T>
@@ -84,13 +66,13 @@ ElementwiseLoop TypedFunctionLoop(ScalarOp op) {
   using V = Vector<T>;
   switch (op) {
     case kExp:
-      return OfHotVectors<T>([](V x) HWY_ATTR { return Exp(x); });
+      return OfVectors<T>([](V x) HWY_ATTR { return Exp(x); });
     case kSigmoid:
-      return OfHotVectors<T>([](V x) HWY_ATTR { return Sigmoid(x); });
+      return OfVectors<T>([](V x) HWY_ATTR { return Sigmoid(x); });
     case kTanh:
-      return OfHotVectors<T>([](V x) HWY_ATTR { return Tanh(x); });
+      return OfVectors<T>([](V x) HWY_ATTR { return Tanh(x); });
     case kErf:
-      return OfHotVectors<T>([](V x) HWY_ATTR { return Erf(x); });
+      return OfVectors<T>([](V x) HWY_ATTR { return Erf(x); });
     case kExpm1:
       return OfVectors<T>([](V x) HWY_ATTR { return Expm1(x); });
     case kLog:

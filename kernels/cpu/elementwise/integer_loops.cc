@@ -47,13 +47,16 @@ struct Division {
   T remainder;
 };
 
-// Rounds down, so that the remainder has the sign of `b`.
+// Rounds down, so that the remainder has the sign of `b`. Masks take the place of branches, which
+// would keep the compiler from vectorising it.
 template <typename T>
 HWY_INLINE Division<T> FloorDivision(T a, T b) {
   const T quotient = Quotient(a, b);
-  const T remainder = b == 0 ? 0 : static_cast<T>(Wrapping(a) - Wrapping(quotient) * Wrapping(b));
-  const T excess = (remainder != 0) & IsNegative(static_cast<T>(remainder ^ b));
-  return {static_cast<T>(quotient - excess), static_cast<T>(remainder + excess * b)};
+  const auto all_if = [](bool condition) { return static_cast<T>(-static_cast<int>(condition)); };
+  const T remainder =
+      static_cast<T>(Wrapping(a) - Wrapping(quotient) * Wrapping(b)) & all_if(b != 0);
+  const T rounded_up = all_if(remainder != 0) & all_if(IsNegative(static_cast<T>(remainder ^ b)));
+  return {static_cast<T>(quotient + rounded_up), static_cast<T>(remainder + (b & rounded_up))};
 }
 
 // A count that is negative, or no less than the width, shifts every bit out.
@@ -167,6 +170,12 @@ ElementwiseLoop BoolLoop(ScalarOp op) {
   }
 }
 
+ElementwiseLoop ShortFloatLoop(ScalarOp op) {
+  if (op == ScalarOp::kNeg) return OfElements<uint16_t>([](uint16_t x) { return x ^ 0x8000; });
+  if (op == ScalarOp::kAbs) return OfElements<uint16_t>([](uint16_t x) { return x & 0x7FFF; });
+  return op == ScalarOp::kSelect ? Select<uint16_t> : nullptr;
+}
+
 ElementwiseLoop IntegerLoop(ScalarOp op, DataType dtype) {
   using enum DataType;
   switch (dtype) {
@@ -188,6 +197,9 @@ ElementwiseLoop IntegerLoop(ScalarOp op, DataType dtype) {
       return TypedIntegerLoop<uint32_t>(op);
     case kUInt64:
       return TypedIntegerLoop<uint64_t>(op);
+    case kFloat16:
+    case kBFloat16:
+      return ShortFloatLoop(op);
     case kFloat32:
       return op == ScalarOp::kSelect ? Select<uint32_t> : nullptr;
     case kFloat64:

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
+
 namespace cotangent::cpu {
 namespace {
 
@@ -72,15 +74,21 @@ class Legalizer {
     if (from == to || (IsShortFloat(from) && to == DataType::kFloat32))
       return Cast(Stored(value), to);
     int operand = Rounded(value);
-    // An integer reaches 16 bits through a float type that does not round it first.
-    if (IsShortFloat(to) && !IsFloat(from))
-      operand = Cast(operand, SizeOf(from) <= 2 ? DataType::kFloat32 : DataType::kFloat64);
+    // An integer reaches 16 bits through a float type that does not round it first. Those that
+    // float32 would round overflow float16 in any case.
+    if (IsShortFloat(to) && !IsFloat(from) && !FindCastLoop(from, to)) {
+      const bool fits_float32 = SizeOf(from) <= 2 || to == DataType::kFloat16;
+      operand = Cast(operand, fits_float32 ? DataType::kFloat32 : DataType::kFloat64);
+    }
     return Cast(operand, to);
   }
 
   Forms Translate(ScalarProgram::Instruction instruction) {
     auto& [op, dtype, operands] = instruction;
     if (op == kCast) return {.stored = TranslateCast(operands.front(), dtype)};
+    // By itself, an op that only moves the bits of 16-bit floats has no need to widen them.
+    if (source_.instructions.size() == 1 && FindElementwiseLoop(op, dtype) && IsShortFloat(dtype))
+      return {.stored = legal_.Add(std::move(instruction))};
     for (int& operand : operands)
       operand = HasJumps(instruction) ? Rounded(operand) : Unrounded(operand);
     if (op == kSquare) {

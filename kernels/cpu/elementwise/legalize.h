@@ -10,8 +10,8 @@
 namespace cotangent::cpu {
 
 // Returns a program with the same inputs and outputs, in which:
-// - 16-bit floats are only ever cast. Their arithmetic is done in float32, and rounded where a
-//   value is stored, is cast, or meets an op with a jump, such as a comparison or a floor;
+// - the arithmetic of 16-bit floats is done in float32, and rounded where a value is stored, is
+//   cast, or meets an op with a jump, such as a comparison or a floor;
 // - there is no square, greater or greater_equal;
 // - no output that `overwrites_input` is computed before the last read of an input.
 ScalarProgram Legalize(const ScalarProgram& program, const std::vector<bool>& overwrites_input);

@@ -88,7 +88,7 @@ HWY_INLINE Floats PowOfPositive(Floats a, Floats b) {
   const auto power = [&](Doubles exponent, Doubles f, Doubles factor) HWY_ATTR {
     const Doubles s = hn::Div(f, hn::Add(f, Splat(2.0)));
     const Doubles series =
-        Polynomial(hn::Mul(s, s), 2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13);
+        Polynomial(hn::Mul(s, s), 2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11);
     const Doubles log = hn::MulAdd(s, series, hn::Mul(exponent, Splat(std::numbers::ln2)));
     const Doubles x = AtMost(AtLeast(hn::Mul(log, factor), -110), 110);
     const Doubles rounder = Splat(kExponentRounder<Doubles>);

@@ -73,7 +73,7 @@ HWY_INLINE V Acosh(V x) {
 }
 
 // erfc(a) for an `a` of at least 1/2, as e^(-a^2) (1 + P(q)) / (1 + 2 a) with q = (a - 3) / (a +
-// 3). Without fused multiply-adds, only its absolute error is small.
+// 3).
 template <typename V>
 HWY_INLINE V ErfcOfLarge(V a) {
   a = AtMost(a, kHoldsFloat32<V> ? 10.2 : 27.5);
@@ -99,10 +99,19 @@ HWY_INLINE V ErfcOfLarge(V a) {
   return hn::MulAdd(rough, hn::Sub(p, hn::MulAdd(p, lost, lost)), rough);
 }
 
+// erf(a) = 1 - e^(a P(a)), where P is log(erfc(a)) / a. From 6 on, it rounds to 1.
 HWY_INLINE Vector<double> Erf(Vector<double> x) {
-  const Vector<double> a = hn::Abs(x);
-  const Vector<double> large = hn::Sub(Splat(1.0), ErfcOfLarge(AtMost(a, 6)));
-  return hn::CopySign(hn::IfThenElse(hn::Lt(a, Splat(1.0)), ErfOfSmall(a), large), x);
+  const Vector<double> a = AtMost(hn::Abs(x), 6);
+  const auto [power, excess] = SplitExp(hn::Mul(
+      a, Polynomial(a, -1.1283791670955126, -0.6366197723675916, -0.10277260330122782,
+                    0.01912844699049102, 0.0002091948900844994, -0.001696207961610728,
+                    0.0005901339557843425, -2.5910028114221774e-05, -6.440595671271451e-05,
+                    2.954717311370495e-05, -3.126896124974571e-06, -3.182871866183025e-06,
+                    2.0829669283165194e-06, -6.038838943531015e-07, 3.0905859373569274e-08,
+                    5.692189091281675e-08, -3.138095636808369e-08, 9.857954522118351e-09,
+                    -2.1578275748660094e-09, 3.4205468664144057e-10, -3.8841683277732554e-11,
+                    3.011055303284291e-12, -1.4310153624431847e-13, 3.1490457248899785e-15)));
+  return hn::CopySign(hn::NegMulAdd(power, excess, hn::Sub(Splat(1.0), power)), x);
 }
 
 // It needs fused multiply-adds.

@@ -1,6 +1,7 @@
 #include "cotangent/kernels/cpu/elementwise/tile_gather.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -14,14 +15,41 @@ HWY_BEFORE_NAMESPACE();
 namespace cotangent::cpu::HWY_NAMESPACE {
 namespace {
 
+// Copies as many short rows at a time as one shuffle can, and returns how many it has copied.
+template <typename T>
+int64_t ShuffleShortRows(const StridedRows& matrix, T* tile) {
+  constexpr int64_t kLeastRows = 32;  // To pay for making the indices.
+  const auto [data, rows, columns, row_stride, stride] = matrix;
+  const int64_t span = (columns - 1) * stride + 1;
+  if (rows < kLeastRows || row_stride <= 0 || stride < 0 || span > kLanes<T>) return 0;
+  const int64_t group = std::min(kLanes<T> / columns, (kLanes<T> - span) / row_stride + 1);
+  if (group < 2) return 0;
+  std::array<T, kLanes<T>> sources = {};
+  for (int64_t row = 0; row < group; ++row) {
+    for (int64_t i = 0; i < columns; ++i)
+      sources[row * columns + i] = row * row_stride + i * stride;
+  }
+  const Tag<T> tag;
+  const auto indices = hn::SetTableIndices(tag, sources.data());
+  const int64_t last_start = (rows - 1) * row_stride + span - kLanes<T>;
+  int64_t row = 0;
+  for (; row * row_stride <= last_start; row += group) {
+    const Vector<T> elements = hn::LoadU(tag, reinterpret_cast<const T*>(data) + row * row_stride);
+    hn::StoreU(hn::TableLookupLanes(elements, indices), tag, tile + row * columns);
+  }
+  return row;
+}
+
 // Each row's last vector spills into the next row, which then overwrites the excess.
 template <typename T>
 void CopyRowsOf(const StridedRows& matrix, std::byte* tile) {
   const Tag<T> tag;
   const int64_t columns = matrix.columns;
   const int64_t stride = matrix.column_stride;
-  const auto for_each_row = [matrix, tile](const auto& copy) HWY_ATTR {
-    for (int64_t row = 0; row < matrix.rows; ++row) {
+  int64_t done = 0;
+  if constexpr (sizeof(T) >= 4) done = ShuffleShortRows(matrix, reinterpret_cast<T*>(tile));
+  const auto for_each_row = [matrix, tile, done](const auto& copy) HWY_ATTR {
+    for (int64_t row = done; row < matrix.rows; ++row) {
       copy(reinterpret_cast<const T*>(matrix.data) + row * matrix.row_stride,
            reinterpret_cast<T*>(tile) + row * matrix.columns);
     }

@@ -21,7 +21,7 @@ constexpr int64_t kLeastUnits = 16;
 bool HasLongRows(const Shape& shape) {
   if (shape.size() == 1) return true;
   const int64_t columns = shape.back();
-  return (columns >= 64 || columns % 16 == 0) && columns * shape[shape.size() - 2] >= 256;
+  return (columns >= 32 || columns % 16 == 0) && columns * shape[shape.size() - 2] >= 256;
 }
 
 // After how many elements an input starts over, because all its outer axes are broadcast.
