@@ -5,10 +5,8 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <bit>
+#include <array>
 #include <cmath>
-#include <limits>
-#include <numbers>
 #include <random>
 
 #include "cotangent/core/compare.h"
@@ -16,7 +14,8 @@
 #include "cotangent/executors/session.h"
 #include "cotangent/graph/graph.h"
 #include "cotangent/graph/op_descriptor.h"
-#include "hwy/targets.h"
+#include "tests/cpu/each_instruction_set.h"
+#include "tests/cpu/edge_values.h"
 
 namespace cotangent {
 namespace {
@@ -85,73 +84,8 @@ void ExpectSame(const NDArrays& actual, const NDArrays& expected, Tolerance tole
   }
 }
 
-class TileProgramTest : public ::testing::TestWithParam<int64_t> {
- protected:
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-};
-
-std::vector<int64_t> Targets() {
-  std::vector<int64_t> targets = {HWY_STATIC_TARGET};
-  for (const int64_t target : {HWY_AVX2, HWY_AVX3}) {
-    if (hwy::SupportedTargets() & target) targets.push_back(target);
-  }
-  return targets;
-}
-
-INSTANTIATE_TEST_SUITE_P(Targets, TileProgramTest, ::testing::ValuesIn(Targets()),
-                         [](const auto& target) { return hwy::TargetName(target.param); });
-
-// An odd number of values at and around the limits of every type, and the ties of the narrow
-// floats.
-NDArray EdgeValues(DataType dtype) {
-  if (!IsFloat(dtype)) {
-    std::vector<uint64_t> values = {
-        0, 3, 100, 0x40400001, 0 - 0x40400001ULL, 0x40BFFFFF, 0x10100000001};
-    for (const int bit : {0, 3, 4, 5, 6, 7, 8, 15, 16, 24, 31, 32, 53, 63}) {
-      const uint64_t power = uint64_t{1} << bit;
-      values.insert(values.end(), {power, power - 1, power + 1, 0 - power});
-    }
-    return NDArray::From<uint64_t>({std::ssize(values)}, values).Cast(dtype);
-  }
-  std::vector<double> values = {std::numeric_limits<double>::quiet_NaN()};
-  for (const double x : {0.0,
-                         0.1,
-                         0.5,
-                         1.0,
-                         1.5,
-                         2.5,
-                         3.0,
-                         7.0,
-                         127.5,
-                         255.9,
-                         32768.0,
-                         65519.0,
-                         65520.0,
-                         0x1p31,
-                         0x1p32,
-                         0x1p63,
-                         0x1p64,
-                         3e9,
-                         1e19,
-                         1e30,
-                         1e300,
-                         1e-40,
-                         1e-310,
-                         0x1p-25,
-                         0x1.8p-24,
-                         0x1.01p-25,
-                         1 + 0x1p-11,
-                         1 + 0x3p-11,
-                         1 + 0x1p-11 + 0x1p-40,
-                         1 + 0x1p-8,
-                         1 + 0x3p-8,
-                         1 + 0x3p-8 - 0x1p-40,
-                         std::numeric_limits<double>::infinity()}) {
-    values.insert(values.end(), {x, -x});
-  }
-  return NDArray::From<double>({std::ssize(values)}, values).Cast(dtype);
-}
+using TileProgramTest = OnEachInstructionSet;
+INSTANTIATE_TEST_SUITE_P(Targets, TileProgramTest, InstructionSets(), InstructionSetName);
 
 // Applies each op to every pair of edge values, with the operands both dense and broadcast.
 void ExpectRightOnEdges(std::initializer_list<ScalarOp> ops, std::vector<int> operands,
@@ -217,116 +151,17 @@ TEST_P(TileProgramTest, ShortFloatsRoundOnlyAtStoresCastsAndJumps) {
   }
 }
 
-// The special values, a dense sample of those that are neither tiny nor huge, and floats of both
-// signs spread evenly over their bit patterns.
-template <typename T>
-std::vector<T> SampleOfAllFloats() {
-  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
-  constexpr int kCount = 3000;
-  std::vector<T> sample = EdgeValues(DataTypeOf<T>()).template ToVector<T>();
-  const T largest = std::numeric_limits<T>::max();
-  sample.insert(sample.end(), {largest, std::numeric_limits<T>::denorm_min(), std::log(largest)});
-  std::mt19937_64 random(1);
-  for (int i = 1; i < kCount; ++i) {
-    const T unit = std::uniform_real_distribution<T>(0, 1)(random);
-    const T spread = std::bit_cast<T>(std::bit_cast<Bits>(largest) / kCount * i);
-    const auto quarter_turns = static_cast<T>(i * i * std::numbers::pi / 2);
-    for (const T x : {spread, unit, 1 + unit, 1 + unit / 64, 30 * unit,
-                      T{1.1} * std::log(largest) * unit, quarter_turns})
-      sample.insert(sample.end(), {x, -x});
+// Many of these quotients round to a whole number without being one.
+TEST_P(TileProgramTest, FlooredDivisionOfFloatsIsExact) {
+  for (const DataType dtype : {kFloat32, kFloat64}) {
+    const Shape shape = {401, 41};
+    const NDArrays inputs = {
+        NDArray::Linspace(-20, 20, 401, dtype).ExpandDims(1).BroadcastTo(shape),
+        NDArray::Linspace(-2, 2, 41, dtype).BroadcastTo(shape)};
+    const ScalarProgram division = {
+        {dtype, dtype}, {{kMod, dtype, {0, 1}}, {kFloorDiv, dtype, {0, 1}}}, {2, 3}};
+    ExpectSame(Results(division, inputs), ReferenceResults(division, inputs));
   }
-  return sample;
-}
-
-template <typename T>
-double UlpsApart(T actual, long double exact) {
-  using Limits = std::numeric_limits<T>;
-  const auto rounded = static_cast<T>(exact);
-  if (std::isnan(rounded)) return std::isnan(actual) ? 0 : HUGE_VAL;
-  if (actual == rounded) return std::signbit(actual) == std::signbit(rounded) ? 0 : HUGE_VAL;
-  if (!std::isfinite(actual) || std::isinf(rounded)) return HUGE_VAL;
-  const int exponent = std::ilogb(std::max(std::abs(rounded), Limits::min()));
-  return static_cast<double>(std::ldexp(std::abs(actual - exact), Limits::digits - 1 - exponent));
-}
-
-// `exact` takes two long doubles, and an op of one operand gets only `a`.
-template <typename T, typename Exact>
-void ExpectWithin(double ulps, ScalarOp op, const std::vector<T>& a, const std::vector<T>& b,
-                  const Exact& exact) {
-  std::vector<T> y(a.size());
-  cpu::FindElementwiseLoop(op, DataTypeOf<T>())(a.data(), b.data(), nullptr, y.data(),
-                                                std::ssize(y));
-  std::vector<double> errors(y.size());
-  for (size_t i = 0; i < y.size(); ++i) errors[i] = UlpsApart(y[i], exact(a[i], b[i]));
-  const size_t worst = std::ranges::max_element(errors) - errors.begin();
-  EXPECT_LE(errors[worst], ulps) << NameOf(op) << " of the " << DataTypeOf<T>() << ' ' << a[worst]
-                                 << " (and " << b[worst] << ") is " << y[worst];
-}
-
-template <typename T>
-void ExpectAccurateFunctions() {
-  struct Row {
-    ScalarOp op;
-    double ulps;
-    long double (*exact)(long double);
-  };
-  const std::vector<T> x = SampleOfAllFloats<T>();
-  for (const Row& row : std::initializer_list<Row>{
-           {kExp, 3, std::exp},
-           {kExpm1, 3, std::expm1},
-           {kLog, 3, std::log},
-           {kLog1p, 3, std::log1p},
-           {kTanh, 3, std::tanh},
-           {kErf, 3, std::erf},
-           {kErfc, 5, std::erfc},
-           {kSin, 3, std::sin},
-           {kCos, 3, std::cos},
-           {kAsin, 3, std::asin},
-           {kAcos, 3, std::acos},
-           {kSinh, 3, std::sinh},
-           {kCosh, 3, std::cosh},
-           {kAsinh, 3, std::asinh},
-           {kAcosh, 3, std::acosh},
-           {kSigmoid, 3, [](long double a) { return 1 / (1 + std::exp(-a)); }}}) {
-    ExpectWithin(row.ulps, row.op, x, x, [&](long double a, long double) { return row.exact(a); });
-  }
-}
-
-TEST_P(TileProgramTest, FunctionsAreWithinAFewUlpOverTheWholeRange) {
-  ExpectAccurateFunctions<float>();
-  ExpectAccurateFunctions<double>();
-}
-
-template <typename T>
-void ExpectAccurateFunctionsOfTwo() {
-  std::vector<T> a = SampleOfAllFloats<T>();
-  std::vector<T> b = a;
-  std::ranges::shuffle(b, std::mt19937(1));
-  // Every other power is made to lie anywhere in the range of the type.
-  for (size_t i = 0; i < a.size(); i += 2)
-    b[i] = T{1.1} * std::log(std::numeric_limits<T>::max()) * std::sin(b[i]) /
-           std::log(std::abs(a[i]));
-  const std::vector<T> edges = EdgeValues(DataTypeOf<T>()).template ToVector<T>();
-  for (const T edge : edges) {
-    a.insert(a.end(), edges.size(), edge);
-    b.insert(b.end(), edges.begin(), edges.end());
-  }
-  // Old versions of glibc's powl take -2^63 for an odd number when the base is infinite.
-  ExpectWithin(1, kPow, a, b,
-               [](T x, T y) -> long double { return std::isinf(x) ? std::pow(x, y) : powl(x, y); });
-  ExpectWithin(3, kAtan2, a, b, [](long double y, long double x) { return std::atan2(y, x); });
-
-  const DataType dtype = DataTypeOf<T>();
-  const NDArrays inputs = {NDArray::From<T>({std::ssize(a)}, a),
-                           NDArray::From<T>({std::ssize(b)}, b)};
-  const ScalarProgram division = {
-      {dtype, dtype}, {{kMod, dtype, {0, 1}}, {kFloorDiv, dtype, {0, 1}}}, {2, 3}};
-  ExpectSame(Results(division, inputs), ReferenceResults(division, inputs));
-}
-
-TEST_P(TileProgramTest, FunctionsOfTwoAreAccurateAndHaveTheirSpecialCases) {
-  ExpectAccurateFunctionsOfTwo<float>();
-  ExpectAccurateFunctionsOfTwo<double>();
 }
 
 TEST_P(TileProgramTest, WholePowersThatFitAreExact) {
