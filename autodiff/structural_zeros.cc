@@ -16,6 +16,7 @@
 #include "cotangent/ops/control/loops.h"
 #include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/elementwise/predicates.h"
+#include "cotangent/ops/indexing/index_ops.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/op_families.h"
 #include "cotangent/ops/rules/reduction_rules.h"
@@ -46,8 +47,9 @@ SDVariable SpeltOut(const SDVariable& mask, const SDVariable& x) {
 
 // Ops that leave some elements of their result without a term.
 bool LeavesGaps(std::string_view op) {
-  return IsOneOf(op, {ops::kPad, ops::kScatterAdd, ops::kCumsum, ops::kUnfold, ops::kFold,
-                      ops::kResizeAdjoint, ops::kMaxPoolGrad, ops::kAveragePoolGrad});
+  return IsOneOf(
+      op, {ops::kPad, ops::kScatterAdd, ops::kScatterAddAlongAxis, ops::kCumsum, ops::kUnfold,
+           ops::kFold, ops::kResizeAdjoint, ops::kMaxPoolGrad, ops::kAveragePoolGrad});
 }
 
 }  // namespace
@@ -240,9 +242,11 @@ SDVariable StructuralZeros::OfNode(const NodeView& op, int output) {
   if (name == ops::kRelu || (rules.elementwise && !rules.is_composite())) return OfElementwise(op);
   if (OnlyMovesElements(name) || LeavesGaps(name) ||
       IsOneOf(name, {ops::kConcat, ops::kSum, ops::kSumTo, ops::kMax, ops::kMaxPool,
-                     ops::kAveragePool, ops::kResize})) {
+                     ops::kAveragePool, ops::kResize, ops::kTakeAlongAxis})) {
     return OfSum(op, output, 0);
   }
+  if (op.IsOneOf({ops::kWeightedGather, ops::kWeightedGatherGrad}))
+    return Visit(Decompose(op, op.inputs())[output]);
   const bool is_plain_composite = rules.decompose && !rules.gradient && !rules.multiplies;
   return is_plain_composite ? Visit(Decompose(op, op.inputs())[output]) : SDVariable();
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdlib>
 #include <cstring>
 
@@ -55,7 +56,7 @@ struct Steps {
 };
 
 template <typename Word>
-void CopyTile(const Word* from, Steps in, Word* to, Steps out, int64_t rows, int64_t columns) {
+void CopyPlane(const Word* from, Steps in, Word* to, Steps out, int64_t rows, int64_t columns) {
   const bool transposes = sizeof(Word) == 4 && in.row == 1 && out.column == 1 && columns >= 4;
   const int64_t block_rows = transposes ? rows / 4 * 4 : 0;
   const int64_t block_columns = columns / 4 * 4;
@@ -72,69 +73,91 @@ void CopyTile(const Word* from, Steps in, Word* to, Steps out, int64_t rows, int
   }
 }
 
-}  // namespace
-
-StridedCopy::StridedCopy(const Layout& from, const Layout& to, int64_t element_size)
-    : element_size_(element_size) {
-  const AxisOrder order = to.MemoryOrder();
-  std::array sides = {from.Permuted(order), to.Permuted(order)};
-  Coalesce(sides);
-  if (sides[0].rank() == 1) {
-    for (Layout& side : sides) side = {{1, side.shape[0]}, {0, side.strides[0]}, side.offset};
+template <typename Bits>
+void CopyPlanes(const CopyTile& tile, const void* from, void* to) {
+  const Steps in = {tile.rows.steps[0], tile.columns.steps[0]};
+  const Steps out = {tile.rows.steps[1], tile.columns.steps[1]};
+  for (int64_t plane = 0; plane < tile.planes.count; ++plane) {
+    CopyPlane(static_cast<const Opaque<Bits>*>(from) + plane * tile.planes.steps[0], in,
+              static_cast<Opaque<Bits>*>(to) + plane * tile.planes.steps[1], out, tile.rows.count,
+              tile.columns.count);
   }
-
-  // The source's fastest axis comes second to last, so that a tile is compact on both sides.
-  AxisOrder axes = AxesInOrder(sides[0].rank());
-  const auto fastest = std::min_element(axes.begin(), axes.end() - 1, [&](int64_t a, int64_t b) {
-    return std::abs(sides[0].strides[a]) < std::abs(sides[0].strides[b]);
-  });
-  if (std::abs(sides[0].strides.back()) > 1) std::rotate(fastest, fastest + 1, axes.end() - 1);
-  from_ = sides[0].Permuted(axes);
-  to_ = sides[1].Permuted(axes);
 }
 
-template <typename Word>
-void StridedCopy::CopyWords(const Word* from, Word* to) const {
-  const int outer = to_.rank() - 2;
-  const int64_t rows = to_.shape[outer];
-  const int64_t columns = to_.shape[outer + 1];
-  const int64_t tile_width =
-      std::min<int64_t>(columns, std::abs(from_.strides.back()) > 1 ? 64 : 8192);
-  const int64_t tile_height = std::min<int64_t>(rows, 32);
-  const int64_t across = CeilDiv(columns, tile_width);
-  const int64_t tiles = across * CeilDiv(rows, tile_height);
-  const int64_t planes = to_.size() / (rows * columns);
-  const Steps in = {from_.strides[outer], from_.strides.back()};
-  const Steps out = {to_.strides[outer], to_.strides.back()};
+}  // namespace
 
-  ParallelFor(planes * tiles, tile_width * tile_height, [&](Share share) {
-    for (int64_t item = share.begin; item < share.end; ++item) {
-      const int64_t top = item % tiles / across * tile_height;
-      const int64_t left = item % across * tile_width;
-      const Word* source =
-          from + OffsetAt(from_, item / tiles, outer) + left * from_.strides.back();
-      Word* target = to + OffsetAt(to_, item / tiles, outer) + left * to_.strides.back();
-      CopyTile(source + top * in.row, in, target + top * out.row, out,
-               std::min(tile_height, rows - top), std::min(tile_width, columns - left));
+StridedCopy::StridedCopy(const Layout& from, const Layout& to, int64_t element_size,
+                         TileCopier copier)
+    : element_size_(element_size),
+      from_offset_(from.offset),
+      to_offset_(to.offset),
+      copier_(copier) {
+  const AxisOrder order = to.MemoryOrder();
+  planes_ = LoopsOver<2>({from.Permuted(order), to.Permuted(order)}, 3);
+  // Each loop runs in the direction that takes the destination forwards.
+  for (StridedLoop<2>& loop : planes_) {
+    if (loop.steps[1] >= 0) continue;
+    from_offset_ += (loop.count - 1) * loop.steps[0];
+    to_offset_ += (loop.count - 1) * loop.steps[1];
+    loop.steps = {-loop.steps[0], -loop.steps[1]};
+  }
+  columns_ = planes_.back();
+  planes_.pop_back();
+  // The source's fastest axis gives the rows, so that a tile is compact on both sides.
+  auto rows = planes_.end() - 1;
+  if (std::abs(columns_.steps[0]) > 1) {
+    for (auto loop = planes_.begin(); loop != planes_.end(); ++loop) {
+      if (loop->steps[0] != 0 && std::abs(loop->steps[0]) < std::abs(rows->steps[0])) rows = loop;
     }
-  });
+  }
+  rows_ = *rows;
+  planes_.erase(rows);
+}
+
+void StridedCopy::Copy(const CopyTile& tile, const void* from, int64_t from_offset, void* to,
+                       int64_t to_offset) const {
+  from = static_cast<const std::byte*>(from) + (from_offset_ + from_offset) * element_size_;
+  to = static_cast<std::byte*>(to) + (to_offset_ + to_offset) * element_size_;
+  if (copier_ && copier_(tile, from, to)) return;
+  if (element_size_ == 1) return CopyPlanes<uint8_t>(tile, from, to);
+  if (element_size_ == 2) return CopyPlanes<uint16_t>(tile, from, to);
+  if (element_size_ == 4) return CopyPlanes<uint32_t>(tile, from, to);
+  CopyPlanes<uint64_t>(tile, from, to);
 }
 
 void StridedCopy::operator()(const void* from, void* to) const {
-  if (to_.size() == 0) return;
-  const auto copy_as = [&]<typename Bits>(Bits) {
-    CopyWords(static_cast<const Opaque<Bits>*>(from), static_cast<Opaque<Bits>*>(to));
-  };
-  switch (element_size_) {
-    case 1:
-      return copy_as(uint8_t{});
-    case 2:
-      return copy_as(uint16_t{});
-    case 4:
-      return copy_as(uint32_t{});
-    default:
-      return copy_as(uint64_t{});
-  }
+  const int64_t planes = IterationCount(planes_);
+  if (planes * rows_.count * columns_.count == 0) return;
+  // A tile that is transposed is about square, unless its plane is too narrow for that.
+  constexpr int64_t kTileSize = 8192;
+  constexpr int64_t kSide = 64;
+  const int64_t least_height = std::abs(columns_.steps[0]) > 1 ? std::min(rows_.count, kSide) : 1;
+  const int64_t width = std::min(columns_.count, kTileSize / least_height / kSide * kSide);
+  const int64_t height = std::min(rows_.count, RoundUp(kTileSize / width, least_height));
+  const int64_t across = CeilDiv(columns_.count, width);
+  const int64_t tiles = across * CeilDiv(rows_.count, height);
+
+  ParallelFor(planes * tiles, rows_.count * columns_.count / tiles, [&](Share share) {
+    CopyTile tile = {element_size_, planes_.back(), rows_, columns_};
+    if (tiles == 1) {
+      ForEachRun(planes_, share.begin, share.end, [&](const auto& offsets, int64_t count) {
+        tile.planes.count = count;
+        Copy(tile, from, offsets[0], to, offsets[1]);
+      });
+      return;
+    }
+    tile.planes.count = 1;
+    for (int64_t item = share.begin; item < share.end; ++item) {
+      const int64_t top = item % tiles / across * height;
+      const int64_t left = item % across * width;
+      tile.rows.count = std::min(height, rows_.count - top);
+      tile.columns.count = std::min(width, columns_.count - left);
+      ForEachRun(planes_, item / tiles, item / tiles + 1, [&](const auto& offsets, int64_t) {
+        Copy(tile, from, offsets[0] + top * rows_.steps[0] + left * columns_.steps[0], to,
+             offsets[1] + top * rows_.steps[1] + left * columns_.steps[1]);
+      });
+    }
+  });
 }
 
 }  // namespace cotangent

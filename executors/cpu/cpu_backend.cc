@@ -10,6 +10,7 @@
 #include "cotangent/executors/runtime/control_flow.h"
 #include "cotangent/executors/runtime/step_loop.h"
 #include "cotangent/graph/op_handles.h"
+#include "cotangent/kernels/cpu/arrays/copy.h"
 #include "cotangent/kernels/cpu/float_mode.h"
 
 namespace cotangent {
@@ -17,13 +18,30 @@ namespace {
 
 const KernelTable& Kernels() {
   static const auto* const kKernels = new KernelTable({
-      ArrayRules,
+      CheckRules,
+      IndexingRules,
+      LineRules,
+      PaddingRules,
+      RandomRules,
+      ReductionRules,
+      SamplingRules,
       LayerRules,
       ProductRules,
       WindowRules,
   });
   return *kKernels;
 }
+
+class CpuPlanBuilder final : public PlanBuilder {
+ public:
+  using PlanBuilder::PlanBuilder;
+
+ private:
+  Kernel MakeCopy(const Tensor& from, const Tensor& to) override {
+    const StridedCopy copy(from.layout, to.layout, SizeOf(to.dtype), cpu::CopyTileInVectors);
+    return [copy](Buffers operands) { copy(operands[0], operands[1]); };
+  }
+};
 
 Target CpuTarget(const Backend& backend, const PlanOptions& options) {
   return {
@@ -33,7 +51,7 @@ Target CpuTarget(const Backend& backend, const PlanOptions& options) {
       .evaluate = EvaluatePrimitive,
       .new_builder =
           [options](const Function& function) {
-            return std::make_unique<PlanBuilder>(function, options);
+            return std::make_unique<CpuPlanBuilder>(function, options);
           },
       .lower_elementwise = LowerElementwise,
       .lower_control_flow = std::bind_front(LowerControlFlow, std::cref(backend)),

@@ -13,7 +13,13 @@
 namespace cotangent {
 
 // One for each file of lowerings. No rule ever sees an empty array.
-KernelRules ArrayRules();
+KernelRules CheckRules();
+KernelRules IndexingRules();
+KernelRules LineRules();
+KernelRules PaddingRules();
+KernelRules RandomRules();
+KernelRules ReductionRules();
+KernelRules SamplingRules();
 KernelRules LayerRules();
 KernelRules ProductRules();
 KernelRules WindowRules();

@@ -10,19 +10,18 @@ namespace {
 
 using Complex = FourierTransform::Complex;
 
-// exp(-2 pi i k / n). Whole quarter turns are exact.
+void Conjugate(std::span<Complex> values) {
+  for (Complex& value : values) value = std::conj(value);
+}
+
+}  // namespace
+
 Complex RootOfUnity(int64_t k, int64_t n) {
   const double rest = static_cast<double>(4 * k % n) / static_cast<double>(n);
   Complex root = std::polar(1.0, -std::numbers::pi / 2 * rest);
   for (int64_t quarter = 0; quarter < 4 * k / n; ++quarter) root = {root.imag(), -root.real()};
   return root;
 }
-
-void Conjugate(std::span<Complex> values) {
-  for (Complex& value : values) value = std::conj(value);
-}
-
-}  // namespace
 
 FourierTransform::FourierTransform(int64_t length) {
   const auto n = static_cast<uint64_t>(length);

@@ -8,6 +8,9 @@
 
 namespace cotangent::cpu {
 
+// exp(-2 pi i k / n), for k in [0, n). Whole quarter turns are exact.
+std::complex<double> RootOfUnity(int64_t k, int64_t n);
+
 // The unscaled discrete Fourier transform of one length, in O(n log n) time. A power of two takes
 // radix-2 passes. Any other length is a convolution with a chirp (Bluestein's algorithm), which
 // those passes compute at a power of two of at least 2 n - 1.
@@ -21,6 +24,10 @@ class FourierTransform {
   // In place, on `length` values. The inverse has exp(+2 pi i j k / n).
   void Forward(std::span<Complex> values) const;
   void Inverse(std::span<Complex> values) const;
+
+  // The tables of Bluestein's algorithm, described below.
+  const std::vector<Complex>& chirp() const { return chirp_; }
+  const std::vector<Complex>& filter() const { return filter_; }
 
  private:
   void Radix2(std::span<Complex> values) const;

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstddef>
 
 #include "cotangent/core/parallel.h"
 #include "cotangent/core/storage/allocator.h"
+#include "cotangent/kernels/cpu/arrays/reduction_loops.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/reduce.cc"
@@ -16,94 +18,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace cotangent::cpu::HWY_NAMESPACE {
 namespace {
-
-constexpr int64_t kColumnBlock = 1024;
-
-template <typename V>
-HWY_INLINE V Extreme(Reducer reducer, V a, V b) {
-  return reducer == Reducer::kMax ? MaxOrNan(a, b) : MinOrNan(a, b);
-}
-
-template <typename T>
-HWY_INLINE T ReduceRow(Reducer reducer, const T* x, int64_t length) {
-  if (reducer == Reducer::kSum) {
-    return static_cast<T>(SumOver<T>(length, [&](auto lanes) HWY_ATTR { return lanes.Load(x); }));
-  }
-  const Tag<T> tag;
-  Vector<T> best = Splat(x[0]);
-  auto any_nan = hn::IsNaN(best);
-  ForEachVector<T>(length, [&](auto lanes) HWY_ATTR {
-    const Vector<T> next = lanes.Or(lanes.Load(x), x[0]);
-    any_nan = hn::Or(any_nan, hn::IsNaN(next));
-    best = reducer == Reducer::kMax ? hn::Max(best, next) : hn::Min(best, next);
-  });
-  if (!hn::AllFalse(tag, any_nan)) return hn::GetLane(hn::NaN(tag));
-  return reducer == Reducer::kMax ? hn::ReduceMax(tag, best) : hn::ReduceMin(tag, best);
-}
-
-// Up to `kColumnBlock` columns of rows that are `stride` apart.
-template <typename T>
-void ReduceColumns(Reducer reducer, const T* x, int64_t length, int64_t stride, int64_t columns,
-                   T* y) {
-  if (stride == 1) {
-    *y = ReduceRow(reducer, x, length);
-  } else if (reducer == Reducer::kSum) {
-    std::array<double, kColumnBlock> sums;
-    std::fill_n(sums.begin(), columns, 0);
-    AddColumnSums<T>(0, length, columns, sums.data(), [&](int64_t row, auto lanes) HWY_ATTR {
-      return lanes.Load(x + row * stride);
-    });
-    std::copy_n(sums.begin(), columns, y);
-  } else {
-    std::copy_n(x, columns, y);
-    for (int64_t row = 1; row < length; ++row) {
-      ForEachVector<T>(columns, [&](auto lanes) HWY_ATTR {
-        lanes.Store(Extreme(reducer, lanes.Load(y), lanes.Load(x + row * stride)), y);
-      });
-    }
-  }
-}
-
-template <typename T>
-void ReduceTyped(const ReduceProblem& p, const T* x, T* y, T* partials) {
-  const int64_t blocks = CeilDiv(p.inner, kColumnBlock);
-  const auto reduce_block = [&](const T* rows, int64_t length, int64_t block, T* out) {
-    const int64_t first = block * kColumnBlock;
-    ReduceColumns(p.reducer, rows + first, length, p.inner, std::min(kColumnBlock, p.inner - first),
-                  out + first);
-  };
-  if (p.outer > 1 && p.inner == 1) {
-    ParallelFor(p.outer, p.length, [=](Share share) HWY_ATTR {
-      for (int64_t row = share.begin; row < share.end; ++row)
-        y[row] = ReduceRow(p.reducer, x + row * p.length, p.length);
-    });
-    return;
-  }
-  if (p.outer > 1) {
-    ParallelFor(p.outer * blocks, p.length * p.inner / blocks, [&](Share share) {
-      for (int64_t item = share.begin; item < share.end; ++item) {
-        const int64_t slab = item / blocks;
-        reduce_block(x + slab * p.length * p.inner, p.length, item % blocks, y + slab * p.inner);
-      }
-    });
-    return;
-  }
-  // The threads share the rows, and their results are reduced in turn.
-  const int shares = ParallelFor(p.length, p.inner, [&](Share share) {
-    for (int64_t block = 0; block < blocks; ++block) {
-      reduce_block(x + share.begin * p.inner, share.end - share.begin, block,
-                   partials + share.index * p.inner);
-    }
-  });
-  for (int64_t block = 0; block < blocks; ++block) reduce_block(partials, shares, block, y);
-}
-
-void ReduceImpl(const ReduceProblem& p, const void* x, void* y, void* scratch) {
-  const auto as = [&]<typename T>(T) {
-    ReduceTyped(p, static_cast<const T*>(x), static_cast<T*>(y), static_cast<T*>(scratch));
-  };
-  p.dtype == DataType::kFloat32 ? as(float{}) : as(double{});
-}
 
 // As integers, the magnitudes of floats keep their order, and NaN is above all others.
 template <typename T>
@@ -130,16 +44,88 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace cotangent::cpu {
+namespace {
 
-HWY_EXPORT(ReduceImpl);
+// A sum over fewer columns than this reads that many rows as one, so as to fill its vectors.
+constexpr int64_t kJoinedRows = 16;
+
+void SumNarrowSlab(const ReduceProblem& p, const std::byte* x, std::byte* y) {
+  std::array<double, (kJoinedRows + 1) * kJoinedRows> partials;
+  const int64_t width = kJoinedRows * p.inner;
+  ReduceBlock(p.reducer, p.dtype, {x, partials.data(), 1, p.length / kJoinedRows, width, width});
+  const int64_t rest = p.length % kJoinedRows;
+  if (rest > 0) {
+    void* last = reinterpret_cast<std::byte*>(partials.data()) + width * SizeOf(p.result_type());
+    ReduceBlock(
+        p.reducer, p.dtype,
+        {x + (p.length - rest) * p.inner * SizeOf(p.dtype), last, 1, rest, p.inner, p.inner});
+  }
+  const int64_t rows = kJoinedRows + (rest > 0 ? 1 : 0);
+  ReduceBlock(p.reducer, p.result_type(), {partials.data(), y, 1, rows, p.inner, p.inner});
+}
+
+// The threads share out the results.
+void ReduceByResults(const ReduceProblem& p, const std::byte* x, std::byte* y) {
+  const int64_t element = SizeOf(p.dtype);
+  const int64_t result = SizeOf(p.result_type());
+  const int64_t slab_size = p.length * p.inner;
+  const int64_t blocks = CeilDiv(p.inner, kMostReducedColumns);
+  const bool narrow = p.reducer == Reducer::kSum && p.inner > 1 && p.inner < kJoinedRows &&
+                      p.length >= 8 * kJoinedRows;
+  ParallelFor(p.outer * blocks, slab_size / blocks, [&](Share share) {
+    for (int64_t item = share.begin; item < share.end;) {
+      const int64_t slab = item / blocks;
+      const int64_t first = item % blocks * kMostReducedColumns;
+      const int64_t slabs = blocks == 1 && !narrow ? share.end - item : 1;
+      const std::byte* from = x + (slab * slab_size + first) * element;
+      std::byte* to = y + (slab * p.inner + first) * result;
+      if (narrow) {
+        SumNarrowSlab(p, from, to);
+      } else {
+        const int64_t columns = std::min(kMostReducedColumns, p.inner - first);
+        ReduceBlock(p.reducer, p.dtype, {from, to, slabs, p.length, p.inner, columns});
+      }
+      item += slabs;
+    }
+  });
+}
+
+// Whether the threads share out the rows instead, so that each reads those that it has just
+// written. A product is not divided, since a part of it may overflow where the whole does not.
+bool SharesRows(const ReduceProblem& p) {
+  return p.outer == 1 && p.reducer != Reducer::kProduct && ThreadCount() > 1 &&
+         p.length >= 8 * int64_t{ThreadCount()} && p.length * p.inner >= 2 * kMinParallelWork;
+}
+
+}  // namespace
+
 HWY_EXPORT(AllWithinImpl);
 
+DataType ReduceProblem::result_type() const {
+  if (!IsFloat(dtype)) return dtype;
+  return reducer == Reducer::kProduct || dtype == DataType::kFloat64 ? DataType::kFloat64
+                                                                     : DataType::kFloat32;
+}
+
 int64_t ReduceProblem::scratch_bytes() const {
-  return outer > 1 ? 0 : ThreadCount() * inner * SizeOf(dtype);
+  return outer > 1 ? 0
+                   : std::min<int64_t>(ThreadCount(), length / 8) * inner * SizeOf(result_type());
 }
 
 void Reduce(const ReduceProblem& problem, const void* x, void* y, void* scratch) {
-  HWY_DYNAMIC_DISPATCH(ReduceImpl)(problem, x, y, scratch);
+  const auto* elements = static_cast<const std::byte*>(x);
+  if (!SharesRows(problem)) return ReduceByResults(problem, elements, static_cast<std::byte*>(y));
+
+  auto* partials = static_cast<std::byte*>(scratch);
+  const DataType result_type = problem.result_type();
+  const int shares = ParallelFor(problem.length, problem.inner, [&](Share share) {
+    ReduceProblem part = problem;
+    part.length = share.end - share.begin;
+    ReduceByResults(part, elements + share.begin * problem.inner * SizeOf(problem.dtype),
+                    partials + share.index * problem.inner * SizeOf(result_type));
+  });
+  ReduceByResults({problem.reducer, result_type, 1, shares, problem.inner}, partials,
+                  static_cast<std::byte*>(y));
 }
 
 bool AllWithin(DataType dtype, const void* x, int64_t count, double limit) {

@@ -7,9 +7,12 @@
 
 namespace cotangent::cpu {
 
-enum class Reducer : uint8_t { kSum, kMax, kMin };
+// Max and min give the first of equal elements, and NaN if there is one. Integers wrap.
+enum class Reducer : uint8_t { kSum, kMax, kMin, kProduct };
 
-// Reduces the middle axis of a dense array [outer, length, inner] of float32 or float64.
+// Reduces the middle axis of a dense array [outer, length, inner] that is not empty. Max and min
+// take any type but strings, sums take any number, and products take float32, float64 and the
+// 64-bit integers.
 struct ReduceProblem {
   Reducer reducer;
   DataType dtype;
@@ -17,9 +20,13 @@ struct ReduceProblem {
   int64_t length;
   int64_t inner;
 
+  // The type that the work is done in, and that the result has. It is `dtype`, except that 16-bit
+  // floats become float32, and a product of floats is a float64.
+  DataType result_type() const;
   int64_t scratch_bytes() const;
 };
 
+// Inside a parallel region it stays on the calling thread, and `scratch` may be null.
 void Reduce(const ReduceProblem& problem, const void* x, void* y, void* scratch);
 
 // Whether no element of a dense float32 or float64 array is NaN or above `limit` in magnitude.

@@ -82,20 +82,6 @@ Types ResizedType(const NodeView& op) {
   return {{x.dtype(), std::move(shape)}};
 }
 
-// For the i-th of the node's axes.
-ResizeTaps TapsOf(const NodeView& op, size_t i, int64_t old_size, int64_t new_size) {
-  const int64_t numerator = op.Ints("numerators")[i];
-  const int64_t denominator = op.Ints("denominators")[i];
-  const ResizedAxis axis = {old_size, new_size, static_cast<double>(numerator),
-                            static_cast<double>(denominator)};
-  const double excess = old_size * axis.numerator / axis.denominator - new_size;
-  if (numerator <= 0 || denominator <= 0 || excess < -0.5 || excess >= 1) {
-    Fail(ErrorCode::kInvalidArgument, "the scale ", numerator, "/", denominator,
-         " does not turn the size ", old_size, " into ", new_size, ".");
-  }
-  return TapsFor(axis, OptionsOf(op));
-}
-
 // `x` has the taps along `axis`, and the new pixels along the next. A weight of 0 wins over NaN.
 SDVariable Weighted(const SDVariable& x, int axis, const ResizeTaps& taps) {
   Shape shape = taps.weights.shape();
@@ -205,6 +191,19 @@ Attributes AttributesFor(const SDVariable& x, const Dims& bounds, const ResizeOp
 }
 
 }  // namespace
+
+ResizeTaps TapsOf(const NodeView& op, size_t i, int64_t old_size, int64_t new_size) {
+  const int64_t numerator = op.Ints("numerators")[i];
+  const int64_t denominator = op.Ints("denominators")[i];
+  const ResizedAxis axis = {old_size, new_size, static_cast<double>(numerator),
+                            static_cast<double>(denominator)};
+  const double excess = old_size * axis.numerator / axis.denominator - new_size;
+  if (numerator <= 0 || denominator <= 0 || excess < -0.5 || excess >= 1) {
+    Fail(ErrorCode::kInvalidArgument, "the scale ", numerator, "/", denominator,
+         " does not turn the size ", old_size, " into ", new_size, ".");
+  }
+  return TapsFor(axis, OptionsOf(op));
+}
 
 SDVariable Resize(const Input& x, const Dims& sizes, const ResizeOptions& options) {
   return Apply(kResize, {x},

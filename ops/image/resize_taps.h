@@ -3,9 +3,11 @@
 #ifndef COTANGENT_OPS_IMAGE_RESIZE_TAPS_H_
 #define COTANGENT_OPS_IMAGE_RESIZE_TAPS_H_
 
+#include <cstddef>
 #include <cstdint>
 
 #include "cotangent/core/ndarray.h"
+#include "cotangent/graph/op_descriptor.h"
 #include "cotangent/ops/image/resize.h"
 
 namespace cotangent {
@@ -26,6 +28,10 @@ struct ResizeTaps {
 
 // Both sizes must be positive, and the scale must agree with them up to rounding.
 ResizeTaps TapsFor(const ResizedAxis& axis, const ResizeOptions& options);
+
+// For the i-th axis of a `resize` node, or of the resize whose adjoint the node is. Throws if the
+// node's scale does not agree with the sizes.
+ResizeTaps TapsOf(const NodeView& op, size_t i, int64_t old_size, int64_t new_size);
 
 }  // namespace cotangent
 

@@ -3,8 +3,10 @@
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/index_ops.h"
 #include "cotangent/ops/indexing/index_rules.h"
 #include "cotangent/ops/rules/internal_ops.h"
+#include "cotangent/ops/rules/transform_rules.h"
 
 namespace cotangent {
 namespace {
@@ -28,6 +30,12 @@ const OpDescriptor& kTakeAlongAxis = RegisterOp({
       }
       return {Gather(MergeAxes(x, 0, x.rank()), FlatPositions(x, indices, axis, x.shape()))};
     },
+    .gradient = [](const Backward& op) -> Variables {
+      return {ScatterAddAlongAxis(op.cotangent(), op.input(1), op.input().shape(),
+                                  op.Get<int64_t>("axis"))};
+    },
+    .tangent = LinearTangent,
+    .saved_outputs = NoSavedOutputs,
 });
 
 const OpDescriptor& kGatherNd = RegisterOp({

@@ -5,8 +5,10 @@
 
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/index_ops.h"
 #include "cotangent/ops/indexing/index_rules.h"
 #include "cotangent/ops/indexing/segments.h"
 #include "cotangent/ops/indexing/slicing.h"
@@ -25,12 +27,16 @@ ScatterMode ModeOf(const NodeView& op) { return ChoiceOf<ScatterMode>(op, "mode"
 
 // In these, `positions` is a vector with an entry for each position of `updates` along the axis.
 
-// The updates are put after x, and each position reads the last sub-array that belongs there.
+// Each position reads the last update that lands on it. Those are counted from 1, after a stand-in
+// that the other positions read and discard. So the gradient by x is a mask, and not a scatter.
 SDVariable Overwritten(const SDVariable& x, const SDVariable& positions, const SDVariable& updates,
                        int axis) {
   const Dim& size = x.dim(axis);
-  const SDVariable last = SegmentMax(Iota(x.ir(), positions.dim(0)) + size, positions, size);
-  return Gather(Concat({x, updates}, axis), Maximum(last, Iota(x.ir(), size)), axis);
+  const SDVariable last = SegmentMax(Iota(x.ir(), positions.dim(0)) + 1, positions, size);
+  const SDVariable first = Stretch(x, axis, 0, MinDim(size, 1));
+  const SDVariable stand_in = IsFloat(x.dtype()) ? StopGradient(first) : first;
+  return Select(LaidAlong(last > 0, axis, x.rank()),
+                Gather(Concat({stand_in, updates}, axis), last, axis), x);
 }
 
 // Along the first axis, and in a type that is wide enough for the sum or product of the updates.
@@ -81,6 +87,21 @@ const OpDescriptor& kScatter = RegisterOp({
     .decompose = ScatterSubArrays,
 });
 
+SDVariable AddedAlongAxis(const SDVariable& x, const SDVariable& indices, const SDVariable& updates,
+                          int axis, ScatterMode mode) {
+  RequireType(x, TypeClass::kNumeric);
+  RequireSameType(x, updates);
+  const Dims covered = ReplaceAxes(updates.shape(), axis, 1, {x.dim(axis)});
+  Dims rest;
+  for (int a = 0; a < x.rank(); ++a) rest.push_back(x.dim(a) - covered[a]);
+  const auto add = [&](const Variables& wide) -> Variables {
+    SDVariable sums = ScatterAddAlongAxis(wide[1], indices, covered, axis);
+    if (covered != x.shape()) sums = Pad(sums, Dims(x.rank()), rest);
+    return {mode == ScatterMode::kAdd ? wide[0] + sums : wide[0] - sums};
+  };
+  return InWideFloat({x, updates}, add).front();
+}
+
 Variables ScatterElements(const NodeView& op, const Variables& in) {
   const SDVariable& x = in[0];
   const Dims& region = in[2].shape();
@@ -96,8 +117,11 @@ Variables ScatterElements(const NodeView& op, const Variables& in) {
          "the updates, and updates that exceed the data only along axis ", axis, ": ", x, ", ",
          in[1], ", ", in[2], ".");
   }
+  const ScatterMode mode = ModeOf(op);
+  if (mode == ScatterMode::kAdd || mode == ScatterMode::kSub)
+    return {AddedAlongAxis(x, in[1], in[2], axis, mode)};
   const SDVariable positions = BroadcastTo(FlatPositions(x, in[1], axis, region), region);
-  return {Reshape(Scatter(MergeAxes(x, 0, x.rank()), positions, in[2], ModeOf(op)), x.shape())};
+  return {Reshape(Scatter(MergeAxes(x, 0, x.rank()), positions, in[2], mode), x.shape())};
 }
 
 const OpDescriptor& kScatterAlongAxis = RegisterOp({

@@ -88,7 +88,7 @@ const OpDescriptor& kCumProd = RegisterOp({
     .batch = BatchByShiftingAxes,
 });
 
-const OpDescriptor& kProd = RegisterOp({
+const OpDescriptor& kProd = FusedOp({
     .name = "prod",
     .summary = "The product along axes.",
     .attributes = ReduceAttributes(),

@@ -1,4 +1,5 @@
 #include "cotangent/ops/indexing/gathering.h"
+#include "cotangent/ops/indexing/index_ops.h"
 #include "cotangent/validation/op_case.h"
 
 namespace cotangent {
@@ -21,6 +22,23 @@ void AddGatheringCases(CaseTable& table) {
                kShapeMismatch, "the rank of the data");
   table.Refuse("take_along_axis", "rows that differ", {Counting({3, 2}), Int64s("[[0], [1]]")},
                take, kShapeMismatch, "broadcast");
+
+  table.Add(
+      "scatter_add_along_axis", "repeats, and a row that takes both rows",
+      {"[[1, 2], [3, 4]]", Int64s("[[2, 0], [-1, 2]]")},
+      [](In x) {
+        return std::vector{ScatterAddAlongAxis(x[0], x[1], {2, 3}, 1),
+                           ScatterAddAlongAxis(x[0], x[1], {1, 3}, -1)};
+      },
+      {"[[2, 0, 1], [0, 0, 7]]", "[[2, 0, 8]]"}, kNumbers);
+
+  const auto weighted = [](In x) { return WeightedGather(x[0], x[1], x[2]); };
+  table.Add("weighted_gather", "two taps of two channels",
+            {"[[[1, 2, 3], [4, 5, 6]]]", Int64s("[[[0, 2]], [[1, -1]]]"), "[[[0.5, 1]], [[2, 3]]]"},
+            weighted, {"[[[4.5, 12], [12, 24]]]"});
+  table.Refuse("weighted_gather", "an index in the next channel",
+               {Counting({1, 2, 3}), Int64s("[[[3]]]"), "[[[1]]]"}, weighted, kOutOfRange,
+               "index 3");
 
   const auto tuples = [](In x) { return GatherNd(x[0], x[1]); };
   const auto batched = [](In x) { return GatherNd(x[0], x[1], 1); };

@@ -227,9 +227,9 @@ SDVariable Interpolated(const Op& op, const SDVariable& x, const Axis& axis, con
   auto [indices, weights] =
       TapsAt(As(at, x.dtype()), axis.old_size, InterpolationOf(op),
              excludes ? Beyond::kZeros : Beyond::kEdge, op.Get("cubic_coeff_a", -0.75));
-  if (excludes) weights /= Sum(weights, 1, {.keep_dims = true});
+  if (excludes) weights /= Sum(weights, 0, {.keep_dims = true});
   const Dims shape = Joined(weights.shape(), Dims(x.rank() - axis.axis - 1, 1));
-  return Sum(Gather(x, indices, axis.axis) * Reshape(weights, shape), axis.axis + 1);
+  return Sum(Gather(x, indices, axis.axis) * Reshape(weights, shape), axis.axis);
 }
 
 // With coordinates that the graph computes.

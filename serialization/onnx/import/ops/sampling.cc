@@ -43,7 +43,7 @@ SDVariable GridSample(const Op& op) {
     const SDVariable at = corners ? shifted / 2 * (size - 1) : ((shifted * size) - 1) / 2;
     axes.push_back(TapsAt(at, size, InterpolationOf(op), beyond));
   }
-  const SDVariable y = Sum(WeightedTaps(As(x, real), axes), 3);
+  const SDVariable y = SumOfTaps(As(x, real), axes);
   return Reshape(As(y, op[0].dtype()), Joined(Sizes(x, 0, 2), points));
 }
 
@@ -103,24 +103,25 @@ SDVariable RoiAlign(const Op& op) {
   };
   const auto taps = [&](const SDVariable& at, const Dim& size) {
     Taps both = TapsAt(Clip(at, 0, size - 1), size, Interpolation::kLinear, Beyond::kEdge);
-    both.weights = Select(ExpandDims(And(at >= -1, at <= size), {2}), both.weights, 0);
+    both.weights = Select(And(at >= -1, at <= size), both.weights, 0);
     return both;
   };
-  const SDVariable example = ExpandDims(listed(As(op[2], DataType::kInt64), {1, 2, 3, 4}), {2});
-  const SDVariable terms = WeightedTaps(ExpandDims(SwapAxes(x, 0, 1), {0}),
-                                        {{example, Full(op.ir(), {x.dtype(), example.shape()}, 1)},
-                                         taps(listed(rows.at, {3, 4}), x.dim(2)),
-                                         taps(listed(columns.at, {1, 2}), x.dim(3))});
+  const SDVariable example = ExpandDims(listed(As(op[2], DataType::kInt64), {1, 2, 3, 4}), {0});
+  const SDVariable images = ExpandDims(SwapAxes(x, 0, 1), {0});
+  const std::vector<Taps> axes = {{example, Full(op.ir(), {x.dtype(), example.shape()}, 1)},
+                                  taps(listed(rows.at, {3, 4}), x.dim(2)),
+                                  taps(listed(columns.at, {1, 2}), x.dim(3))};
   const SDVariable used = And(ExpandDims(rows.used, {3, 4}), ExpandDims(columns.used, {1, 2}));
   const Dims by_channel = Joined({x.dim(1)}, shape);
   if (op.Choice<bool>("mode", {{"avg", false}, {"max", true}})) {
     // As in ONNX's reference, this is the greatest weighted tap and not the greatest sample.
-    const SDVariable greatest = Reshape(Max(terms, 3), by_channel);
+    const SDVariable greatest = Reshape(Max(WeightedTaps(images, axes), 0), by_channel);
     const SDVariable y =
         Max(Select(used, greatest, -std::numeric_limits<double>::infinity()), {3, 5});
     return SwapAxes(Select(IsFinite(y), y, 0), 0, 1);
   }
-  const SDVariable total = Sum(Select(used, Reshape(Sum(terms, 3), by_channel), 0), {3, 5});
+  const SDVariable total =
+      Sum(Select(used, Reshape(SumOfTaps(images, axes), by_channel), 0), {3, 5});
   return SwapAxes(total / Maximum(Sum(Cast(used, x.dtype()), {2, 4}), 1), 0, 1);
 }
 
@@ -151,7 +152,7 @@ SDVariable DeformConv(const Op& op) {
     taps.push_back(TapsAt(at, x.dim(i + 2), Interpolation::kLinear, Beyond::kZeros));
   }
   const Dims sheet_shape = Joined({sheets, x.dim(1) / op.Int("offset_group")}, Sizes(x, 2));
-  SDVariable read = Sum(WeightedTaps(Reshape(x, sheet_shape), taps), 3);
+  SDVariable read = SumOfTaps(Reshape(x, sheet_shape), taps);
   if (op.HasInput(4)) read *= Reshape(op[4], {sheets, 1, Product(grid)});
 
   const int64_t groups = op.Int("group");

@@ -7,6 +7,8 @@
 #include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/indexing/gathering.h"
+#include "cotangent/ops/indexing/index_ops.h"
+#include "cotangent/ops/indexing/index_rules.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
 
@@ -27,6 +29,17 @@ SDVariable Inside(const SDVariable& indices, const Dim& size, Beyond beyond) {
   return Select(phase < size, phase, (period - (repeats ? 1 : 0)) - phase);
 }
 
+// A tap for each choice of one tap from every axis, which indexes the pixels in C order.
+Taps Combinations(const SDVariable& x, const std::vector<Taps>& axes) {
+  Taps all = axes.front();
+  for (size_t i = 1; i < axes.size(); ++i) {
+    const Dim& size = x.dim(static_cast<int64_t>(i) + 2);
+    all = {MergeAxes(ExpandDims(all.indices * size, {1}) + axes[i].indices, 0, 2),
+           MergeAxes(ExpandDims(all.weights, {1}) * axes[i].weights, 0, 2)};
+  }
+  return all;
+}
+
 }  // namespace
 
 Interpolation InterpolationOf(const Op& op) {
@@ -41,13 +54,13 @@ Taps TapsAt(const SDVariable& coordinates, const Dim& size, Interpolation method
             double cubic_coefficient) {
   // Beyond any axis, and within the range of an index.
   constexpr double kFar = 0x1p50;
-  const SDVariable point = ExpandDims(Clip(coordinates, -kFar, kFar), {-1});
+  const SDVariable point = ExpandDims(Clip(coordinates, -kFar, kFar), {0});
   const int count = method == Interpolation::kNearest  ? 1
                     : method == Interpolation::kLinear ? 2
                                                        : 4;
   // The taps are counted in integers, since a far coordinate plus 1 is the same float.
   const SDVariable whole = count == 1 ? Round(point) : Floor(point);
-  const SDVariable steps = Arange(point.ir(), count, DataType::kInt64) - ((count - 1) / 2);
+  const SDVariable steps = LaidAlong(Iota(point.ir(), count) - ((count - 1) / 2), 0, point.rank());
   const SDVariable indices = Cast(whole, DataType::kInt64) + steps;
   const SDVariable offsets = (point - whole) - Cast(steps, point.dtype());
   // Not by Abs, whose slope of 0 at a whole coordinate would drop that tap's share of it.
@@ -59,21 +72,15 @@ Taps TapsAt(const SDVariable& coordinates, const Dim& size, Interpolation method
   return {Inside(indices, size, beyond), weights};
 }
 
+SDVariable SumOfTaps(const SDVariable& x, const std::vector<Taps>& axes) {
+  const Taps all = Combinations(x, axes);
+  return WeightedGather(MergeAxes(x, 2, x.rank() - 2), all.indices, all.weights);
+}
+
 SDVariable WeightedTaps(const SDVariable& x, const std::vector<Taps>& axes) {
-  Taps all = axes.front();
-  const Dim batch = all.indices.dim(0);
-  const Dim points = all.indices.dim(1);
-  for (size_t i = 1; i < axes.size(); ++i) {
-    const Dims shape = {batch, points, all.indices.dim(2) * axes[i].indices.dim(2)};
-    const Dim& size = x.dim(static_cast<int64_t>(i) + 2);
-    all = {Reshape(ExpandDims(all.indices * size, {3}) + ExpandDims(axes[i].indices, {2}), shape),
-           Reshape(ExpandDims(all.weights, {3}) * ExpandDims(axes[i].weights, {2}), shape)};
-  }
-  const Dim taps = all.indices.dim(2);
-  const SDVariable flat =
-      Reshape(x, {x.dim(0), x.dim(1), Product({x.shape().begin() + 2, x.shape().end()})});
-  const SDVariable read = TakeAlongAxis(flat, Reshape(all.indices, {batch, 1, points * taps}));
-  return Reshape(read, {x.dim(0), x.dim(1), points, taps}) * ExpandDims(all.weights, {1});
+  const Taps all = Combinations(x, axes);
+  const SDVariable pixels = ExpandDims(MergeAxes(x, 2, x.rank() - 2), {0});
+  return TakeAlongAxis(pixels, ExpandDims(all.indices, {2})) * ExpandDims(all.weights, {2});
 }
 
 }  // namespace cotangent::onnx

@@ -23,7 +23,7 @@ enum class Beyond : uint8_t {
   kMirroredAtEdges,
 };
 
-// The elements along one axis that make up each point. Both are [..., taps].
+// The elements along one axis that make up each point. Both are [taps, ...].
 struct Taps {
   SDVariable indices;
   SDVariable weights;
@@ -33,8 +33,10 @@ struct Taps {
 Taps TapsAt(const SDVariable& coordinates, const Dim& size, Interpolation method, Beyond beyond,
             double cubic_coefficient = -0.75);
 
-// For x [batch, channels, spatial...] and taps [batch, points, taps] for each spatial axis, the
-// terms whose sum is each point's value: [batch, channels, points, all combinations of taps].
+// For x [batch, channels, spatial...] and taps [taps, batch, points] for each spatial axis, the
+// points' values [batch, channels, points].
+SDVariable SumOfTaps(const SDVariable& x, const std::vector<Taps>& axes);
+// The terms of those sums: [all combinations of taps, batch, channels, points].
 SDVariable WeightedTaps(const SDVariable& x, const std::vector<Taps>& axes);
 
 }  // namespace cotangent::onnx
