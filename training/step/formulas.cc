@@ -27,9 +27,9 @@ SDVariable AdamChange(const auto& adam, const Update& u, Rate rate, const SDVari
                       const SDVariable& v) {
   const SDVariable t = Count(u);
   const SDVariable root = Sqrt(1 - Pow(adam.beta2, t));
-  const SDVariable factor = rate * root / (1 - Pow(adam.beta1, t));
-  const SDVariable epsilon = adam.epsilon * root;
-  return u.Narrowed(factor) * m / (Sqrt(v) + u.Narrowed(epsilon));
+  const SDVariable factor = u.Narrowed(rate * root / (1 - Pow(adam.beta1, t)));
+  const SDVariable epsilon = u.Narrowed(adam.epsilon * root);
+  return factor * m / (Sqrt(v) + epsilon);
 }
 
 SDVariable Change(const Sgd& sgd, const Update& u, Rate rate) {
