@@ -1,48 +1,128 @@
 // Sums, extremes and products along axes.
 
 #include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "cotangent/executors/cpu/array_operands.h"
 #include "cotangent/executors/cpu/lowering.h"
+#include "cotangent/executors/cpu/tile_operands.h"
+#include "cotangent/kernels/cpu/fused_reduction.h"
 #include "cotangent/kernels/cpu/reduce.h"
 
 namespace cotangent {
 namespace {
 
-// Works in the input's memory order, with one pass for each run of adjacent reduced axes.
-void LowerReduction(PlanBuilder& plan, const NodeView& op, cpu::Reducer reducer) {
-  Tensor x = plan.Of(op.input());
-  if (reducer == cpu::Reducer::kProduct && !IsFloat(x.dtype))
-    x = Converted(plan, x, AtLeast(8, x.dtype));
-  const AxisOrder order = x.layout.MemoryOrder();
-  x = plan.Dense(x, order);
-  const Layout result = Layout::Dense(Collapsed(x.shape(), op.Ints("axes")), order);
-
-  const Shape target = result.Permuted(order).shape;
-  Shape sizes = x.layout.Permuted(order).shape;
+// One problem for each run of adjacent reduced axes, for an operand that is dense in that order.
+std::vector<cpu::ReduceProblem> PassesOf(const NodeView& op, cpu::Reducer reducer, DataType dtype,
+                                         const AxisOrder& order) {
+  const Shape shape = ToShape(op.input().shape());
+  const Shape target = Layout::Dense(Collapsed(shape, op.Ints("axes"))).Permuted(order).shape;
+  Shape sizes = Layout::Dense(shape).Permuted(order).shape;
+  std::vector<cpu::ReduceProblem> passes;
   for (size_t end = sizes.size(); end > 0; --end) {
     if (sizes[end - 1] == target[end - 1]) continue;
     size_t begin = end;
     while (begin > 0 && target[begin - 1] == 1) --begin;
-    const cpu::ReduceProblem problem{reducer, x.dtype, CountOf(sizes, 0, begin),
-                                     CountOf(sizes, begin, end), CountOf(sizes, end, sizes.size())};
+    passes.push_back({reducer, dtype, CountOf(sizes, 0, begin), CountOf(sizes, begin, end),
+                      CountOf(sizes, end, sizes.size())});
+    dtype = passes.back().result_type();
     std::fill(sizes.begin() + begin, sizes.begin() + end, 1);
-    const Tensor y = plan.New(problem.result_type(), sizes);
-    plan.Call({x}, {y, plan.Scratch(problem.scratch_bytes())},
-              [problem](const void* in, void* out, void* scratch) {
-                cpu::Reduce(problem, in, out, scratch);
-              });
+  }
+  return passes;
+}
+
+Tensor NewResult(PlanBuilder& plan, const cpu::ReduceProblem& pass) {
+  return plan.New(pass.result_type(), {pass.outer, pass.inner});
+}
+
+// Runs the passes, and binds the node's output.
+void AddPasses(PlanBuilder& plan, const NodeView& op, Tensor x,
+               std::span<const cpu::ReduceProblem> passes, const AxisOrder& order) {
+  for (const cpu::ReduceProblem& pass : passes) {
+    const Tensor y = NewResult(plan, pass);
+    plan.Call(
+        {x}, {y, plan.Scratch(pass.scratch_bytes())},
+        [pass](const void* in, void* out, void* scratch) { cpu::Reduce(pass, in, out, scratch); });
     x = y;
   }
-  BindConverted(plan, op.output(), x.View(result));
+  const Shape kept = Collapsed(ToShape(op.input().shape()), op.Ints("axes"));
+  BindConverted(plan, op.output(), x.View(Layout::Dense(kept, order)));
+}
+
+// The first pass, with the cluster's prologue computing its operand. Returns the pass's result.
+Tensor AddFusedPass(PlanBuilder& plan, const NodeView& op, const cpu::ReduceProblem& pass,
+                    const AxisOrder& order) {
+  const Cluster& cluster = plan.cluster();
+  const ElementwiseGroup& group = *cluster.prologue;
+  TileOperands tile = ReadInputs(plan, group, order);
+  ScalarProgram& program = tile.source.program;
+
+  // The program's first output goes to the reduction, so an operand that is also stored is copied.
+  tile.writes = {NewResult(plan, pass)};
+  std::vector<int> outputs(1);
+  for (size_t i = 0; i < group.outputs.size(); ++i) {
+    const SDVariable value = plan.ir().Handle(group.outputs[i]);
+    int number = program.outputs[i];
+    if (value.Is(op.input())) {
+      outputs[0] = number;
+      if (!cluster.IsOutput(value.id())) continue;
+      number = program.Add({ScalarOp::kCast, value.dtype(), {number}});
+    }
+    outputs.push_back(number);
+    tile.writes.push_back(plan.Define(value, order));
+  }
+  program.outputs = std::move(outputs);
+  tile.source.overwrites_input.resize(program.outputs.size());
+
+  cpu::FusedReduction reduction(pass, std::move(tile.source));
+  tile.writes.push_back(plan.Scratch(reduction.scratch_bytes()));
+  plan.BeginSteps(cluster.Nodes(), "fused+" + op.descriptor().name);
+  plan.AddStep(tile.reads, tile.writes,
+               [reduction = std::move(reduction),
+                result = tile.reads.size()](std::span<void* const> operands) {
+                 reduction.Run(operands, operands[result],
+                               static_cast<std::byte*>(operands.back()));
+               });
+  plan.BeginSteps({*cluster.anchor});
+  return tile.writes.front();
+}
+
+// Returns false if the prologue has only been computed, as a step of its own.
+bool LowerWithPrologue(PlanBuilder& plan, const NodeView& op, cpu::Reducer reducer) {
+  const ElementwiseGroup& group = *plan.cluster().prologue;
+  const AxisOrder order = OutputOrder(plan, group, BroadcastInputs(plan, group));
+  const std::vector<cpu::ReduceProblem> passes = PassesOf(op, reducer, op.input().dtype(), order);
+  if (passes.empty() || !cpu::FusedReduction::Pays(passes.front())) {
+    plan.BeginSteps(group.nodes);
+    LowerElementwise(plan, group);
+    plan.BeginSteps({*plan.cluster().anchor});
+    return false;
+  }
+  AddPasses(plan, op, AddFusedPass(plan, op, passes.front(), order), std::span(passes).subspan(1),
+            order);
+  return true;
+}
+
+// Works in the operand's memory order.
+void LowerReduction(PlanBuilder& plan, const NodeView& op, cpu::Reducer reducer) {
+  if (plan.cluster().prologue && LowerWithPrologue(plan, op, reducer)) return;
+  Tensor x = plan.Of(op.input());
+  if (reducer == cpu::Reducer::kProduct && !IsFloat(x.dtype))
+    x = Converted(plan, x, AtLeast(8, x.dtype));
+  const AxisOrder order = x.layout.MemoryOrder();
+  AddPasses(plan, op, plan.Dense(x, order), PassesOf(op, reducer, x.dtype, order), order);
 }
 
 KernelRule Reduction(OpHandle handle, cpu::Reducer reducer) {
+  const bool is_product = reducer == cpu::Reducer::kProduct;
   return {.op = handle,
           .accepts = Always,
           .lower = [reducer](PlanBuilder& plan,
                              const NodeView& op) { LowerReduction(plan, op, reducer); },
-          .widens = reducer == cpu::Reducer::kProduct};
+          .fusion = is_product ? KernelRule::Fusion::kNone : KernelRule::Fusion::kPrologue,
+          .widens = is_product};
 }
 
 }  // namespace
