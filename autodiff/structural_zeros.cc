@@ -248,7 +248,12 @@ SDVariable StructuralZeros::OfNode(const NodeView& op, int output) {
   if (op.IsOneOf({ops::kWeightedGather, ops::kWeightedGatherGrad}))
     return Visit(Decompose(op, op.inputs())[output]);
   const bool is_plain_composite = rules.decompose && !rules.gradient && !rules.multiplies;
-  return is_plain_composite ? Visit(Decompose(op, op.inputs())[output]) : SDVariable();
+  // These fused ops have no rule of their own here, so their decompositions stand in.
+  const OpDescriptor& forward = rules.backward_of ? *rules.backward_of : rules;
+  const bool is_transparent =
+      IsOneOf(forward.name, {ops::kRmsNorm, ops::kGroupNorm, ops::kInstanceNorm, ops::kLogsumexp});
+  return is_plain_composite || is_transparent ? Visit(Decompose(op, op.inputs())[output])
+                                              : SDVariable();
 }
 
 }  // namespace cotangent

@@ -47,7 +47,9 @@ class Recognizer {
 };
 
 // The rules, one file to a family. Each is tried at a node once all its inputs have been rewritten.
+RewriteRules LayerRecognition();
 RewriteRules ProductRecognition();
+RewriteRules RotaryRecognition();
 
 }  // namespace cotangent
 

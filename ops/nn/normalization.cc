@@ -56,7 +56,7 @@ const OpDescriptor& kLayerNorm = FusedOp({
     }),
 });
 
-const OpDescriptor& kRmsNorm = RegisterOp({
+const OpDescriptor& kRmsNorm = FusedOp({
     .name = "rms_norm",
     .summary = "Divides the last axes of each example by their root mean square, then scales.",
     .operands = {2},
@@ -127,7 +127,7 @@ SDVariable GroupPivots(const SDVariable& x, int64_t groups) {
   return Reshape(BroadcastTo(Pivot(grouped, {2}), grouped.shape()), channels.shape());
 }
 
-const OpDescriptor& kGroupNorm = RegisterOp({
+const OpDescriptor& kGroupNorm = FusedOp({
     .name = "group_norm",
     .summary = "Standardises each group of channels of each example, then scales and shifts.",
     .operands = {3},
@@ -143,7 +143,7 @@ const OpDescriptor& kGroupNorm = RegisterOp({
     }),
 });
 
-const OpDescriptor& kInstanceNorm = RegisterOp({
+const OpDescriptor& kInstanceNorm = FusedOp({
     .name = "instance_norm",
     .summary = "Standardises each channel of each example, then scales and shifts.",
     .operands = {3},

@@ -119,7 +119,7 @@ const OpDescriptor& kVariance = RegisterOp({
     },
 });
 
-const OpDescriptor& kLogSumExp = RegisterOp({
+const OpDescriptor& kLogSumExp = FusedOp({
     .name = "logsumexp",
     .summary = "log(sum(exp(x))) along axes.",
     .attributes = ReduceAttributes(),

@@ -2,89 +2,231 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "cotangent/core/message.h"
-#include "cotangent/core/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/nn/softmax.cc"
 #include "hwy/foreach_target.h"
 // These have to follow foreach_target.h.
+#include "cotangent/kernels/cpu/nn/strips-inl.h"
 #include "cotangent/kernels/cpu/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace cotangent::cpu::HWY_NAMESPACE {
 namespace {
 
-// Calls `body(row, offset of the row)`.
-template <typename Body>
-void ForEachRow(const SoftmaxProblem& p, const Body& body) {
-  constexpr int64_t kCostOfExp = 4;
-  ParallelFor(p.rows, kCostOfExp * p.columns, [&](Share share) HWY_ATTR {
-    for (int64_t row = share.begin; row < share.end; ++row) body(row, row * p.columns);
+constexpr int64_t kCostOfExp = 4;
+
+// log(sum(exp(x))) is `peak + rest`. Kept apart, they lose nothing when the peak is large.
+template <typename Strip>
+struct LogTotal {
+  typename Strip::Statistic peak;
+  typename Strip::Statistic rest;
+};
+
+template <typename Strip, typename T>
+HWY_NOINLINE HWY_FLATTEN LogTotal<Strip> LogTotalOf(Strip strip, const T* x) {
+  const auto peak = strip.Max(x);
+  const auto total = strip.Sum(
+      [&](auto at) HWY_ATTR { return ExpOfNonPositive(hn::Sub(at.Load(x), at.Of(peak))); });
+  return {peak, strip.Map([](Vector<T> sum) HWY_ATTR { return Log(sum); }, total)};
+}
+
+// y = factor * softmax(x). Returns whether some line has no finite peak or holds a NaN.
+template <typename Strip, typename T>
+HWY_NOINLINE HWY_FLATTEN bool ScaledSoftmax(Strip strip, const T* x,
+                                            const typename Strip::Statistic& factor, T* y) {
+  const auto peak = strip.Max(x);
+  const auto total = strip.Sum([&](auto at) HWY_ATTR {
+    const Vector<T> weight = ExpOfNonPositive(hn::Sub(at.Load(x), at.Of(peak)));
+    at.Store(weight, y);
+    return weight;
+  });
+  const auto share =
+      strip.Map([](Vector<T> a, Vector<T> b) HWY_ATTR { return hn::Div(a, b); }, factor, total);
+  strip.ForEach([&](auto at) HWY_ATTR { at.Store(hn::Mul(at.Load(y), at.Of(share)), y); });
+  return strip.HasNan(total);
+}
+
+// dx = y (g - sum(g y)).
+template <typename Strip, typename T>
+HWY_NOINLINE HWY_FLATTEN void SoftmaxGradientOf(Strip strip, const T* y, const T* g, T* dx) {
+  const auto mean = strip.Sum([&](auto at) HWY_ATTR { return hn::Mul(at.Load(y), at.Load(g)); });
+  strip.ForEach([&](auto at) HWY_ATTR {
+    at.Store(hn::Mul(at.Load(y), hn::Sub(at.Load(g), at.Of(mean))), dx);
+  });
+  LetZeroCotangentsWin(strip, mean, g, dx);
+}
+
+template <typename Strip, typename T>
+HWY_NOINLINE HWY_FLATTEN void LogSoftmaxOf(Strip strip, const T* x, T* y) {
+  const LogTotal<Strip> total = LogTotalOf(strip, x);
+  strip.ForEach([&](auto at) HWY_ATTR {
+    at.Store(hn::Sub(hn::Sub(at.Load(x), at.Of(total.peak)), at.Of(total.rest)), y);
   });
 }
 
-// log(sum(exp(x - peak))).
-float LogTotal(const float* x, int64_t count, float peak) {
-  return static_cast<float>(std::log(SumOver(count, [&](auto lanes) HWY_ATTR {
-    return ExpOfNonPositive(hn::Sub(lanes.Load(x), Splat(peak)));
-  })));
-}
-
-void SoftmaxImpl(const SoftmaxProblem& p, const float* x, float* y) {
-  ForEachRow(p, [&](int64_t, int64_t at) HWY_ATTR {
-    const float peak = Peak(x + at, p.columns);
-    if (!p.logarithmic) return SoftmaxRow(x + at, p.columns, peak, 1, 1, y + at);
-    const Floats log_total = Splat(LogTotal(x + at, p.columns, peak));
-    ForEachVector(p.columns, [&](auto lanes) HWY_ATTR {
-      lanes.Store(hn::Sub(hn::Sub(lanes.Load(x + at), Splat(peak)), log_total), y + at);
-    });
+// dx = g - exp(y) sum(g).
+template <typename Strip, typename T>
+HWY_NOINLINE HWY_FLATTEN void LogSoftmaxGradientOf(Strip strip, const T* y, const T* g, T* dx) {
+  const auto total = strip.Sum([&](auto at) HWY_ATTR { return at.Load(g); });
+  strip.ForEach([&](auto at) HWY_ATTR {
+    at.Store(hn::NegMulAdd(ExpOfNonPositive(at.Load(y)), at.Of(total), at.Load(g)), dx);
   });
+  // If a line of y has one NaN, it has nothing else.
+  LetZeroCotangentsWin(strip, strip.Read(y + strip.offset), g, dx);
 }
 
-void SoftmaxGradientImpl(const SoftmaxProblem& p, const float* y, const float* g, float* dx) {
-  ForEachRow(p, [&](int64_t, int64_t at) HWY_ATTR {
-    if (!p.logarithmic) return SoftmaxRowGradient(y + at, g + at, p.columns, 1, dx + at);
-    if (std::isnan(y[at]) && ZeroIfNoCotangent(g + at, p.columns, dx + at)) return;
-    // dx = g - exp(y) sum(g).
-    const Floats total = Splat(static_cast<float>(
-        SumOver(p.columns, [&](auto lanes) HWY_ATTR { return lanes.Load(g + at); })));
-    ForEachVector(p.columns, [&](auto lanes) HWY_ATTR {
-      lanes.Store(hn::NegMulAdd(Exp(lanes.Load(y + at)), total, lanes.Load(g + at)), dx + at);
-    });
-  });
-}
-
-bool Counts(const SoftmaxProblem& p, Labels labels, int64_t row) {
-  const int64_t label = labels.classes[row];
-  if (std::ranges::find(labels.ignored, label) != labels.ignored.end()) return false;
-  if (label < 0 || label >= p.columns) {
-    Fail(ErrorCode::kOutOfRange, "a label is outside [0, ", p.columns, "). See element ", row,
-         ", which is ", label, ".");
+// The greatest element of a line, or NaN if the line holds one.
+template <typename T>
+HWY_NOINLINE T ExactPeak(StripExtent strip, int64_t line, const T* x) {
+  T peak = -std::numeric_limits<T>::infinity();
+  for (int64_t j = 0; j < strip.length; ++j) {
+    const T element = x[strip.IndexOf(line, j)];
+    if (std::isnan(element)) return element;
+    peak = std::max(peak, element);
   }
-  return true;
+  return peak;
 }
 
-void CrossEntropyImpl(const SoftmaxProblem& p, const float* logits, Labels labels, float* losses) {
-  ForEachRow(p, [&](int64_t row, int64_t at) HWY_ATTR {
-    losses[row] = 0;
-    if (!Counts(p, labels, row)) return;
-    const float peak = Peak(logits + at, p.columns);
-    losses[row] =
-        LogTotal(logits + at, p.columns, peak) - (logits[at + labels.classes[row]] - peak);
+// Where the peak is not finite, it is the result.
+template <typename Strip, typename T>
+HWY_INLINE void LogSumExpOf(Strip strip, const T* x, T* y) {
+  const LogTotal<Strip> total = LogTotalOf(strip, x);
+  const auto add = [](Vector<T> a, Vector<T> b) HWY_ATTR { return hn::Add(a, b); };
+  y += strip.first_line;
+  strip.Write(strip.Map(add, total.peak, total.rest), y);
+  if (!strip.HasNan(total.rest)) return;
+  for (int64_t line = 0; line < strip.lines; ++line) {
+    if (std::isnan(y[line])) y[line] = ExactPeak(strip, line, x);
+  }
+}
+
+// In a line without a finite peak, the elements that are +infinity share the cotangent.
+template <typename T>
+HWY_NOINLINE void CorrectInfiniteLines(StripExtent strip, const T* x, const T* g, T* dx) {
+  for (int64_t line = 0; line < strip.lines; ++line) {
+    const T peak = ExactPeak(strip, line, x);
+    if (std::isfinite(peak)) continue;
+    const auto wins = [&](int64_t j) { return peak > 0 && x[strip.IndexOf(line, j)] == peak; };
+    int64_t ties = 0;
+    for (int64_t j = 0; j < strip.length; ++j) ties += wins(j);
+    for (int64_t j = 0; j < strip.length; ++j)
+      dx[strip.IndexOf(line, j)] = wins(j) ? g[strip.first_line + line] / static_cast<T>(ties) : 0;
+  }
+}
+
+// The softmax is computed afresh, since exp(x - y) would magnify the rounding of a large y.
+template <typename Strip, typename T>
+HWY_INLINE void LogSumExpGradientOf(Strip strip, const T* x, const T* g, T* dx) {
+  if (ScaledSoftmax(strip, x, strip.Read(g + strip.first_line), dx))
+    CorrectInfiniteLines(strip, x, g, dx);
+}
+
+bool IsIgnored(Labels labels, int64_t line) {
+  return std::ranges::find(labels.ignored, labels.classes[line]) != labels.ignored.end();
+}
+
+void CheckLabels(const Lines& lines, Labels labels) {
+  for (int64_t line = 0; line < lines.outer * lines.inner; ++line) {
+    const int64_t label = labels.classes[line];
+    if ((label < 0 || label >= lines.length) && !IsIgnored(labels, line)) {
+      Fail(ErrorCode::kOutOfRange, "a label is outside [0, ", lines.length, "). See element ", line,
+           ", which is ", label, ".");
+    }
+  }
+}
+
+template <typename Strip, typename T>
+HWY_INLINE void CrossEntropyOf(Strip strip, const T* logits, Labels labels, T* losses) {
+  std::fill_n(losses + strip.first_line, strip.lines, 0);
+  if (strip.lines == 1 && IsIgnored(labels, strip.first_line)) return;
+  const LogTotal<Strip> total = LogTotalOf(strip, logits);
+  for (int64_t i = 0, line = strip.first_line; i < strip.lines; ++i, ++line) {
+    if (IsIgnored(labels, line)) continue;
+    const T chosen = logits[strip.IndexOf(i, labels.classes[line])];
+    losses[line] = strip.ValueOf(total.rest, i) - (chosen - strip.ValueOf(total.peak, i));
+  }
+}
+
+// dx = g (softmax(logits) - one_hot(label)).
+template <typename Strip, typename T>
+HWY_INLINE void CrossEntropyGradientOf(Strip strip, const T* logits, Labels labels, const T* g,
+                                       T* dx) {
+  const auto counts = [&](int64_t line) { return g[line] != 0 && !IsIgnored(labels, line); };
+  if (strip.stride == 1 && !counts(strip.first_line)) {
+    std::fill_n(dx + strip.offset, strip.length, 0);
+    return;
+  }
+  ScaledSoftmax(strip, logits, strip.Read(g + strip.first_line), dx);
+  for (int64_t i = 0, line = strip.first_line; i < strip.lines; ++i, ++line) {
+    if (counts(line)) {
+      dx[strip.IndexOf(i, labels.classes[line])] -= g[line];
+    } else {
+      strip.SetToZero(dx, i);
+    }
+  }
+}
+
+// Calls `body(strip, arrays)` for every strip, where `arrays` is a `StripArrays` of these three.
+template <typename Body>
+void Run(const Lines& lines, const void* input, const void* cotangent, void* result,
+         const Body& body) {
+  WithFloatOrDouble(lines.dtype, [&]<typename T>(T) HWY_ATTR {
+    ForEachStrip<T>(lines, {Typed<T>(input), Typed<T>(cotangent), Typed<T>(result)}, kCostOfExp,
+                    body);
   });
 }
 
-void CrossEntropyGradientImpl(const SoftmaxProblem& p, const float* logits, Labels labels,
-                              const float* g, float* dx) {
-  ForEachRow(p, [&](int64_t row, int64_t at) HWY_ATTR {
-    if (!Counts(p, labels, row) || g[row] == 0) {
-      std::fill_n(dx + at, p.columns, 0);
-      return;
-    }
-    SoftmaxRow(logits + at, p.columns, Peak(logits + at, p.columns), 1, g[row], dx + at);
-    dx[at + labels.classes[row]] -= g[row];
+void SoftmaxImpl(const Lines& lines, const void* x, void* y) {
+  Run(lines, x, nullptr, y, [](auto strip, auto a) HWY_ATTR {
+    ScaledSoftmax(strip, a.input, strip.Constant(1), a.result);
+  });
+}
+
+void SoftmaxGradientImpl(const Lines& lines, const void* y, const void* g, void* dx) {
+  Run(lines, y, g, dx, [](auto strip, auto a) HWY_ATTR {
+    SoftmaxGradientOf(strip, a.input, a.cotangent, a.result);
+  });
+}
+
+void LogSoftmaxImpl(const Lines& lines, const void* x, void* y) {
+  Run(lines, x, nullptr, y,
+      [](auto strip, auto a) HWY_ATTR { LogSoftmaxOf(strip, a.input, a.result); });
+}
+
+void LogSoftmaxGradientImpl(const Lines& lines, const void* y, const void* g, void* dx) {
+  Run(lines, y, g, dx, [](auto strip, auto a) HWY_ATTR {
+    LogSoftmaxGradientOf(strip, a.input, a.cotangent, a.result);
+  });
+}
+
+void LogSumExpImpl(const Lines& lines, const void* x, void* y) {
+  Run(lines, x, nullptr, nullptr, [y]<typename T>(auto strip, StripArrays<T> a) HWY_ATTR {
+    LogSumExpOf(strip, a.input, Typed<T>(y));
+  });
+}
+
+void LogSumExpGradientImpl(const Lines& lines, const void* x, const void* g, void* dx) {
+  Run(lines, x, nullptr, dx, [g]<typename T>(auto strip, StripArrays<T> a) HWY_ATTR {
+    LogSumExpGradientOf(strip, a.input, Typed<T>(g), a.result);
+  });
+}
+
+void CrossEntropyImpl(const Lines& lines, const void* logits, Labels labels, void* losses) {
+  CheckLabels(lines, labels);
+  Run(lines, logits, nullptr, nullptr, [=]<typename T>(auto strip, StripArrays<T> a) HWY_ATTR {
+    CrossEntropyOf(strip, a.input, labels, Typed<T>(losses));
+  });
+}
+
+void CrossEntropyGradientImpl(const Lines& lines, const void* logits, Labels labels, const void* g,
+                              void* dx) {
+  CheckLabels(lines, labels);
+  Run(lines, logits, nullptr, dx, [=]<typename T>(auto strip, StripArrays<T> a) HWY_ATTR {
+    CrossEntropyGradientOf(strip, a.input, labels, Typed<T>(g), a.result);
   });
 }
 
@@ -97,25 +239,44 @@ namespace cotangent::cpu {
 
 HWY_EXPORT(SoftmaxImpl);
 HWY_EXPORT(SoftmaxGradientImpl);
+HWY_EXPORT(LogSoftmaxImpl);
+HWY_EXPORT(LogSoftmaxGradientImpl);
+HWY_EXPORT(LogSumExpImpl);
+HWY_EXPORT(LogSumExpGradientImpl);
 HWY_EXPORT(CrossEntropyImpl);
 HWY_EXPORT(CrossEntropyGradientImpl);
 
-void Softmax(const SoftmaxProblem& problem, const float* x, float* y) {
-  HWY_DYNAMIC_DISPATCH(SoftmaxImpl)(problem, x, y);
+void Softmax(const Lines& lines, const void* x, void* y) {
+  HWY_DYNAMIC_DISPATCH(SoftmaxImpl)(lines, x, y);
 }
 
-void SoftmaxGradient(const SoftmaxProblem& problem, const float* y, const float* g, float* dx) {
-  HWY_DYNAMIC_DISPATCH(SoftmaxGradientImpl)(problem, y, g, dx);
+void SoftmaxGradient(const Lines& lines, const void* y, const void* g, void* dx) {
+  HWY_DYNAMIC_DISPATCH(SoftmaxGradientImpl)(lines, y, g, dx);
 }
 
-void CrossEntropy(const SoftmaxProblem& problem, const float* logits, Labels labels,
-                  float* losses) {
-  HWY_DYNAMIC_DISPATCH(CrossEntropyImpl)(problem, logits, labels, losses);
+void LogSoftmax(const Lines& lines, const void* x, void* y) {
+  HWY_DYNAMIC_DISPATCH(LogSoftmaxImpl)(lines, x, y);
 }
 
-void CrossEntropyGradient(const SoftmaxProblem& problem, const float* logits, Labels labels,
-                          const float* g, float* dx) {
-  HWY_DYNAMIC_DISPATCH(CrossEntropyGradientImpl)(problem, logits, labels, g, dx);
+void LogSoftmaxGradient(const Lines& lines, const void* y, const void* g, void* dx) {
+  HWY_DYNAMIC_DISPATCH(LogSoftmaxGradientImpl)(lines, y, g, dx);
+}
+
+void LogSumExp(const Lines& lines, const void* x, void* y) {
+  HWY_DYNAMIC_DISPATCH(LogSumExpImpl)(lines, x, y);
+}
+
+void LogSumExpGradient(const Lines& lines, const void* x, const void* g, void* dx) {
+  HWY_DYNAMIC_DISPATCH(LogSumExpGradientImpl)(lines, x, g, dx);
+}
+
+void CrossEntropy(const Lines& lines, const void* logits, Labels labels, void* losses) {
+  HWY_DYNAMIC_DISPATCH(CrossEntropyImpl)(lines, logits, labels, losses);
+}
+
+void CrossEntropyGradient(const Lines& lines, const void* logits, Labels labels, const void* g,
+                          void* dx) {
+  HWY_DYNAMIC_DISPATCH(CrossEntropyGradientImpl)(lines, logits, labels, g, dx);
 }
 
 }  // namespace cotangent::cpu

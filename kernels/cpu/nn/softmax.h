@@ -1,4 +1,4 @@
-// Softmax and its relatives, along the rows of a dense matrix.
+// Softmax and its relatives, along each line of an array. All floats have the lines' type.
 
 #ifndef COTANGENT_KERNELS_CPU_NN_SOFTMAX_H_
 #define COTANGENT_KERNELS_CPU_NN_SOFTMAX_H_
@@ -6,26 +6,29 @@
 #include <cstdint>
 #include <span>
 
+#include "cotangent/kernels/cpu/nn/lines.h"
+
 namespace cotangent::cpu {
 
-struct SoftmaxProblem {
-  int64_t rows;
-  int64_t columns;
-  bool logarithmic = false;
-};
+void Softmax(const Lines& lines, const void* x, void* y);
+void SoftmaxGradient(const Lines& lines, const void* y, const void* g, void* dx);
 
-void Softmax(const SoftmaxProblem& problem, const float* x, float* y);
-void SoftmaxGradient(const SoftmaxProblem& problem, const float* y, const float* g, float* dx);
+void LogSoftmax(const Lines& lines, const void* x, void* y);
+void LogSoftmaxGradient(const Lines& lines, const void* y, const void* g, void* dx);
+
+// `y` and `g` have one element for each line.
+void LogSumExp(const Lines& lines, const void* x, void* y);
+void LogSumExpGradient(const Lines& lines, const void* x, const void* g, void* dx);
 
 struct Labels {
-  const int64_t* classes;  // One for each row. Out of range, and not ignored, it throws.
+  const int64_t* classes;  // One for each line. A class out of range throws, unless it is ignored.
   std::span<const int64_t> ignored;
 };
 
-// `losses` and `g` have one element for each row.
-void CrossEntropy(const SoftmaxProblem& problem, const float* logits, Labels labels, float* losses);
-void CrossEntropyGradient(const SoftmaxProblem& problem, const float* logits, Labels labels,
-                          const float* g, float* dx);
+// `losses` and `g` have one element for each line.
+void CrossEntropy(const Lines& lines, const void* logits, Labels labels, void* losses);
+void CrossEntropyGradient(const Lines& lines, const void* logits, Labels labels, const void* g,
+                          void* dx);
 
 }  // namespace cotangent::cpu
 

@@ -1,12 +1,15 @@
-// Softmax and the norms.
+// Softmax, its cross-entropy, and the norms.
 
 #include <algorithm>
 
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/arrays/tiling.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gather.h"
 #include "cotangent/ops/nn/activations.h"
+#include "cotangent/ops/nn/losses.h"
 #include "cotangent/ops/nn/normalization.h"
 #include "cotangent/ops/reductions/extremes.h"
 #include "cotangent/ops/reductions/norms.h"
@@ -135,12 +138,37 @@ SDVariable MeanVarianceNormalization(const Op& op) {
   return centred / (Sqrt(mean(Square(centred))) + 1e-9);
 }
 
+// As ONNX's own function, but on our fused op. A mean whose weights add up to 0 is NaN.
+Variables SoftmaxCrossEntropyLoss(const Op& op) {
+  const auto reduction = op.Choice<Reduction>(
+      "reduction",
+      {{"mean", Reduction::kMean}, {"sum", Reduction::kSum}, {"none", Reduction::kNone}});
+  SoftmaxCrossEntropyOptions options = {.reduction = Reduction::kNone, .axis = 1};
+  SDVariable labels = As(op[1], DataType::kInt64);
+  SDVariable counted;
+  if (op.Has("ignore_index")) {
+    options.ignored_label = op.Int("ignore_index");
+    counted = NotEqual(labels, *options.ignored_label);
+  }
+  SDVariable loss = SoftmaxCrossEntropy(op[0], labels, options);
+  SDVariable weights = counted.valid() ? Cast(counted, loss.dtype()) : SDVariable();
+  if (op.HasInput(2)) {
+    weights = counted.valid() ? Select(counted, Gather(op[2], Select(counted, labels, 0)), 0)
+                              : Gather(op[2], labels);
+    loss *= weights;
+  }
+  if (reduction == Reduction::kSum) loss = Sum(loss);
+  if (reduction == Reduction::kMean) loss = weights.valid() ? Sum(loss) / Sum(weights) : Mean(loss);
+  return op.Wants(1) ? Variables{loss, LogSoftmax(op[0], 1)} : Variables{loss};
+}
+
 }  // namespace
 
 Converters LayerConverters() {
   return {
       {"Softmax", OverRows(Softmax)},
       {"LogSoftmax", OverRows(LogSoftmax)},
+      {"SoftmaxCrossEntropyLoss", SoftmaxCrossEntropyLoss},
       {"Hardmax",
        OverRows([](const Input& x, int64_t axis) { return Cast(IsMax(x, axis), x.dtype()); })},
       {"BatchNormalization", BatchNormalization},
