@@ -18,6 +18,7 @@ namespace {
 
 const KernelTable& Kernels() {
   static const auto* const kKernels = new KernelTable({
+      AttentionRules,
       CheckRules,
       IndexingRules,
       LineRules,
@@ -27,6 +28,7 @@ const KernelTable& Kernels() {
       SamplingRules,
       LayerRules,
       ProductRules,
+      RecurrentRules,
       WindowRules,
   });
   return *kKernels;

@@ -5,13 +5,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <utility>
 
 #include "cotangent/core/lists.h"
 #include "cotangent/executors/cpu/lowering.h"
-#include "cotangent/kernels/cpu/nn/attention.h"
-#include "cotangent/kernels/cpu/nn/lstm.h"
 #include "cotangent/kernels/cpu/nn/normalization.h"
 #include "cotangent/kernels/cpu/nn/rotary.h"
 #include "cotangent/kernels/cpu/nn/softmax.h"
@@ -235,90 +232,6 @@ void LowerRotary(PlanBuilder& plan, const NodeView& op) {
             [p](In x, In cos, In sin, Out y) { cpu::Rotary(p, x, cos, sin, y); });
 }
 
-// Every output, the first in the given order, and then the scratch memory.
-Tensors Results(PlanBuilder& plan, const NodeView& op, int64_t scratch_bytes,
-                const std::optional<AxisOrder>& order = std::nullopt) {
-  Tensors tensors;
-  for (int i = 0; i < op.output_count(); ++i)
-    tensors.push_back(plan.Define(op.output(i), i == 0 ? order : std::nullopt));
-  tensors.push_back(plan.Scratch(scratch_bytes));
-  return tensors;
-}
-
-bool IsUnmaskedFloat32(const NodeView& op) {
-  return IsFloat32(op) && op.input_count() == op.descriptor().operands.least;
-}
-
-// Heads are usually a transposed view of [batch, tokens, heads, width]. They are read where they
-// lie, and each result is laid out like its source, so that joining the heads again is a view too.
-void LowerAttention(PlanBuilder& plan, const NodeView& op) {
-  const auto with_dense_rows = [&](int i) {
-    const Tensor& x = plan.Of(op.input(i));
-    return x.layout.strides.back() == 1 ? x : plan.Dense(x);
-  };
-  const auto result_like = [&](int i, const Tensor& source) {
-    AxisOrder order = source.layout.MemoryOrder();
-    std::ranges::stable_partition(order, [&](int64_t axis) { return axis != source.rank() - 1; });
-    return plan.Define(op.output(i), order);
-  };
-  const Tensor q = with_dense_rows(0);
-  const Tensor k = with_dense_rows(1);
-  const Tensor v = with_dense_rows(2);
-  const double scale = op.Get<double>("scale");
-  cpu::AttentionProblem p{op.Get<bool>("causal"),
-                          static_cast<float>(scale > 0 ? scale : 1 / std::sqrt(q.shape().back())),
-                          q.layout, k.layout, v.layout};
-  const Tensor scratch = plan.Scratch(p.scratch_bytes());
-  if (!IsGradient(op)) {
-    const Tensor output = result_like(0, q);
-    p.output = output.layout;
-    return plan.Call({q, k, v}, {output, scratch},
-                     [p](const float* query, const float* key, const float* value, float* y,
-                         float* spare) { cpu::Attention(p, {query, key, value}, y, spare); });
-  }
-  const Tensor g = with_dense_rows(4);
-  const Tensors writes = {result_like(0, q), result_like(1, k), result_like(2, v), scratch};
-  p.output = g.layout;
-  p.dquery = writes[0].layout;
-  p.dkey = writes[1].layout;
-  p.dvalue = writes[2].layout;
-  plan.Call({q, k, v, g}, writes,
-            [p](const float* query, const float* key, const float* value, const float* dy,
-                float* dq, float* dk, float* dv, float* spare) {
-              cpu::AttentionGradient(p, {query, key, value}, dy, {dq, dk, dv}, spare);
-            });
-}
-
-cpu::LstmProblem LstmOf(const NodeView& op) {
-  return {op.input(0).dim(0).value(), op.input(0).dim(1).value(), op.input(1).dim(0).value()};
-}
-
-void LowerLstm(PlanBuilder& plan, const NodeView& op) {
-  const cpu::LstmProblem p = LstmOf(op);
-  const Tensor hidden = plan.Define(op.output(0));
-  const Tensor cells = plan.Define(op.output(3));
-  const Layout last = *hidden.layout.Sliced(0, p.steps - 1, 1).Reshaped({p.batch, p.units});
-  plan.Bind(op.output(1), hidden.View(last));
-  plan.Bind(op.output(2), cells.View(last));
-  plan.Call(DenseInputs(plan, op, {0, 1, 2, 3}),
-            {hidden, cells, plan.Define(op.output(4)), plan.Scratch(p.scratch_bytes())},
-            [p](const float* shares, const float* weights, const float* h0, const float* c0,
-                float* h, float* c, float* gates,
-                float* scratch) { cpu::Lstm(p, shares, {weights, h0, c0, h, c, gates}, scratch); });
-}
-
-void LowerLstmGradient(PlanBuilder& plan, const NodeView& op) {
-  const cpu::LstmProblem p = LstmOf(op);
-  plan.Call(
-      DenseInputs(plan, op, {1, 2, 3, 4, 7, 8, 9, 10, 11}), Results(plan, op, p.scratch_bytes()),
-      [p](const float* weights, const float* h0, const float* c0, const float* h, const float* c,
-          const float* gates, const float* dh, const float* dh_last, const float* dc_last,
-          float* dshares, float* dweights, float* dh0, float* dc0, float* scratch) {
-        cpu::LstmGradient(p, {weights, h0, c0, h, c, gates},
-                          {dh, dh_last, dc_last, dshares, dweights, dh0, dc0}, scratch);
-      });
-}
-
 }  // namespace
 
 KernelRules LayerRules() {
@@ -346,10 +259,6 @@ KernelRules LayerRules() {
       rule(ops::kInstanceNorm, LowerChannelNorm),
       rule(ops::kInstanceNormGrad, LowerChannelNormGradient),
       rule(ops::kRotaryEmbedding, LowerRotary),
-      {ops::kAttention, IsUnmaskedFloat32, LowerAttention},
-      {ops::kAttentionGrad, IsUnmaskedFloat32, LowerAttention},
-      {ops::kLstm, IsFloat32, LowerLstm},
-      {ops::kLstmGrad, IsFloat32, LowerLstmGradient},
   };
 }
 

@@ -13,6 +13,7 @@
 namespace cotangent {
 
 // One for each file of lowerings. No rule ever sees an empty array.
+KernelRules AttentionRules();
 KernelRules CheckRules();
 KernelRules IndexingRules();
 KernelRules LineRules();
@@ -22,6 +23,7 @@ KernelRules ReductionRules();
 KernelRules SamplingRules();
 KernelRules LayerRules();
 KernelRules ProductRules();
+KernelRules RecurrentRules();
 KernelRules WindowRules();
 
 void LowerElementwise(PlanBuilder& plan, const ElementwiseGroup& group);

@@ -5,6 +5,7 @@
 
 #include "cotangent/executors/cuda/lowering.h"
 #include "cotangent/kernels/cuda/gemm.h"
+#include "cotangent/ops/nn/attention_node.h"
 
 namespace cotangent::cuda {
 namespace {
@@ -21,8 +22,13 @@ Tensor NewProduct(Builder& plan, const Tensor& a, const Tensor& b) {
   return c;
 }
 
-bool IsUnmasked(const NodeView& op) {
-  return IsFloat32Or64(op) && op.input_count() == op.descriptor().operands.least;
+// Attention with no mask, dropout, causal offset or grouped keys, whose blind rows are zeros.
+bool IsPlainAttention(const NodeView& op) {
+  const AttentionSettings settings = AttentionSettings::Of(op);
+  const bool is_grouped = op.input().rank() > 2 && op.input(0).dim(-3) != op.input(1).dim(-3);
+  return IsFloat32Or64(op) && settings.masks.empty() && settings.dropout == 0 &&
+         settings.causal_offset == 0 && !is_grouped && settings.zero_blind_rows &&
+         !settings.zero_nan_rows;
 }
 
 // Runs one of the kernels that map rows of scores to rows of the same length.
@@ -179,8 +185,8 @@ void LowerLstmGradient(Builder& plan, const NodeView& op) {
 
 KernelRules SequenceRules() {
   return {
-      Rule(ops::kAttention, IsUnmasked, LowerAttention),
-      Rule(ops::kAttentionGrad, IsUnmasked, LowerAttentionGradient),
+      Rule(ops::kAttention, IsPlainAttention, LowerAttention),
+      Rule(ops::kAttentionGrad, IsPlainAttention, LowerAttentionGradient),
       Rule(ops::kLstm, IsFloat32Or64, LowerLstm),
       Rule(ops::kLstmGrad, IsFloat32Or64, LowerLstmGradient),
   };

@@ -35,9 +35,13 @@ double FlopsOf(const NodeView& op) {
     return passes * 2 * Elements(op.input(0)) * Size(op.input(1), 0);
   }
   if (op.Is(ops::kAttention) || op.Is(ops::kAttentionGrad)) {
-    const double seen = op.Get<bool>("causal") ? 0.5 : 1;
-    return passes * seen * 2 * (Elements(op.input(1)) + Elements(op.input(2))) *
-           Size(op.input(0), -2);
+    const double rows = Elements(op.input(0)) / std::max(Size(op.input(0), -1), 1.0);
+    double keys = Size(op.input(1), -2);
+    if (op.Get<bool>("causal")) {  // Those that the middle query sees.
+      const auto offset = static_cast<double>(op.Get<Dim>("causal_offset").value());
+      keys = std::clamp(offset + Size(op.input(0), -2) / 2, 0.0, keys);
+    }
+    return passes * 2 * rows * keys * (Size(op.input(1), -1) + Size(op.input(2), -1));
   }
   if (!op.node().regions.empty() || op.input_count() == 0 || op.Is(ops::kReshape)) return 0;
   return op.descriptor().elementwise || op.Is(ops::kGather) ? Elements(op.output())

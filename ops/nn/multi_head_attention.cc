@@ -3,9 +3,9 @@
 #include "cotangent/core/lists.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/arrays/reshaping.h"
-#include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/attention.h"
+#include "cotangent/ops/nn/attention_node.h"
 #include "cotangent/ops/nn/layer_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
 
@@ -27,8 +27,8 @@ SDVariable JoinHeads(const SDVariable& x) {
 }
 
 void CheckInputs(const Variables& inputs, const AttentionProjections& projections, int64_t heads,
-                 const SDVariable& key_mask) {
-  RequireAtLeast({heads}, 1, "the number of heads");
+                 int64_t key_heads, const SDVariable& key_mask) {
+  RequireAtLeast({heads, key_heads}, 1, "the number of heads");
   for (const SDVariable& x : inputs) RequireRank(x, 2, Arity::kAny, "[..., tokens, features]");
   const std::array all = {projections.query, projections.key, projections.value,
                           projections.output};
@@ -36,20 +36,13 @@ void CheckInputs(const Variables& inputs, const AttentionProjections& projection
     if (!weights.valid()) Fail(ErrorCode::kInvalidArgument, "give all four projections.");
     RequireRank(weights, 2, 2, "[inputs, outputs]");
   }
-  for (const SDVariable& weights : std::span(all).first(3)) {
-    RequireDivisible(weights, 1, heads, "heads");
-  }
+  RequireDivisible(projections.query, 1, heads, "heads");
+  RequireDivisible(projections.key, 1, key_heads, "heads");
+  RequireDivisible(projections.value, 1, key_heads, "heads");
   if (key_mask.valid()) {
     RequireType(key_mask, TypeClass::kCastable);
     RequireShape(key_mask, EndingIn(inputs[1].shape(), 1, {}), "the key mask");
   }
-}
-
-SDVariable BothMasks(const SDVariable& mask, const SDVariable& key_mask) {
-  if (!key_mask.valid()) return mask;
-  SDVariable visible = ExpandDims(Cast(key_mask, DataType::kBool), {-3, -2});
-  if (!mask.valid()) return visible;
-  return IsFloat(mask.dtype()) ? Select(visible, mask, -kInfinity) : And(visible, mask);
 }
 
 }  // namespace
@@ -59,18 +52,26 @@ MultiHeadAttentionResult MultiHeadAttention(const Input& query, const Input& key
                                             const AttentionProjections& projections, int64_t heads,
                                             const MultiHeadAttentionOptions& options) {
   const std::source_location location = query.location();
-  BeforeNode(ops::kAttention, location,
-             [&] { CheckInputs({query, key, value}, projections, heads, options.key_mask); });
+  const int64_t key_heads = options.key_heads.value_or(heads);
+  BeforeNode(ops::kAttention, location, [&] {
+    CheckInputs({query, key, value}, projections, heads, key_heads, options.key_mask);
+  });
   const Ir::Transaction transaction(query.ir());
   const Ir::ScopedOrigin origin(query.ir(), location);
   const AttentionProjections& p = projections;
   const Input queries = {SplitHeads(Projected(query, p.query, p.query_bias), heads), location};
-  const SDVariable keys = SplitHeads(Projected(key, p.key, p.key_bias), heads);
-  const SDVariable values = SplitHeads(Projected(value, p.value, p.value_bias), heads);
-  const AttentionOptions each = {options.causal, options.scale,
-                                 BothMasks(options.mask, options.key_mask)};
-  return {Projected(JoinHeads(Attention(queries, keys, values, each)), p.output, p.output_bias),
-          AttentionWeights(queries, keys, each)};
+  const SDVariable keys = SplitHeads(Projected(key, p.key, p.key_bias), key_heads);
+  const SDVariable values = SplitHeads(Projected(value, p.value, p.value_bias), key_heads);
+  // Both results have the one random key, and so they drop the same weights.
+  AttentionSettings settings =
+      AttentionSettings::From({options.causal, options.scale, options.mask, options.causal_offset,
+                               options.dropout, options.training},
+                              queries);
+  if (options.key_mask.valid())
+    settings.masks.push_back(ExpandDims(Cast(options.key_mask, DataType::kBool), {-3, -2}));
+  const SDVariable attended = settings.Apply(ops::kAttention, {queries, keys, values});
+  return {Projected(JoinHeads(attended), p.output, p.output_bias),
+          settings.Apply(ops::kAttentionWeights, {queries, keys})};
 }
 
 }  // namespace cotangent

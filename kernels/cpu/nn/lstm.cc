@@ -61,18 +61,19 @@ void Sweep(const LstmProblem& p, int64_t turns, const Body& body) {
 }
 
 // The state that a step starts from.
-const float* Before(const LstmProblem& p, int64_t step, const float* initial, const float* all) {
+template <typename T>
+const T* Before(const LstmProblem& p, int64_t step, const T* initial, const T* all) {
   return step == 0 ? initial : all + (step - 1) * p.batch * p.units;
 }
 
-void ForwardCell(int64_t units, int64_t count, const float* old_cell, float* gates, float* cell,
-                 float* hidden) {
-  ForEachVector(count, [&](auto lanes) HWY_ATTR {
-    const Floats input = Sigmoid(lanes.Load(gates));
-    const Floats forget = Sigmoid(lanes.Load(gates + units));
-    const Floats candidate = Tanh(lanes.Load(gates + 2 * units));
-    const Floats output = Sigmoid(lanes.Load(gates + 3 * units));
-    const Floats state = hn::MulAdd(forget, lanes.Load(old_cell), hn::Mul(input, candidate));
+template <typename T>
+void ForwardCell(int64_t units, int64_t count, const T* old_cell, T* gates, T* cell, T* hidden) {
+  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
+    const Vector<T> input = Sigmoid(lanes.Load(gates));
+    const Vector<T> forget = Sigmoid(lanes.Load(gates + units));
+    const Vector<T> candidate = Tanh(lanes.Load(gates + 2 * units));
+    const Vector<T> output = Sigmoid(lanes.Load(gates + 3 * units));
+    const Vector<T> state = hn::MulAdd(forget, lanes.Load(old_cell), hn::Mul(input, candidate));
     lanes.Store(input, gates);
     lanes.Store(forget, gates + units);
     lanes.Store(candidate, gates + 2 * units);
@@ -82,26 +83,26 @@ void ForwardCell(int64_t units, int64_t count, const float* old_cell, float* gat
   });
 }
 
-void LstmImpl(const LstmProblem& p, const float* shares, const LstmTrace<float>& trace,
-              float* scratch) {
+template <typename T>
+void LstmImpl(const LstmProblem& p, const T* shares, const LstmTrace<T>& trace, T* scratch) {
   const int64_t wide = kGates * p.units;
   const auto packed = [&](const Block& b, int64_t gate) {
     return scratch + b.unit * wide + gate * kPanelColumns * p.units;
   };
   ForEachBlock(p, 1, [&](const Block& b) HWY_ATTR {
     for (int64_t gate = 0; gate < kGates; ++gate) {
-      Pack({trace.weights + gate * p.units + b.unit, wide}, p.units, b.units, packed(b, gate));
+      Pack<T>({trace.weights + gate * p.units + b.unit, wide}, p.units, b.units, packed(b, gate));
     }
   });
 
   Sweep(p, p.steps, [&](int64_t step, const Block& b) HWY_ATTR {
-    const Matrix<float> old_hidden = {Before(p, step, trace.initial_hidden, trace.hidden), p.units};
-    const float* old_cell = Before(p, step, trace.initial_cell, trace.cells);
+    const Matrix<T> old_hidden = {Before(p, step, trace.initial_hidden, trace.hidden), p.units};
+    const T* old_cell = Before(p, step, trace.initial_cell, trace.cells);
     for (int64_t gate = 0; gate < kGates; ++gate) {
       const int64_t at = (step * p.batch + b.row) * wide + gate * p.units + b.unit;
-      MultiplyPanels({b.rows, b.units, p.units}, old_hidden.From(b.row, 0),
-                     {packed(b, gate), p.units, b.units}, {shares + at, wide}, trace.gates + at,
-                     wide);
+      MultiplyPanels<T>({b.rows, b.units, p.units}, old_hidden.From(b.row, 0),
+                        {packed(b, gate), p.units, b.units}, {shares + at, wide}, trace.gates + at,
+                        wide);
     }
     for (int64_t row = b.row; row < b.row + b.rows; ++row) {
       const int64_t at = (step * p.batch + row) * p.units + b.unit;
@@ -112,28 +113,30 @@ void LstmImpl(const LstmProblem& p, const float* shares, const LstmTrace<float>&
   });
 }
 
+template <typename T>
 struct CellRow {
-  const float* gates;
-  const float* old_cell;
-  const float* cell;
-  const float* doutput;  // The hidden state's cotangent as an output of the layer,
-  const float* dhidden;  // and as an input of the next step.
-  float* dcell;          // Becomes that of the old cell.
-  float* dgates;         // Before their activations.
+  const T* gates;
+  const T* old_cell;
+  const T* cell;
+  const T* doutput;  // The hidden state's cotangent as an output of the layer,
+  const T* dhidden;  // and as an input of the next step.
+  T* dcell;          // Becomes that of the old cell.
+  T* dgates;         // Before their activations.
 };
 
-void BackwardCell(int64_t units, int64_t count, CellRow r) {
-  const Floats one = Splat(1.0F);
-  const auto sigmoid_slope = [&](Floats y) HWY_ATTR { return hn::Mul(y, hn::Sub(one, y)); };
-  const auto tanh_slope = [&](Floats y) HWY_ATTR { return hn::NegMulAdd(y, y, one); };
-  ForEachVector(count, [&](auto lanes) HWY_ATTR {
-    const Floats input = lanes.Load(r.gates);
-    const Floats forget = lanes.Load(r.gates + units);
-    const Floats candidate = lanes.Load(r.gates + 2 * units);
-    const Floats output = lanes.Load(r.gates + 3 * units);
-    const Floats squashed = Tanh(lanes.Load(r.cell));
-    const Floats dhidden = hn::Add(lanes.Load(r.doutput), lanes.Load(r.dhidden));
-    const Floats dcell =
+template <typename T>
+void BackwardCell(int64_t units, int64_t count, CellRow<T> r) {
+  const Vector<T> one = Splat<T>(1);
+  const auto sigmoid_slope = [&](Vector<T> y) HWY_ATTR { return hn::Mul(y, hn::Sub(one, y)); };
+  const auto tanh_slope = [&](Vector<T> y) HWY_ATTR { return hn::NegMulAdd(y, y, one); };
+  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
+    const Vector<T> input = lanes.Load(r.gates);
+    const Vector<T> forget = lanes.Load(r.gates + units);
+    const Vector<T> candidate = lanes.Load(r.gates + 2 * units);
+    const Vector<T> output = lanes.Load(r.gates + 3 * units);
+    const Vector<T> squashed = Tanh(lanes.Load(r.cell));
+    const Vector<T> dhidden = hn::Add(lanes.Load(r.doutput), lanes.Load(r.dhidden));
+    const Vector<T> dcell =
         hn::MulAdd(hn::Mul(dhidden, output), tanh_slope(squashed), lanes.Load(r.dcell));
     lanes.Store(hn::Mul(hn::Mul(dcell, candidate), sigmoid_slope(input)), r.dgates);
     lanes.Store(hn::Mul(hn::Mul(dcell, lanes.Load(r.old_cell)), sigmoid_slope(forget)),
@@ -144,11 +147,12 @@ void BackwardCell(int64_t units, int64_t count, CellRow r) {
   });
 }
 
-void LstmGradientImpl(const LstmProblem& p, const LstmTrace<const float>& trace,
-                      const LstmCotangents& d, float* scratch) {
+template <typename T>
+void LstmGradientImpl(const LstmProblem& p, const LstmTrace<T, const T>& trace,
+                      const LstmCotangents<T>& d, T* scratch) {
   const int64_t wide = kGates * p.units;
   ForEachBlock(p, 1, [&](const Block& b) HWY_ATTR {
-    Pack({trace.weights + b.unit * wide, 1, wide}, wide, b.units, scratch + b.unit * wide);
+    Pack<T>({trace.weights + b.unit * wide, 1, wide}, wide, b.units, scratch + b.unit * wide);
   });
 
   // The initial state's cotangents hold the running ones on the way back.
@@ -157,28 +161,29 @@ void LstmGradientImpl(const LstmProblem& p, const LstmTrace<const float>& trace,
   Sweep(p, p.steps + 1, [&](int64_t turn, const Block& b) HWY_ATTR {
     const int64_t step = p.steps - 1 - turn;
     if (step + 1 < p.steps) {
-      MultiplyPanels({b.rows, b.units, wide},
-                     {d.shares + ((step + 1) * p.batch + b.row) * wide, wide},
-                     {scratch + b.unit * wide, wide, b.units}, {},
-                     d.initial_hidden + b.row * p.units + b.unit, p.units);
+      MultiplyPanels<T>({b.rows, b.units, wide},
+                        {d.shares + ((step + 1) * p.batch + b.row) * wide, wide},
+                        {scratch + b.unit * wide, wide, b.units}, {},
+                        d.initial_hidden + b.row * p.units + b.unit, p.units);
     }
     for (int64_t row = b.row; step >= 0 && row < b.row + b.rows; ++row) {
       const int64_t state = row * p.units + b.unit;
       const int64_t at = step * p.batch * p.units + state;
       const int64_t gates = (step * p.batch + row) * wide + b.unit;
-      BackwardCell(p.units, b.units,
-                   {trace.gates + gates, Before(p, step, trace.initial_cell, trace.cells) + state,
-                    trace.cells + at, d.hidden + at, d.initial_hidden + state,
-                    d.initial_cell + state, d.shares + gates});
+      BackwardCell<T>(
+          p.units, b.units,
+          {trace.gates + gates, Before(p, step, trace.initial_cell, trace.cells) + state,
+           trace.cells + at, d.hidden + at, d.initial_hidden + state, d.initial_cell + state,
+           d.shares + gates});
     }
   });
 
   // The weights' cotangent, for all steps at once.
-  Gemm({p.units, wide, p.batch}, {trace.initial_hidden, 1, p.units}, {d.shares, wide}, {},
-       d.weights, scratch);
+  Gemm<T>({p.units, wide, p.batch}, {trace.initial_hidden, 1, p.units}, {d.shares, wide}, {},
+          d.weights, scratch);
   if (p.steps == 1) return;
-  Gemm({p.units, wide, (p.steps - 1) * p.batch}, {trace.hidden, 1, p.units},
-       {d.shares + p.batch * wide, wide}, {d.weights, wide}, d.weights, scratch);
+  Gemm<T>({p.units, wide, (p.steps - 1) * p.batch}, {trace.hidden, 1, p.units},
+          {d.shares + p.batch * wide, wide}, {d.weights, wide}, d.weights, scratch);
 }
 
 }  // namespace
@@ -188,25 +193,33 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace cotangent::cpu {
 
-HWY_EXPORT(LstmImpl);
-HWY_EXPORT(LstmGradientImpl);
-
-int64_t LstmProblem::scratch_bytes() const {
-  const int64_t product = std::max(GemmScratchSize<float>({units, 4 * units, batch}),
-                                   GemmScratchSize<float>({units, 4 * units, (steps - 1) * batch}));
-  return std::max(4 * units * RoundUp(units, kPanelColumns), ThreadCount() * product) *
-         sizeof(float);
+template <typename T>
+int64_t LstmScratchBytes(const LstmProblem& problem) {
+  const auto [steps, batch, units] = problem;
+  const int64_t product = std::max(GemmScratchSize<T>({units, 4 * units, batch}),
+                                   GemmScratchSize<T>({units, 4 * units, (steps - 1) * batch}));
+  return std::max(4 * units * RoundUp(units, kPanelColumns), ThreadCount() * product) * sizeof(T);
 }
 
-void Lstm(const LstmProblem& problem, const float* shares, const LstmTrace<float>& trace,
-          float* scratch) {
-  HWY_DYNAMIC_DISPATCH(LstmImpl)(problem, shares, trace, scratch);
+template <typename T>
+void Lstm(const LstmProblem& problem, const T* shares, const LstmTrace<T>& trace, T* scratch) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(LstmImpl<T>)(problem, shares, trace, scratch);
 }
 
-void LstmGradient(const LstmProblem& problem, const LstmTrace<const float>& trace,
-                  const LstmCotangents& cotangents, float* scratch) {
-  HWY_DYNAMIC_DISPATCH(LstmGradientImpl)(problem, trace, cotangents, scratch);
+template <typename T>
+void LstmGradient(const LstmProblem& problem, const LstmTrace<T, const T>& trace,
+                  const LstmCotangents<T>& cotangents, T* scratch) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(LstmGradientImpl<T>)(problem, trace, cotangents, scratch);
 }
+
+template int64_t LstmScratchBytes<float>(const LstmProblem&);
+template int64_t LstmScratchBytes<double>(const LstmProblem&);
+template void Lstm(const LstmProblem&, const float*, const LstmTrace<float>&, float*);
+template void Lstm(const LstmProblem&, const double*, const LstmTrace<double>&, double*);
+template void LstmGradient(const LstmProblem&, const LstmTrace<float, const float>&,
+                           const LstmCotangents<float>&, float*);
+template void LstmGradient(const LstmProblem&, const LstmTrace<double, const double>&,
+                           const LstmCotangents<double>&, double*);
 
 }  // namespace cotangent::cpu
 #endif
