@@ -9,15 +9,22 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
-#include "cotangent/ops/rules/op_families.h"
+#include "cotangent/ops/elementwise/unary.h"
 
 namespace cotangent {
 namespace {
 
-Variables InFloat32(const NodeView& op, const Variables& narrow) {
-  return InWideFloat(narrow, [&](const Variables& wide) {
-    return ApplyAll(op.descriptor(), AsInputs(wide), op.attributes());
-  });
+// Each result goes back to its own type, since an op may mix float32 with a 16-bit type.
+Variables InFloat32(const NodeView& op, Variables values) {
+  for (SDVariable& x : values) {
+    if (IsFloat(x.dtype()) && SizeOf(x.dtype()) == 2) x = Cast(x, DataType::kFloat32);
+  }
+  values = ApplyAll(op.descriptor(), AsInputs(values), op.attributes());
+  const std::vector<TensorType> types = InferTypes(op);
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i].dtype() != types[i].dtype) values[i] = Cast(values[i], types[i].dtype);
+  }
+  return values;
 }
 
 // What takes the node's place, or null if it stays.

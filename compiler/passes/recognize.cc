@@ -16,7 +16,8 @@ namespace {
 const RuleTable& Rules() {
   static const auto* const kRules = [] {
     RewriteRules all;
-    for (const auto family : {LayerRecognition, ProductRecognition, RotaryRecognition})
+    for (const auto family :
+         {AttentionRecognition, LayerRecognition, ProductRecognition, RotaryRecognition})
       all = Joined(std::move(all), family());
     return new RuleTable(all, {.skip_copies = true});
   }();

@@ -47,6 +47,7 @@ class Recognizer {
 };
 
 // The rules, one file to a family. Each is tried at a node once all its inputs have been rewritten.
+RewriteRules AttentionRecognition();
 RewriteRules LayerRecognition();
 RewriteRules ProductRecognition();
 RewriteRules RotaryRecognition();

@@ -53,7 +53,12 @@ Variables InComputeType(const NodeView& op, DataType compute_type) {
   Graph graph(op.ir().shared_from_this());
   const Graph::NameScope scope(graph, Text(op.output().name(), "/in_training"));
   const Ir::ScopedOrigin origin(op.ir(), op.node().location);
-  return FloatsAs(Reapply(op, FloatsAs(op.inputs(), compute_type)), dtype);
+  Variables inputs = FloatsAs(op.inputs(), compute_type);
+  // Attention's masks often hold the least float32, which in 16 bits would be -infinity.
+  for (int i = 3; op.Is(ops::kAttention) && i < op.input_count(); ++i) {
+    if (IsFloat(inputs[i].dtype())) inputs[i] = Cast(op.input(i), DataType::kFloat32);
+  }
+  return FloatsAs(Reapply(op, inputs), dtype);
 }
 
 // In place of a `batch_norm_training` node that is frozen.
