@@ -119,6 +119,8 @@ TEST_P(ArrayKernelsTest, ReducesEveryTypeAlongEveryShapeOfLine) {
 TEST_P(ArrayKernelsTest, ExtremesTakeTheFirstNanOrTheFirstOfEqualElements) {
   for (const Shape& shape : LineShapes()) {
     const SDVariable x = Specials(shape, shape[0] == 3 ? kFloat64 : kFloat32);
+    const SDVariable half = Specials(shape, shape[0] == 3 ? kBFloat16 : kFloat16);
+    ExpectTheReference({Max(half, 1), Min(half, 1), ArgMax(half, 1)});
     const SDVariable zeros = Reals(shape) * 0;
     ExpectTheReference({Max(x, 1), Min(x, 1), ArgMax(x, 1), ArgMin(x, 1), Max(zeros, 1),
                         Min(zeros, 1), Sum(zeros, 1), ArgMin(zeros, 1)});

@@ -81,6 +81,17 @@ struct Extreme : Operation<S, T> {
   }
 };
 
+template <typename T, typename V>
+HWY_INLINE Vector<T> Widened(V narrow) {
+  const Vector<T> wide = hn::PromoteTo(Tag<T>(), narrow);
+  if constexpr (std::is_same_v<hn::TFromV<V>, hwy::float16_t> && HWY_TARGET > HWY_AVX2) {
+    // Without an instruction for it, Highway reads infinity and NaN as numbers of 65,536 and up.
+    const auto is_special = hn::Ge(hn::Abs(wide), Splat<T>(65536));
+    return hn::Or(wide, hn::IfThenElseZero(is_special, hn::Inf(Tag<T>())));
+  }
+  return wide;
+}
+
 // The operand in `lanes`, with the identity past the end of the array.
 template <typename Op, typename T, bool kWhole>
 HWY_INLINE Vector<T> LoadOperand(const Op& op, const typename Op::Stored* x,
@@ -93,7 +104,7 @@ HWY_INLINE Vector<T> LoadOperand(const Op& op, const typename Op::Stored* x,
   if constexpr (std::is_same_v<Stored, T>) {
     value = op.Encode(stored);
   } else {
-    value = op.Encode(hn::PromoteTo(Tag<T>(), stored));
+    value = op.Encode(Widened<T>(stored));
   }
   if constexpr (kWhole) return value;
   return hn::IfThenElse(hn::FirstN(Tag<T>(), lanes.count), value, op.Identity());
