@@ -207,7 +207,12 @@ Variables Ir::AddNode(Node node, std::span<const std::string> names) {
     auto* array = std::get_if<NDArray>(&attribute);
     if (array && array->device() != Device::kCpu) *array = array->To(Device::kCpu);
   }
-  const std::string name = names.empty() ? names_.Fresh(node.op->name) : names.front();
+  // Where names only label, what a rewrite builds in the scope of a value goes by that value's
+  // name.
+  const bool goes_by_scope = purpose_ == Purpose::kCompiled && names_.scope.ends_with('/');
+  const std::string name = !names.empty()  ? names.front()
+                           : goes_by_scope ? names_.scope.substr(0, names_.scope.size() - 1)
+                                           : names_.Fresh(node.op->name);
   std::vector<TensorType> types;
   try {
     types = CheckAndInfer(node);

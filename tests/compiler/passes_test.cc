@@ -15,6 +15,7 @@
 #include "cotangent/graph/passes/verifier.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/nn/activations.h"

@@ -36,14 +36,15 @@ class ProfileTest : public DeviceTest {
 };
 
 TEST_P(ProfileTest, CountsEachStepsWorkUnderTheUsersNames) {
-  const SDVariable bias = graph.Variable("bias", NDArray::Ones({5}));
-  const Profile profile = OfRuns(Tanh((product + bias).Rename("sum_")).Rename("y"), 7);
+  const SDVariable bias = graph.Variable("bias", NDArray::Ones({5, 1}));
+  // The transpose keeps the two steps apart on every device.
+  const Profile profile = OfRuns(Tanh((Transpose(product) + bias).Rename("sum_")).Rename("y"), 7);
   ASSERT_EQ(profile.steps.size(), 2);
   EXPECT_THAT(profile.steps[0], testing::FieldsAre("matmul", "[4, 3], [3, 5] -> float32[4, 5]",
                                                    ElementsAre("dense/product"), 2 * 4 * 3 * 5,
                                                    4 * (12 + 15 + 20), 7, testing::Gt(0)));
   EXPECT_THAT(profile.steps[1],
-              testing::FieldsAre("fused", "float32[4, 5]", ElementsAre("sum_", "y"), 2 * 20,
+              testing::FieldsAre("fused", "float32[5, 4]", ElementsAre("sum_", "y"), 2 * 20,
                                  4 * (20 + 5 + 20), 7, testing::Gt(0)));
   EXPECT_EQ(profile.calls.size(), 14);
   EXPECT_THAT(profile.Table(), AllOf(HasSubstr("GFLOP/s"), HasSubstr("y and 1 more: fused")));
