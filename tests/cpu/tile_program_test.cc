@@ -30,12 +30,14 @@ NDArrays ReferenceResults(const ScalarProgram& program, const NDArrays& inputs) 
   for (const NDArray& input : inputs) values.push_back(graph.Constant(input));
   for (const auto& [op, dtype, operands] : program.instructions) {
     std::vector<Input> arguments;
+    arguments.reserve(operands.size());
     for (const int operand : operands) arguments.emplace_back(values[operand]);
     Attributes attributes;
     if (op == kCast) attributes = {{"dtype", dtype}};
     values.push_back(ApplyAll(FindOp(NameOf(op)), arguments, attributes).front());
   }
   std::vector<SDVariable> outputs;
+  outputs.reserve(program.outputs.size());
   for (const int output : program.outputs) outputs.push_back(values[output]);
   return Session(graph, {.device = Device::kReference}).Eval({}, outputs);
 }
