@@ -1,89 +1,150 @@
 // Matrix products, with and without a bias.
 
-#include <algorithm>
+#include "cotangent/executors/cpu/lower_products.h"
 
-#include "cotangent/core/message.h"
+#include <algorithm>
+#include <array>
+
+#include "cotangent/executors/cpu/anchor_step.h"
 #include "cotangent/executors/cpu/lowering.h"
+#include "cotangent/executors/cpu/packed_operand.h"
 #include "cotangent/kernels/cpu/gemm.h"
-#include "cotangent/kernels/cpu/onednn.h"
+#include "cotangent/kernels/cpu/integer_products.h"
+#include "cotangent/kernels/cpu/small_products.h"
+#include "cotangent/kernels/cpu/vector_products.h"
 
 namespace cotangent {
 namespace {
 
-void LowerFloat64(PlanBuilder& plan, const NodeView& op) {
-  const auto [a, b] = ProductOperands(plan, op);
-  const cpu::BatchedProduct product{a.layout, b.layout};
-  plan.Call({a, b}, {plan.Define(op.output()), plan.Scratch(product.ScratchBytes<double>())},
-            [product](const double* x, const double* y, double* z, double* scratch) {
-              cpu::Gemm<double>(product, x, y, nullptr, z, scratch);
+// The two stacks with as few leading axes as their strides allow.
+cpu::BatchedProduct ProductOf(const Tensor& a, const Tensor& b) {
+  if (a.rank() <= 3) return {a.layout, b.layout};
+  std::array stacks = {a.layout, b.layout};
+  for (Layout& stack : stacks) {
+    stack.shape.resize(a.rank() - 2);
+    stack.strides.resize(a.rank() - 2);
+  }
+  Coalesce(stacks);
+  const auto with_matrices = [](Layout stack, const Layout& whole) {
+    stack.shape.insert(stack.shape.end(), whole.shape.end() - 2, whole.shape.end());
+    stack.strides.insert(stack.strides.end(), whole.strides.end() - 2, whole.strides.end());
+    return stack;
+  };
+  return {with_matrices(stacks[0], a.layout), with_matrices(stacks[1], b.layout)};
+}
+
+// The step's kernel has three operands to read, with or without a bias.
+Tensors ReadsOf(PlanBuilder& plan, const ProductTensors& t) {
+  return {t.a, t.b, t.bias ? *t.bias : plan.Scratch(0)};
+}
+
+template <typename T>
+void AddSmallProducts(PlanBuilder& plan, const ProductTensors& t) {
+  CallAnchor(plan, ReadsOf(plan, t), {t.result},
+             [product = ProductOf(t.a, t.b), has_bias = t.bias.has_value()](
+                 const cpu::Epilogue& epilogue, const T* a, const T* b, const T* bias, T* c) {
+               cpu::MultiplySmall(product, a, b, has_bias ? bias : nullptr, c, epilogue);
+             });
+}
+
+// Whether consecutive elements along one of the last two axes, which has several, are adjacent.
+bool HasDenseLines(const Tensor& x) {
+  const auto is_dense = [&](int axis) {
+    return x.shape()[axis] > 1 && x.layout.strides[axis] == 1;
+  };
+  return is_dense(x.rank() - 1) || is_dense(x.rank() - 2);
+}
+
+// The result is small beside the matrix, so its epilogue may as well be a step of its own.
+template <typename T>
+void AddVectorProducts(PlanBuilder& plan, const ProductTensors& t) {
+  const cpu::BatchedProduct product = ProductOf(t.a, t.b);
+  plan.Call(ReadsOf(plan, t),
+            {t.result, plan.Scratch(cpu::VectorProductScratchSize(product) * sizeof(T))},
+            [product, has_bias = t.bias.has_value()](const T* a, const T* b, const T* bias, T* c,
+                                                     T* scratch) {
+              cpu::MultiplyWithVectors(product, a, b, has_bias ? bias : nullptr, c, scratch);
             });
 }
 
-// Packing does not pay for a large product with a vector.
-bool LowerWithVector(PlanBuilder& plan, const NodeView& op, const Tensor& a, const Tensor& b) {
-  constexpr int64_t kLarge = 256 * 256;
-  const auto dense = [](const Tensor& x) {
-    return x.rank() == 2 && (x.layout.IsDense() || x.layout.IsDense(Order::kF));
-  };
-  const auto [rows, columns, depth] = cpu::BatchedProduct{a.layout, b.layout}.shape();
-  if (op.input_count() > 2 || !dense(a) || !dense(b) || std::min(rows, columns) > 1 ||
-      rows * columns * depth < kLarge) {
-    return false;
+template <typename T>
+void AddPackedProduct(PlanBuilder& plan, const ProductTensors& t, const PackedOperand<T>& packed) {
+  const cpu::BatchedProduct product = ProductOf(t.a, t.b);
+  CallAnchor(
+      plan, ReadsOf(plan, t),
+      {t.result, plan.Scratch(product.ScratchBytes<T>()), plan.Scratch(packed.scratch_bytes())},
+      [product, packed, has_bias = t.bias.has_value()](const cpu::Epilogue& epilogue, const T* a,
+                                                       const T* b, const T* bias, T* c, T* scratch,
+                                                       T* panels) {
+        cpu::PackedGemm(product.shape(), cpu::MatrixAt(product.a, a, 0), packed.Get(b, panels),
+                        {has_bias ? bias : nullptr}, c, scratch, epilogue);
+      });
+}
+
+template <typename T>
+void AddProducts(PlanBuilder& plan, const ProductTensors& t) {
+  const cpu::BatchedProduct product = ProductOf(t.a, t.b);
+  const cpu::ProductShape shape = product.shape();
+  const bool has_vectors =
+      std::min(shape.rows, shape.columns) == 1 && HasDenseLines(t.a) && HasDenseLines(t.b);
+  const bool is_tiny = shape.rows * shape.columns * shape.depth <= 1024;
+  if (cpu::IsSmall(shape) && (is_tiny || product.count() > 1) &&
+      !(has_vectors && shape.depth >= 16))
+    return AddSmallProducts<T>(plan, t);
+
+  if (t.b.rank() == 2) {
+    // With very many rows, packing is too small a part of the work to be worth a copy's memory.
+    constexpr int64_t kManyRows = 4096;
+    const bool is_worth_a_copy = shape.rows <= kManyRows && shape.columns >= 8;
+    const PackedOperand<T> packed(plan, t.b, is_worth_a_copy ? "product" : "",
+                                  cpu::Panels<T>::Size(shape.depth, shape.columns),
+                                  [layout = t.b.layout](const T* b, T* panels) {
+                                    cpu::PackForGemm(cpu::MatrixAt(layout, b, 0), layout.shape[0],
+                                                     layout.shape[1], panels);
+                                  });
+    if (packed.is_packed_once() || (!has_vectors && cpu::PaysToPackFirst<T>(shape)))
+      return AddPackedProduct(plan, t, packed);
   }
-  const std::optional<cpu::VendorKernel> kernel = cpu::MakeMatMul(a.layout, b.layout);
-  if (!kernel) return false;
-  plan.Call({a, b}, {plan.Define(op.output()), plan.Scratch(kernel->scratch_bytes)}, kernel->run);
-  return true;
-}
-
-cpu::Matrix<float> MatrixOf(const Layout& layout, const float* data) {
-  return {data, layout.strides[0], layout.strides[1]};
-}
-
-// Null if the right operand has to be packed in each run, or if that is a small part of the work.
-std::shared_ptr<PackedCopy> PackedOnce(const PlanBuilder& plan, const Tensor& b,
-                                       cpu::ProductShape shape) {
-  constexpr int64_t kManyRows = 1024;
-  if (b.rank() != 2 || shape.rows > kManyRows || shape.columns < 8) return nullptr;
-  return plan.Packed(b, {Text("product in panels of ", cpu::PanelGrid<float>(1).width()),
-                         cpu::Panels<float>::Size(shape.depth, shape.columns) * SizeOf(b.dtype),
-                         [layout = b.layout](const void* weights, void* packed) {
-                           cpu::PackForGemm(MatrixOf(layout, static_cast<const float*>(weights)),
-                                            layout.shape[0], layout.shape[1],
-                                            static_cast<float*>(packed));
-                         }});
+  if (has_vectors) return AddVectorProducts<T>(plan, t);
+  CallAnchor(plan, ReadsOf(plan, t), {t.result, plan.Scratch(product.ScratchBytes<T>())},
+             [product, has_bias = t.bias.has_value()](const cpu::Epilogue& epilogue, const T* a,
+                                                      const T* b, const T* bias, T* c, T* scratch) {
+               cpu::Gemm(product, a, b, has_bias ? bias : nullptr, c, scratch, epilogue);
+             });
 }
 
 void LowerProduct(PlanBuilder& plan, const NodeView& op) {
-  if (!IsFloat32(op)) return LowerFloat64(plan, op);
   const auto [a, b] = ProductOperands(plan, op);
-  const cpu::BatchedProduct product{a.layout, b.layout};
-  const cpu::ProductShape shape = product.shape();
-  const std::shared_ptr<PackedCopy> packed = PackedOnce(plan, b, shape);
-  if (!packed && LowerWithVector(plan, op, a, b)) return;
-  const bool has_bias = op.input_count() > 2;
-  const bool packs_first = !packed && b.rank() == 2 && cpu::PaysToPackFirst<float>(shape);
-  const int64_t panel_floats =
-      packs_first ? cpu::Panels<float>::Size(shape.depth, shape.columns) : 0;
-  plan.Call({a, b, has_bias ? DenseInput(plan, op, 2) : plan.Scratch(0)},
-            {plan.Define(op.output()), plan.Scratch(product.ScratchBytes<float>()),
-             plan.Scratch(panel_floats * sizeof(float))},
-            [=](const float* x, const float* y, const float* bias, float* z, float* scratch,
-                float* panels) {
-              if (!has_bias) bias = nullptr;
-              if (!packed && !packs_first) return cpu::Gemm(product, x, y, bias, z, scratch);
-              if (packs_first)
-                cpu::PackForGemm(MatrixOf(product.b, y), shape.depth, shape.columns, panels);
-              cpu::PackedGemm(shape, MatrixOf(product.a, x),
-                              packed ? static_cast<const float*>(packed->Get(y)) : panels, {bias},
-                              z, scratch);
-            });
+  std::optional<Tensor> bias;
+  if (op.Is(ops::kLinear)) bias = DenseInput(plan, op, 2);
+  AddProductStep(plan, {a, b, bias, plan.Define(op.output())});
+}
+
+bool HasIntegers(const NodeView& op) { return IsInteger(op.input().dtype()); }
+
+void LowerIntegerProduct(PlanBuilder& plan, const NodeView& op) {
+  auto [a, b] = ProductOperands(plan, op);
+  if (b.layout.strides.back() != 1 && b.shape().back() > 1) b = plan.Dense(b);
+  plan.Call(
+      {a, b}, {plan.Define(op.output())},
+      [product = ProductOf(a, b), bytes = SizeOf(a.dtype)](const void* x, const void* y, void* z) {
+        cpu::MultiplyIntegers(product, bytes, x, y, z);
+      });
 }
 
 }  // namespace
 
+void AddProductStep(PlanBuilder& plan, const ProductTensors& tensors) {
+  if (tensors.result.dtype == DataType::kFloat32) return AddProducts<float>(plan, tensors);
+  AddProducts<double>(plan, tensors);
+}
+
 KernelRules ProductRules() {
-  return {{ops::kMatmul, IsFloat32Or64, LowerProduct}, {ops::kLinear, IsFloat32, LowerProduct}};
+  return {
+      {ops::kMatmul, IsFloat32Or64, LowerProduct, KernelRule::Fusion::kEpilogue},
+      {ops::kMatmul, HasIntegers, LowerIntegerProduct},
+      {ops::kLinear, IsFloat32Or64, LowerProduct, KernelRule::Fusion::kEpilogue},
+  };
 }
 
 }  // namespace cotangent

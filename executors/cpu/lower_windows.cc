@@ -1,22 +1,23 @@
 // Convolution and pooling. They want the channels last in memory, and leave them there; the ops in
 // between inherit that order, so a whole network runs in it after one copy of its input.
 
-#include <memory>
-#include <mutex>
-#include <optional>
+#include <ranges>
+#include <string>
+#include <vector>
 
-#include "cotangent/core/message.h"
+#include "cotangent/executors/cpu/anchor_step.h"
+#include "cotangent/executors/cpu/lower_products.h"
 #include "cotangent/executors/cpu/lowering.h"
-#include "cotangent/executors/runtime/run_meter.h"
+#include "cotangent/executors/cpu/packed_operand.h"
 #include "cotangent/kernels/cpu/nn/convolution.h"
+#include "cotangent/kernels/cpu/nn/convolution_weight_gradient.h"
+#include "cotangent/kernels/cpu/nn/depthwise_convolution.h"
 #include "cotangent/kernels/cpu/nn/pooling.h"
-#include "cotangent/kernels/cpu/onednn.h"
+#include "cotangent/kernels/cpu/nn/winograd.h"
 #include "cotangent/ops/rules/window_rules.h"
 
 namespace cotangent {
 namespace {
-
-using Pass = cpu::ConvolutionPass;
 
 cpu::WindowGeometry GeometryOf(const NodeView& op, const SDVariable& x) {
   const Window window = Window::Of(op);
@@ -32,128 +33,236 @@ cpu::WindowGeometry GeometryOf(const NodeView& op, const SDVariable& x) {
           ToShape(window.after)};
 }
 
-// The operands are dense: images with their channels last, and weights in C order.
-struct ConvolutionNode {
-  cpu::WindowGeometry geometry;
-  int64_t filters;
-  Tensors reads;
-  Tensor result;
+enum class Pass : uint8_t {
+  kForward,         // y from (x, w).
+  kInputGradient,   // dx from (dy, w).
+  kWeightGradient,  // dw from (x, dy).
 };
 
-void LowerOverTaps(PlanBuilder& plan, const ConvolutionNode& node, bool transposed) {
-  const auto kernel = std::make_shared<cpu::Convolution>(node.geometry, node.filters, transposed);
-  const cpu::FilterPacking filters = kernel->packing();
-  const std::shared_ptr<PackedCopy> packed = plan.Packed(
-      node.reads[1],
-      {Text(transposed ? "transposed " : "", "convolution in panels of ",
-            cpu::PanelGrid<float>(1).width()),
-       filters.floats() * SizeOf(DataType::kFloat32), [filters](const void* weights, void* to) {
-         filters(static_cast<const float*>(weights), static_cast<float*>(to));
-       }});
-  plan.Call(node.reads, {node.result, plan.Scratch(packed ? 0 : filters.floats() * sizeof(float))},
-            [=](const float* source, const float* weights, float* result, float* scratch) {
-              if (!packed) filters(weights, scratch);
-              kernel->Run(source,
-                          packed ? static_cast<const float*>(packed->Get(weights)) : scratch,
-                          result);
-            });
+// The tensors are dense: images with their channels last, and weights in C order.
+struct ConvolutionNode {
+  Pass pass;
+  cpu::ConvolutionShape shape;
+  Tensor first;
+  Tensor second;
+  Tensor result;
+
+  bool is_transposed() const { return pass == Pass::kInputGradient; }
+};
+
+template <typename T, typename FilterPacking>
+PackedOperand<T> PackedFilters(const PlanBuilder& plan, const ConvolutionNode& node,
+                               const char* algorithm, const FilterPacking& packing) {
+  const std::string name = Text(algorithm, node.is_transposed() ? " transposed" : "",
+                                " convolution in ", node.shape.groups, " groups");
+  return {plan, node.second, name, packing.size(), packing};
 }
 
-void LowerOverPositions(PlanBuilder& plan, const ConvolutionNode& node) {
-  const auto kernel = std::make_shared<cpu::ConvolutionWeightGradient>(node.geometry, node.filters);
-  plan.Call(node.reads, {node.result, plan.Scratch(kernel->scratch_bytes())},
-            [kernel](const float* x, const float* dy, float* dw, float* scratch) {
-              kernel->Run(x, dy, dw, scratch);
-            });
+// The step of a kernel that takes an image and packed filters.
+template <typename T, typename Kernel>
+void AddFiltering(PlanBuilder& plan, const ConvolutionNode& node, const char* algorithm,
+                  const Kernel& kernel) {
+  const PackedOperand<T> filters = PackedFilters<T>(plan, node, algorithm, kernel.packing());
+  CallAnchor(plan, {node.first, node.second}, {node.result, plan.Scratch(filters.scratch_bytes())},
+             [kernel, filters](const cpu::Epilogue& epilogue, const T* source, const T* weights,
+                               T* result, T* scratch) {
+               kernel.Run(source, filters.Get(weights, scratch), result, epilogue);
+             });
 }
 
-void LowerConvolution(PlanBuilder& plan, const NodeView& op, Pass pass) {
-  const bool gives_weights = pass == Pass::kWeightGradient;
-  const SDVariable x = pass == Pass::kInputGradient ? op.output() : op.input(0);
-  const SDVariable w = gives_weights ? op.output() : op.input(1);
-  const cpu::WindowGeometry geometry = GeometryOf(op, x);
-  const int64_t groups = op.Get<int64_t>("groups");
-  std::optional<cpu::VendorKernel> grouped;
-  if (groups > 1) {
-    grouped = cpu::MakeConvolution(pass, geometry, w.dim(0).value(), groups);
-    if (!grouped) return LowerToReference(plan, op);
+template <typename T, typename Kernel>
+void AddWeightGradient(PlanBuilder& plan, const ConvolutionNode& node, const Kernel& kernel) {
+  plan.Call(
+      {node.first, node.second}, {node.result, plan.Scratch(kernel.scratch_bytes())},
+      [kernel](const T* x, const T* dy, T* dw, T* scratch) { kernel.Run(x, dy, dw, scratch); });
+}
+
+// Whether each pixel of the result depends on the same pixel of the image alone.
+bool IsPointwise(const cpu::ConvolutionShape& shape) {
+  const cpu::WindowGeometry& g = shape.geometry;
+  const Shape ones(g.image.size(), 1);
+  return shape.groups == 1 && g.window == ones && g.strides == ones && g.positions == g.image &&
+         g.before == Shape(g.image.size(), 0);
+}
+
+// Such a convolution is a product of matrices with a row for each pixel, or for each filter.
+void LowerPointwise(PlanBuilder& plan, const ConvolutionNode& node) {
+  const auto matrix = [](const Tensor& x, Order order) {
+    const int64_t columns = x.shape()[1];
+    const int64_t rows = x.size() / columns;
+    return x.View(
+        Layout::Dense(order == Order::kC ? Shape{rows, columns} : Shape{columns, rows}, order));
+  };
+  if (node.pass == Pass::kWeightGradient) {
+    return AddProductStep(plan, {.a = matrix(node.second, Order::kF),
+                                 .b = matrix(node.first, Order::kC),
+                                 .result = node.result});
   }
+  AddProductStep(plan, {.a = matrix(node.first, Order::kC),
+                        .b = matrix(node.second, node.is_transposed() ? Order::kC : Order::kF),
+                        .result = node.result});
+}
 
+// With many filters to a channel, the microkernel is the faster for the two passes whose vectors
+// then hold those filters.
+bool IsDepthwise(const ConvolutionNode& node) {
+  const auto& [geometry, filters, groups] = node.shape;
+  if (groups == 1) return geometry.channels == 1 && filters == 1;
+  return groups == geometry.channels && (filters < 16 * groups || node.is_transposed());
+}
+
+// A channel with several filters is repeated for each, and its gradient is the sum over those.
+template <typename T>
+void LowerDepthwise(PlanBuilder& plan, ConvolutionNode node) {
+  cpu::WindowGeometry geometry = node.shape.geometry;
+  const int64_t multiplier = node.shape.filters / geometry.channels;
+  geometry.channels = node.shape.filters;
+  if (multiplier > 1 && !node.is_transposed())
+    node.first = plan.Dense(node.first.View({{node.first.size(), multiplier}, {1, 0}}));
+  if (node.pass == Pass::kWeightGradient)
+    return AddWeightGradient<T>(plan, node, cpu::DepthwiseWeightGradient<T>(geometry));
+  const cpu::DepthwiseConvolution<T> kernel(geometry, node.is_transposed());
+  if (multiplier == 1 || !node.is_transposed())
+    return AddFiltering<T>(plan, node, "depthwise", kernel);
+
+  const PackedOperand<T> filters = PackedFilters<T>(plan, node, "depthwise", kernel.packing());
+  const int64_t size = node.result.size();
+  plan.Call({node.first, node.second},
+            {node.result, plan.New(node.result.dtype, {size, multiplier}),
+             plan.Scratch(filters.scratch_bytes())},
+            [=](const T* dy, const T* weights, T* dx, T* repeated, T* scratch) {
+              kernel.Run(dy, filters.Get(weights, scratch), repeated);
+              cpu::SumAdjacent(repeated, multiplier, size, dx);
+            });
+}
+
+// Returns false, and adds nothing, if the direct algorithm is the faster.
+bool LowerByWinograd(PlanBuilder& plan, const ConvolutionNode& node) {
+  if (node.result.dtype != DataType::kFloat32 || !cpu::WinogradPays(node.shape, false))
+    return false;
+  if (node.pass == Pass::kWeightGradient) {
+    AddWeightGradient<float>(plan, node, cpu::WinogradWeightGradient(node.shape));
+    return true;
+  }
+  const cpu::WinogradConvolution kernel(node.shape, node.is_transposed());
+  const PackedOperand<float> filters =
+      PackedFilters<float>(plan, node, "Winograd", kernel.packing());
+  if (!cpu::WinogradPays(node.shape, !filters.is_packed_once())) return false;
+  CallAnchor(
+      plan, {node.first, node.second},
+      {node.result, plan.Scratch(filters.scratch_bytes()), plan.Scratch(kernel.scratch_bytes())},
+      [kernel, filters](const cpu::Epilogue& epilogue, const float* source, const float* weights,
+                        float* result, float* packed, std::byte* scratch) {
+        kernel.Run(source, weights, filters.Get(weights, packed), result, scratch, epilogue);
+      });
+  return true;
+}
+
+template <typename T>
+void LowerConvolutionOf(PlanBuilder& plan, const ConvolutionNode& node) {
+  if (IsPointwise(node.shape)) return LowerPointwise(plan, node);
+  if (IsDepthwise(node)) return LowerDepthwise<T>(plan, node);
+  if (LowerByWinograd(plan, node)) return;
+  if (node.pass == Pass::kWeightGradient)
+    return AddWeightGradient<T>(plan, node, cpu::ConvolutionWeightGradient<T>(node.shape));
+  AddFiltering<T>(plan, node, "direct", cpu::Convolution<T>(node.shape, node.is_transposed()));
+}
+
+template <Pass kPass>
+void LowerConvolution(PlanBuilder& plan, const NodeView& op) {
+  constexpr bool kGivesWeights = kPass == Pass::kWeightGradient;
+  const SDVariable x = kPass == Pass::kInputGradient ? op.output() : op.input(0);
+  const SDVariable w = kGivesWeights ? op.output() : op.input(1);
   const AxisOrder image = AxisLast(x.rank(), 1);
   const AxisOrder filters = AxesInOrder(x.rank());
-  const ConvolutionNode node = {
-      geometry,
-      w.dim(0).value(),
-      {DenseInput(plan, op, 0, image), DenseInput(plan, op, 1, gives_weights ? image : filters)},
-      plan.Define(op.output(), gives_weights ? filters : image)};
-  if (grouped) {
-    plan.Call(node.reads, {node.result, plan.Scratch(grouped->scratch_bytes)}, grouped->run);
-  } else if (gives_weights) {
-    LowerOverPositions(plan, node);
-  } else {
-    LowerOverTaps(plan, node, pass == Pass::kInputGradient);
-  }
+  const ConvolutionNode node = {kPass,
+                                {GeometryOf(op, x), w.dim(0).value(), op.Get<int64_t>("groups")},
+                                DenseInput(plan, op, 0, image),
+                                DenseInput(plan, op, 1, kGivesWeights ? image : filters),
+                                plan.Define(op.output(), kGivesWeights ? filters : image)};
+  if (IsFloat32(op)) return LowerConvolutionOf<float>(plan, node);
+  LowerConvolutionOf<double>(plan, node);
 }
 
-KernelRule Convolution(OpHandle handle, Pass pass) {
-  return {handle, IsFloat32,
-          [pass](PlanBuilder& plan, const NodeView& op) { LowerConvolution(plan, op, pass); }};
+// The images before each pass and after the last: `x`, new ones, and `y`.
+Tensors ImagesOf(PlanBuilder& plan, const std::vector<cpu::WindowGeometry>& passes, const Tensor& x,
+                 const Tensor& y) {
+  Tensors images = {x};
+  for (const cpu::WindowGeometry& pass : passes | std::views::drop(1))
+    images.push_back(plan.New(x.dtype, {pass.batch, pass.image[0], pass.channels}));
+  images.push_back(y);
+  return images;
 }
 
-// A small graph can ask for a huge table of taps. So it is made by the first run and not with the
-// plan, and counts as memory of every run.
-class MeteredPooling {
- public:
-  MeteredPooling(cpu::Pooling::Kind kind, const cpu::WindowGeometry& geometry)
-      : kind_(kind), geometry_(geometry), table_bytes_(cpu::Pooling::TableBytes(geometry)) {}
+template <typename T>
+void AddPooling(PlanBuilder& plan, const cpu::Pooling<T>& pooling, const Tensor& x,
+                const Tensor& y) {
+  plan.Call({x}, {y}, [pooling](const T* image, T* pooled) { pooling.Forward(image, pooled); });
+}
 
-  // Throws if the current run has no room for the table.
-  const cpu::Pooling& Get() {
-    const RunMeter::Memory metered(table_bytes_);
-    const std::scoped_lock lock(mutex_);
-    if (!pooling_) pooling_.emplace(kind_, geometry_);
-    return *pooling_;
-  }
-
- private:
-  cpu::Pooling::Kind kind_;
-  cpu::WindowGeometry geometry_;
-  int64_t table_bytes_;
-  std::mutex mutex_;
-  std::optional<cpu::Pooling> pooling_;
-};
-
-void LowerPool(PlanBuilder& plan, const NodeView& op, cpu::Pooling::Kind kind) {
+template <typename T>
+void LowerPoolingOf(PlanBuilder& plan, const NodeView& op, cpu::PoolingKind kind) {
   const AxisOrder order = AxisLast(op.input().rank(), 1);
-  const auto pooling = std::make_shared<MeteredPooling>(kind, GeometryOf(op, op.input()));
-  const Tensor x = DenseInput(plan, op, 0, order);
+  const auto dense = [&](const SDVariable& value) { return plan.Dense(plan.Of(value), order); };
+  const std::vector<cpu::WindowGeometry> passes = cpu::PoolingPasses(GeometryOf(op, op.input()));
+  const auto pooling = [&](size_t pass) { return cpu::Pooling<T>(kind, passes[pass]); };
   const Tensor result = plan.Define(op.output(), order);
   if (!IsGradient(op)) {
-    return plan.Call({x}, {result},
-                     [pooling](const float* in, float* out) { pooling->Get().Forward(in, out); });
+    const Tensors images = ImagesOf(plan, passes, dense(op.input()), result);
+    for (size_t i = 0; i < passes.size(); ++i)
+      AddPooling(plan, pooling(i), images[i], images[i + 1]);
+    return;
   }
-  plan.Call({x, DenseInput(plan, op, 1, order), DenseInput(plan, op, 2, order)}, {result},
-            [pooling](const float* in, const float* out, const float* g, float* dx) {
-              pooling->Get().Backward(in, out, g, dx);
-            });
+
+  const GradientView gradient(op);
+  const Tensors cotangents = ImagesOf(plan, passes, result, dense(gradient.cotangent(0)));
+  Tensors images;
+  if (kind == cpu::PoolingKind::kMax) {
+    const Tensor x = dense(gradient.input(0));
+    images = ImagesOf(plan, passes, x, dense(gradient.output(0)));
+    for (size_t i = 0; i + 1 < passes.size(); ++i)
+      AddPooling(plan, pooling(i), images[i], images[i + 1]);
+  }
+  for (size_t i = passes.size(); i-- > 0;) {
+    const auto image = [&](size_t index) {
+      return images.empty() ? plan.Scratch(0) : images[index];
+    };
+    plan.Call({image(i), image(i + 1), cotangents[i + 1]}, {cotangents[i]},
+              [kernel = pooling(i)](const T* x, const T* y, const T* dy, T* dx) {
+                kernel.Backward(x, y, dy, dx);
+              });
+  }
 }
 
-KernelRule Pool(OpHandle handle, cpu::Pooling::Kind kind) {
-  return {handle, IsFloat32,
-          [kind](PlanBuilder& plan, const NodeView& op) { LowerPool(plan, op, kind); }};
+template <cpu::PoolingKind kKind>
+void LowerPooling(PlanBuilder& plan, const NodeView& op) {
+  if (IsFloat32(op)) return LowerPoolingOf<float>(plan, op, kKind);
+  LowerPoolingOf<double>(plan, op, kKind);
 }
 
 }  // namespace
 
 KernelRules WindowRules() {
+  using enum cpu::PoolingKind;
+  constexpr auto kEpilogue = KernelRule::Fusion::kEpilogue;
   return {
-      Convolution(ops::kConvolution, Pass::kForward),
-      Convolution(ops::kConvolutionInputGrad, Pass::kInputGradient),
-      Convolution(ops::kConvolutionWeightGrad, Pass::kWeightGradient),
-      Pool(ops::kMaxPool, cpu::Pooling::Kind::kMax),
-      Pool(ops::kMaxPoolGrad, cpu::Pooling::Kind::kMax),
-      Pool(ops::kAveragePool, cpu::Pooling::Kind::kAverage),
-      Pool(ops::kAveragePoolGrad, cpu::Pooling::Kind::kAverage),
+      {ops::kConvolution, IsFloat32Or64, LowerConvolution<Pass::kForward>, kEpilogue},
+      {ops::kConvolutionInputGrad, IsFloat32Or64, LowerConvolution<Pass::kInputGradient>,
+       kEpilogue},
+      {ops::kConvolutionWeightGrad, IsFloat32Or64, LowerConvolution<Pass::kWeightGradient>},
+      {.op = ops::kMaxPool, .accepts = IsFloat32Or64, .lower = LowerPooling<kMax>, .widens = true},
+      {.op = ops::kMaxPoolGrad,
+       .accepts = IsFloat32Or64,
+       .lower = LowerPooling<kMax>,
+       .widens = true},
+      {.op = ops::kAveragePool,
+       .accepts = IsFloat32Or64,
+       .lower = LowerPooling<kAverage>,
+       .widens = true},
+      {.op = ops::kAveragePoolGrad,
+       .accepts = IsFloat32Or64,
+       .lower = LowerPooling<kAverage>,
+       .widens = true},
   };
 }
 

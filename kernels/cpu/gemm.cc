@@ -7,15 +7,18 @@
 
 #include "cotangent/core/parallel.h"
 #include "cotangent/kernels/cpu/caches.h"
+#include "cotangent/kernels/cpu/partial_sums.h"
 
 namespace cotangent::cpu {
 namespace {
 
-// The depth of a block of b. Each further block reads and writes c once more.
-constexpr int64_t kBlockDepth = 384;
+// The depth of a block if a is transposed, so that the lines of a band of it stay in the L1 cache.
+constexpr int64_t kShallowBlockDepth = 384;
 // Rows that are finished together. They are copied together if a's columns are dense, and not its
 // rows, and their part of c is still in the cache when the epilogue gets it.
 constexpr int64_t kStripRows = 4 * kMicroRows;
+// Bytes between the columns of a transposed operand, up to which it is read in place.
+constexpr size_t kShortColumn = 1000;
 // Elements of a result that every thread can afford a copy of.
 constexpr int64_t kSmallResult = 128 * 128;
 // Bytes of an operand whose packed copy would not stay in the L3 cache.
@@ -24,16 +27,34 @@ constexpr int64_t kLargeOperand = 4 << 20;
 // A block of b, packed, stays in the L2 cache while the rows of a stream past it. It leaves room
 // for those, and for the next block.
 template <typename T>
-int64_t BlockColumns(int64_t depth) {
-  const int64_t columns = L2CacheBytes() * 3 / 8 / (depth * int64_t{sizeof(T)});
-  return std::clamp<int64_t>(columns / kPanelColumns, 1, 16) * kPanelColumns;
+int64_t BlockSize() {
+  return L2CacheBytes() * 3 / 8 / int64_t{sizeof(T)};
 }
 
-// Whether every step of the microkernel would touch another cache line of `a`, and more lines in
-// all than the L1 cache holds.
+template <typename T>
+int64_t BlockColumns(int64_t depth) {
+  return std::clamp<int64_t>(BlockSize<T>() / (depth * kPanelColumns), 1, 16) * kPanelColumns;
+}
+
+// The most depth of a block of b. Each further block reads and writes c once more, and each further
+// block of columns reads a once more.
+template <typename T>
+int64_t BlockDepth() {
+  return std::clamp<int64_t>(BlockSize<T>() / (2 * kPanelColumns), 256, 768);
+}
+
+// Whether the columns of `a` are dense, and so close together that a block of them is a small and
+// contiguous piece of memory, which can be fetched ahead.
+template <typename T>
+bool HasShortColumns(Matrix<T> a) {
+  return a.row_stride == 1 && a.column_stride > 1 && a.column_stride * sizeof(T) <= kShortColumn;
+}
+
+// Whether every step of the microkernel would wait for another cache line of `a`.
 template <typename T>
 bool NeedsTransposingCopy(Matrix<T> a, int64_t depth) {
-  return a.row_stride == 1 && std::abs(a.column_stride) * depth * sizeof(T) > 24 << 10;
+  return a.row_stride == 1 && !HasShortColumns(a) &&
+         std::abs(a.column_stride) * depth * sizeof(T) > 24 << 10;
 }
 
 // Copies the first `rows` rows of `a`, whose columns are dense, into bands of `kMicroRows` rows
@@ -97,8 +118,10 @@ struct Product {
   void ShareDepth(T* scratch) const;
   // One thread's part. With `packed`, it has all of the depth.
   void Run(Interval rows, Interval panels, Interval depths, int thread, T* scratch) const;
-  void MultiplyBlock(const Block& block, Panels<T> panels, Matrix<T> start, Lookahead lookahead,
-                     int thread, T* strip) const;
+  void MultiplyBlock(const Block& block, Panels<T> panels, Matrix<T> start,
+                     std::span<const T> upcoming, int thread, T* strip) const;
+  // The memory that is worth fetching before a block is reached. It may be empty.
+  std::span<const T> Upcoming(const Block& block) const;
   Panels<T> PackedBlock(Interval columns, Interval depths) const {
     return Panels<T>{packed + Panels<T>::Size(depths.begin, shape.columns), depths.size(),
                      shape.columns}
@@ -106,12 +129,22 @@ struct Product {
   }
 };
 
+template <typename T>
+std::span<const T> Product<T>::Upcoming(const Block& block) const {
+  const auto [rows, columns, depths] = block;
+  if (packed) return std::span(PackedBlock(columns, depths).data, depths.size() * columns.size());
+  if (!HasShortColumns(a)) return {};
+  return std::span(a.From(0, depths.begin).data,
+                   (depths.size() - 1) * a.column_stride + shape.rows);
+}
+
 // `start` is what the block's products are added to: the addend, or the sums so far.
 template <typename T>
 void Product<T>::MultiplyBlock(const Block& block, Panels<T> panels, Matrix<T> start,
-                               Lookahead lookahead, int thread, T* strip) const {
+                               std::span<const T> upcoming, int thread, T* strip) const {
   const int64_t depth = block.depths.size();
   const int64_t left = block.columns.begin;
+  Lookahead lookahead;
   const auto multiply = [&](Matrix<T> rows, int64_t top, int64_t count) {
     MultiplyPanels({count, block.columns.size(), depth}, rows, panels, start.From(top, left),
                    c + top * shape.columns + left, shape.columns, &lookahead);
@@ -119,8 +152,20 @@ void Product<T>::MultiplyBlock(const Block& block, Panels<T> panels, Matrix<T> s
   const bool copies = NeedsTransposingCopy(a, depth);
   // Narrow strips are taller, so that each call has a few thousand elements to work on.
   const int64_t strip_rows = kStripRows * (copies ? 1 : CeilDiv(64, block.columns.size()));
+  // While rows of a stream in from memory, each strip fetches the next. The last few strips, or
+  // else all of them, fetch what the next block needs.
+  const bool streams = a.column_stride == 1 && a.row_stride == depth &&
+                       depth * block.rows.size() > BlockSize<T>() / 2;
+  int64_t last_strips = block.rows.begin;
+  if (streams) last_strips += std::max<int64_t>(block.rows.size() / strip_rows - 2, 0) * strip_rows;
   for (int64_t top = block.rows.begin; top < block.rows.end; top += strip_rows) {
     const int64_t rows = std::min(strip_rows, block.rows.end - top);
+    if (top < last_strips) {
+      lookahead = Lookahead::Over(std::span(a.From(top + rows, 0).data, rows * depth),
+                                  {rows, block.columns.size(), depth});
+    } else if (top == last_strips) {
+      lookahead = Lookahead::Over(upcoming, {block.rows.end - top, block.columns.size(), depth});
+    }
     if (copies) {
       CopyStrip(a.From(top, block.depths.begin), rows, block.rows.end - top - rows, depth, strip);
       for (int64_t i = 0; i < rows; i += kMicroRows)
@@ -137,7 +182,10 @@ template <typename T>
 void Product<T>::Run(Interval rows, Interval panels, Interval depths, int thread,
                      T* scratch) const {
   const PanelGrid<T> grid(shape.columns);
-  const int64_t block_depth = EvenBlock(depths.size(), kBlockDepth);
+  const int64_t most_depth = !packed && a.row_stride == 1
+                                 ? std::min(kShallowBlockDepth, BlockDepth<T>())
+                                 : BlockDepth<T>();
+  const int64_t block_depth = EvenBlock(depths.size(), most_depth);
   const int64_t block_panels =
       EvenBlock(panels.size(), BlockColumns<T>(block_depth) / grid.width());
   const int64_t depth_blocks = CeilDiv(depths.size(), block_depth);
@@ -155,15 +203,9 @@ void Product<T>::Run(Interval rows, Interval panels, Interval depths, int thread
     const Panels<T> right = packed ? PackedBlock(block.columns, block.depths)
                                    : Pack(b.From(block.depths.begin, block.columns.begin),
                                           block.depths.size(), block.columns.size(), storage);
-    Lookahead lookahead;
-    if (packed && index + 1 < blocks) {
-      const Block next = block_at(index + 1);
-      const Panels<T> upcoming = PackedBlock(next.columns, next.depths);
-      lookahead = Lookahead::Over(std::span(upcoming.data, upcoming.depth * upcoming.columns),
-                                  rows.size() * right.columns * right.depth);
-    }
+    const auto upcoming = index + 1 < blocks ? Upcoming(block_at(index + 1)) : std::span<const T>();
     const bool is_first = block.depths.begin == depths.begin;
-    MultiplyBlock(block, right, is_first ? addend : Matrix<T>{c, shape.columns}, lookahead, thread,
+    MultiplyBlock(block, right, is_first ? addend : Matrix<T>{c, shape.columns}, upcoming, thread,
                   scratch);
   }
 }
@@ -182,11 +224,7 @@ void Product<T>::ShareDepth(T* scratch) const {
     part.Run({0, shape.rows}, {0, PanelGrid<T>(shape.columns).count()}, {share.begin, share.end},
              share.index, scratch + share.index * own_size);
   });
-  for (int thread = 1; thread < shares; ++thread) {
-    const T* sums = sums_of(thread);
-#pragma omp simd
-    for (int64_t i = 0; i < size; ++i) c[i] += sums[i];
-  }
+  for (int thread = 1; thread < shares; ++thread) AddTo(c, sums_of(thread), size);
   if (epilogue) (*epilogue)({0, shape.rows, shape.columns, shape.columns}, 0);
 }
 
@@ -213,17 +251,11 @@ void Product<T>::RunOnAllThreads(T* scratch) const {
   }
 }
 
-template <typename T>
-Matrix<T> MatrixAt(const Layout& layout, const T* data, int64_t index) {
-  return {data + OffsetAt(layout, index, layout.rank() - 2), layout.strides.end()[-2],
-          layout.strides.back()};
-}
-
 }  // namespace
 
 template <typename T>
 int64_t GemmScratchSize(ProductShape shape) {
-  const int64_t depth = std::min(shape.depth, kBlockDepth);
+  const int64_t depth = std::min(shape.depth, BlockDepth<T>());
   const int64_t partial_result = SharesDepth(shape) ? shape.rows * shape.columns : 0;
   // A shallower block is wider, but no larger than this. The last panel may be a wide one.
   const int64_t largest_block = L2CacheBytes() / 2 / int64_t{sizeof(T)} + 2 * depth * kPanelColumns;
@@ -247,7 +279,7 @@ bool PaysToPackFirst(ProductShape shape) {
 
 template <typename T>
 void PackForGemm(Matrix<T> b, int64_t depth, int64_t columns, T* packed) {
-  const int64_t block = EvenBlock(depth, kBlockDepth);
+  const int64_t block = EvenBlock(depth, BlockDepth<T>());
   ParallelFor(depth, columns, [&](Share share) {
     for (int64_t top = share.begin / block * block; top < share.end; top += block) {
       const int64_t first = std::max(top, share.begin);

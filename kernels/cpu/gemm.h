@@ -47,6 +47,13 @@ struct BatchedProduct {
   }
 };
 
+// Matrix `index` of a stack, counting in C order over its leading axes.
+template <typename T>
+Matrix<T> MatrixAt(const Layout& layout, const T* data, int64_t index) {
+  return {data + OffsetAt(layout, index, layout.rank() - 2), layout.strides.end()[-2],
+          layout.strides.back()};
+}
+
 // `bias` is null or has an element for each column.
 template <typename T>
 void Gemm(const BatchedProduct& product, const T* a, const T* b, const T* bias, T* c, T* scratch,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -18,16 +19,22 @@ constexpr int64_t kMostTileRows = TileRows(1);
 // A tile of fewer rows waits on the latency of its sums.
 constexpr int64_t kLeastTileRows = 4;
 
-template <typename T>
-struct Row {
-  const T* a;
-  const T* addend;  // Null in all rows or in none.
-  T* c;
+// Where a row starts in the left operand, the addend and the result, or how far apart two rows are.
+struct RowOffsets {
+  int64_t a;
+  int64_t addend;
+  int64_t c;
+
+  RowOffsets operator*(int64_t n) const { return {a * n, addend * n, c * n}; }
 };
 
-struct Depth {
-  std::span<const Stretch> stretches;
-  int64_t a_step;
+// What stays the same throughout a product.
+template <typename T>
+struct Operands {
+  const T* a;
+  const T* addend;  // May be null.
+  T* c;
+  TermRuns terms;
   Lookahead* lookahead;  // May be null.
 };
 
@@ -36,84 +43,122 @@ template <typename T>
 struct Panel {
   const T* data;
   int64_t pitch;
-  int64_t column;     // Of the result.
+  int64_t column;  // Of the result.
+  int64_t vectors;
   size_t last_lanes;  // Columns in the last vector.
 };
 
-template <typename T, int kRows, int kVectors>
-void Microkernel(const Row<T>* rows, const Depth& depth, const Panel<T>& panel) {
-  const Tag<T> tag;
-  std::array<std::array<Vector<T>, kVectors>, kRows> sums;
-  std::array<const T*, kRows> a;
-#pragma GCC unroll 8
-  for (int i = 0; i < kRows; ++i) {
-    a[i] = rows[i].a;
-#pragma GCC unroll 5
-    for (int j = 0; j < kVectors; ++j) {
-      sums[i][j] = hn::Zero(tag);
-      if (j * kLanes<T> * sizeof(T) % kAlignment == 0 || j + 1 == kVectors)
-        __builtin_prefetch(rows[i].c + panel.column + j * kLanes<T>);
-    }
-  }
+// Tiles that follow each other evenly. One call of the microkernel takes them all, since setting up
+// a call costs as much as ten steps of its loop.
+struct Tiles {
+  std::array<RowOffsets, kMostTileRows> rows;  // Of the first.
+  int64_t count;
+  RowOffsets period;
+};
 
-  const int64_t pitch = panel.pitch;
-  const int64_t a_step = depth.a_step;
-  // Narrow tiles have no load to spare. With nothing to fetch, the others fetch their own stack.
-  constexpr bool kLooksAhead = kVectors >= kPanelVectors;
-  const bool fetches = kLooksAhead && depth.lookahead && depth.lookahead->bytes_per_step > 0;
-  Lookahead ahead = fetches ? *depth.lookahead : Lookahead{reinterpret_cast<uintptr_t>(rows), 0};
-  for (const Stretch& stretch : depth.stretches) {
-    const T* b = panel.data + stretch.b * pitch;
-    const T* const end = b + stretch.length * pitch;
-    int64_t at = stretch.a;
+template <typename T, int kRows, int kVectors>
+using Sums = std::array<std::array<Vector<T>, kVectors>, kRows>;
+
+// Adds the products of all the terms to `sums`. The rows of a start `shift` elements after `a`.
+template <typename T, int kRows, int kVectors>
+HWY_INLINE void Accumulate(const std::array<const T*, kRows>& a, int64_t shift, TermRuns terms,
+                           const T* panel, int64_t pitch, Lookahead& ahead,
+                           Sums<T, kRows, kVectors>& sums) {
+  const auto fetch = [](uintptr_t address) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may run past the end of its array.
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+  };
+  // The tallest tiles have no register left for fetching inside the loop.
+  constexpr bool kFetchesInLoop = kRows <= 6;
+  const int64_t b_step = terms.loop.step.other * pitch;
+  for (const Offsets& start : terms.starts) {
+    if constexpr (!kFetchesInLoop) {
+      const uintptr_t end = ahead.next + terms.loop.count * ahead.bytes_per_step;
+      for (; ahead.next < end; ahead.next += kAlignment) fetch(ahead.next);
+      ahead.next = end;
+    }
+    const T* b = panel + start.other * pitch;
+    int64_t at = start.a + shift;
+    int64_t left = terms.loop.count;
     do {
       std::array<Vector<T>, kVectors> row;
 #pragma GCC unroll 5
-      for (int j = 0; j < kVectors; ++j) row[j] = hn::LoadU(tag, b + j * kLanes<T>);
+      for (int j = 0; j < kVectors; ++j) row[j] = hn::LoadU(Tag<T>(), b + j * kLanes<T>);
 #pragma GCC unroll 8
       for (int i = 0; i < kRows; ++i) {
         const Vector<T> factor = Splat(a[i][at]);
 #pragma GCC unroll 5
         for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]);
       }
-      if constexpr (kLooksAhead) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may run past the end of its array.
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead.next), 0, 2);
+      if constexpr (kFetchesInLoop) {
+        fetch(ahead.next);
         ahead.next += ahead.bytes_per_step;
       }
-      at += a_step;
-      b += pitch;
-    } while (b != end);
+      at += terms.loop.step.a;
+      b += b_step;
+    } while (--left != 0);
   }
-  if (fetches) depth.lookahead->next = ahead.next;
+}
 
-  const int64_t column = panel.column;
-  const size_t last_lanes = panel.last_lanes;
-  const auto for_each_sum = [&]<bool kWhole>(Lanes<T, kWhole> last, const auto& body) HWY_ATTR
-      __attribute__((always_inline)) {
+// Stores a tile's sums plus the addend. Both arrays start at the panel's first column.
+template <typename T, int kRows, int kVectors, bool kWhole>
+HWY_INLINE void Finish(Sums<T, kRows, kVectors>& sums, const RowOffsets* rows, const T* addend,
+                       T* c, Lanes<T, kWhole> last) {
+  if (addend) {
 #pragma GCC unroll 8
-        for (int i = 0; i < kRows; ++i) {
-          const Row<T> row = rows[i];  // A copy, which the stores cannot alias.
+    for (int i = 0; i < kRows; ++i) {
+      const T* const from = addend + rows[i].addend;
 #pragma GCC unroll 5
-          for (int j = 0; j + 1 < kVectors; ++j)
-            body(sums[i][j], row, Lanes<T, true>{column + j * kLanes<T>, kLanes<T>});
-          body(sums[i].back(), row, last);
-        }
-      };
-  const auto finish = [&](auto last) HWY_ATTR __attribute__((always_inline)) {
-    if (rows->addend) {
-      for_each_sum(last, [](Vector<T>& sum, Row<T> row, auto lanes)
-                             HWY_ATTR { sum = hn::Add(sum, lanes.Load(row.addend)); });
+      for (int j = 0; j + 1 < kVectors; ++j)
+        sums[i][j] = hn::Add(sums[i][j], hn::LoadU(Tag<T>(), from + j * kLanes<T>));
+      sums[i].back() = hn::Add(sums[i].back(), last.Load(from));
     }
-    for_each_sum(last,
-                 [](Vector<T> sum, Row<T> row, auto lanes) HWY_ATTR { lanes.Store(sum, row.c); });
-  };
-  const int64_t last = column + (kVectors - 1) * kLanes<T>;
-  if (last_lanes == kLanes<T>) {
-    finish(Lanes<T, true>{last, last_lanes});
-  } else {
-    finish(Lanes<T, false>{last, last_lanes});
   }
+#pragma GCC unroll 8
+  for (int i = 0; i < kRows; ++i) {
+    T* const to = c + rows[i].c;
+#pragma GCC unroll 5
+    for (int j = 0; j + 1 < kVectors; ++j) hn::StoreU(sums[i][j], Tag<T>(), to + j * kLanes<T>);
+    last.Store(sums[i].back(), to);
+  }
+}
+
+template <typename T, int kRows, int kVectors>
+void Microkernel(const Operands<T>& operands, const Panel<T>& panel, const Tiles& tiles) {
+  std::array<const T*, kRows> a;
+#pragma GCC unroll 8
+  for (int i = 0; i < kRows; ++i) a[i] = operands.a + tiles.rows[i].a;
+  // With nothing to fetch, the loop fetches what it has already, which is cheaper than a branch.
+  const bool fetches = operands.lookahead && operands.lookahead->bytes_per_step > 0;
+  Lookahead ahead =
+      fetches ? *operands.lookahead : Lookahead{reinterpret_cast<uintptr_t>(&tiles), 0};
+
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    T* const c = operands.c + tile * tiles.period.c + panel.column;
+    Sums<T, kRows, kVectors> sums;
+#pragma GCC unroll 8
+    for (int i = 0; i < kRows; ++i) {
+#pragma GCC unroll 5
+      for (int j = 0; j < kVectors; ++j) {
+        sums[i][j] = Splat<T>(0);
+        if (j * kLanes<T> % kLineSize<T> == 0 || j + 1 == kVectors)
+          __builtin_prefetch(c + tiles.rows[i].c + j * kLanes<T>);
+      }
+    }
+    Accumulate<T, kRows, kVectors>(a, tile * tiles.period.a, operands.terms, panel.data,
+                                   panel.pitch, ahead, sums);
+    const T* const addend =
+        operands.addend ? operands.addend + tile * tiles.period.addend + panel.column : nullptr;
+    constexpr int64_t kLast = (kVectors - 1) * kLanes<T>;
+    if (panel.last_lanes == kLanes<T>) {
+      Finish<T, kRows, kVectors>(sums, tiles.rows.data(), addend, c,
+                                 Lanes<T, true>{kLast, kLanes<T>});
+    } else {
+      Finish<T, kRows, kVectors>(sums, tiles.rows.data(), addend, c,
+                                 Lanes<T, false>{kLast, panel.last_lanes});
+    }
+  }
+  if (fetches) operands.lookahead->next = ahead.next;
 }
 
 template <typename T, int kIndex>
@@ -134,60 +179,120 @@ constexpr int64_t NextPart(int64_t left, int64_t most) {
   return left < most + kLeastTileRows ? (left + 1) / 2 : most;
 }
 
-// A few rows meet every panel in turn, and stay in the L1 cache meanwhile.
 template <typename T>
-void MultiplyBand(std::span<const Row<T>> rows, const Depth& depth, Panels<T> b, int64_t columns) {
+HWY_INLINE void MultiplyTiles(const Operands<T>& operands, const Panel<T>& panel,
+                              const Tiles& tiles, int64_t rows) {
+  kMicrokernels<T>[(panel.vectors - 1) * kMostTileRows + rows - 1](operands, panel, tiles);
+}
+
+// Calls `body` with each panel that has some of the first `columns`.
+template <typename T, typename Body>
+HWY_INLINE void ForEachPanel(Panels<T> b, int64_t columns, const Body& body) {
   for (int64_t j = 0, width = 0; j < columns; j += width) {
     width = NextPanel<T>(b.columns - j);
     const int64_t used = std::min(width, columns - j);
     const int64_t vectors = VectorsFor<T>(used);
-    const Panel<T> panel = {b.data + j * b.depth, VectorsFor<T>(width) * kLanes<T>, j,
-                            static_cast<size_t>(used - (vectors - 1) * kLanes<T>)};
-    for (int64_t i = 0, count = 0; i < std::ssize(rows); i += count) {
-      count = NextPart(std::ssize(rows) - i, TileRows(vectors));
-      kMicrokernels<T>[(vectors - 1) * kMostTileRows + count - 1](&rows[i], depth, panel);
-    }
+    body(Panel<T>{b.data + j * b.depth, VectorsFor<T>(width) * kLanes<T>, j, vectors,
+                  static_cast<size_t>(used - (vectors - 1) * kLanes<T>)});
   }
 }
 
-// `next_row()` gives the rows one by one.
-template <typename T, typename NextRow>
-HWY_INLINE void Multiply(int64_t rows, const Depth& depth, Panels<T> b, int64_t columns,
-                         NextRow next_row) {
-  const int64_t most = columns <= kLanes<T> ? kMostTileRows : kMicroRows;
-  std::array<Row<T>, kMicroRows + kLeastTileRows> band;
-  for (int64_t left = rows, count = 0; left > 0; left -= count) {
-    count = left < most + kLeastTileRows ? left : most;
-    for (int64_t i = 0; i < count; ++i) band[i] = next_row();
-    MultiplyBand<T>(std::span(band).first(count), depth, b, columns);
+// The operands from some row on.
+template <typename T>
+HWY_INLINE Operands<T> From(Operands<T> operands, RowOffsets row) {
+  operands.a += row.a;
+  if (operands.addend) operands.addend += row.addend;
+  operands.c += row.c;
+  return operands;
+}
+
+// For rows that are `step` apart. A strip of them meets every panel in turn.
+template <typename T>
+void MultiplyEvenRows(const Operands<T>& operands, int64_t rows, RowOffsets step, Panels<T> b,
+                      int64_t columns) {
+  const int64_t most = columns <= kPanelWidth<T> ? rows : 4 * kMicroRows;
+  Tiles tiles;
+  for (int i = 0; i < kMostTileRows; ++i) tiles.rows[i] = step * i;
+  for (int64_t top = 0, strip = 0; top < rows; top += strip) {
+    strip = rows - top < most + kMicroRows ? rows - top : most;
+    ForEachPanel(b, columns, [&](const Panel<T>& panel) HWY_ATTR {
+      const int64_t tallest = TileRows(panel.vectors);
+      for (int64_t done = 0, height = 0; done < strip; done += tiles.count * height) {
+        const int64_t left = strip - done;
+        height = NextPart(left, tallest);
+        const bool leaves_few = left % tallest > 0 && left % tallest < kLeastTileRows;
+        tiles.count = std::max<int64_t>(left / tallest - (leaves_few ? 1 : 0), 1);
+        tiles.period = step * height;
+        MultiplyTiles(From(operands, step * (top + done)), panel, tiles, height);
+      }
+    });
   }
+}
+
+// For the rows of `pattern`, repeated by `repeats`. The addend lies as the result does.
+template <typename T>
+void MultiplyRepeatedRows(const Operands<T>& operands, const LoopNest& pattern, Loop repeats,
+                          Panels<T> b) {
+  NestCursor cursor(pattern);
+  Tiles tiles;
+  tiles.count = repeats.count;
+  tiles.period = {repeats.step.a, repeats.step.other, repeats.step.other};
+  ForEachPanel(b, b.columns, [&](const Panel<T>& panel) HWY_ATTR {
+    for (int64_t left = pattern.size(), height = 0; left > 0; left -= height) {
+      height = NextPart(left, TileRows(panel.vectors));
+      for (int64_t i = 0; i < height; ++i) {
+        const Offsets row = cursor.Next();
+        tiles.rows[i] = {row.a, row.other, row.other};
+      }
+      MultiplyTiles(operands, panel, tiles, height);
+    }
+  });
 }
 
 template <typename T>
 void MultiplyPanelsImpl(ProductShape shape, Matrix<T> a, Panels<T> b, Matrix<T> addend, T* c,
                         int64_t c_stride, Lookahead* lookahead) {
-  const Stretch all = {0, 0, shape.depth};
-  int64_t i = -1;
-  Multiply(shape.rows, {{&all, 1}, a.column_stride, lookahead}, b, shape.columns, [&]() HWY_ATTR {
-    ++i;
-    return Row<T>{a.data + i * a.row_stride, addend.From(i, 0).data, c + i * c_stride};
-  });
+  const Offsets start = {};
+  const TermRuns terms = {{&start, 1}, {shape.depth, {a.column_stride, 1}}};
+  MultiplyEvenRows<T>({a.data, addend.data, c, terms, lookahead}, shape.rows,
+                      {a.row_stride, addend.row_stride, c_stride}, b, shape.columns);
 }
 
+// Long runs of rows go one by one. Otherwise the inner loops make a pattern that is long enough to
+// fill its tiles, and the next loop repeats it.
 template <typename T>
-void MultiplyGatheredImpl(const GatheredProduct& p, const T* a, Panels<T> b, T* c,
+void MultiplyGatheredImpl(const GatheredProduct& product, const T* a, Panels<T> b, T* c,
                           Lookahead* lookahead) {
-  size_t i = 0;
-  Multiply(std::ssize(p.rows) * p.repeats, {p.stretches, p.a_step, lookahead}, b, b.columns,
-           [&]() HWY_ATTR {
-             if (i == p.rows.size()) {
-               i = 0;
-               a += p.period.a;
-               c += p.period.c;
-             }
-             const RowOffsets row = p.rows[i++];
-             return Row<T>{a + row.a, p.accumulates ? c + row.c : nullptr, c + row.c};
-           });
+  const Loop inner = product.rows.inner();
+  std::span<const Loop> outer = product.rows.outer();
+  const bool has_long_runs = outer.empty() || inner.count >= 4 * kMicroRows;
+  LoopNest pattern;
+  Loop repeats = {1, {}};
+  if (!has_long_runs) {
+    size_t first = outer.size();
+    for (int64_t size = inner.count; first > 0 && size < 2 * kMicroRows;)
+      size *= outer[--first].count;
+    for (const Loop& loop : outer.subspan(first)) pattern.AddInner(loop);
+    pattern.AddInner(inner);
+    if (first > 0) repeats = outer[--first];
+    outer = outer.first(first);
+  }
+  const int64_t rows_at_once = has_long_runs ? inner.count : pattern.size() * repeats.count;
+  c += product.c_origin;
+  ForEachBatchOfTerms(product, [&](TermRuns terms, bool accumulates) HWY_ATTR {
+    const Operands<T> all = {a, accumulates ? c : nullptr, c, terms, lookahead};
+    Odometer starts(outer);
+    for (int64_t left = product.rows.size(); left > 0; left -= rows_at_once) {
+      const Offsets start = starts.Next();
+      const Operands<T> operands = From(all, {start.a, start.other, start.other});
+      if (has_long_runs) {
+        MultiplyEvenRows(operands, inner.count, {inner.step.a, inner.step.other, inner.step.other},
+                         b, b.columns);
+      } else {
+        MultiplyRepeatedRows(operands, pattern, repeats, b);
+      }
+    }
+  });
 }
 
 }  // namespace
@@ -196,15 +301,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace cotangent::cpu {
-
-template <typename T>
-Lookahead Lookahead::Over(std::span<const T> upcoming, int64_t multiply_adds) {
-  const int64_t steps = CeilDiv(multiply_adds, kMicroRows / 2 * PanelGrid<T>(1).width());
-  const int64_t bytes_per_step = CeilDiv(static_cast<int64_t>(upcoming.size_bytes()), steps);
-  // Products that get through memory faster than this are left to the processor's own prefetcher.
-  if (upcoming.empty() || bytes_per_step > 2 * kAlignment) return {};
-  return {reinterpret_cast<uintptr_t>(upcoming.data()), std::min(bytes_per_step, kAlignment)};
-}
 
 template <typename T>
 void MultiplyPanels(ProductShape shape, Matrix<T> a, Panels<T> b, Matrix<T> addend, T* c,
@@ -219,8 +315,6 @@ void MultiplyGathered(const GatheredProduct& product, const T* a, Panels<T> b, T
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(MultiplyGatheredImpl<T>)(product, a, b, c, lookahead);
 }
 
-template Lookahead Lookahead::Over(std::span<const float>, int64_t);
-template Lookahead Lookahead::Over(std::span<const double>, int64_t);
 template void MultiplyPanels(ProductShape, Matrix<float>, Panels<float>, Matrix<float>, float*,
                              int64_t, Lookahead*);
 template void MultiplyPanels(ProductShape, Matrix<double>, Panels<double>, Matrix<double>, double*,

@@ -5,9 +5,11 @@
 #ifndef COTANGENT_KERNELS_CPU_PANEL_PRODUCT_H_
 #define COTANGENT_KERNELS_CPU_PANEL_PRODUCT_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
+#include "cotangent/kernels/cpu/gathered_product.h"
 #include "cotangent/kernels/cpu/panels.h"
 
 namespace cotangent::cpu {
@@ -29,9 +31,18 @@ struct Lookahead {
   uintptr_t next = 0;
   int64_t bytes_per_step = 0;
 
-  // Spreads the fetching of `upcoming` over products of so many multiply-adds in all.
+  // Spreads the fetching of `upcoming` over a product of that shape.
   template <typename T>
-  static Lookahead Over(std::span<const T> upcoming, int64_t multiply_adds);
+  static Lookahead Over(std::span<const T> upcoming, ProductShape shape) {
+    if (upcoming.empty()) return {};
+    const PanelGrid<T> grid(shape.columns);
+    const int64_t tile_rows = shape.columns <= grid.PitchOf(1) ? 8 : kMicroRows / 2;
+    const int64_t steps = CeilDiv(shape.rows, tile_rows) * grid.count() * shape.depth;
+    const int64_t step = CeilDiv(static_cast<int64_t>(upcoming.size_bytes()), steps);
+    // Products that get through memory much faster are left to the processor's own prefetcher.
+    if (step > 2 * kAlignment) return {};
+    return {reinterpret_cast<uintptr_t>(upcoming.data()), std::min(step, kAlignment)};
+  }
 };
 
 // c = a b + addend. The addend may be null, or `c` itself, or a bias with a row stride of 0; its
@@ -40,31 +51,7 @@ template <typename T>
 void MultiplyPanels(ProductShape shape, Matrix<T> a, Panels<T> b, Matrix<T> addend, T* c,
                     int64_t c_stride, Lookahead* lookahead = nullptr);
 
-// Where a row starts in the left operand and in the result.
-struct RowOffsets {
-  int64_t a;
-  int64_t c;
-};
-
-// Part of a product's depth: `length` elements of each row of a, from offset `a` on, meet as many
-// rows of b, from row `b` on.
-struct Stretch {
-  int64_t a;
-  int64_t b;
-  int64_t length;
-};
-
-// A product whose left operand is a matrix only by description, like the windows of an image.
-struct GatheredProduct {
-  std::span<const RowOffsets> rows;
-  std::span<const Stretch> stretches;
-  int64_t a_step = 1;  // Between the elements of a stretch.
-  // The rows recur so many times, each time so much further on.
-  int64_t repeats = 1;
-  RowOffsets period = {};
-  bool accumulates = false;  // Whether it adds to c.
-};
-
+// The offsets of `product` count rows of `b`, and elements of `a` and `c`.
 template <typename T>
 void MultiplyGathered(const GatheredProduct& product, const T* a, Panels<T> b, T* c,
                       Lookahead* lookahead = nullptr);

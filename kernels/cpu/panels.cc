@@ -1,6 +1,7 @@
 #include "cotangent/kernels/cpu/panels.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/panels.cc"
@@ -52,38 +53,52 @@ HWY_INLINE void TransposeBlock(const T* from, int64_t from_stride, T* to, int64_
   }
 }
 
-// One panel of a matrix whose rows are not dense.
+// For a matrix whose columns are dense, and which holds at least one block. The last blocks overlap
+// the ones before them.
 template <typename T>
-void PackStrided(Matrix<T> b, int64_t rows, int64_t columns, T* panel) {
-  const int64_t pitch = VectorsFor<T>(columns) * kLanes<T>;
-  for (int64_t k = 0; columns < pitch && k < rows; ++k)
-    hn::StoreU(Splat<T>(0), Tag<T>(), panel + (k + 1) * pitch - kLanes<T>);
-  const int64_t block_rows = b.row_stride == 1 ? rows / kBlockLanes<T> * kBlockLanes<T> : 0;
-  const int64_t block_columns = columns / kLanes<T> * kLanes<T>;
-  constexpr int64_t kStrip = 64;  // Rows whose part of the panel stays in the L1 cache.
-  for (int64_t top = 0; top < rows; top += kStrip) {
-    const int64_t bottom = std::min(rows, top + kStrip);
-    const int64_t blocks_end = std::clamp(block_rows, top, bottom);
-    for (int64_t j = 0; j < block_columns; j += kLanes<T>) {
-      for (int64_t k = top; k < blocks_end; k += kBlockLanes<T>)
-        TransposeBlock(b.From(k, j).data, b.column_stride, panel + k * pitch + j, pitch);
-    }
-    for (int64_t j = blocks_end == bottom ? block_columns : 0; j < columns; ++j) {
-      const T* column = b.data + j * b.column_stride;
-      for (int64_t k = j < block_columns ? blocks_end : top; k < bottom; ++k)
-        panel[k * pitch + j] = column[k * b.row_stride];
+void Transpose(Matrix<T> from, int64_t rows, int64_t columns, T* to, int64_t to_stride) {
+  // Memory is fast only in a few long streams. If the rows of the copy are close together, those
+  // streams are whole columns of `from`, and otherwise they are a few rows of the copy.
+  const int64_t strip = std::abs(to_stride) <= 2 * kPanelColumns ? rows : kLineSize<T>;
+  for (int64_t top = 0; top < rows; top += strip) {
+    for (int64_t left = 0; left < columns; left += kLanes<T>) {
+      const int64_t j = std::min(left, columns - kLanes<T>);
+      for (int64_t row = top; row < std::min(rows, top + strip); row += kBlockLanes<T>) {
+        const int64_t i = std::min(row, rows - kBlockLanes<T>);
+        TransposeBlock(from.data + i + j * from.column_stride, from.column_stride,
+                       to + i * to_stride + j, to_stride);
+      }
     }
   }
 }
 
 template <typename T>
-void PackDense(Matrix<T> b, int64_t rows, int64_t columns, T* panel) {
-  const int64_t pitch = VectorsFor<T>(columns) * kLanes<T>;
-  for (int64_t k = 0; k < rows; ++k) {
+void CopyMatrixImpl(Matrix<T> from, int64_t rows, int64_t columns, T* to, int64_t to_stride) {
+  if (from.row_stride == 1 && rows >= kBlockLanes<T> && columns >= kLanes<T>)
+    return Transpose(from, rows, columns, to, to_stride);
+  for (int64_t i = 0; i < rows; ++i) {
+    const T* row = from.data + i * from.row_stride;
+    for (int64_t j = 0; j < columns; ++j) to[i * to_stride + j] = row[j * from.column_stride];
+  }
+}
+
+template <typename T>
+HWY_INLINE void PackDenseRows(Matrix<T> from, int64_t rows, int64_t columns, T* to,
+                              int64_t to_stride) {
+  for (int64_t i = 0; i < rows; ++i) {
     ForEachVector<T>(columns, [&](auto lanes) HWY_ATTR {
-      hn::StoreU(lanes.Load(b.data + k * b.row_stride), Tag<T>(), panel + k * pitch + lanes.index);
+      hn::StoreU(lanes.Load(from.data + i * from.row_stride), Tag<T>(),
+                 to + i * to_stride + lanes.index);
     });
   }
+}
+
+template <typename T>
+void PackPanelImpl(Matrix<T> from, int64_t rows, int64_t columns, T* to, int64_t to_stride) {
+  if (from.column_stride == 1) return PackDenseRows(from, rows, columns, to, to_stride);
+  for (int64_t i = 0; columns % kLanes<T> != 0 && i < rows; ++i)
+    hn::StoreU(Splat<T>(0), Tag<T>(), to + i * to_stride + columns / kLanes<T> * kLanes<T>);
+  CopyMatrixImpl(from, rows, columns, to, to_stride);
 }
 
 template <typename T>
@@ -94,12 +109,13 @@ void PackRowsImpl(Matrix<T> b, Interval rows, int64_t depth, int64_t columns, T*
   for (int64_t top = 0; top < rows.size(); top += strip) {
     for (int64_t j = 0, width = 0; j < columns; j += width) {
       width = NextPanel<T>(columns - j);
-      T* to = storage + j * depth + (rows.begin + top) * VectorsFor<T>(width) * kLanes<T>;
+      const int64_t pitch = VectorsFor<T>(width) * kLanes<T>;
       const int64_t count = std::min(strip, rows.size() - top);
+      T* const to = storage + j * depth + (rows.begin + top) * pitch;
       if (dense) {
-        PackDense(b.From(top, j), count, width, to);
+        PackDenseRows(b.From(top, j), count, width, to, pitch);
       } else {
-        PackStrided(b.From(top, j), count, width, to);
+        PackPanelImpl(b.From(top, j), count, width, to, pitch);
       }
     }
   }
@@ -119,10 +135,20 @@ HWY_EXPORT(VectorBytes);
 HWY_EXPORT(PanelVectors);
 
 template <typename T>
-PanelGrid<T>::PanelGrid(int64_t columns) : columns_(columns) {
-  const int64_t lanes = HWY_DYNAMIC_DISPATCH(VectorBytes)() / int64_t{sizeof(T)};
-  width_ = HWY_DYNAMIC_DISPATCH(PanelVectors)() * lanes;
-  count_ = std::max<int64_t>(CeilDiv(columns - lanes, width_), 1);
+PanelGrid<T>::PanelGrid(int64_t columns)
+    : columns_(columns),
+      lanes_(HWY_DYNAMIC_DISPATCH(VectorBytes)() / int64_t{sizeof(T)}),
+      width_(HWY_DYNAMIC_DISPATCH(PanelVectors)() * lanes_),
+      count_(std::max<int64_t>(CeilDiv(columns - lanes_, width_), 1)) {}
+
+template <typename T>
+void CopyMatrix(Matrix<T> from, int64_t rows, int64_t columns, T* to, int64_t to_stride) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(CopyMatrixImpl<T>)(from, rows, columns, to, to_stride);
+}
+
+template <typename T>
+void PackPanel(Matrix<T> from, int64_t rows, int64_t columns, T* to, int64_t to_stride) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(PackPanelImpl<T>)(from, rows, columns, to, to_stride);
 }
 
 template <typename T>
@@ -132,6 +158,10 @@ void PackRows(Matrix<T> b, Interval rows, int64_t depth, int64_t columns, T* sto
 
 template class PanelGrid<float>;
 template class PanelGrid<double>;
+template void CopyMatrix(Matrix<float>, int64_t, int64_t, float*, int64_t);
+template void CopyMatrix(Matrix<double>, int64_t, int64_t, double*, int64_t);
+template void PackPanel(Matrix<float>, int64_t, int64_t, float*, int64_t);
+template void PackPanel(Matrix<double>, int64_t, int64_t, double*, int64_t);
 template void PackRows(Matrix<float>, Interval, int64_t, int64_t, float*);
 template void PackRows(Matrix<double>, Interval, int64_t, int64_t, double*);
 

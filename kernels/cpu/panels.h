@@ -58,12 +58,15 @@ class PanelGrid {
 
   int64_t width() const { return width_; }
   int64_t count() const { return count_; }
+  // The length of the rows of a panel of so many columns: whole vectors.
+  int64_t PitchOf(int64_t columns) const { return RoundUp(columns, lanes_); }
   Interval ColumnsOf(Interval panels) const {
     return {panels.begin * width_, panels.end >= count_ ? columns_ : panels.end * width_};
   }
 
  private:
   int64_t columns_;
+  int64_t lanes_;
   int64_t width_;
   int64_t count_;
 };
@@ -83,6 +86,13 @@ struct Panels {
   // `part` comes from `PanelGrid::ColumnsOf`.
   Panels Columns(Interval part) const { return {data + part.begin * depth, depth, part.size()}; }
 };
+
+// Copies a matrix to one with dense rows. It is fast if the columns of `from` are dense.
+template <typename T>
+void CopyMatrix(Matrix<T> from, int64_t rows, int64_t columns, T* to, int64_t to_stride);
+// The same for rows of one panel, which it fills up to whole vectors with zeros.
+template <typename T>
+void PackPanel(Matrix<T> from, int64_t rows, int64_t columns, T* to, int64_t to_stride);
 
 // Packs only `rows` of panels of `depth` rows, from the first rows of `b`.
 template <typename T>

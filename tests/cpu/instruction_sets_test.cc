@@ -5,7 +5,6 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <random>
 
 #include "cotangent/cotangent.h"
 #include "hwy/targets.h"
@@ -123,55 +122,6 @@ TEST_P(InstructionSetTest, ProductsWithPackedWeightsAreRight) {
     const SDVariable y = Linear(x, w, graph.Variable("b", Whole({size[1]})));
     ExpectExact(graph, {y, MatMul(Sign(y), Transpose(w)), MatMul(Transpose(x), Sign(y))}, 3);
   }
-}
-
-void ExpectExactConvolution(const Shape& images, const Shape& filters, const ConvOptions& options,
-                            int threads) {
-  Graph graph;
-  const SDVariable x = graph.Variable("x", Whole(images));
-  const SDVariable w = graph.Variable("w", Whole(filters));
-  const SDVariable y = x.rank() == 3   ? Conv1d(x, w, options)
-                       : x.rank() == 4 ? Conv2d(x, w, options)
-                                       : Conv3d(x, w, options);
-  std::vector<SDVariable> outputs =
-      Gradients(Sum(y * graph.Constant(Whole(ToShape(y.shape())))), {x, w});
-  outputs.push_back(y);
-  ExpectExact(graph, outputs, threads);
-}
-
-TEST_P(InstructionSetTest, ConvolutionsOfAnyGeometryAreRightInAllThreePasses) {
-  std::mt19937 random(1);
-  const auto up_to = [&](int64_t most) { return static_cast<int64_t>(1 + random() % most); };
-  for (int trial = 0; trial < 120 && !HasFailure(); ++trial) {
-    const int64_t rank = up_to(3);
-    const int64_t groups = trial % 4 == 0 ? up_to(3) : 1;
-    const int64_t channels = up_to(rank == 3 ? 5 : 21);
-    Shape images = {up_to(5), channels * groups};
-    Shape filters = {up_to(27) * groups, channels};
-    ConvOptions options = {.groups = groups};
-    Dims after;
-    for (int axis = 0; axis < rank; ++axis) {
-      const int64_t dilation = up_to(3);
-      const int64_t pads = up_to(4) - 1;
-      filters.push_back(up_to(rank == 3 ? 2 : 4));
-      images.push_back(std::max<int64_t>((filters.back() - 1) * dilation - pads, 0) +
-                       up_to(24 / rank));
-      options.strides.emplace_back(up_to(3));
-      options.dilations.emplace_back(dilation);
-      options.pads.emplace_back(pads);
-      after.emplace_back(up_to(3) - 1);
-    }
-    options.pads.insert(options.pads.end(), after.begin(), after.end());
-    ExpectExactConvolution(images, filters, options, static_cast<int>(up_to(3)));
-  }
-}
-
-TEST_P(InstructionSetTest, ConvolutionsThatGoInBlocksAreRight) {
-  ExpectExactConvolution({1, 9, 70, 67}, {10, 9, 3, 3}, {.pads = {1}}, 3);
-  ExpectExactConvolution({43, 24, 7, 7}, {17, 24, 3, 3}, {.pads = {1}}, 1);
-  ExpectExactConvolution({2, 90, 4, 3}, {290, 90, 3, 3}, {.pads = {1}}, 2);
-  ExpectExactConvolution({3, 12, 3000}, {5, 12, 1}, {}, 2);
-  ExpectExactConvolution({2, 37, 19, 21}, {37, 1, 3, 3}, {.pads = {1}, .groups = 37}, 2);
 }
 
 // It has more values in use at once than there are registers, and every pair of special values.

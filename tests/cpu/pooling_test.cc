@@ -4,7 +4,7 @@
 
 #include "cotangent/cotangent.h"
 #include "cotangent/tests/support/arrays.h"
-#include "cotangent/tests/support/errors.h"
+#include "tests/cpu/exact_sums.h"
 
 namespace cotangent {
 namespace {
@@ -42,16 +42,47 @@ TEST(PoolingTest, TheTapsAreThoseOfTheReferenceForEverySmallWindow) {
     EXPECT_EQ(DescribeDifference(actual[i], expected[i], {1e-5, 1e-6}), std::nullopt) << i;
 }
 
-TEST(PoolingTest, TheTableOfTapsCountsAgainstARunsMemory) {
+TEST(PoolingTest, ALargeWindowTakesLittleMoreMemoryThanItsResult) {
   Graph graph;
-  const SDVariable x = graph.Variable("x", NDArray::Ones({1, 1, 2048}));
-  const SDVariable y = MaxPool(x, {1024}, {.strides = {1}});  // A million taps, of 8 bytes.
+  const SDVariable x = graph.Variable("x", NDArray::Ones({1, 1, 512, 512}));
   const Session session(graph);
-  {
-    const ScopedRunLimits limits({.memory_bytes = 1 << 20});
-    EXPECT_REFUSED(session.Eval({}, y), kLimitExceeded, "its limit is 1048576");
+  const ScopedRunLimits limits({.memory_bytes = 4 << 20});
+  const NDArray ones = NDArray::Ones({1, 1, 462, 462});
+  EXPECT_TRUE(Identical(session.Eval({}, MaxPool(x, {51}, {.strides = {1}})), ones));
+  EXPECT_TRUE(Identical(session.Eval({}, AveragePool(x, {51}, {.strides = {1}})), ones));
+}
+
+using PoolingPassesTest = ExactSumsTest;
+INSTANTIATE_TEST_SUITE_P(Targets, PoolingPassesTest, ExactSumsTest::Cases(), ExactSumsTest::Name);
+
+// Whole numbers tie often, so this also checks which tap gets the gradient of a maximum.
+TEST_P(PoolingPassesTest, BothDirectionsAreRightInOnePassOrSeveral) {
+  struct Case {
+    Shape images;
+    Dims window;
+    PoolOptions options;
+  };
+  for (const auto& [images, window, options] : std::vector<Case>{
+           {{1, 37, 31, 33}, {3}, {.strides = {2}, .pads = {1}}},
+           {{5, 19, 20, 22}, {2}, {}},
+           {{2, 1, 23, 41}, {9, 7}, {.strides = {1}, .pads = {3}}},
+           {{1, 3, 9, 8, 11}, {5}, {.strides = {1}, .dilations = {1, 1, 2}, .pads = {2}}},
+           {{1, 1, 5, 6, 7}, {2}, {.strides = {2, 1, 2}}},
+           {{3, 2, 300}, {40}, {.strides = {3}}}}) {
+    Graph graph;
+    const SDVariable x = graph.Variable("x", WholeNumbers(images, dtype()));
+    const SDVariable peaks = MaxPool(x, window, options);
+    const SDVariable means = AveragePool(x, window, options);
+    const SDVariable weights = graph.Constant(WholeNumbers(ToShape(peaks.shape()), dtype()));
+    ExpectExact(graph, {}, {peaks, Gradient(Sum(peaks * weights), x)}, 3);
+    const std::vector<SDVariable> averaged = {means, Gradient(Sum(means * weights), x)};
+    const std::vector<NDArray> actual = Session(graph, {.threads = 3}).Eval({}, averaged);
+    const std::vector<NDArray> expected =
+        Session(graph, {.device = Device::kReference}).Eval({}, averaged);
+    const double error = dtype() == DataType::kFloat32 ? 1e-5 : 1e-13;
+    for (size_t i = 0; i < averaged.size(); ++i)
+      EXPECT_EQ(DescribeDifference(actual[i], expected[i], {error, error}), std::nullopt) << i;
   }
-  EXPECT_TRUE(Identical(session.Eval({}, y), NDArray::Ones({1, 1, 1025})));
 }
 
 }  // namespace

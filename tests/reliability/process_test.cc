@@ -13,7 +13,7 @@
 namespace cotangent {
 namespace {
 
-// Builds, compiles, trains, saves and loads, with a random op and a kernel of oneDNN's.
+// Builds, compiles, trains, saves and loads, with a random op and a grouped convolution.
 double UseEveryLayer() {
   Graph graph = Classifier({.noisy = true});
   Trainer(graph, graph.Get("loss"), Adam{}).Step(Examples(4));

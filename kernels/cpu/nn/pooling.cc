@@ -1,7 +1,6 @@
 #include "cotangent/kernels/cpu/nn/pooling.h"
 
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include "cotangent/core/parallel.h"
@@ -16,51 +15,105 @@ HWY_BEFORE_NAMESPACE();
 namespace cotangent::cpu::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE Floats CountOf(std::span<const int64_t> taps) {
-  return Splat(static_cast<float>(std::max<size_t>(taps.size(), 1)));
-}
+// The taps of a class of positions. The two innermost loops, which are usually all, are written
+// out.
+class Taps {
+ public:
+  explicit Taps(const LoopNest& nest)
+      : inner_(nest.inner()),
+        middle_(nest.outer().empty() ? Loop{1, {}} : nest.outer().back()),
+        outer_(nest.outer().first(std::max<size_t>(nest.outer().size(), 1) - 1)),
+        planes_(nest.size() == 0 ? 0 : nest.size() / (inner_.count * middle_.count)) {}
 
-// These two take one image, and a range of its positions.
-void PoolImage(const Pooling& pool, int64_t begin, int64_t end, const float* x, float* y) {
-  const int64_t channels = pool.channels();
-  const bool average = pool.kind() == Pooling::Kind::kAverage;
-  for (int64_t position = begin; position < end; ++position) {
-    const std::span<const int64_t> taps = pool.Taps(position);
-    ForEachVector(channels, [&](auto lanes) HWY_ATTR {
-      Floats result = Splat(average ? 0 : -std::numeric_limits<float>::infinity());
-      for (const int64_t tap : taps) {
-        result =
-            average ? hn::Add(result, lanes.Load(x + tap)) : MaxOrNan(result, lanes.Load(x + tap));
+  // Calls `body` with the offset of each tap from the first, in C order.
+  template <typename Body>
+  HWY_INLINE void ForEach(const Body& body) {
+    const Loop inner = inner_;
+    const Loop middle = middle_;
+    for (int64_t plane = 0; plane < planes_; ++plane) {
+      const int64_t first = planes_ == 1 ? 0 : outer_.Next().a;
+      for (int64_t i = 0; i < middle.count; ++i) {
+        for (int64_t j = 0; j < inner.count; ++j)
+          body(first + i * middle.step.a + j * inner.step.a);
       }
-      lanes.Store(average ? hn::Div(result, CountOf(taps)) : result, y + position * channels);
+    }
+  }
+
+ private:
+  Loop inner_;
+  Loop middle_;
+  Odometer outer_;
+  int64_t planes_;
+};
+
+// Calls `body(offset in the image, offset in the result, lanes)` for each vector of a class. Where
+// positions are adjacent in both arrays, a vector spans several, so few channels waste no lanes.
+template <typename T, typename Body>
+HWY_INLINE void ForEachWindow(GatheredProduct& windows, int64_t channels, const Body& body) {
+  LoopNest& rows = windows.rows;
+  rows.AddInner({channels, {1, 1}});
+  const bool has_runs = rows.inner().step.a == 1 && rows.inner().step.other == 1;
+  const int64_t run = has_runs ? rows.inner().count : 1;
+  Odometer runs(rows.outer());
+  NestCursor elements(rows);
+  for (int64_t left = rows.size(); left > 0; left -= run) {
+    const Offsets at = has_runs ? runs.Next() : elements.Next();
+    ForEachVector<T>(run, [&](auto lanes) HWY_ATTR {
+      body(windows.a_origin + at.a, windows.c_origin + at.other, lanes);
     });
   }
 }
 
-void UnpoolImage(const Pooling& pool, int64_t end, const float* x, const float* y, const float* g,
-                 float* dx) {
-  const int64_t channels = pool.channels();
-  const bool average = pool.kind() == Pooling::Kind::kAverage;
-  for (int64_t position = 0; position < end; ++position) {
-    const std::span<const int64_t> taps = pool.Taps(position);
-    ForEachVector(channels, [&](auto lanes) HWY_ATTR {
-      const auto add = [&](Floats part, int64_t tap)
-                           HWY_ATTR { lanes.Store(hn::Add(lanes.Load(dx + tap), part), dx + tap); };
-      Floats owed = lanes.Load(g + position * channels);
-      if (average) {
-        owed = hn::Div(owed, CountOf(taps));
-        for (const int64_t tap : taps) add(owed, tap);
-        return;
-      }
-      const Floats peak = lanes.Load(y + position * channels);
-      for (const int64_t tap : taps) {
-        const Floats value = lanes.Load(x + tap);
-        const auto wins = hn::Or(hn::Eq(value, peak), hn::IsNaN(value));
-        add(hn::IfThenElseZero(wins, owed), tap);
-        owed = hn::IfThenZeroElse(wins, owed);
-      }
+template <typename T>
+HWY_INLINE Vector<T> TapCount(const GatheredProduct& windows) {
+  return Splat(static_cast<T>(std::max<int64_t>(windows.terms.size(), 1)));
+}
+
+template <typename T>
+HWY_FLATTEN void PoolClass(PoolingKind kind, GatheredProduct& windows, int64_t channels, const T* x,
+                           T* y) {
+  Taps taps(windows.terms);
+  const Vector<T> count = TapCount<T>(windows);
+  ForEachWindow<T>(windows, channels, [&](int64_t window, int64_t position, auto lanes) HWY_ATTR {
+    if (kind == PoolingKind::kAverage) {
+      Vector<T> sum = Splat<T>(0);
+      taps.ForEach([&](int64_t tap) HWY_ATTR { sum = hn::Add(sum, lanes.Load(x + window + tap)); });
+      return lanes.Store(hn::Div(sum, count), y + position);
+    }
+    // NaN is tracked apart from the maximum, which shortens the chain from one tap to the next.
+    Vector<T> peak = Splat(-std::numeric_limits<T>::infinity());
+    Vector<T> nan = Splat<T>(0);
+    taps.ForEach([&](int64_t tap) HWY_ATTR {
+      const Vector<T> value = lanes.Load(x + window + tap);
+      peak = hn::Max(peak, value);
+      nan = hn::IfThenElse(hn::IsNaN(value), value, nan);
     });
-  }
+    lanes.Store(hn::IfThenElse(hn::IsNaN(nan), nan, peak), y + position);
+  });
+}
+
+template <typename T>
+HWY_FLATTEN void UnpoolClass(PoolingKind kind, GatheredProduct& windows, int64_t channels,
+                             const T* x, const T* y, const T* dy, T* dx) {
+  Taps taps(windows.terms);
+  const Vector<T> count = TapCount<T>(windows);
+  ForEachWindow<T>(windows, channels, [&](int64_t window, int64_t position, auto lanes) HWY_ATTR {
+    const auto add = [&](Vector<T> part, int64_t tap) HWY_ATTR {
+      lanes.Store(hn::Add(lanes.Load(dx + window + tap), part), dx + window + tap);
+    };
+    Vector<T> owed = lanes.Load(dy + position);
+    if (kind == PoolingKind::kAverage) {
+      owed = hn::Div(owed, count);
+      return taps.ForEach([&](int64_t tap) HWY_ATTR { add(owed, tap); });
+    }
+    const Vector<T> peak = lanes.Load(y + position);
+    taps.ForEach([&](int64_t tap) HWY_ATTR {
+      const Vector<T> value = lanes.Load(x + window + tap);
+      const auto wins = hn::Or(hn::Eq(value, peak), hn::IsNaN(value));
+      add(hn::IfThenElseZero(wins, owed), tap);
+      owed = hn::IfThenZeroElse(wins, owed);
+    });
+  });
 }
 
 }  // namespace
@@ -71,96 +124,108 @@ HWY_AFTER_NAMESPACE();
 namespace cotangent::cpu {
 namespace {
 
-// Along one axis, the elements under the taps of one position: `count` of them, a dilation apart.
-struct Covered {
-  int64_t first;
-  int64_t count;
-};
+// Elements of a block of the images, whose classes find it in the cache.
+constexpr int64_t kBlockSize = 32 << 10;
 
-Covered CoveredAt(const WindowGeometry& g, size_t axis, int64_t position) {
-  const int64_t start = position * g.strides[axis] - g.before[axis];
-  const int64_t dilation = g.dilations[axis];
-  const auto taps_below = [&](int64_t element) {
-    return element <= start ? 0 : std::min((element - 1 - start) / dilation + 1, g.window[axis]);
-  };
-  const int64_t skipped = taps_below(0);
-  const int64_t count = taps_below(g.image[axis]) - skipped;
-  return {count > 0 ? start + skipped * dilation : 0, count};
+// The most taps of a position that lie inside the image, along one axis.
+int64_t TapsInside(const WindowGeometry& g, size_t axis) {
+  return std::min(g.window[axis], (g.image[axis] - 1) / g.dilations[axis] + 1);
 }
 
-// Along an axis, any two of a position, a tap and an element determine the third.
-int64_t MostTaps(const WindowGeometry& g) {
-  constexpr double kBeyondAnyMemory = 0x1p56;
-  double taps = 1;
-  for (size_t axis = 0; axis < g.image.size(); ++axis) {
-    std::array sizes = {g.positions[axis], g.window[axis], g.image[axis]};
-    std::ranges::sort(sizes);
-    taps *= static_cast<double>(sizes[0]) * static_cast<double>(sizes[1]);
-  }
-  return static_cast<int64_t>(std::min(taps, kBeyondAnyMemory));
+int64_t TapsInside(const WindowGeometry& g) {
+  int64_t taps = 1;
+  for (size_t axis = 0; axis < g.image.size(); ++axis) taps *= TapsInside(g, axis);
+  return taps;
 }
 
 }  // namespace
 
-HWY_EXPORT(PoolImage);
-HWY_EXPORT(UnpoolImage);
-
-Pooling::Pooling(Kind kind, const WindowGeometry& geometry)
+template <typename T>
+Pooling<T>::Pooling(PoolingKind kind, const WindowGeometry& geometry)
     : kind_(kind),
+      walk_(WindowWalk::Forward(geometry)),
       batch_(geometry.batch),
       channels_(geometry.channels),
-      image_floats_(channels_ * ElementCount(geometry.image)) {
-  taps_.reserve(MostTaps(geometry));
-  starts_.reserve(ElementCount(geometry.positions) + 1);
-  starts_.push_back(0);
+      pixels_(ElementCount(geometry.image)),
+      positions_(ElementCount(geometry.positions)),
+      position_work_(CeilDiv(channels_ * TapsInside(geometry), 2)) {}
 
-  Shape position(geometry.positions.size());
-  std::vector<Covered> covered(position.size());
-  // Adds the taps of one position along `axis` and all later ones.
-  const auto add_taps = [&](const auto& self, size_t axis, int64_t offset) -> void {
-    if (axis == covered.size()) return taps_.push_back(offset * channels_);
-    const int64_t first = offset * geometry.image[axis] + covered[axis].first;
-    for (int64_t tap = 0; tap < covered[axis].count; ++tap)
-      self(self, axis + 1, first + tap * geometry.dilations[axis]);
+template <typename T>
+void Pooling<T>::Forward(const T* x, T* y) const {
+  const int64_t positions = batch_ * positions_;
+  const int64_t block = std::max<int64_t>(kBlockSize / channels_, 64);
+  const int64_t unit = walk_.LargestUnit(std::min(block, positions / (4 * ThreadCount())));
+  const auto pool = [&](GatheredProduct& windows) {
+    HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(PoolClass<T>)(kind_, windows, channels_, x, y);
   };
-  for (int64_t left = ElementCount(geometry.positions); left > 0; --left) {
-    for (size_t axis = 0; axis < covered.size(); ++axis)
-      covered[axis] = CoveredAt(geometry, axis, position[axis]);
-    if (std::ranges::all_of(covered, &Covered::count)) add_taps(add_taps, 0, 0);
-    starts_.push_back(std::ssize(taps_));
-    for (int64_t axis = std::ssize(position) - 1; axis >= 0; --axis) {
-      if (++position[axis] < geometry.positions[axis]) break;
-      position[axis] = 0;
+  ParallelFor(positions / unit, unit * position_work_, [&](Share share) {
+    for (int64_t first = share.begin; first < share.end; first += block / unit) {
+      walk_.ForEachClass({first * unit, std::min(share.end, first + block / unit) * unit},
+                         {channels_, 0, channels_}, pool);
     }
+  });
+}
+
+// Windows overlap, so a thread takes whole images, or if those are few then some of their channels.
+template <typename T>
+void Pooling<T>::Backward(const T* x, const T* y, const T* dy, T* dx) const {
+  const int64_t lines = CeilDiv(channels_, kLineSize<T>);
+  const int64_t slices = batch_ < ThreadCount() ? std::min<int64_t>(lines, ThreadCount()) : 1;
+  const int64_t images = slices > 1 ? 1 : CeilDiv(kBlockSize, pixels_ * channels_);
+  const int64_t image_work = positions_ * position_work_ + pixels_ * channels_;
+  ParallelFor(batch_ * slices, image_work / slices, [&](Share share) {
+    for (int64_t item = share.begin; item < share.end; item += images) {
+      const Interval batch = {item / slices, item / slices + std::min(images, share.end - item)};
+      const Interval own = Interval{0, lines}.Part(item % slices, slices);
+      const int64_t first = own.begin * kLineSize<T>;
+      const int64_t count = std::min(own.end * kLineSize<T>, channels_) - first;
+      if (slices == 1) {
+        std::fill(dx + batch.begin * pixels_ * channels_, dx + batch.end * pixels_ * channels_, 0);
+      } else {
+        for (int64_t pixel = batch.begin * pixels_; pixel < batch.end * pixels_; ++pixel)
+          std::fill_n(dx + pixel * channels_ + first, count, 0);
+      }
+      const auto unpool = [&](GatheredProduct& windows) {
+        windows.a_origin += first;
+        windows.c_origin += first;
+        HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(UnpoolClass<T>)(kind_, windows, count, x, y, dy, dx);
+      };
+      walk_.ForEachClass({batch.begin * positions_, batch.end * positions_},
+                         {channels_, 0, channels_}, unpool);
+    }
+  });
+}
+
+std::vector<WindowGeometry> PoolingPasses(const WindowGeometry& g) {
+  // Writing and reading an element between two passes costs about as much as so many taps.
+  constexpr double kTapsPerElement = 6;
+  const int64_t largest = std::max(ElementCount(g.image), ElementCount(g.positions));
+  std::vector<WindowGeometry> passes;
+  int64_t outer = ElementCount(g.image);
+  int64_t inner = 1;
+  double taps = 0;
+  for (size_t axis = g.image.size(); axis-- > 0;) {
+    outer /= g.image[axis];
+    if (inner * g.positions[axis] > largest / outer) return {g};
+    passes.push_back({g.batch * outer,
+                      inner * g.channels,
+                      {g.image[axis]},
+                      {g.positions[axis]},
+                      {g.window[axis]},
+                      {g.strides[axis]},
+                      {g.dilations[axis]},
+                      {g.before[axis]},
+                      {g.after[axis]}});
+    inner *= g.positions[axis];
+    taps += static_cast<double>(outer * inner) *
+            (static_cast<double>(TapsInside(g, axis)) + kTapsPerElement);
   }
+  if (taps < static_cast<double>(inner) * static_cast<double>(TapsInside(g))) return passes;
+  return {g};
 }
 
-int64_t Pooling::TableBytes(const WindowGeometry& geometry) {
-  return (MostTaps(geometry) + ElementCount(geometry.positions) + 1) * sizeof(int64_t);
-}
-
-void Pooling::Forward(const float* x, float* y) const {
-  ParallelFor(batch_ * positions(), channels_ * std::ssize(taps_) / positions(), [&](Share share) {
-    for (int64_t n = share.begin / positions(); n * positions() < share.end; ++n) {
-      const int64_t first = n * positions();
-      HWY_DYNAMIC_DISPATCH(PoolImage)(*this, std::max<int64_t>(share.begin - first, 0),
-                                      std::min(share.end - first, positions()),
-                                      x + n * image_floats_, y + first * channels_);
-    }
-  });
-}
-
-void Pooling::Backward(const float* x, const float* y, const float* g, float* dx) const {
-  ParallelFor(batch_, channels_ * std::ssize(taps_), [&](Share share) {
-    for (int64_t n = share.begin; n < share.end; ++n) {
-      const int64_t image = n * image_floats_;
-      const int64_t pooled = n * positions() * channels_;
-      std::fill_n(dx + image, image_floats_, 0);
-      HWY_DYNAMIC_DISPATCH(UnpoolImage)(*this, positions(), x + image, y + pooled, g + pooled,
-                                        dx + image);
-    }
-  });
-}
+template class Pooling<float>;
+template class Pooling<double>;
 
 }  // namespace cotangent::cpu
 #endif

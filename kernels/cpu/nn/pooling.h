@@ -2,43 +2,41 @@
 #define COTANGENT_KERNELS_CPU_NN_POOLING_H_
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
-#include "cotangent/kernels/cpu/nn/window_geometry.h"
+#include "cotangent/kernels/cpu/nn/window_walk.h"
 
 namespace cotangent::cpu {
 
-// Pooling of dense float32 arrays whose channels come last in memory.
+enum class PoolingKind : uint8_t { kMax, kAverage };
+
+// Pooling of dense arrays of float or double whose channels come last in memory. It needs no memory
+// of its own, and the padding costs it no time.
+template <typename T>
 class Pooling {
  public:
-  enum class Kind : uint8_t { kMax, kAverage };
+  Pooling(PoolingKind kind, const WindowGeometry& geometry);
 
-  // Makes a table of the taps that lie inside the image. The padding costs it no time.
-  Pooling(Kind kind, const WindowGeometry& geometry);
-  // The most memory that the table takes. It can be far more than the arrays.
-  static int64_t TableBytes(const WindowGeometry& geometry);
-
-  void Forward(const float* x, float* y) const;
-  void Backward(const float* x, const float* y, const float* g, float* dx) const;
-
-  Kind kind() const { return kind_; }
-  int64_t channels() const { return channels_; }
-  // The offsets within an image of the taps of one position that are not in the padding.
-  std::span<const int64_t> Taps(int64_t position) const {
-    return {taps_.data() + starts_[position], taps_.data() + starts_[position + 1]};
-  }
+  void Forward(const T* x, T* y) const;
+  // The gradient of a maximum goes to the first tap that attains it. An average reads neither `x`
+  // nor `y`.
+  void Backward(const T* x, const T* y, const T* dy, T* dx) const;
 
  private:
-  int64_t positions() const { return static_cast<int64_t>(starts_.size()) - 1; }
-
-  Kind kind_;
+  PoolingKind kind_;
+  WindowWalk walk_;
   int64_t batch_;
   int64_t channels_;
-  int64_t image_floats_;
-  std::vector<int64_t> taps_;
-  std::vector<int64_t> starts_;
+  // Of one image.
+  int64_t pixels_;
+  int64_t positions_;
+  int64_t position_work_;  // In elements.
 };
+
+// Poolings that give the same result when they run one after another: a pass along each axis if the
+// windows overlap enough for that to be faster, and otherwise `geometry` alone. The last axis comes
+// first, so the gradient of a maximum still goes to the first tap in C order.
+std::vector<WindowGeometry> PoolingPasses(const WindowGeometry& geometry);
 
 }  // namespace cotangent::cpu
 

@@ -1,0 +1,26 @@
+// Matrix products, for the lowerings that come down to one. Internal.
+
+#ifndef COTANGENT_EXECUTORS_CPU_LOWER_PRODUCTS_H_
+#define COTANGENT_EXECUTORS_CPU_LOWER_PRODUCTS_H_
+
+#include <optional>
+
+#include "cotangent/compiler/plan/plan_builder.h"
+
+namespace cotangent {
+
+// result = a b + bias, in float32 or float64. `a` and `b` are stacks of matrices with the same
+// leading axes, and any strides. The bias is dense, and so is the result, whatever its shape.
+struct ProductTensors {
+  Tensor a;
+  Tensor b;
+  std::optional<Tensor> bias;
+  Tensor result;
+};
+
+// Adds the step of the cluster's anchor.
+void AddProductStep(PlanBuilder& plan, const ProductTensors& tensors);
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_EXECUTORS_CPU_LOWER_PRODUCTS_H_

@@ -1,0 +1,19 @@
+// Products of matrices so small that packing them would cost more than multiplying them.
+
+#ifndef COTANGENT_KERNELS_CPU_SMALL_PRODUCTS_H_
+#define COTANGENT_KERNELS_CPU_SMALL_PRODUCTS_H_
+
+#include "cotangent/kernels/cpu/gemm.h"
+
+namespace cotangent::cpu {
+
+bool IsSmall(ProductShape shape);
+
+// As the batched `Gemm`, for a shape that `IsSmall`. Threads share out the batch.
+template <typename T>
+void MultiplySmall(const BatchedProduct& product, const T* a, const T* b, const T* bias, T* c,
+                   Epilogue epilogue = {});
+
+}  // namespace cotangent::cpu
+
+#endif  // COTANGENT_KERNELS_CPU_SMALL_PRODUCTS_H_
