@@ -102,7 +102,7 @@ class Command {
 
   Command& Debugs() {
     app_.add_flag_callback(
-        "--print-plan", [this] { arguments_.session.compiler_log = &std::cerr; },
+        "--print-plan", [&session = arguments_.session] { session.compiler_log = &std::cerr; },
         "Prints the graph after each of the compiler's passes, and the plan");
     app_.add_flag("--check-finite", arguments_.session.check_finite,
                   "If a result holds NaN or infinity, names the first node to give it");
