@@ -39,6 +39,33 @@ TEST(OnnxFusedLayersTest, Norms) {
   ExpectKernel("group_norm", "y = GroupNormalization <num_groups = 2> (x, channel, channel)");
 }
 
+// That exporter stores the numbers in the code as initializers, like the parameters.
+TEST(OnnxFusedLayersTest, AnRmsNormFromPyTorchsDefaultExporter) {
+  const Graph graph = Deserialize(MarkedOnnxBytes(
+      R"(g (float[n, 2] x) => (float[n, 2] y)
+         <float[2] weight = {1, 3}, float val_0 = {2}, float val_1 = {0.25}, int64[1] axes = {-1}> {
+           squares = Pow(x, val_0)
+           mean = ReduceMean(squares, axes)
+           sum = Add(mean, val_1)
+           root = Sqrt(sum)
+           inverse = Reciprocal(root)
+           normal = Mul(x, inverse)
+           y = Mul(weight, normal)
+         })",
+      {.kinds = {{"weight", "PARAMETER"}},
+       .calls = {{"squares", {"", "%x, 2"}},
+                 {"mean", {"", "%squares, [-1], True"}},
+                 {"sum", {"", "%mean, 0.25"}},
+                 {"root", {"", "%sum"}},
+                 {"inverse", {"", "%root"}},
+                 {"normal", {"", "%x, %inverse"}},
+                 {"y", {"", "%weight, %normal"}}}}));
+  EXPECT_EQ(graph.Get("val_1").kind(), VariableKind::kConstant);
+  const Feeds feeds = {{"x", NDArray::Ones({3, 2})}};
+  EXPECT_THAT(KernelsOf([&] { Session(graph).Eval(feeds, graph.Get("y")); }),
+              testing::ElementsAre("rms_norm"));
+}
+
 TEST(OnnxFusedLayersTest, RotaryEmbeddings) {
   ExpectKernel("rotary_embedding", "y = RotaryEmbedding (x, cos, sin)");
   ExpectKernel("rotary_embedding", "y = RotaryEmbedding <interleaved = 1> (x, cos, sin)");

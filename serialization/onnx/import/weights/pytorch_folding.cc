@@ -84,6 +84,8 @@ std::optional<Unfolding> Unfolded(PyTorchMarks& marks, const Initializer& x) {
 Choice ChoiceFor(PyTorchMarks& marks, const Initializer& x, const Names& parameters) {
   const Names& origins = marks.origins[x.name];
   const std::string listed = absl::StrJoin(origins, ", ");
+  // An epsilon, an exponent or a scale of ones. The compiler can rely only on a constant's value.
+  if (origins.empty() && IsUniform(x.array)) return {Role::kConstant, "a number in the code"};
   if (origins.empty()) return {Role::kFrozen, "PyTorch made it from no parameter"};
   if (marks.IsWhole(x)) {
     return {parameters.empty() ? Role::kFrozen : Role::kTrained,
