@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cotangent/core/lists.h"
+#include "cotangent/executors/cpu/anchor_step.h"
 #include "cotangent/executors/cpu/lowering.h"
 #include "cotangent/kernels/cpu/nn/normalization.h"
 #include "cotangent/kernels/cpu/nn/rotary.h"
@@ -181,12 +182,14 @@ void LowerChannelNorm(PlanBuilder& plan, const NodeView& op) {
   const auto statistic = [&](int i) {
     return i < op.output_count() ? plan.Define(op.output(i)) : plan.Scratch(0);
   };
-  plan.Call({DenseIn(plan, op.input(), order), DenseInput(plan, op, 1), DenseInput(plan, op, 2)},
-            {plan.Define(op.output(), order), statistic(1), statistic(2),
-             plan.Scratch(p.scratch_bytes())},
-            [p](In x, In scale, In bias, Out y, Out mean, Out variance, void* scratch) {
-              cpu::ChannelNorm(p, {x, scale, bias, y}, mean, variance, scratch);
-            });
+  CallAnchor(plan,
+             {DenseIn(plan, op.input(), order), DenseInput(plan, op, 1), DenseInput(plan, op, 2)},
+             {plan.Define(op.output(), order), statistic(1), statistic(2),
+              plan.Scratch(p.scratch_bytes())},
+             [p](const cpu::Epilogue& epilogue, In x, In scale, In bias, Out y, Out mean,
+                 Out variance, void* scratch) {
+               cpu::ChannelNorm(p, {x, scale, bias, y}, mean, variance, scratch, epilogue);
+             });
 }
 
 void LowerChannelNormGradient(PlanBuilder& plan, const NodeView& op) {
@@ -235,9 +238,9 @@ void LowerRotary(PlanBuilder& plan, const NodeView& op) {
 }  // namespace
 
 KernelRules LayerRules() {
-  const auto rule = [](OpHandle op, LowerNode lower) {
-    return KernelRule{
-        .op = op, .accepts = IsFloat32Or64, .lower = std::move(lower), .widens = true};
+  using Fusion = KernelRule::Fusion;
+  const auto rule = [](OpHandle op, LowerNode lower, Fusion fusion = Fusion::kNone) {
+    return KernelRule{op, IsFloat32Or64, std::move(lower), fusion, /*widens=*/true};
   };
   return {
       rule(ops::kSoftmax, LowerSoftmax),
@@ -254,9 +257,9 @@ KernelRules LayerRules() {
       rule(ops::kRmsNormGrad, LowerLayerNorm),
       rule(ops::kBatchNormTraining, LowerChannelNorm),
       rule(ops::kBatchNormTrainingGrad, LowerChannelNormGradient),
-      rule(ops::kGroupNorm, LowerChannelNorm),
+      rule(ops::kGroupNorm, LowerChannelNorm, Fusion::kEpilogue),
       rule(ops::kGroupNormGrad, LowerChannelNormGradient),
-      rule(ops::kInstanceNorm, LowerChannelNorm),
+      rule(ops::kInstanceNorm, LowerChannelNorm, Fusion::kEpilogue),
       rule(ops::kInstanceNormGrad, LowerChannelNormGradient),
       rule(ops::kRotaryEmbedding, LowerRotary),
   };

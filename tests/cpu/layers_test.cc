@@ -14,6 +14,7 @@
 #include "cotangent/graph/graph.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/activations.h"
 #include "cotangent/ops/nn/losses.h"
@@ -27,6 +28,7 @@
 namespace cotangent {
 namespace {
 
+using ::testing::AnyOf;
 using ::testing::Contains;
 using ::testing::Not;
 using ::testing::StartsWith;
@@ -79,7 +81,7 @@ class LayersTest : public testing::TestWithParam<DataType> {
   // The same, and that the op's own kernels do the work.
   void ExpectKernels(const std::string& op, const SDVariable& y, const Variables& wrt) {
     const std::vector<std::string> kernels = ExpectAgreement(y, wrt);
-    EXPECT_THAT(kernels, Contains(op)) << y;
+    EXPECT_THAT(kernels, Contains(AnyOf(op, op + "+fused"))) << y;
     EXPECT_THAT(kernels, Contains(op + "_grad")) << y;
   }
 
@@ -172,6 +174,19 @@ TEST_P(LayersTest, ChannelNormsTakeTheChannelsFirstOrLast) {
   }
   const SDVariable flat = Random({7, 12});
   ExpectKernels("group_norm", GroupNorm(flat, Random({12}), Random({12}), 2), {flat});
+}
+
+TEST_P(LayersTest, GroupNormTakesAnEpilogue) {
+  for (const Shape& shape : {Shape{5, 8, 4}, Shape{3, 20, 1500}, Shape{1, 700, 52}}) {
+    for (const bool last : {false, true}) {
+      const SDVariable stored = Random(shape);
+      const SDVariable x = last ? SwapAxes(stored, 1, 2) : stored;
+      const SDVariable scale = Random({x.dim(1).value()});
+      const SDVariable addend = Random({x.dim(2).value()});
+      const SDVariable y = GroupNorm(x, scale, scale, 2) + addend;
+      EXPECT_THAT(ExpectAgreement(y, {addend}), Contains("group_norm+fused"));
+    }
+  }
 }
 
 TEST_P(LayersTest, RotaryEmbeddingsTakeStridedRowsAndBroadcastTables) {

@@ -23,6 +23,9 @@ namespace cotangent::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kCostOfElement = 2;
+// About this many elements of the result go to the epilogue at once, while they are in the L1
+// cache.
+constexpr int64_t kBlockElements = 4096;
 
 // One thread's scratch memory. Each row has an element for each channel.
 template <typename T>
@@ -54,6 +57,7 @@ struct Job : ChannelNormProblem {
   T* mean;
   T* variance;
   void* scratch;
+  Epilogue epilogue;
 
   bool whole_batch() const { return groups == kWholeBatch; }
   bool has_statistics() const { return g && mean; }
@@ -92,13 +96,19 @@ class PlanarGroup {
     job.variance[index] = variance_;
   }
 
-  HWY_FLATTEN void Normalize() const {
+  HWY_FLATTEN void Normalize(int thread) const {
     const double inverse_stddev = job_.InverseStddev(variance_);
-    for (int64_t k = 0; k < planes_; ++k) {
+    for (int64_t k = 0, done = 0; k < planes_; ++k) {
       const Vector<T> gain = Splat(static_cast<T>(job_.scale[Channel(k)] * inverse_stddev));
       const Vector<T> bias = Splat(job_.bias[Channel(k)]);
       Plane(k).ForEach([=, d = Centring(), y = job_.result](auto at)
                            HWY_ATTR { at.Store(hn::MulAdd(d(at), gain, bias), y); });
+      const int64_t waiting = k + 1 - done;
+      if (job_.epilogue && (k + 1 == planes_ || waiting * job_.positions >= kBlockElements)) {
+        (*job_.epilogue)(
+            {Plane(done).offset, waiting, job_.positions, plane_step_ * job_.positions}, thread);
+        done = k + 1;
+      }
     }
   }
 
@@ -265,9 +275,17 @@ class InterleavedGroups {
     ParallelFor(height_, job_.channels, [&](Share share) HWY_ATTR {
       const Element own = element;  // Stores cannot alias a local copy.
       const int64_t channels = job_.channels;
-      T* out = job_.result + start_ + share.begin * channels;
-      for (int64_t row = share.begin; row < share.end; ++row, out += channels)
-        ForEachVector<T>(channels, [&](auto lanes) HWY_ATTR { lanes.Store(own(row, lanes), out); });
+      const int64_t rows_in_block = CeilDiv(kBlockElements, channels);
+      for (int64_t top = share.begin; top < share.end; top += rows_in_block) {
+        const int64_t end = std::min(share.end, top + rows_in_block);
+        const int64_t first = start_ + top * channels;
+        T* out = job_.result + first;
+        for (int64_t row = top; row < end; ++row, out += channels)
+          ForEachVector<T>(channels,
+                           [&](auto lanes) HWY_ATTR { lanes.Store(own(row, lanes), out); });
+        if (job_.epilogue)
+          (*job_.epilogue)({first, end - top, channels, channels}, thread_ + share.index);
+      }
     });
   }
 
@@ -336,7 +354,7 @@ void Run(const Job<T>& job) {
         if (job.g) {
           group.Differentiate(rows);
         } else {
-          group.Normalize();
+          group.Normalize(share.index);
         }
       }
     });
@@ -362,10 +380,10 @@ void Run(const Job<T>& job) {
 }
 
 void ChannelNormImpl(const ChannelNormProblem& p, const NormArrays& a, void* mean, void* variance,
-                     void* scratch) {
+                     void* scratch, const Epilogue& epilogue) {
   WithFloatOrDouble(p.dtype, [&]<typename T>(T) HWY_ATTR {
     Run<T>({p, Typed<T>(a.x), Typed<T>(a.scale), Typed<T>(a.bias), nullptr, Typed<T>(a.y),
-            Typed<T>(mean), Typed<T>(variance), scratch});
+            Typed<T>(mean), Typed<T>(variance), scratch, epilogue});
   });
 }
 
@@ -404,8 +422,8 @@ int64_t ChannelNormProblem::scratch_bytes() const {
 }
 
 void ChannelNorm(const ChannelNormProblem& problem, const NormArrays& arrays, void* mean,
-                 void* variance, void* scratch) {
-  HWY_DYNAMIC_DISPATCH(ChannelNormImpl)(problem, arrays, mean, variance, scratch);
+                 void* variance, void* scratch, const Epilogue& epilogue) {
+  HWY_DYNAMIC_DISPATCH(ChannelNormImpl)(problem, arrays, mean, variance, scratch, epilogue);
 }
 
 void ChannelNormGradient(const ChannelNormProblem& problem, const NormGradientArrays& arrays,

@@ -28,6 +28,7 @@ class Standardizer {
           strip.Sum([&](auto at) HWY_ATTR { return hn::Sub(at.Load(x), at.Of(pivot_)); }, share);
     }
     const auto square = [&](auto at) HWY_ATTR {
+      strip.PrefetchNext(at, x);
       const Vector<T> centred = Centred(at);
       return hn::Mul(centred, centred);
     };
@@ -81,8 +82,12 @@ HWY_NOINLINE HWY_FLATTEN void Differentiate(LayerNormProblem p, Strip strip, Str
   const auto h = [&](auto at) HWY_ATTR { return hn::Mul(at.Load(g), at.Parameter(scale)); };
   const double share = 1 / static_cast<double>(strip.length);
   const auto shift = p.centred ? strip.Sum(h, share) : strip.Constant(0);
-  const auto slope =
-      strip.Sum([&](auto at) HWY_ATTR { return hn::Mul(h(at), x.Standardized(at)); }, share);
+  const auto slope = strip.Sum(
+      [&](auto at) HWY_ATTR {
+        strip.PrefetchNext(at, g);
+        return hn::Mul(h(at), x.Standardized(at));
+      },
+      share);
   strip.ForEach([&](auto at) HWY_ATTR {
     const Vector<T> z = x.Standardized(at);
     const Vector<T> cotangent = at.Load(g);

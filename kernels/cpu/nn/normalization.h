@@ -9,6 +9,7 @@
 
 #include <cstdint>
 
+#include "cotangent/kernels/cpu/epilogue.h"
 #include "cotangent/kernels/cpu/nn/lines.h"
 
 namespace cotangent::cpu {
@@ -65,7 +66,7 @@ struct ChannelNormProblem {
 // `mean` and `variance` are for `kWholeBatch` only, and have an element for each channel. Where
 // they are null, the gradient computes the statistics again.
 void ChannelNorm(const ChannelNormProblem& problem, const NormArrays& arrays, void* mean,
-                 void* variance, void* scratch);
+                 void* variance, void* scratch, const Epilogue& epilogue);
 void ChannelNormGradient(const ChannelNormProblem& problem, const NormGradientArrays& arrays,
                          const void* mean, const void* variance, void* scratch);
 

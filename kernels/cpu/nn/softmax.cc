@@ -29,8 +29,10 @@ struct LogTotal {
 template <typename Strip, typename T>
 HWY_NOINLINE HWY_FLATTEN LogTotal<Strip> LogTotalOf(Strip strip, const T* x) {
   const auto peak = strip.Max(x);
-  const auto total = strip.Sum(
-      [&](auto at) HWY_ATTR { return ExpOfNonPositive(hn::Sub(at.Load(x), at.Of(peak))); });
+  const auto total = strip.Sum([&](auto at) HWY_ATTR {
+    strip.PrefetchNext(at, x);
+    return ExpOfNonPositive(hn::Sub(at.Load(x), at.Of(peak)));
+  });
   return {peak, strip.Map([](Vector<T> sum) HWY_ATTR { return Log(sum); }, total)};
 }
 
@@ -40,6 +42,7 @@ HWY_NOINLINE HWY_FLATTEN bool ScaledSoftmax(Strip strip, const T* x,
                                             const typename Strip::Statistic& factor, T* y) {
   const auto peak = strip.Max(x);
   const auto total = strip.Sum([&](auto at) HWY_ATTR {
+    strip.PrefetchNext(at, x);
     const Vector<T> weight = ExpOfNonPositive(hn::Sub(at.Load(x), at.Of(peak)));
     at.Store(weight, y);
     return weight;

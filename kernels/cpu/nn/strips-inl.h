@@ -78,6 +78,13 @@ struct Row : StripExtent {
   }
   HWY_INLINE bool HasNan(Statistic statistic) const { return std::isnan(hn::GetLane(statistic)); }
 
+  // Starts to load the same place of the next row. A pass that is bound by arithmetic can so hide
+  // the memory traffic of the next row's first pass.
+  template <bool kWhole>
+  HWY_INLINE void PrefetchNext(const Place<kWhole>& at, const T* array) const {
+    __builtin_prefetch(array + at.index + length);
+  }
+
   template <typename Function, typename... Statistics>
   HWY_INLINE Statistic Map(const Function& function, Statistics... statistics) const {
     return function(statistics...);
@@ -187,6 +194,9 @@ struct Columns : StripExtent {
     });
     return found;
   }
+
+  template <bool kWhole>
+  void PrefetchNext(const Place<kWhole>& /*at*/, const T* /*array*/) const {}
 
   template <typename Function, typename... Statistics>
   HWY_INLINE Statistic Map(const Function& function, const Statistics&... statistics) const {
