@@ -1,6 +1,9 @@
 #include "cotangent/kernels/cpu/channelwise_product.h"
 
 #include <array>
+#include <utility>
+
+#include "cotangent/core/storage/allocator.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/channelwise_product.cc"
@@ -55,11 +58,72 @@ HWY_NOINLINE void MultiplyTile(const Operands<T>& operands, NestCursor& rows) {
   });
 }
 
+// The same for rows that are as far apart in `a` as the terms of a run, as along a line of an image
+// at stride 1. Each row then takes the element that the next took a step before, so the window
+// slides through the registers, and a step loads one vector of `a` and not `kRows`.
+template <int kRows, typename T>
+HWY_NOINLINE void SlideTile(const Operands<T>& operands, Offsets first, int64_t c_step) {
+  const auto [a, b, c, channels, terms, accumulates] = operands;
+  ForEachVector<T>(channels, [&](auto lanes) HWY_ATTR __attribute__((always_inline)) {
+    std::array<Vector<T>, kRows> sums;
+#pragma GCC unroll 8
+    for (int i = 0; i < kRows; ++i) sums[i] = Splat<T>(0);
+    for (const Offsets start : terms.starts) {
+      const T* next = a + first.a + start.a;
+      const T* factors = b + start.other;
+      std::array<Vector<T>, kRows> window;
+#pragma GCC unroll 8
+      for (int i = 0; i + 1 < kRows; ++i, next += terms.loop.step.a) window[i] = lanes.Load(next);
+      int64_t left = terms.loop.count;
+      do {
+        window.back() = lanes.Load(next);
+        const Vector<T> factor = lanes.Load(factors);
+#pragma GCC unroll 8
+        for (int i = 0; i < kRows; ++i) sums[i] = hn::MulAdd(window[i], factor, sums[i]);
+#pragma GCC unroll 8
+        for (int i = 0; i + 1 < kRows; ++i) window[i] = window[i + 1];
+        next += terms.loop.step.a;
+        factors += terms.loop.step.other;
+      } while (--left != 0);
+    }
+    T* to = c + first.other;
+#pragma GCC unroll 8
+    for (int i = 0; i < kRows; ++i, to += c_step)
+      lanes.Store(accumulates ? hn::Add(sums[i], lanes.Load(to)) : sums[i], to);
+  });
+}
+
+// The sums and the window of a sliding tile both stay in registers.
+constexpr int kLeastSlidingRows = 3;
+constexpr int kMostSlidingRows = HWY_REGISTERS >= 32 ? 8 : 6;
+
+template <typename T>
+void SlideRuns(const Operands<T>& operands, const LoopNest& rows) {
+  static constexpr auto kTiles = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{&SlideTile<kLeastSlidingRows + kIndex, T>...};
+  }(std::make_integer_sequence<int, kMostSlidingRows - kLeastSlidingRows + 1>());
+  const auto [count, step] = rows.inner();
+  const int64_t tiles = CeilDiv(count, kMostSlidingRows);
+  const int64_t least = count / tiles;
+  const int64_t taller = count % tiles;
+  Odometer runs(rows.outer());
+  for (int64_t left = rows.size(); left > 0; left -= count) {
+    Offsets at = runs.Next();
+    for (int64_t tile = 0; tile < tiles; ++tile) {
+      const int64_t height = least + (tile < taller ? 1 : 0);
+      kTiles[height - kLeastSlidingRows](operands, at, step.other);
+      at = {at.a + height * step.a, at.other + height * step.other};
+    }
+  }
+}
+
 template <typename T>
 void MultiplyChannelwiseImpl(const GatheredProduct& product, int64_t channels, const T* a,
                              const T* b, T* c) {
   ForEachBatchOfTerms(product, [&](TermRuns terms, bool accumulates) HWY_ATTR {
     const Operands<T> operands = {a, b, c + product.c_origin, channels, terms, accumulates};
+    const Loop run = product.rows.inner();
+    if (run.count >= 5 && run.step.a == terms.loop.step.a) return SlideRuns(operands, product.rows);
     NestCursor rows(product.rows);
     int64_t left = product.rows.size();
     // Nine rows, the taps of the commonest window, go as 5 + 4 and not as 8 + 1.

@@ -186,16 +186,19 @@ void Product<T>::Run(Interval rows, Interval panels, Interval depths, int thread
                                  ? std::min(kShallowBlockDepth, BlockDepth<T>())
                                  : BlockDepth<T>();
   const int64_t block_depth = EvenBlock(depths.size(), most_depth);
-  const int64_t block_panels =
-      EvenBlock(panels.size(), BlockColumns<T>(block_depth) / grid.width());
+  // Nothing has fetched the first block of packed weights, so blocks of those are narrow if reading
+  // a again is cheap.
+  const bool a_stays = packed && rows.size() * depths.size() <= BlockSize<T>();
+  const int64_t most_columns = BlockColumns<T>(a_stays ? 4 * block_depth : block_depth);
+  const int64_t block_panels = EvenBlock(panels.size(), most_columns / grid.width());
   const int64_t depth_blocks = CeilDiv(depths.size(), block_depth);
   const int64_t blocks = CeilDiv(panels.size(), block_panels) * depth_blocks;
+  // The block after the last starts the thread's next part, unless another thread takes that over.
   const auto block_at = [&](int64_t index) {
-    const int64_t panel = panels.begin + index / depth_blocks * block_panels;
+    const int64_t panel = std::min(panels.begin + index / depth_blocks * block_panels, panels.end);
+    const int64_t end = std::min(panel + block_panels, index < blocks ? panels.end : grid.count());
     const int64_t k = depths.begin + index % depth_blocks * block_depth;
-    return Block{rows,
-                 grid.ColumnsOf({panel, std::min(panels.end, panel + block_panels)}),
-                 {k, std::min(depths.end, k + block_depth)}};
+    return Block{rows, grid.ColumnsOf({panel, end}), {k, std::min(depths.end, k + block_depth)}};
   };
   T* const storage = scratch + RoundUp(block_depth * kStripRows, kLineSize<T>);
   for (int64_t index = 0; index < blocks; ++index) {
@@ -203,7 +206,8 @@ void Product<T>::Run(Interval rows, Interval panels, Interval depths, int thread
     const Panels<T> right = packed ? PackedBlock(block.columns, block.depths)
                                    : Pack(b.From(block.depths.begin, block.columns.begin),
                                           block.depths.size(), block.columns.size(), storage);
-    const auto upcoming = index + 1 < blocks ? Upcoming(block_at(index + 1)) : std::span<const T>();
+    const bool has_next = index + 1 < blocks || panels.end < grid.count();
+    const auto upcoming = has_next ? Upcoming(block_at(index + 1)) : std::span<const T>();
     const bool is_first = block.depths.begin == depths.begin;
     MultiplyBlock(block, right, is_first ? addend : Matrix<T>{c, shape.columns}, upcoming, thread,
                   scratch);

@@ -94,8 +94,10 @@ void Convolution<T>::RunBlock(Interval pixels, Interval panels, bool is_repeated
   const int64_t fitting = block_inputs < inputs ? 1 : WeightBlockSize<T>() / (depth * grid.width());
   const int64_t block_panels = EvenBlock(panels.size(), std::max<int64_t>(fitting, 1));
   const T* const start = packed + grid.ColumnsOf(panels).begin * depth;
-  const T* const end = packed + (groups - 1) * filters_.group_size() +
-                       grid.PitchOf(grid.ColumnsOf(panels).end) * depth;
+  // Where the weights that the thread will probably want next stop following each other in memory.
+  const int64_t last_column = is_repeated ? grid.ColumnsOf(panels).end : outputs;
+  const T* const end =
+      packed + (groups - 1) * filters_.group_size() + grid.PitchOf(last_column) * depth;
 
   const auto multiply = [&](int64_t group, Interval columns, Interval channels) {
     const int64_t pitch = grid.PitchOf(columns.size());
