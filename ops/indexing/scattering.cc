@@ -121,7 +121,12 @@ Variables ScatterElements(const NodeView& op, const Variables& in) {
   if (mode == ScatterMode::kAdd || mode == ScatterMode::kSub)
     return {AddedAlongAxis(x, in[1], in[2], axis, mode)};
   const SDVariable positions = BroadcastTo(FlatPositions(x, in[1], axis, region), region);
-  return {Reshape(Scatter(MergeAxes(x, 0, x.rank()), positions, in[2], mode), x.shape())};
+  const auto flat = [&](const SDVariable& array) { return MergeAxes(array, 0, x.rank()); };
+  if (mode != ScatterMode::kUpdate)
+    return {Reshape(Scatter(flat(x), positions, in[2], mode), x.shape())};
+  // The positions have been checked, which `Scatter` would do again.
+  RequireSameType(x, in[2]);
+  return {Reshape(Overwritten(flat(x), flat(positions), flat(in[2]), 0), x.shape())};
 }
 
 const OpDescriptor& kScatterAlongAxis = RegisterOp({
