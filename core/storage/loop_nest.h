@@ -60,10 +60,10 @@ void ForEachRun(const std::vector<StridedLoop<kArrays>>& loops, int64_t begin, i
     const int64_t count = std::min(end - begin, loops[last].count - index[last]);
     body(offsets, count);
     begin += count;
-    int64_t level = last;
-    do {
+    move(last, -index[last]);
+    int64_t level = last - 1;
+    for (; level >= 0 && index[level] + 1 == loops[level].count; --level)
       move(level, -index[level]);
-    } while (--level >= 0 && index[level] + 1 == loops[level].count);
     if (level >= 0) move(level, 1);
   }
 }

@@ -81,6 +81,9 @@ class ArrayKernelsTest : public ::testing::TestWithParam<int64_t> {
     }
   }
 
+  Graph& graph() { return graph_; }
+
+ private:
   const ScopedIntegerWrapping wrapping_;
   Graph graph_;
   uint64_t seed_ = 0;
@@ -204,7 +207,7 @@ TEST_P(ArrayKernelsTest, ScattersApplyRepeatedIndicesInOrder) {
 
 TEST_P(ArrayKernelsTest, AnIndexOutOfRangeIsNamed) {
   const SDVariable x = Reals({4, 3});
-  const Session session(graph_);
+  const Session session(graph());
   const SDVariable huge = Given(NDArray::From<uint64_t>({1}, {~uint64_t{0}}));
   EXPECT_REFUSED(session.Eval({}, Gather(x, huge)), kOutOfRange,
                  "index 18446744073709551615 is out of range for an axis of size 4");
