@@ -46,7 +46,7 @@ ScopedThreadCount::ScopedThreadCount(int threads)
   // The OpenMP runtime has started by now, and has registered its handlers for `fork`.
   static constinit std::atomic<bool> guarded = false;
   if (!guarded && !guarded.exchange(true)) GuardForksFirst();
-  // oneDNN divides its work by this number, so it has to be one that a team will really have.
+  // Kernels divide their work by this number, so it has to be one that a team will really have.
   const bool alone = omp_get_level() > 0 || omp_get_max_active_levels() == 0;
   const int most = alone ? 1 : omp_get_thread_limit();
   if (was_dynamic_) omp_set_dynamic(0);
