@@ -68,6 +68,7 @@ TEST_P(PoolingPassesTest, BothDirectionsAreRightInOnePassOrSeveral) {
            {{2, 1, 23, 41}, {9, 7}, {.strides = {1}, .pads = {3}}},
            {{1, 3, 9, 8, 11}, {5}, {.strides = {1}, .dilations = {1, 1, 2}, .pads = {2}}},
            {{1, 1, 5, 6, 7}, {2}, {.strides = {2, 1, 2}}},
+           {{2, 2, 36, 19}, {17}, {}},
            {{3, 2, 300}, {40}, {.strides = {3}}}}) {
     Graph graph;
     const SDVariable x = graph.Variable("x", WholeNumbers(images, dtype()));

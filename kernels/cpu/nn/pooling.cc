@@ -1,6 +1,7 @@
 #include "cotangent/kernels/cpu/nn/pooling.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "cotangent/core/parallel.h"
@@ -15,35 +16,30 @@ HWY_BEFORE_NAMESPACE();
 namespace cotangent::cpu::HWY_NAMESPACE {
 namespace {
 
-// The taps of a class of positions. The two innermost loops, which are usually all, are written
-// out.
+// The taps of a class of positions. Those of a small window are listed, which is faster.
 class Taps {
  public:
-  explicit Taps(const LoopNest& nest)
-      : inner_(nest.inner()),
-        middle_(nest.outer().empty() ? Loop{1, {}} : nest.outer().back()),
-        outer_(nest.outer().first(std::max<size_t>(nest.outer().size(), 1) - 1)),
-        planes_(nest.size() == 0 ? 0 : nest.size() / (inner_.count * middle_.count)) {}
+  explicit Taps(const LoopNest& nest) : count_(nest.size()), cursor_(nest) {
+    for (int64_t i = 0; IsListed() && i < count_; ++i) list_[i] = cursor_.Next().a;
+  }
 
   // Calls `body` with the offset of each tap from the first, in C order.
   template <typename Body>
   HWY_INLINE void ForEach(const Body& body) {
-    const Loop inner = inner_;
-    const Loop middle = middle_;
-    for (int64_t plane = 0; plane < planes_; ++plane) {
-      const int64_t first = planes_ == 1 ? 0 : outer_.Next().a;
-      for (int64_t i = 0; i < middle.count; ++i) {
-        for (int64_t j = 0; j < inner.count; ++j)
-          body(first + i * middle.step.a + j * inner.step.a);
-      }
+    const int64_t count = count_;
+    if (IsListed()) {
+      for (int64_t i = 0; i < count; ++i) body(list_[i]);
+    } else {
+      for (int64_t i = 0; i < count; ++i) body(cursor_.Next().a);
     }
   }
 
  private:
-  Loop inner_;
-  Loop middle_;
-  Odometer outer_;
-  int64_t planes_;
+  bool IsListed() const { return count_ <= std::ssize(list_); }
+
+  int64_t count_;
+  NestCursor cursor_;
+  std::array<int64_t, 256> list_;
 };
 
 // Calls `body(offset in the image, offset in the result, lanes)` for each vector of a class. Where
@@ -54,13 +50,19 @@ HWY_INLINE void ForEachWindow(GatheredProduct& windows, int64_t channels, const 
   rows.AddInner({channels, {1, 1}});
   const bool has_runs = rows.inner().step.a == 1 && rows.inner().step.other == 1;
   const int64_t run = has_runs ? rows.inner().count : 1;
-  Odometer runs(rows.outer());
-  NestCursor elements(rows);
-  for (int64_t left = rows.size(); left > 0; left -= run) {
-    const Offsets at = has_runs ? runs.Next() : elements.Next();
-    ForEachVector<T>(run, [&](auto lanes) HWY_ATTR {
-      body(windows.a_origin + at.a, windows.c_origin + at.other, lanes);
-    });
+  LoopNest runs;
+  for (const Loop& loop : rows.outer()) runs.AddInner(loop);
+  if (!has_runs) runs.AddInner(rows.inner());
+  const auto [count, step] = runs.inner();
+  Odometer lines(runs.outer());
+  for (int64_t left = runs.size(); left > 0; left -= count) {
+    const Offsets line = lines.Next();
+    const Offsets first = {windows.a_origin + line.a, windows.c_origin + line.other};
+    for (int64_t i = 0; i < count; ++i) {
+      ForEachVector<T>(run, [&](auto lanes) HWY_ATTR {
+        body(first.a + i * step.a, first.other + i * step.other, lanes);
+      });
+    }
   }
 }
 
@@ -93,13 +95,14 @@ HWY_FLATTEN void PoolClass(PoolingKind kind, GatheredProduct& windows, int64_t c
 }
 
 template <typename T>
-HWY_FLATTEN void UnpoolClass(PoolingKind kind, GatheredProduct& windows, int64_t channels,
-                             const T* x, const T* y, const T* dy, T* dx) {
+HWY_FLATTEN void UnpoolClass(PoolingKind kind, bool overlap, GatheredProduct& windows,
+                             int64_t channels, const T* x, const T* y, const T* dy, T* dx) {
   Taps taps(windows.terms);
   const Vector<T> count = TapCount<T>(windows);
   ForEachWindow<T>(windows, channels, [&](int64_t window, int64_t position, auto lanes) HWY_ATTR {
     const auto add = [&](Vector<T> part, int64_t tap) HWY_ATTR {
-      lanes.Store(hn::Add(lanes.Load(dx + window + tap), part), dx + window + tap);
+      T* const to = dx + window + tap;
+      lanes.Store(hn::Add(overlap ? lanes.Load(to) : Splat<T>(0), part), to);
     };
     Vector<T> owed = lanes.Load(dy + position);
     if (kind == PoolingKind::kAverage) {
@@ -138,11 +141,19 @@ int64_t TapsInside(const WindowGeometry& g) {
   return taps;
 }
 
+bool WindowsOverlap(const WindowGeometry& g) {
+  for (size_t axis = 0; axis < g.image.size(); ++axis) {
+    if ((g.window[axis] - 1) * g.dilations[axis] >= g.strides[axis]) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 template <typename T>
 Pooling<T>::Pooling(PoolingKind kind, const WindowGeometry& geometry)
     : kind_(kind),
+      overlap_(WindowsOverlap(geometry)),
       walk_(WindowWalk::Forward(geometry)),
       batch_(geometry.batch),
       channels_(geometry.channels),
@@ -166,7 +177,8 @@ void Pooling<T>::Forward(const T* x, T* y) const {
   });
 }
 
-// Windows overlap, so a thread takes whole images, or if those are few then some of their channels.
+// Windows may overlap, so a thread takes whole images, or if those are few then some of their
+// channels.
 template <typename T>
 void Pooling<T>::Backward(const T* x, const T* y, const T* dy, T* dx) const {
   const int64_t lines = CeilDiv(channels_, kLineSize<T>);
@@ -188,7 +200,8 @@ void Pooling<T>::Backward(const T* x, const T* y, const T* dy, T* dx) const {
       const auto unpool = [&](GatheredProduct& windows) {
         windows.a_origin += first;
         windows.c_origin += first;
-        HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(UnpoolClass<T>)(kind_, windows, count, x, y, dy, dx);
+        HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(UnpoolClass<T>)(kind_, overlap_, windows, count, x, y, dy,
+                                                          dx);
       };
       walk_.ForEachClass({batch.begin * positions_, batch.end * positions_},
                          {channels_, 0, channels_}, unpool);

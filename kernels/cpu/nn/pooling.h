@@ -24,6 +24,7 @@ class Pooling {
 
  private:
   PoolingKind kind_;
+  bool overlap_;  // Whether a pixel may lie in several windows.
   WindowWalk walk_;
   int64_t batch_;
   int64_t channels_;
