@@ -24,13 +24,7 @@
 namespace cotangent {
 namespace {
 
-using patterns::Any;
-using patterns::Op;
-// The operators that combine patterns.
-using patterns::operator+;
-using patterns::operator*;
-using patterns::operator/;
-using patterns::operator|;
+using namespace patterns;
 
 SDVariable Filled(const SDVariable& like, const Dims& shape, double value) {
   return Full(like.ir(), {like.dtype(), shape}, value);
@@ -230,7 +224,7 @@ RewriteRule CrossEntropyRule() {
               return NormalizeAxis(match.NodeOf(part).Get<int64_t>("axis"), x.rank());
             };
             const int axis = axis_of(scores);
-            const Dim classes = x.dim(axis);
+            const Dim& classes = x.dim(axis);
             if (axis_of(taken) != axis || !classes.is_constant() || classes == 0 ||
                 match[indices].shape() != ReplaceAxes(x.shape(), axis, 1, {1})) {
               return {};

@@ -16,13 +16,7 @@
 namespace cotangent {
 namespace {
 
-using patterns::Any;
-using patterns::Op;
-// The operators that combine patterns.
-using patterns::operator+;
-using patterns::operator-;
-using patterns::operator*;
-using patterns::operator|;
+using namespace patterns;
 
 // One element of each pair of `whole`.
 struct Strand {

@@ -10,6 +10,7 @@
 #include <numeric>
 #include <utility>
 
+#include "cotangent/kernels/cpu/nn/channel_job.h"
 #include "cotangent/kernels/cpu/nn/normalization.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -27,44 +28,6 @@ constexpr int64_t kCostOfElement = 2;
 // cache.
 constexpr int64_t kBlockElements = 4096;
 
-// One thread's scratch memory. Each row has an element for each channel.
-template <typename T>
-struct Rows {
-  static constexpr int64_t kCount = 10;
-
-  Rows(const ChannelNormProblem& p, void* scratch, int64_t thread) {
-    const int64_t pitch = RoundUp(p.channels, kAlignment);
-    double* next = Typed<double>(scratch) + kCount * pitch * thread;
-    for (double** row : {&dscale, &dbias, &sums, &products})
-      *row = std::exchange(next, next + pitch);
-    for (T** row : {&pivot, &offset, &variance, &gain, &shift, &slope})
-      *row = reinterpret_cast<T*>(std::exchange(next, next + pitch));
-  }
-
-  double *dscale, *dbias, *sums, *products;
-  T *pivot, *offset, *variance, *gain, *shift, *slope;
-};
-
-// One call, in either direction.
-template <typename T>
-struct Job : ChannelNormProblem {
-  const T* x;
-  const T* scale;
-  const T* bias;  // Null for the gradient.
-  const T* g;     // Null unless for the gradient.
-  T* result;      // y or dx.
-  // Of the whole batch: the forward pass writes them, and the gradient reads them.
-  T* mean;
-  T* variance;
-  void* scratch;
-  Epilogue epilogue;
-
-  bool whole_batch() const { return groups == kWholeBatch; }
-  bool has_statistics() const { return g && mean; }
-  int64_t channels_in_group() const { return whole_batch() ? 1 : channels / groups; }
-  double InverseStddev(T own_variance) const { return 1 / std::sqrt(own_variance + epsilon); }
-};
-
 template <typename V>
 HWY_INLINE V Centred(V x, V pivot, V offset) {
   return hn::Sub(hn::Sub(x, pivot), offset);
@@ -80,7 +43,7 @@ HWY_INLINE V InputGradient(V g, V centred, V gain, V shift, V slope) {
 template <typename T>
 class PlanarGroup {
  public:
-  PlanarGroup(const Job<T>& job, int64_t index) : job_(job) {
+  PlanarGroup(const ChannelJob<T>& job, int64_t index) : job_(job) {
     const bool batch = job.whole_batch();
     planes_ = batch ? job.examples : job.channels_in_group();
     first_plane_ = batch ? index : index * planes_;
@@ -112,7 +75,7 @@ class PlanarGroup {
     }
   }
 
-  HWY_FLATTEN void Differentiate(const Rows<T>& rows) const {
+  HWY_FLATTEN void Differentiate(const ChannelRows<T>& rows) const {
     const T* g = job_.g;
     const auto d = Centring();
     const double inverse_stddev = job_.InverseStddev(variance_);
@@ -176,7 +139,7 @@ class PlanarGroup {
     return true;
   }
 
-  const Job<T>& job_;
+  const ChannelJob<T>& job_;
   int64_t planes_;
   int64_t first_plane_;
   int64_t plane_step_;
@@ -191,7 +154,7 @@ template <typename T>
 class InterleavedGroups {
  public:
   // Its passes are parallel, unless it is made inside a parallel region.
-  InterleavedGroups(const Job<T>& job, int64_t example, int thread)
+  InterleavedGroups(const ChannelJob<T>& job, int64_t example, int thread)
       : job_(job),
         own_(job, job.scratch, thread),
         thread_(thread),
@@ -252,7 +215,7 @@ class InterleavedGroups {
   void SumColumns(const Terms&... terms) const {
     const int64_t channels = job_.channels;
     const int shares = ParallelFor(height_, channels, [&](Share share) HWY_ATTR {
-      const Rows<T> rows(job_, job_.scratch, thread_ + share.index);
+      const ChannelRows<T> rows(job_, job_.scratch, thread_ + share.index);
       std::fill_n(rows.sums, channels, 0);
       std::fill_n(rows.products, channels, 0);
       for (int64_t top = share.begin; top < share.end; top += kTermsPerLane) {
@@ -262,7 +225,7 @@ class InterleavedGroups {
       }
     });
     for (int share = 1; share < shares; ++share) {
-      const Rows<T> rows(job_, job_.scratch, thread_ + share);
+      const ChannelRows<T> rows(job_, job_.scratch, thread_ + share);
       for (int64_t c = 0; c < channels; ++c) {
         own_.sums[c] += rows.sums[c];
         own_.products[c] += rows.products[c];
@@ -334,8 +297,8 @@ class InterleavedGroups {
     std::fill_n(own_.slope + first, width_, static_cast<T>(slope));
   }
 
-  const Job<T>& job_;
-  Rows<T> own_;
+  const ChannelJob<T>& job_;
+  ChannelRows<T> own_;
   int thread_;
   int64_t height_;
   int64_t start_;
@@ -343,12 +306,12 @@ class InterleavedGroups {
 };
 
 template <typename T>
-void Run(const Job<T>& job) {
+void Run(const ChannelJob<T>& job) {
   const int64_t size = job.examples * job.channels * job.positions;
   if (!job.channels_last) {
     const int64_t groups = job.whole_batch() ? job.channels : job.examples * job.groups;
     ParallelFor(groups, kCostOfElement * size / groups, [&](Share share) HWY_ATTR {
-      const Rows<T> rows(job, job.scratch, share.index);
+      const ChannelRows<T> rows(job, job.scratch, share.index);
       for (int64_t i = share.begin; i < share.end; ++i) {
         const PlanarGroup<T> group(job, i);
         if (job.g) {
@@ -391,14 +354,14 @@ void ChannelNormGradientImpl(const ChannelNormProblem& p, const NormGradientArra
                              const void* mean, const void* variance, void* scratch) {
   WithFloatOrDouble(p.dtype, [&]<typename T>(T) HWY_ATTR {
     for (int thread = 0; thread < ThreadCount(); ++thread) {
-      const Rows<T> rows(p, scratch, thread);
+      const ChannelRows<T> rows(p, scratch, thread);
       std::fill(rows.dscale, rows.sums, 0);
     }
     Run<T>({p, Typed<T>(a.x), Typed<T>(a.scale), nullptr, Typed<T>(a.g), Typed<T>(a.dx),
             const_cast<T*>(Typed<T>(mean)), const_cast<T*>(Typed<T>(variance)), scratch});
-    const Rows<T> totals(p, scratch, 0);
+    const ChannelRows<T> totals(p, scratch, 0);
     for (int thread = 1; thread < ThreadCount(); ++thread) {
-      const Rows<T> rows(p, scratch, thread);
+      const ChannelRows<T> rows(p, scratch, thread);
       std::transform(rows.dscale, rows.sums, totals.dscale, totals.dscale, std::plus());
     }
     std::copy_n(totals.dscale, p.channels, Typed<T>(a.dscale));
@@ -417,7 +380,7 @@ HWY_EXPORT(ChannelNormImpl);
 HWY_EXPORT(ChannelNormGradientImpl);
 
 int64_t ChannelNormProblem::scratch_bytes() const {
-  return HWY_NAMESPACE::Rows<double>::kCount * RoundUp(channels, kAlignment) * ThreadCount() *
+  return ChannelRows<double>::kCount * RoundUp(channels, kAlignment) * ThreadCount() *
          int64_t{sizeof(double)};
 }
 
