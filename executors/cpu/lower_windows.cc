@@ -136,6 +136,15 @@ void LowerDepthwise(PlanBuilder& plan, ConvolutionNode node) {
             });
 }
 
+// Whether each group has as many filters as channels, and several groups fit in a vector. The
+// microkernel would leave most of its lanes idle.
+template <typename T>
+bool HasNarrowGroups(const cpu::ConvolutionShape& shape) {
+  const int64_t lanes = cpu::PanelGrid<T>(1).PitchOf(1);
+  return shape.groups > 1 && shape.filters == shape.geometry.channels &&
+         lanes % (2 * shape.filters / shape.groups) == 0;
+}
+
 // Returns false, and adds nothing, if the direct algorithm is the faster.
 bool LowerByWinograd(PlanBuilder& plan, const ConvolutionNode& node) {
   if (node.result.dtype != DataType::kFloat32 || !cpu::WinogradPays(node.shape, false))
@@ -165,6 +174,12 @@ void LowerConvolutionOf(PlanBuilder& plan, const ConvolutionNode& node) {
   if (LowerByWinograd(plan, node)) return;
   if (node.pass == Pass::kWeightGradient)
     return AddWeightGradient<T>(plan, node, cpu::ConvolutionWeightGradient<T>(node.shape));
+  if (HasNarrowGroups<T>(node.shape)) {
+    const auto& [geometry, filters, groups] = node.shape;
+    return AddFiltering<T>(
+        plan, node, "groupwise",
+        cpu::DepthwiseConvolution<T>(geometry, node.is_transposed(), filters / groups));
+  }
   AddFiltering<T>(plan, node, "direct", cpu::Convolution<T>(node.shape, node.is_transposed()));
 }
 

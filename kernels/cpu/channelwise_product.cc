@@ -117,6 +117,58 @@ void SlideRuns(const Operands<T>& operands, const LoopNest& rows) {
   }
 }
 
+// A permutation spreads one channel of each group over that group's lanes.
+template <int kRows, typename T>
+HWY_NOINLINE void MixTile(const Operands<T>& operands, int64_t group, int64_t b_pitch,
+                          NestCursor& cursor) {
+  const auto [a, b, c, channels, terms, accumulates] = operands;
+  using Index = hwy::MakeSigned<T>;
+  const Vector<Index> leaders =
+      hn::And(hn::Iota(Tag<Index>(), 0), Splat(static_cast<Index>(-group)));
+  std::array<Offsets, kRows> rows;
+  for (Offsets& row : rows) row = cursor.Next();
+  ForEachVector<T>(channels, [&](auto lanes) HWY_ATTR __attribute__((always_inline)) {
+    std::array<Vector<T>, kRows> sums;
+#pragma GCC unroll 6
+    for (int i = 0; i < kRows; ++i) sums[i] = Splat<T>(0);
+    for (const Offsets start : terms.starts) {
+      for (int64_t term = 0; term < terms.loop.count; ++term) {
+        std::array<Vector<T>, kRows> pixels;
+#pragma GCC unroll 6
+        for (int i = 0; i < kRows; ++i)
+          pixels[i] = lanes.Load(a + rows[i].a + start.a + term * terms.loop.step.a);
+        const T* factors = b + start.other + term * terms.loop.step.other;
+        Vector<Index> sources = leaders;
+        for (int64_t j = 0; j < group; ++j, factors += b_pitch) {
+          const auto spread = hn::IndicesFromVec(Tag<T>(), sources);
+          const Vector<T> factor = lanes.Load(factors);
+#pragma GCC unroll 6
+          for (int i = 0; i < kRows; ++i)
+            sums[i] = hn::MulAdd(hn::TableLookupLanes(pixels[i], spread), factor, sums[i]);
+          sources = hn::Add(sources, Splat<Index>(1));
+        }
+      }
+    }
+#pragma GCC unroll 6
+    for (int i = 0; i < kRows; ++i) {
+      T* const to = c + rows[i].other;
+      lanes.Store(accumulates ? hn::Add(sums[i], lanes.Load(to)) : sums[i], to);
+    }
+  });
+}
+
+template <typename T>
+void MultiplyGroupwiseImpl(const GatheredProduct& product, int64_t channels, int64_t group,
+                           const T* a, const T* b, int64_t b_pitch, T* c) {
+  ForEachBatchOfTerms(product, [&](TermRuns terms, bool accumulates) HWY_ATTR {
+    const Operands<T> operands = {a, b, c + product.c_origin, channels, terms, accumulates};
+    NestCursor rows(product.rows);
+    int64_t left = product.rows.size();
+    for (; left >= 6; left -= 6) MixTile<6>(operands, group, b_pitch, rows);
+    for (; left > 0; --left) MixTile<1>(operands, group, b_pitch, rows);
+  });
+}
+
 template <typename T>
 void MultiplyChannelwiseImpl(const GatheredProduct& product, int64_t channels, const T* a,
                              const T* b, T* c) {
@@ -151,6 +203,17 @@ void MultiplyChannelwise(const GatheredProduct& product, int64_t channels, const
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(MultiplyChannelwiseImpl<T>)(product, channels, a, b, c);
 }
 
+template <typename T>
+void MultiplyGroupwise(const GatheredProduct& product, int64_t channels, int64_t group, const T* a,
+                       const T* b, int64_t b_pitch, T* c) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(MultiplyGroupwiseImpl<T>)(product, channels, group, a, b,
+                                                              b_pitch, c);
+}
+
+template void MultiplyGroupwise(const GatheredProduct&, int64_t, int64_t, const float*,
+                                const float*, int64_t, float*);
+template void MultiplyGroupwise(const GatheredProduct&, int64_t, int64_t, const double*,
+                                const double*, int64_t, double*);
 template void MultiplyChannelwise(const GatheredProduct&, int64_t, const float*, const float*,
                                   float*);
 template void MultiplyChannelwise(const GatheredProduct&, int64_t, const double*, const double*,

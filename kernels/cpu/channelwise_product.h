@@ -15,6 +15,12 @@ template <typename T>
 void MultiplyChannelwise(const GatheredProduct& product, int64_t channels, const T* a, const T* b,
                          T* c);
 
+// The same where the channels mix within groups of `group`, which divides the lanes of a vector. At
+// each term b has `group` rows, `b_pitch` apart, and row j multiplies channel j of each group of a.
+template <typename T>
+void MultiplyGroupwise(const GatheredProduct& product, int64_t channels, int64_t group, const T* a,
+                       const T* b, int64_t b_pitch, T* c);
+
 }  // namespace cotangent::cpu
 
 #endif  // COTANGENT_KERNELS_CPU_CHANNELWISE_PRODUCT_H_

@@ -83,6 +83,12 @@ TEST_P(ConvolutionTest, DepthwiseOnesAreRight) {
   ExpectRight({3, 1, 9001}, {1, 1, 11}, {}, 3);
 }
 
+TEST_P(ConvolutionTest, ThoseInNarrowGroupsAreRight) {
+  ExpectRight({2, 6, 9, 11}, {6, 2, 3, 3}, {.pads = {1}, .groups = 3}, 1);
+  ExpectRight({2, 44, 25, 23}, {44, 4, 3, 3}, {.strides = {1, 2}, .pads = {1}, .groups = 11}, 3);
+  ExpectRight({1, 24, 50}, {24, 8, 5}, {.dilations = {2}, .groups = 3}, 2);
+}
+
 // It is the float32 cases that go by Winograd's algorithm.
 TEST_P(ConvolutionTest, LargeOnesOfThreeByThreeAreRight) {
   ASSERT_TRUE(cpu::WinogradPays(

@@ -49,15 +49,28 @@ void InWideRows(GatheredProduct& product, int64_t channels, int64_t copies, cons
 
 template <typename T>
 void DepthwisePacking<T>::operator()(const T* weights, T* packed) const {
-  T* const first = packed + (transposed ? size() - pitch() : 0);
-  for (int64_t copy = 0; copy < copies(); ++copy)
-    CopyMatrix<T>({weights, 1, taps}, taps, channels, first + copy * channels,
-                  transposed ? -pitch() : pitch());
+  const int64_t tap_pitch = transposed ? -group * pitch() : group * pitch();
+  T* const first = packed + (transposed ? size() + tap_pitch : 0);
+  if (transposed && group > 1) {
+    // A filter gives one row of the gradients of its group's channels.
+    for (int64_t filter = 0; filter < channels; ++filter) {
+      CopyMatrix<T>({weights + filter * group * taps, 1, taps}, taps, group,
+                    first + filter % group * pitch() + filter / group * group, tap_pitch);
+    }
+    return;
+  }
+  for (int64_t row = 0; row < group; ++row) {
+    for (int64_t copy = 0; copy < copies(); ++copy) {
+      CopyMatrix<T>({weights + row * taps, 1, group * taps}, taps, channels,
+                    first + row * pitch() + copy * channels, tap_pitch);
+    }
+  }
 }
 
 template <typename T>
-DepthwiseConvolution<T>::DepthwiseConvolution(const WindowGeometry& g, bool transposed)
-    : filters_{transposed, ElementCount(g.window), g.channels},
+DepthwiseConvolution<T>::DepthwiseConvolution(const WindowGeometry& g, bool transposed,
+                                              int64_t group)
+    : filters_{transposed, ElementCount(g.window), g.channels, group},
       walk_(transposed ? WindowWalk::Transposed(g) : WindowWalk::Forward(g)),
       pixels_(g.batch * ElementCount(transposed ? g.image : g.positions)) {}
 
@@ -68,7 +81,8 @@ void DepthwiseConvolution<T>::Run(const T* source, const T* packed, T* result,
   const int64_t block_pixels = BlockPixels<T>(channels);
   const int64_t unit = walk_.LargestUnit(std::min(block_pixels, pixels_ / (2 * ThreadCount())));
   const auto multiply = [&](const GatheredProduct& product, int64_t width) {
-    MultiplyChannelwise(product, width, source, packed, result);
+    if (filters_.group == 1) return MultiplyChannelwise(product, width, source, packed, result);
+    MultiplyGroupwise(product, width, filters_.group, source, packed, filters_.pitch(), result);
   };
   BalancedFor(pixels_ / unit, unit * WorkOf(filters_), block_pixels / unit, [&](Share share) {
     const Interval units = {share.begin, share.end};
@@ -76,7 +90,7 @@ void DepthwiseConvolution<T>::Run(const T* source, const T* packed, T* result,
     for (int64_t block = 0; block < blocks; ++block) {
       const Interval part = units.Part(block, blocks);
       const Interval pixels = {part.begin * unit, part.end * unit};
-      walk_.ForEachClass(pixels, {channels, filters_.pitch(), channels},
+      walk_.ForEachClass(pixels, {channels, filters_.group * filters_.pitch(), channels},
                          [&](GatheredProduct& product) {
                            InWideRows(product, channels, filters_.copies(), multiply);
                          });

@@ -18,18 +18,21 @@ struct DepthwisePacking {
   bool transposed;
   int64_t taps;
   int64_t channels;
+  int64_t group = 1;  // Each tap has a row for each channel of a group.
 
-  int64_t copies() const { return channels < kLineSize<T> ? kLineSize<T> : 1; }
+  int64_t copies() const { return group == 1 && channels < kLineSize<T> ? kLineSize<T> : 1; }
   int64_t pitch() const { return RoundUp(copies() * channels, kLineSize<T>); }
-  int64_t size() const { return taps * pitch(); }
+  int64_t size() const { return taps * group * pitch(); }
   void operator()(const T* weights, T* packed) const;
 };
 
-// y from x or, if it is `transposed`, dx from dy.
+// y from x or, if it is `transposed`, dx from dy. It also takes groups of a few channels with as
+// many filters, if `group` divides the lanes of a vector. The weights are then [channels, group,
+// taps].
 template <typename T>
 class DepthwiseConvolution {
  public:
-  DepthwiseConvolution(const WindowGeometry& geometry, bool transposed);
+  DepthwiseConvolution(const WindowGeometry& geometry, bool transposed, int64_t group = 1);
 
   const DepthwisePacking<T>& packing() const { return filters_; }
   void Run(const T* source, const T* packed, T* result, Epilogue epilogue = {}) const;
