@@ -62,7 +62,14 @@ Variables Dropped(const Op& op) {
   constexpr DataType kDraws = DataType::kFloat32;
   const SDVariable ratio =
       op.HasInput(1) ? As(op[1], kDraws) : Full(op.graph, {}, op.Get("ratio", 0.5), kDraws);
-  const SDVariable rate = Select(op.HasInput(2) ? op[2] : IsTraining(op.graph), ratio, 0);
+  const SDVariable training = op.HasInput(2) ? op[2] : IsTraining(op.graph);
+  // Our own op draws faster and can become part of attention, but its rate is not an operand.
+  if (const std::optional<NDArray> known = op.folder.ArrayOf(ratio);
+      known && known->size() == 1 && training.rank() == 0) {
+    const SDVariable y = Dropout(x, known->Item(), {.training = training});
+    return {y, As(Or(ProducerOf(y)->input(1), Not(training)), mask_type)};
+  }
+  const SDVariable rate = Select(training, ratio, 0);
   const SDVariable kept = RandomUniform(op.graph, x.shape(), 0, 1, kDraws) >= rate;
   return {Select(kept, x / As(1 - rate, x.dtype()), 0), As(kept, mask_type)};
 }
