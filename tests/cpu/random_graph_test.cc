@@ -1,10 +1,11 @@
-// Random graphs on the CPU, against the reference executor.
+// Random graphs on the CPU, against the reference executor in float64.
 
 #include "cotangent/tests/cpu/random_graph.h"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "cotangent/cotangent.h"
 #include "cotangent/executors/cpu/cpu_backend.h"
@@ -13,59 +14,89 @@
 namespace cotangent {
 namespace {
 
-struct Memory {
-  bool unshared;
-  bool poisoned;
-};
+using Arrays = std::vector<NDArray>;
 
-class RandomGraphTest : public ::testing::TestWithParam<Memory> {
- protected:
-  // The tolerance is a share of the largest element, or of 1.
-  static void ExpectTheReferencesValues(Graph& graph, const std::vector<SDVariable>& outputs,
-                                        double tolerance) {
-    const std::unique_ptr<Backend> backend =
-        MakeCpuBackend({}, {.unshared = GetParam().unshared, .poisoned = GetParam().poisoned});
-    const std::vector<NDArray> actual =
-        GraphRunner(*backend, graph.ir().shared_from_this(), IdsOf(outputs)).Run({});
-    const std::vector<NDArray> expected =
-        Session(graph, {.device = Device::kReference}).Eval({}, outputs);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      double largest = 1;
-      if (expected[i].dtype() == DataType::kFloat32) {
-        for (const double x : expected[i].ToVector<double>())
-          largest = std::max(largest, std::abs(x));
-      }
-      ASSERT_EQ(DescribeDifference(actual[i], expected[i], {tolerance, tolerance * largest}),
-                std::nullopt)
-          << outputs[i].name() << '\n'
-          << graph.Summary();
-    }
+constexpr uint32_t kSeeds = 120;
+
+// Each run of `--gtest_repeat` takes the seeds after those of the run before.
+template <DataType>
+uint32_t NextSeed() {
+  static uint32_t next = 0;
+  return next++;
+}
+
+double Magnitude(const NDArray& array) {
+  double largest = 0;
+  for (const double x : array.ToVector<double>()) largest = std::max(largest, std::abs(x));
+  return largest;
+}
+
+Arrays OnTheReference(const RandomGraph& random) {
+  return Session(random.graph(), {.device = Device::kReference})
+      .Eval(random.feeds(), random.outputs());
+}
+
+// How far each output may lie from its exact value: a share of its own magnitude, however small
+// that is. But terms that cancel leave their rounding errors behind. So no array is held closer
+// than float64 rounds the largest array, and one in which all has cancelled gets that array's
+// tolerance.
+std::vector<double> Tolerances(const Arrays& exact, double share) {
+  double largest = 0;
+  for (const NDArray& array : exact) largest = std::max(largest, Magnitude(array));
+  const double rounding = 1e-13 * largest;
+  std::vector<double> tolerances;
+  for (const NDArray& array : exact) {
+    const double own = Magnitude(array);
+    tolerances.push_back(own < rounding ? share * largest : share * own + rounding);
   }
-};
+  return tolerances;
+}
 
-INSTANTIATE_TEST_SUITE_P(Buffers, RandomGraphTest,
-                         ::testing::Values(Memory{false, false}, Memory{false, true},
-                                           Memory{true, true}),
-                         [](const auto& memory) {
-                           return std::string(memory.param.unshared ? "Unshared" : "Shared") +
-                                  (memory.param.poisoned ? "AndPoisoned" : "");
-                         });
+// The values run by themselves too, since a gradient that reads a layer's parts keeps them apart.
+void ExpectOnTheCpu(const RandomGraph& random, const Arrays& exact,
+                    const std::vector<double>& tolerances) {
+  const auto expect = [&](const std::vector<SDVariable>& outputs, const PlanOptions& memory) {
+    const std::unique_ptr<Backend> backend = MakeCpuBackend({}, memory);
+    const Arrays actual =
+        GraphRunner(*backend, random.graph().ir().shared_from_this(), IdsOf(outputs))
+            .Run(random.feeds());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      ASSERT_EQ(DescribeDifference(actual[i], exact[i], {0, tolerances[i]}), std::nullopt)
+          << outputs[i].name() << ", output " << i << " of " << outputs.size() << ", unshared "
+          << memory.unshared << ", poisoned " << memory.poisoned << '\n'
+          << random.graph().Summary();
+    }
+  };
+  expect(random.values(), {.poisoned = true});
+  expect(random.outputs(), {});
+  expect(random.outputs(), {.poisoned = true});
+  expect(random.outputs(), {.unshared = true, .poisoned = true});
+}
 
 // Here any difference is a fault and not rounding.
-TEST_P(RandomGraphTest, Float64MatchesTheReference) {
-  for (uint32_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
+TEST(RandomGraphTest, Float64MatchesTheReference) {
+  for (uint32_t i = 0; i < kSeeds && !HasFailure(); ++i) {
+    const uint32_t seed = 2 * NextSeed<DataType::kFloat64>();
     SCOPED_TRACE(seed);
-    Graph graph;
-    ExpectTheReferencesValues(graph, RandomGraph(graph, seed, DataType::kFloat64).Outputs(), 1e-9);
+    const RandomGraph random(seed, DataType::kFloat64);
+    const Arrays exact = OnTheReference(random);
+    ExpectOnTheCpu(random, exact, Tolerances(exact, 1e-9));
   }
 }
 
-// Most kernels serve this type alone.
-TEST_P(RandomGraphTest, Float32MatchesTheReference) {
-  for (uint32_t seed = 1000; seed < 1150 && !HasFailure(); ++seed) {
+// Where a graph magnifies rounding errors, the reference executor's own error in float32 shows by
+// how much, and the tuned kernels may err by a few times that.
+TEST(RandomGraphTest, Float32MatchesTheReferenceInFloat64) {
+  for (uint32_t i = 0; i < kSeeds && !HasFailure(); ++i) {
+    const uint32_t seed = 2 * NextSeed<DataType::kFloat32>() + 1;
     SCOPED_TRACE(seed);
-    Graph graph;
-    ExpectTheReferencesValues(graph, RandomGraph(graph, seed, DataType::kFloat32).Outputs(), 1e-3);
+    const RandomGraph random(seed, DataType::kFloat32);
+    const Arrays exact = OnTheReference(RandomGraph(seed, DataType::kFloat64));
+    const Arrays rounded = OnTheReference(random);
+    std::vector<double> tolerances = Tolerances(exact, 1e-4);
+    for (size_t j = 0; j < exact.size(); ++j)
+      tolerances[j] += 16 * Magnitude(rounded[j].Cast(DataType::kFloat64) - exact[j]);
+    ExpectOnTheCpu(random, exact, tolerances);
   }
 }
 

@@ -90,10 +90,10 @@ TEST(PropertiesTest, ViewsReadAndWriteWhatAPlainModelSays) {
 }
 
 Graph DrawGraph(DataType dtype) {
-  Graph graph;
-  graph.SetOutputs(
-      RandomGraph(graph, *rc::gen::arbitrary<uint32_t>(), dtype, {1, 2, 3, 7}, 12).Outputs());
-  return graph;
+  return RandomGraph(*rc::gen::arbitrary<uint32_t>(), dtype,
+                     {.sizes = {1, 2, 3, 7}, .values = 12, .self_contained = true})
+      .graph()
+      .Clone();
 }
 
 std::vector<NDArray> OutputsOf(const Graph& graph) {
