@@ -16,6 +16,7 @@
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/nn/attention_node.h"
 
@@ -35,26 +36,33 @@ Pattern Number() {
   return Where(Any(), [](const SDVariable& x) { return KnownNumber(x).has_value(); });
 }
 
-// Other factors stay in the graph: folding them into one scale could overflow where they did not.
-Pattern ModerateFactor() {
+// One number. A known one that is negative or extreme stays where it is: as part of the op's scale
+// it could overflow where it did not before.
+Pattern Factor() {
   return Where(Any(), [](const SDVariable& x) {
     const std::optional<double> factor = KnownNumber(x);
-    return factor && *factor > 0x1p-20 && *factor < 0x1p20;
+    return factor ? *factor > 0x1p-20 && *factor < 0x1p20 : x.shape() == Dims(x.rank(), 1);
   });
 }
 
-// What matches `inner`, perhaps multiplied or divided by a positive number.
+// What matches `inner`, perhaps multiplied or divided by a number.
 struct MaybeScaled {
   explicit MaybeScaled(const Pattern& inner)
       : pattern((inner * factor) | (inner / divisor) | inner) {}
 
-  double ScaleIn(const Match& match) const {
-    if (match[factor].valid()) return KnownNumber(match[factor]).value_or(1);
-    return match[divisor].valid() ? 1 / KnownNumber(match[divisor]).value_or(1) : 1;
+  // Returns `x` with the same scaling. A known number goes into `scale` instead.
+  SDVariable MoveTo(const SDVariable& x, double& scale, const Match& match) const {
+    const bool divides = match[divisor].valid();
+    const SDVariable number = match[divides ? divisor : factor];
+    if (!number.valid()) return x;
+    const std::optional<double> known = KnownNumber(number);
+    if (!known) return divides ? x / number : x * number;
+    scale *= divides ? 1 / *known : *known;
+    return x;
   }
 
-  Pattern factor = ModerateFactor();
-  Pattern divisor = ModerateFactor();
+  Pattern factor = Factor();
+  Pattern divisor = Factor();
   Pattern pattern;
 };
 
@@ -117,9 +125,10 @@ SDVariable Unscaled(const SDVariable& x, double& scale) {
   static const auto& kScaled = *new MaybeScaled(kInner);
   SDVariable inner = x;
   FindMatch(kScaled.pattern, x, {.skip_copies = true}, [&](const Match& match) {
-    if (match[kInner].type() != x.type()) return false;
-    inner = match[kInner];
-    scale *= kScaled.ScaleIn(match);
+    const SDVariable number =
+        match[match[kScaled.factor].valid() ? kScaled.factor : kScaled.divisor];
+    if (!number.valid() || !KnownNumber(number) || match[kInner].type() != x.type()) return false;
+    inner = kScaled.MoveTo(match[kInner], scale, match);
     return true;
   });
   return inner;
@@ -206,7 +215,7 @@ class AttentionPattern {
         match[query_].rank() >= 2 && match[key_across_].rank() >= 2 && match[value_].rank() >= 2;
     if (!are_matrices || (axis != -1 && axis != scores.rank() - 1)) return {};
 
-    AttentionSettings settings = {.scale = scaled_.ScaleIn(match) * rescaled_.ScaleIn(match),
+    AttentionSettings settings = {.scale = 1,
                                   .zero_blind_rows = match[guarded_].valid(),
                                   .zero_nan_rows = match[guarded_].valid()};
     // A guard or a dropout mask could broadcast the weights, which would then differ between
@@ -215,7 +224,8 @@ class AttentionPattern {
         !masked_.AddTo(settings, match) || !remasked_.AddTo(settings, match)) {
       return {};
     }
-    const SDVariable query = Unscaled(match[query_], settings.scale);
+    SDVariable query = Unscaled(match[query_], settings.scale);
+    query = rescaled_.MoveTo(scaled_.MoveTo(query, settings.scale, match), settings.scale, match);
     const SDVariable key_across = Unscaled(match[key_across_], settings.scale);
     const SDVariable key = Unscaled(Untransposed(key_across), settings.scale);
     return settings.Apply(ops::kAttention,
