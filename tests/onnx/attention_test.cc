@@ -83,6 +83,23 @@ TEST(OnnxAttentionTest, TheOpOfOpset23WithGroupedKeys) {
   }
 }
 
+// That exporter stores numbers as initializers, and leaves no marks in a model without weights.
+TEST(OnnxAttentionTest, TheNumbersOfPyTorchsDefaultExporterAreConstants) {
+  const Graph graph = Deserialize(OnnxBytes(
+      R"(g (float[3, 3] x) => (float[3, 3] y) <float[1] val_0 = {0.5}, float val_1 = {0}> {
+           scaled = Mul(x, val_0)
+           scores = MatMul(scaled, x)
+           weights = Softmax(scores)
+           undefined = IsNaN(weights)
+           guarded = Where(undefined, val_1, weights)
+           y = MatMul(guarded, x)
+         })",
+      20, "pytorch"));
+  const Feeds feeds = {{"x", NDArray::Ones({3, 3})}};
+  EXPECT_THAT(KernelsOf([&] { Session(graph).Eval(feeds, graph.Get("y")); }),
+              Contains("attention"));
+}
+
 using OnnxAttentionExportTest = FileFixture;
 
 TEST_F(OnnxAttentionExportTest, GroupsAndASymbolicOffsetSurviveAndDropoutGoes) {

@@ -69,6 +69,12 @@ Choice Weights::OfInitializer(const std::string& name, const NDArray& array) con
   if (!IsFloat(array.dtype())) return {};
   const Use use = UseOf(name);
   Choice choice = JudgeByUse(use, name, array);
+  // The default exporter names the numbers in a model's code so. Without weights it leaves no
+  // marks.
+  const bool is_number = name.starts_with("val_") && array.size() == 1;
+  if (from_pytorch_ && is_number && choice.role == Role::kFrozen && !choice.doubtful) {
+    return {Role::kConstant, "a number in the code"};
+  }
   if (!from_pytorch_ || use < Use::kInputScaler) return choice;
   // Simplifiers turn Constant nodes into initializers, which keep the nodes' names.
   if (absl::StrContains(name, "/Constant_") && absl::StrContains(name, "_output_")) {
