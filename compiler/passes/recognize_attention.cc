@@ -23,14 +23,7 @@
 namespace cotangent {
 namespace {
 
-using patterns::Any;
-using patterns::MayBeShared;
-using patterns::Op;
-using patterns::Where;
-using patterns::operator|;
-using patterns::operator+;
-using patterns::operator*;
-using patterns::operator/;
+using namespace patterns;
 
 Pattern Number() {
   return Where(Any(), [](const SDVariable& x) { return KnownNumber(x).has_value(); });
@@ -256,7 +249,7 @@ class AttentionPattern {
   MaybeMasked masked_{rescaled_.pattern};
   MaybeMasked remasked_{masked_.pattern};
   Pattern softmax_ = Op(ops::kSoftmax, {remasked_.pattern});
-  Pattern guarded_ = Op(ops::kSelect, {Op(ops::kIsNan, {softmax_}), patterns::Splat(0), softmax_});
+  Pattern guarded_ = Op(ops::kSelect, {Op(ops::kIsNan, {softmax_}), Splat(0), softmax_});
   Pattern weights_ = guarded_ | softmax_;
   Pattern kept_ = MayBeShared(Op(ops::kDropoutMask, {random_key_}));
   Pattern dropped_ = Op(ops::kDropout, {weights_, kept_, training_});

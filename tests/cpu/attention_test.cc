@@ -30,9 +30,9 @@ struct Sizes {
 class AttentionTest : public ::testing::TestWithParam<DataType> {
  protected:
   SDVariable Random(const Shape& shape) {
-    ++seed_;
-    return graph_.Variable("x" + std::to_string(seed_),
-                           NDArray::RandomNormal(shape, seed_, {0, 1}, GetParam()));
+    ++seed;
+    return graph.Variable("x" + std::to_string(seed),
+                          NDArray::RandomNormal(shape, seed, {0, 1}, GetParam()));
   }
 
   // The heads are transposed views, as they are in a model.
@@ -52,9 +52,9 @@ class AttentionTest : public ::testing::TestWithParam<DataType> {
   void ExpectTheReferencesResults(const std::vector<SDVariable>& outputs) {
     const double tolerance = GetParam() == DataType::kFloat32 ? 2e-5 : 1e-12;
     const std::vector<NDArray> expected =
-        Session(graph_, {.device = Device::kReference, .training = true}).Eval({}, outputs);
+        Session(graph, {.device = Device::kReference, .training = true}).Eval({}, outputs);
     const auto expect = [&](int threads) {
-      const Session session(graph_, {.threads = threads, .training = true});
+      const Session session(graph, {.threads = threads, .training = true});
       std::vector<NDArray> actual;
       EXPECT_THAT(KernelsOf([&] { actual = session.Eval({}, outputs); }),
                   IsSupersetOf({"attention", "attention_grad"}));
@@ -81,14 +81,14 @@ class AttentionTest : public ::testing::TestWithParam<DataType> {
 
   // [queries, keys]: how far each key lies past its query.
   SDVariable Lead(int64_t queries, int64_t keys) {
-    return Arange(graph_, keys) - ExpandDims(Arange(graph_, queries), {1});
+    return Arange(graph, keys) - ExpandDims(Arange(graph, queries), {1});
   }
   SDVariable Bias(const SDVariable& visible, double hidden) {
-    return Select(visible, Full(graph_, {}, 0, GetParam()), hidden);
+    return Select(visible, Full(graph, {}, 0, GetParam()), hidden);
   }
 
-  Graph graph_;
-  uint64_t seed_ = 0;
+  Graph graph;
+  uint64_t seed = 0;
 };
 
 INSTANTIATE_TEST_SUITE_P(Types, AttentionTest,
@@ -162,7 +162,7 @@ TEST_P(AttentionTest, EachGradientByItself) {
 TEST_P(AttentionTest, ANanQueryOrAnInfiniteScoreSpoilsItsOwnRow) {
   std::vector<SDVariable> in = Inputs({1, 1, 60, 400});
   const SDVariable lead = Lead(60, 400);
-  const SDVariable is_spoilt = Equal(ExpandDims(Arange(graph_, 60), {1}), 7);
+  const SDVariable is_spoilt = Equal(ExpandDims(Arange(graph, 60), {1}), 7);
   const SDVariable query = in[0] + Bias(Not(is_spoilt), std::numeric_limits<double>::quiet_NaN());
   ExpectTheReferencesResults(
       WithGradients(Attention(query, in[1], in[2], {.mask = lead < 20}), in));
@@ -173,15 +173,15 @@ TEST_P(AttentionTest, ANanQueryOrAnInfiniteScoreSpoilsItsOwnRow) {
 
 TEST_P(AttentionTest, ASymbolicOffsetFollowsTheCache) {
   const SDVariable query = Random({2, 3, 8});
-  const SDVariable cache = graph_.Placeholder("cache", GetParam(), {1, "length", 8});
+  const SDVariable cache = graph.Placeholder("cache", GetParam(), {1, "length", 8});
   const SDVariable y =
       Attention(query, cache, cache, {.causal = true, .causal_offset = cache.dim(1) - 3});
   for (const int64_t length : {2, 3, 40}) {
     const Feeds feeds = {{"cache", NDArray::RandomNormal({1, length, 8}, 1, {0, 1}, GetParam())}};
     NDArray actual;
-    EXPECT_THAT(KernelsOf([&] { actual = Session(graph_).Eval(feeds, y); }),
+    EXPECT_THAT(KernelsOf([&] { actual = Session(graph).Eval(feeds, y); }),
                 ElementsAre("attention"));
-    const NDArray expected = Session(graph_, {.device = Device::kReference}).Eval(feeds, y);
+    const NDArray expected = Session(graph, {.device = Device::kReference}).Eval(feeds, y);
     EXPECT_EQ(DescribeDifference(actual, expected, {1e-5, 1e-6}), std::nullopt);
   }
 }
@@ -191,7 +191,7 @@ TEST_P(AttentionTest, MemoryIsLinearInTheLength) {
     const std::vector<SDVariable> in = Inputs({2, 1, length, length, 4, 4});
     const SDVariable y =
         Attention(in[0], in[1], in[2], {.causal = true, .mask = Random({length}), .dropout = 0.1});
-    const Session session(graph_, {.threads = 2, .training = true});
+    const Session session(graph, {.threads = 2, .training = true});
     EXPECT_THAT(KernelsOf([&] { session.Eval({}, WithGradients(y, in)); }),
                 Contains("attention_grad"));
     return session.arena_bytes();
@@ -208,9 +208,9 @@ TEST_P(AttentionTest, MultiHeadAttentionReturnsTheWeightsThatItHasUsed) {
   const SDVariable attended = MatMul(weights, ExpandDims(MatMul(x, p.value), {1}));
   const SDVariable expected = MatMul(Reshape(SwapAxes(attended, 1, 2), {2, 9, 12}), p.output);
   const std::vector<NDArray> results =
-      Session(graph_, {.training = true}).Eval({}, {output, expected});
+      Session(graph, {.training = true}).Eval({}, {output, expected});
   EXPECT_EQ(DescribeDifference(results[0], results[1], {1e-4, 1e-4}), std::nullopt);
-  EXPECT_FALSE(AllClose(Session(graph_).Eval({}, output), results[0], {0.1, 0.1}));
+  EXPECT_FALSE(AllClose(Session(graph).Eval({}, output), results[0], {0.1, 0.1}));
 }
 
 }  // namespace

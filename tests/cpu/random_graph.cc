@@ -111,7 +111,7 @@ SDVariable RandomGraph::Rearranged(const SDVariable& x) {
 
 SDVariable RandomGraph::ThroughLayer(const SDVariable& x) {
   const int64_t axis = Below(x.rank());
-  const Dim width = x.dim(-1);
+  const Dim& width = x.dim(-1);
   switch (Below(6)) {
     case 0:
       return x - Mean(x, {axis}, {.keep_dims = true});
