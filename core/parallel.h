@@ -1,4 +1,4 @@
-// The library's one thread pool: OpenMP's, shared with oneDNN and OpenBLAS. Internal.
+// The library's one thread pool: OpenMP's, shared with OpenBLAS. Internal.
 
 #ifndef COTANGENT_CORE_PARALLEL_H_
 #define COTANGENT_CORE_PARALLEL_H_

@@ -13,7 +13,6 @@
 #include "cotangent/kernels/cpu/nn/normalization.h"
 #include "cotangent/kernels/cpu/nn/rotary.h"
 #include "cotangent/kernels/cpu/nn/softmax.h"
-#include "cotangent/ops/nn/layer_handles.h"
 
 namespace cotangent {
 namespace {

@@ -9,7 +9,6 @@
 #include "cotangent/kernels/cpu/arrays/batched_fft.h"
 #include "cotangent/kernels/cpu/arrays/ordering.h"
 #include "cotangent/kernels/cpu/arrays/scan.h"
-#include "cotangent/ops/reductions/product_gradient.h"
 
 namespace cotangent {
 namespace {

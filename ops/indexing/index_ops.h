@@ -10,12 +10,6 @@
 
 namespace cotangent {
 
-namespace ops {
-inline constexpr OpHandle kScatterAddAlongAxis{"scatter_add_along_axis"};
-inline constexpr OpHandle kWeightedGather{"weighted_gather"};
-inline constexpr OpHandle kWeightedGatherGrad{"weighted_gather_grad"};
-}  // namespace ops
-
 // The `saved_outputs` of an op whose gradient rule only restates that of its decomposition, so that
 // the other transforms may follow the decomposition.
 inline int NoSavedOutputs(const NodeView& /*op*/) { return 0; }
