@@ -197,6 +197,24 @@ std::vector<Input> Aligned(const SDVariable& query, SDVariable key, SDVariable v
           WithShape(value, Joined(key_leading, {keys, value.dim(-1)}))};
 }
 
+// Whether `x` broadcasts along one of the result's axes, other than the last `spared`.
+bool IsRepeated(const SDVariable& x, const Dims& result, int spared) {
+  for (int axis = spared + 1; axis <= std::ssize(result); ++axis) {
+    if (result.end()[-axis] != 1 && (axis > x.rank() || x.dim(-axis) == 1)) return true;
+  }
+  return false;
+}
+
+// The op takes a key and a value for each example. So it does not pay if it would compute the same
+// scores several times, or if examples share keys and values that are larger than their scores.
+bool Pays(const SDVariable& scores, const SDVariable& key, const SDVariable& value,
+          const Dims& result) {
+  if (IsRepeated(scores, result, 2)) return false;
+  if (!IsRepeated(key, result, 3) && !IsRepeated(value, result, 3)) return true;
+  const Dim spare_queries = scores.dim(-2) - MaxDim(key.dim(-1), value.dim(-1));
+  return spare_queries.is_constant() && spare_queries.value() >= 0;
+}
+
 class AttentionPattern {
  public:
   const Pattern& pattern() const { return output_; }
@@ -221,6 +239,7 @@ class AttentionPattern {
     query = rescaled_.MoveTo(scaled_.MoveTo(query, settings.scale, match), settings.scale, match);
     const SDVariable key_across = Unscaled(match[key_across_], settings.scale);
     const SDVariable key = Unscaled(Untransposed(key_across), settings.scale);
+    if (!Pays(scores, key, match[value_], match.root().shape())) return {};
     return settings.Apply(ops::kAttention,
                           Aligned(query, key, match[value_], match.root().shape(), scores.dim(-1)));
   }

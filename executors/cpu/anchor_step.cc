@@ -30,6 +30,14 @@ std::vector<size_t> PositionsIn(const Tensors& operands, const Tensors& tensors)
   return positions;
 }
 
+// A kernel may also write an intermediate array of its lowering, which is not the anchor's result.
+bool CanTakeEpilogue(const PlanBuilder& plan, const Tensor& written) {
+  const Cluster& cluster = plan.cluster();
+  const ValueId result = plan.ir().node(*cluster.anchor).outputs[0];
+  return cluster.epilogue && plan.IsBound(result) && plan.Of(plan.ir().Handle(result)) == written &&
+         (!cluster.reshape || written.layout.IsDense());
+}
+
 // Defines the epilogue's outputs. If the anchor's result is needed nowhere else, an output of the
 // same type takes its place in memory.
 void DefineOutputs(PlanBuilder& plan, const SDVariable& result, TileOperands& tile) {
@@ -52,7 +60,7 @@ void DefineOutputs(PlanBuilder& plan, const SDVariable& result, TileOperands& ti
 void AddAnchorStep(PlanBuilder& plan, Tensors reads, Tensors writes, AnchorKernel kernel) {
   const Cluster& cluster = plan.cluster();
   const Tensor defined = writes.front();
-  if (!cluster.epilogue || (cluster.reshape && !defined.layout.IsDense())) {
+  if (!CanTakeEpilogue(plan, defined)) {
     return plan.AddStep(std::move(reads), std::move(writes),
                         std::bind_front(std::move(kernel), cpu::Epilogue()));
   }

@@ -15,9 +15,9 @@ namespace cotangent {
 
 using AnchorKernel = std::function<void(const cpu::Epilogue&, std::span<void* const> operands)>;
 
-// As `PlanBuilder::AddStep`, for a rule with `Fusion::kEpilogue`. The first of `writes` is the
-// anchor's result, as `PlanBuilder::Define` gave it. The kernel's epilogue is empty if the cluster
-// has none.
+// As `PlanBuilder::AddStep`, for a rule with `Fusion::kEpilogue`. The kernel's epilogue is
+// empty unless the cluster has one and the first of `writes` is the anchor's result, as
+// `PlanBuilder::Define` gave it.
 void AddAnchorStep(PlanBuilder& plan, Tensors reads, Tensors writes, AnchorKernel kernel);
 
 // The same for a kernel that takes the epilogue and then its operands as typed pointers.

@@ -45,6 +45,15 @@ Arrangement ArrangeLines(const Tensor& x, const Shape& axes) {
   append(order.begin(), after, arranged.lines.outer, false);
   append(axes.begin(), axes.end(), arranged.lines.length, true);
   append(after, order.end(), arranged.lines.inner, false);
+
+  // Vectors across a few long lines would be mostly empty, so a transposing copy does better.
+  constexpr int64_t kFewLines = 12;
+  constexpr int64_t kLongLine = 32;
+  cpu::Lines& lines = arranged.lines;
+  if (lines.inner < kFewLines && lines.length >= kLongLine) {
+    std::ranges::stable_partition(arranged.order, std::not_fn(is_along));
+    lines.outer *= std::exchange(lines.inner, 1);
+  }
   return arranged;
 }
 

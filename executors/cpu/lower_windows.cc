@@ -9,6 +9,7 @@
 #include "cotangent/executors/cpu/lower_products.h"
 #include "cotangent/executors/cpu/lowering.h"
 #include "cotangent/executors/cpu/packed_operand.h"
+#include "cotangent/kernels/cpu/arrays/fold.h"
 #include "cotangent/kernels/cpu/nn/convolution.h"
 #include "cotangent/kernels/cpu/nn/convolution_weight_gradient.h"
 #include "cotangent/kernels/cpu/nn/depthwise_convolution.h"
@@ -183,16 +184,44 @@ void LowerConvolutionOf(PlanBuilder& plan, const ConvolutionNode& node) {
   AddFiltering<T>(plan, node, "direct", cpu::Convolution<T>(node.shape, node.is_transposed()));
 }
 
+// A transposed convolution has a class of pixels for each phase of its strides. With very many
+// phases and few channels, as in an inverse STFT, those products are too small to run well.
+bool HasManyPhases(const cpu::ConvolutionShape& shape) {
+  constexpr int64_t kManyPhases = 64;
+  constexpr int64_t kFewChannels = 16;
+  constexpr int64_t kMostTapsPerPhase = 16;  // This bounds the memory of `LowerByFolding`.
+  const cpu::WindowGeometry& g = shape.geometry;
+  const int64_t phases = ElementCount(g.strides);
+  return shape.groups == 1 && g.image.size() <= 3 && g.channels < kFewChannels &&
+         phases >= kManyPhases && ElementCount(g.window) / kMostTapsPerPhase <= phases;
+}
+
+// One product gives what every tap contributes at every position, and a fold adds those up.
+void LowerByFolding(PlanBuilder& plan, const NodeView& op, const cpu::ConvolutionShape& shape) {
+  const cpu::WindowGeometry& g = shape.geometry;
+  const int64_t rows = g.channels * ElementCount(g.window);
+  const int64_t positions = ElementCount(g.positions);
+  const Tensor weights = DenseInput(plan, op, 1);
+  const Tensor taps = plan.New(weights.dtype, {g.batch, rows, positions});
+  AddProductStep(
+      plan, {.a = weights.View({{g.batch, rows, shape.filters}, {0, 1, rows}}),
+             .b = DenseInput(plan, op, 0).View(Layout::Dense({g.batch, shape.filters, positions})),
+             .result = taps});
+  plan.Call({taps}, {plan.Define(op.output())},
+            [g, dtype = taps.dtype](const void* in, void* out) { cpu::Fold(g, dtype, in, out); });
+}
+
 template <Pass kPass>
 void LowerConvolution(PlanBuilder& plan, const NodeView& op) {
   constexpr bool kGivesWeights = kPass == Pass::kWeightGradient;
   const SDVariable x = kPass == Pass::kInputGradient ? op.output() : op.input(0);
   const SDVariable w = kGivesWeights ? op.output() : op.input(1);
+  const cpu::ConvolutionShape shape = {GeometryOf(op, x), w.dim(0).value(),
+                                       op.Get<int64_t>("groups")};
+  if (kPass == Pass::kInputGradient && HasManyPhases(shape)) return LowerByFolding(plan, op, shape);
   const AxisOrder image = AxisLast(x.rank(), 1);
   const AxisOrder filters = AxesInOrder(x.rank());
-  const ConvolutionNode node = {kPass,
-                                {GeometryOf(op, x), w.dim(0).value(), op.Get<int64_t>("groups")},
-                                DenseInput(plan, op, 0, image),
+  const ConvolutionNode node = {kPass, shape, DenseInput(plan, op, 0, image),
                                 DenseInput(plan, op, 1, kGivesWeights ? image : filters),
                                 plan.Define(op.output(), kGivesWeights ? filters : image)};
   if (IsFloat32(op)) return LowerConvolutionOf<float>(plan, node);

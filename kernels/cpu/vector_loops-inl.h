@@ -102,21 +102,6 @@ HWY_INLINE HWY_FLATTEN void MapVectors(int64_t count, T* out, const Function& fu
 // does not grow with their length.
 inline constexpr int64_t kTermsPerLane = 32;
 
-// The sum of `term(lanes)` over `count` elements.
-template <typename T = float, typename Term>
-HWY_INLINE double SumOver(int64_t count, const Term& term) {
-  double total = 0;
-  for (int64_t first = 0; first < count; first += kTermsPerLane * kLanes<T>) {
-    Vector<T> sum = Splat<T>(0);
-    ForEachVector<T>(std::min(count - first, kTermsPerLane * kLanes<T>), [&](auto lanes) HWY_ATTR {
-      lanes.index += first;
-      sum = hn::Add(sum, lanes.Or(term(lanes), 0));
-    });
-    total += hn::ReduceSum(Tag<T>(), sum);
-  }
-  return total;
-}
-
 // Adds `term(row, lanes)` to `sums[column]`, for the rows in [begin, end) and every column.
 template <typename T = float, typename Term>
 HWY_INLINE void AddColumnSums(int64_t begin, int64_t end, int64_t columns, double* sums,
@@ -137,14 +122,6 @@ HWY_INLINE void AddColumnSums(int64_t begin, int64_t end, int64_t columns, doubl
       for (size_t i = 0; i < lanes.count; ++i) sums[lanes.index + i] += block[i];
     });
   }
-}
-
-// For a gradient that has met NaN: if its row's cotangent `g` is all zeros, then so is `dx`.
-template <typename T>
-HWY_INLINE bool ZeroIfNoCotangent(const T* g, int64_t count, T* dx) {
-  if (std::any_of(g, g + count, [](T element) { return element != 0; })) return false;
-  std::fill_n(dx, count, 0);
-  return true;
 }
 
 // The greater or the lesser of two, and NaN if either is.

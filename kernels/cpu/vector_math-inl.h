@@ -345,43 +345,6 @@ HWY_INLINE V Erf(V x) {
   return hn::CopySignToAbs(hn::IfThenElse(hn::Ge(a, one), large, ErfOfSmall(a)), x);
 }
 
-// The greatest of `count` elements, passing over NaN.
-template <typename T>
-HWY_INLINE T Peak(const T* x, int64_t count) {
-  const Vector<T> least = Splat<T>(-kInfinity);
-  Vector<T> peak = least;
-  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
-    const Vector<T> v = lanes.Or(lanes.Load(x), -kInfinity);
-    peak = hn::Max(hn::IfThenElse(hn::IsNaN(v), least, v), peak);
-  });
-  return hn::ReduceMax(Tag<T>(), peak);
-}
-
-// y = factor * softmax(scale * x), given the `Peak` of x and a positive scale. `y` may be `x`.
-template <typename T>
-HWY_INLINE void SoftmaxRow(const T* x, int64_t count, std::type_identity_t<T> peak,
-                           std::type_identity_t<T> scale, std::type_identity_t<T> factor, T* y) {
-  MapVectors(count, y, [=](auto lanes) HWY_ATTR {
-    return ExpOfNonPositive(hn::Mul(hn::Sub(lanes.Load(x), Splat(peak)), Splat(scale)));
-  });
-  const double total = SumOver<T>(count, [=](auto lanes) HWY_ATTR { return lanes.Load(y); });
-  const Vector<T> share = Splat(static_cast<T>(factor / total));
-  MapVectors(count, y, [=](auto lanes) HWY_ATTR { return hn::Mul(lanes.Load(y), share); });
-}
-
-// dx = scale * y * (g - sum(g * y)), where y is a softmax. `dx` may be `g`.
-template <typename T>
-HWY_INLINE void SoftmaxRowGradient(const T* y, const T* g, int64_t count,
-                                   std::type_identity_t<T> scale, T* dx) {
-  const auto mean = static_cast<T>(SumOver<T>(
-      count, [&](auto lanes) HWY_ATTR { return hn::Mul(lanes.Load(y), lanes.Load(g)); }));
-  if (std::isnan(mean) && ZeroIfNoCotangent(g, count, dx)) return;
-  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
-    lanes.Store(hn::Mul(hn::Mul(lanes.Load(y), Splat(scale)), hn::Sub(lanes.Load(g), Splat(mean))),
-                dx);
-  });
-}
-
 }  // namespace cotangent::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

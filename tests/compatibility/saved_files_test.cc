@@ -57,6 +57,12 @@ TEST_P(Version2Test, AModelKeepsItsResultsAndItsAnnotations) {
   EXPECT_TRUE(graph.ir().value(graph.Get("w").id()).annotations.contains("training/doubtful"));
 }
 
+TEST_P(Version2Test, FusedLayersAndTheirGradientsKeepTheirResults) {
+  const Session session(Load(kVersion2 + "layers.ctg"), options());
+  ExpectResults("layers", session.Run(LoadNpz(kVersion2 + "layers.feeds.npz")), {1e-9, 1e-9},
+                kVersion2);
+}
+
 TEST_P(Version2Test, ACheckpointFinishesItsRunAndStopsEarly) {
   Graph graph = Load(kVersion2 + "checkpoint.ctg");
   Trainer trainer(graph, options());

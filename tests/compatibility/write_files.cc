@@ -5,6 +5,7 @@
 // the graph before it was saved, on the reference executor.
 
 #include "cotangent/graph/ir.h"
+#include "cotangent/ops/indexing/index_ops.h"
 #include "cotangent/tests/training/fixture.h"
 
 namespace cotangent {
@@ -30,6 +31,24 @@ void WriteModel() {
   const SDVariable slope = Gradient(y, w).Rename("slope");
   graph.SetOutputs({y, slope, Gradient(Sum(Square(slope)), x).Rename("curvature")});
   Write("model", graph, {{"x", NDArray::RandomNormal({3, 2}, 2, {0, 1}, DataType::kFloat64)}});
+}
+
+// It has attention's grouped keys, offset and dropout, and the fused gradients of further ops.
+void WriteLayers() {
+  Graph graph;
+  const SDVariable x = graph.Placeholder("x", DataType::kFloat64, {"batch", 4, 3, 4});
+  const SDVariable w = graph.Variable("w", ParseArray("[0.5, -1, 2, 0.25]"));
+  const SDVariable keys = Slice(RmsNorm(x, w), 1, {0, 2});
+  const SDVariable attended = Attention(GroupNorm(x, w, w, 2), keys, keys,
+                                        {.causal = true, .causal_offset = 1, .dropout = 0.25});
+  const SDVariable taken = TakeAlongAxis(InstanceNorm(attended, w, w), ArgSort(x));
+  const SDVariable images = Reshape(taken, {-1, 4, 12});
+  const SDVariable pixels = Reshape(ArgSort(Slice(x, 1, {0, 1})), {1, -1, 12});
+  const SDVariable sampled = WeightedGather(images, pixels, Cast(pixels, DataType::kFloat64) / 3);
+  const SDVariable y = Sum(Prod(LogSumExp(sampled, -1), -1)).Rename("y");
+  graph.SetOutputs({y, Gradient(y, x).Rename("dx"), Gradient(y, w).Rename("dw")});
+  Write("layers", graph,
+        {{"x", NDArray::RandomNormal({2, 4, 3, 4}, 3, {0, 1}, DataType::kFloat64)}});
 }
 
 // It is saved in the middle of an epoch and of an accumulation, whose loss has two terms. It has a
@@ -68,5 +87,6 @@ void WriteCheckpoint() {
 
 int main() {
   cotangent::WriteModel();
+  cotangent::WriteLayers();
   cotangent::WriteCheckpoint();
 }

@@ -38,6 +38,11 @@ class ConvolutionTest : public ExactSumsTest {
 
 INSTANTIATE_TEST_SUITE_P(Targets, ConvolutionTest, ExactSumsTest::Cases(), ExactSumsTest::Name);
 
+TEST_P(ConvolutionTest, StridesOfVeryManyPhases) {
+  ExpectRight({2, 1, 700}, {9, 1, 200}, {.strides = {64}, .pads = {5}}, 2);
+  ExpectRight({3, 2, 41, 37}, {5, 2, 16, 7}, {.strides = {8, 9}, .dilations = {1, 2}}, 3);
+}
+
 TEST_P(ConvolutionTest, AnyGeometryIsRight) {
   std::mt19937 random(1);
   const auto up_to = [&](int64_t most) { return static_cast<int64_t>(1 + random() % most); };

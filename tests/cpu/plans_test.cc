@@ -70,6 +70,11 @@ TEST_F(PlansTest, AReductionComputesItsOwnOperand) {
               ElementsAre("fused+sum"));
 }
 
+TEST_F(PlansTest, ASoftmaxAlongAMiddleAxisIsTransposedOnlyIfItHasFewLines) {
+  EXPECT_THAT(Kernels({Softmax(Weight({2, 500, 40}), 1)}), ElementsAre("softmax"));
+  EXPECT_THAT(Kernels({Softmax(Weight({2, 500, 3}), 1)}), ElementsAre("copy", "softmax", "copy"));
+}
+
 TEST_F(PlansTest, ElementwiseOpsOfDifferentTypesAreOneStep) {
   const SDVariable whole = Cast(Weight({100}, DataType::kFloat16), DataType::kInt32);
   EXPECT_THAT(Kernels({Sin(Cast(BitwiseAnd(whole, 7), DataType::kFloat64))}), ElementsAre("fused"));

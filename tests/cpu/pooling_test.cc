@@ -52,6 +52,12 @@ TEST(PoolingTest, ALargeWindowTakesLittleMoreMemoryThanItsResult) {
   EXPECT_TRUE(Identical(session.Eval({}, AveragePool(x, {51}, {.strides = {1}})), ones));
 }
 
+TEST(PoolingTest, TheMeanOfOneLargeWindowIsAccurate) {
+  Graph graph;
+  const SDVariable x = graph.Variable("x", NDArray::Full({1, 1, 300, 300}, 1.1));
+  EXPECT_NEAR(Session(graph).Eval({}, AveragePool(x, {300, 299})).Item(), 1.1, 1e-5);
+}
+
 using PoolingPassesTest = ExactSumsTest;
 INSTANTIATE_TEST_SUITE_P(Targets, PoolingPassesTest, ExactSumsTest::Cases(), ExactSumsTest::Name);
 

@@ -136,11 +136,19 @@ TEST_F(RecognizeAttentionTest, RepeatedHeadsAreNotCopied) {
 }
 
 TEST_F(RecognizeAttentionTest, OperandsAndMasksMayBroadcastEachOther) {
-  ExpectFusedBothWays(MatMul(Softmax(MatMul(q, Random({8, 40}))), Random({2, 1, 40, 3})));
   ExpectFusedBothWays(MatMul(Softmax(MatMul(Random({1, 8}), Across(k)) + Bias(-5)), v));
+  q = Random({2, 4, 9, 8});
+  ExpectFusedBothWays(MatMul(Softmax(MatMul(q, Random({8, 40}))), Random({2, 1, 40, 3})));
   ExpectFusedBothWays(MatMul(Softmax(MatMul(q, Random({8, 1})) + Random({3, 1, 1, 1, 40})), v));
   ExpectFusedBothWays(MatMul(Softmax(Scores()), Random({40})));
-  ExpectFusedBothWays(MatMul(Softmax(Scores()), Random({3, 2, 4, 40, 2})));
+}
+
+TEST_F(RecognizeAttentionTest, SharedScoresAndLargeSharedKeysAreNotRepeated) {
+  const SDVariable one_query = MatMul(Random({64, 4, 1, 8}), Random({4, 8, 40}));
+  for (const SDVariable& y : {MatMul(Softmax(one_query), Random({4, 40, 3})),
+                              MatMul(Softmax(Scores()), Random({3, 2, 4, 40, 2}))}) {
+    EXPECT_THAT(ExpectTheSameValue(y), ::testing::Each(::testing::AnyOf("matmul", "softmax"))) << y;
+  }
 }
 
 TEST_F(RecognizeAttentionTest, DropoutKeepsItsDraws) {
@@ -155,8 +163,8 @@ TEST_F(RecognizeAttentionTest, SymbolicSizesThatTurnOutToBeOne) {
   feeds = {{"x", NDArray::RandomNormal({3, 5, 8}, 1)},
            {"mask", NDArray::RandomNormal({1, 1, 5}, 2)}};
   ExpectFusedBothWays(y);
-  feeds = {{"x", NDArray::RandomNormal({1, 5, 8}, 1)},
-           {"mask", NDArray::RandomNormal({3, 5, 1}, 2)}};
+  feeds = {{"x", NDArray::RandomNormal({1, 9, 8}, 1)},
+           {"mask", NDArray::RandomNormal({3, 9, 1}, 2)}};
   ExpectFusedBothWays(y);
 }
 

@@ -32,7 +32,6 @@ struct ReadmePage {};
 using ArrayFilesPage = Model;
 using CustomOpsPage = Variables;
 using DistributedPage = Model;
-using GraphsPage = Variables;
 using OnnxPage = Model;
 using PerformancePage = Model;
 using ReliabilityPage = Model;
@@ -55,6 +54,10 @@ struct GradientsPage : Variables {
 
   SDVariable target, points;
   std::vector<Block> blocks;
+};
+
+struct GraphsPage : Variables {
+  SDVariable query, keys, values;
 };
 
 struct SamediffPage {

@@ -233,8 +233,10 @@ std::vector<WindowGeometry> PoolingPasses(const WindowGeometry& g) {
     taps += static_cast<double>(outer * inner) *
             (static_cast<double>(TapsInside(g, axis)) + kTapsPerElement);
   }
-  if (taps < static_cast<double>(inner) * static_cast<double>(TapsInside(g))) return passes;
-  return {g};
+  // One sum of very many taps would also lose accuracy.
+  constexpr int64_t kManyTaps = 1024;
+  const bool is_cheaper = taps < static_cast<double>(inner) * static_cast<double>(TapsInside(g));
+  return is_cheaper || TapsInside(g) > kManyTaps ? passes : std::vector{g};
 }
 
 template class Pooling<float>;
