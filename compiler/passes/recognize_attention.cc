@@ -14,6 +14,7 @@
 #include "cotangent/compiler/passes/recognize.h"
 #include "cotangent/core/lists.h"
 #include "cotangent/core/storage/layout.h"
+#include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/arithmetic.h"

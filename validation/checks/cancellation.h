@@ -1,4 +1,4 @@
-// How large the terms of a gradient are, which sets its rounding error. Internal.
+// How far rounding can move a result or a gradient. Internal.
 
 #ifndef COTANGENT_VALIDATION_CHECKS_CANCELLATION_H_
 #define COTANGENT_VALIDATION_CHECKS_CANCELLATION_H_
@@ -14,6 +14,13 @@ namespace cotangent {
 // it changes by a random factor, for each unit of that factor. Rounding is such a change. Unlike
 // the gradient's own size, this does not vanish where terms cancel, and it scales as they do.
 std::vector<double> SizesOfTerms(const Graph& graph, const TestRequest& request);
+
+// For each of `watched`, whose values are `exact`: how far it moves when the result of every
+// function, sum and product in the graph is off by a rounding. Two executors differ in that way,
+// and an ill-conditioned graph magnifies it.
+std::vector<double> EffectsOfRounding(const Graph& graph, const std::vector<SDVariable>& watched,
+                                      const std::vector<NDArray>& exact,
+                                      const TestRequest& request);
 
 }  // namespace cotangent
 

@@ -6,12 +6,14 @@
 #include <iomanip>
 #include <limits>
 #include <map>
+#include <mutex>
 #include <numeric>
 #include <span>
 #include <tuple>
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/layout.h"
+#include "cotangent/graph/weights/weight_store.h"
 #include "cotangent/validation/checks/finite_differences.h"
 #include "cotangent/validation/checks/sampling.h"
 
@@ -104,9 +106,17 @@ class DerivativeChecker {
     return std::inner_product(gradient.begin(), gradient.end(), at.direction->data<double>(), 0.0);
   }
 
+  // The inputs may be weights, which have been moved in place. Taking their lock exclusively tells
+  // the plans to pack them again.
+  Arrays Eval(const Variables& variables) const {
+    {
+      const std::unique_lock written(derivative_.outputs.front().ir().weights().mutex());
+    }
+    return session_.Eval(request_.feeds, variables);
+  }
+
   Point Evaluate() const {
-    Point point = {session_.Eval(request_.feeds, derivative_.outputs),
-                   session_.Eval(request_.feeds, derivative_.gradients)};
+    Point point = {Eval(derivative_.outputs), Eval(derivative_.gradients)};
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const double magnitude =
           point.gradient_magnitudes.emplace_back(Magnitude(point.gradients[i]));
@@ -191,7 +201,7 @@ class DerivativeChecker {
 
   // Differences are taken before the sum, so that elements which do not move add no error.
   double ChangeFrom(const Point& point) const try {
-    const Arrays outputs = session_.Eval(request_.feeds, derivative_.outputs);
+    const Arrays outputs = Eval(derivative_.outputs);
     double change = 0;
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i].shape() != point.outputs[i].shape()) return kNan;

@@ -132,7 +132,9 @@ void ValueChecker::CheckTunedExecutor() {
   }
   const DataType coarsest = CoarsestType(extended_.ir());
   const double leeway = Leeway(coarsest);
-  std::vector<double> sizes_of_terms;  // They take several runs, so only a doubt asks for them.
+  // These two take several runs, so only a doubt asks for them.
+  std::vector<double> sizes_of_terms;
+  std::vector<double> effects;
   for (size_t i = 0; i < reference_.size(); ++i) {
     const bool is_gradient = i >= results_.size();
     const double least = is_gradient ? kLeastShare * largest_gradient : 0;
@@ -151,6 +153,14 @@ void ValueChecker::CheckTunedExecutor() {
       if (sizes_of_terms.empty()) sizes_of_terms = SizesOfTerms(original_, request_);
       const double terms = sizes_of_terms[i - results_.size()];
       allowed = std::max(allowed, RoundingFloor(reference_[i], terms, coarsest));
+    }
+    // Float64's leeway is so narrow that an ill-conditioned graph exceeds it by rounding alone.
+    if (coarsest == DataType::kFloat64 && !AllClose((*tuned_)[i], reference_[i], {0, allowed})) {
+      constexpr double kMargin = 16;
+      constexpr double kGreatestShare = 1e-6;
+      if (effects.empty()) effects = EffectsOfRounding(extended_, watched_, reference_, request_);
+      allowed = std::max(allowed,
+                         std::min(kMargin * effects[i], kGreatestShare * Magnitude(reference_[i])));
     }
     Compare(About(i, kExecutorsDiffer), (*tuned_)[i], reference_[i], {0, allowed},
             "on the tuned executor", "on the reference one");
