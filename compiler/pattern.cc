@@ -154,11 +154,11 @@ Pattern operator/(Pattern a, Pattern b) { return Op(ops::kDiv, {std::move(a), st
 }  // namespace patterns
 
 std::optional<double> SplatValueOf(const SDVariable& x) {
-  const std::optional<NodeView> op = ProducerOf(x);
-  if (op && op->Is(ops::kBroadcastTo)) return SplatValueOf(op->input());
+  SDVariable source = x;
+  while (source.op() == ops::kBroadcastTo) source = ProducerOf(source)->input();
   const NDArray* array = nullptr;
-  if (op && op->Is(ops::kLiteral)) array = &op->Get<NDArray>("value");
-  if (x.kind() == VariableKind::kConstant) array = &*x.ir().value(x.id()).array;
+  if (source.op() == ops::kLiteral) array = &ProducerOf(source)->Get<NDArray>("value");
+  if (source.kind() == VariableKind::kConstant) array = &*x.ir().value(source.id()).array;
   if (!array || array->size() != 1 || array->dtype() == DataType::kString) return std::nullopt;
   return array->Item<double>();
 }

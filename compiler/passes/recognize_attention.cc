@@ -106,11 +106,12 @@ struct MaybeMasked {
 // have other users, and is then computed for those.
 
 // The node that computes `x`, past any that only pass their input on.
-std::optional<NodeView> SourceOf(const SDVariable& x) {
-  std::optional<NodeView> op = ProducerOf(x);
-  const bool copies = op && op->IsOneOf({ops::kIdentity, ops::kCast, ops::kEnsureShape}) &&
-                      op->input().type() == x.type();
-  return copies ? SourceOf(op->input()) : op;
+std::optional<NodeView> SourceOf(SDVariable x) {
+  while (IsOneOf(x.op(), {ops::kIdentity, ops::kCast, ops::kEnsureShape}) &&
+         ProducerOf(x)->input().type() == x.type()) {
+    x = ProducerOf(x)->input();
+  }
+  return ProducerOf(x);
 }
 
 // `x` without a constant factor, which goes into `scale`.

@@ -6,6 +6,7 @@
 #include <functional>
 #include <string>
 #include <vector>
+
 #include "cotangent/executors/diagnostics/profile.h"
 
 namespace cotangent {
