@@ -61,8 +61,8 @@ void CopyPlane(const Word* from, Steps in, Word* to, Steps out, int64_t rows, in
   const int64_t block_rows = transposes ? rows / 4 * 4 : 0;
   const int64_t block_columns = columns / 4 * 4;
   if constexpr (sizeof(Word) == 4) {
-    // A band uses up each cache line of the source at once. With strides that are powers of two, the
-    // lines share a few sets of the cache, and would be gone by a second visit.
+    // A band uses up each cache line of the source at once. With strides that are powers of two,
+    // the lines share a few sets of the cache, and would be gone by a second visit.
     constexpr int64_t kBand = kAlignment / sizeof(Word);
     for (int64_t top = 0; top < block_rows; top += kBand) {
       for (int64_t j = 0; j < block_columns; j += 4) {

@@ -80,11 +80,11 @@ class Importer final : public importing::FlowImporter {
         AddPlaceholder(i, std::move(*shape));
       return;
     }
-    NDArray array = std::move(*source.array);
+    const NDArray array = std::move(*source.array);
     const bool trainable = IsFloat(array.dtype());
     SetSource(i, source.kind == VariableKind::kConstant
-                     ? graph().Constant(TakeName(i), std::move(array))
-                     : graph().Variable(TakeName(i), std::move(array), {.trainable = trainable}));
+                     ? graph().Constant(TakeName(i), array)
+                     : graph().Variable(TakeName(i), array, {.trainable = trainable}));
   }
 
   void AddPlaceholder(int i, Dims shape) {

@@ -141,6 +141,7 @@ TEST(TheCasesOfOpsTest, OnlyTheseOpsAndTypesRunReferenceKernels) {
     }
   }
   std::vector<std::string> listed;
+  listed.reserve(types_by_op.size());
   for (const auto& [op, types] : types_by_op)
     listed.push_back(op + ": " + absl::StrJoin(types, " "));
   // The factorisations' reference kernels call LAPACK.
