@@ -188,8 +188,12 @@ void ReduceRows(const Op op, const typename Op::Stored* x, int64_t rows, int64_t
     if (step >= 8 * kLanes<T>) {
       for (int64_t i = 0; i < loaded; ++i) vectors[i] = FoldLongRow(op, x + i * step, step);
     } else {
-      for (int64_t i = 0; i < loaded; ++i)
+      // The masked loads of short rows would otherwise wait for memory.
+      constexpr int64_t kAhead = 2048 / sizeof(*x);
+      for (int64_t i = 0; i < loaded; ++i) {
+        __builtin_prefetch(x + i * step + kAhead);
         vectors[i] = FoldRow(op, x + i * step, step, op.Identity());
+      }
     }
     for (int64_t i = loaded; i < used; ++i) vectors[i] = op.Identity();
     const Vector<T> results = op.Encode(FoldNeighbours(op, vectors.data(), used));
