@@ -7,6 +7,7 @@
 #include "cotangent/core/lists.h"
 #include "cotangent/executors/cpu/tile_operands.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/kernels/cpu/caches.h"
 #include "cotangent/kernels/cpu/float_mode.h"
 
 namespace cotangent {
@@ -55,6 +56,27 @@ void DefineOutputs(PlanBuilder& plan, const SDVariable& result, TileOperands& ti
   }
 }
 
+struct DenseOperand {
+  size_t index;  // Among the epilogue's reads and then its writes.
+  int64_t element_bytes;
+};
+
+constexpr size_t kMostDenseOperands = 4;
+
+// The arrays that the anchor should fetch for its epilogue: those that lie as its result does, and
+// are too large to be in the cache already.
+std::vector<DenseOperand> DenseOperands(const TileOperands& tile, const Tensor& result) {
+  std::vector<DenseOperand> dense;
+  const Tensors operands = Joined(tile.reads, tile.writes);
+  for (size_t i = 0; i < operands.size() && dense.size() < kMostDenseOperands; ++i) {
+    const Tensor& x = operands[i];
+    if (x.buffer != result.buffer && x.layout.IsDense(tile.order) &&
+        x.size() * SizeOf(x.dtype) > cpu::L2CacheBytes() / 2)
+      dense.push_back({i, SizeOf(x.dtype)});
+  }
+  return dense;
+}
+
 }  // namespace
 
 void AddAnchorStep(PlanBuilder& plan, Tensors reads, Tensors writes, AnchorKernel kernel) {
@@ -71,6 +93,7 @@ void AddAnchorStep(PlanBuilder& plan, Tensors reads, Tensors writes, AnchorKerne
   if (cluster.reshape) plan.Bind(result, defined.View(Layout::Dense(ToShape(result.shape()))));
   TileOperands tile = ReadInputs(plan, *cluster.epilogue, plan.Of(result).layout.MemoryOrder());
   DefineOutputs(plan, result, tile);
+  const std::vector<DenseOperand> dense = DenseOperands(tile, defined);
   cpu::TileProgram program(std::move(tile.source));
 
   // The step lists the anchor's result once, among what it writes.
@@ -88,7 +111,7 @@ void AddAnchorStep(PlanBuilder& plan, Tensors reads, Tensors writes, AnchorKerne
 
   plan.BeginSteps(cluster.Nodes(), ir.node(*cluster.anchor).op->name + "+fused");
   plan.AddStep(std::move(reads), std::move(writes),
-               [kernel = std::move(kernel), program = std::move(program),
+               [kernel = std::move(kernel), program = std::move(program), dense,
                 anchor_operands = PositionsIn(all, of_anchor),
                 tile_operands = PositionsIn(all, of_tile)](std::span<void* const> operands) {
                  const Pointers arrays = Pick(operands, tile_operands);
@@ -98,7 +121,10 @@ void AddAnchorStep(PlanBuilder& plan, Tensors reads, Tensors writes, AnchorKerne
                    const cpu::ScopedSubnormals exact;
                    program.RunBlock(arrays, scratch, block, thread);
                  };
-                 kernel(epilogue, Pick(operands, anchor_operands));
+                 absl::InlinedVector<cpu::EpilogueWork::Array, kMostDenseOperands> upcoming;
+                 for (const auto& [index, bytes] : dense)
+                   upcoming.push_back({static_cast<const std::byte*>(arrays[index]), bytes});
+                 kernel(cpu::EpilogueWork{epilogue, upcoming}, Pick(operands, anchor_operands));
                });
 }
 

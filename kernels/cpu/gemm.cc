@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
-#include <span>
+#include <optional>
 
 #include "cotangent/core/parallel.h"
 #include "cotangent/kernels/cpu/caches.h"
@@ -12,13 +11,12 @@
 namespace cotangent::cpu {
 namespace {
 
-// The depth of a block if a is transposed, so that the lines of a band of it stay in the L1 cache.
+// The depth of a block if a is transposed, so that the lines under a tile stay in the L1 cache.
 constexpr int64_t kShallowBlockDepth = 384;
-// Rows that are finished together. They are copied together if a's columns are dense, and not its
-// rows, and their part of c is still in the cache when the epilogue gets it.
+// Rows that are finished together. Their part of c is still in the cache when the epilogue gets it.
 constexpr int64_t kStripRows = 4 * kMicroRows;
-// Bytes between the columns of a transposed operand, up to which it is read in place.
-constexpr size_t kShortColumn = 1000;
+// The strips at the end of a block that fetch the next block of b.
+constexpr int64_t kFetchingStrips = 4;
 // Elements of a result that every thread can afford a copy of.
 constexpr int64_t kSmallResult = 128 * 128;
 // Bytes of an operand whose packed copy would not stay in the L3 cache.
@@ -43,34 +41,22 @@ int64_t BlockDepth() {
   return std::clamp<int64_t>(BlockSize<T>() / (2 * kPanelColumns), 256, 768);
 }
 
-// Whether the columns of `a` are dense, and so close together that a block of them is a small and
-// contiguous piece of memory, which can be fetched ahead.
+// A transposed operand is read in place, unless its columns are a multiple of 8 KiB apart: a strip
+// of those would crowd into a few sets of the L2 cache.
 template <typename T>
-bool HasShortColumns(Matrix<T> a) {
-  return a.row_stride == 1 && a.column_stride > 1 && a.column_stride * sizeof(T) <= kShortColumn;
+bool NeedsTransposingCopy(Matrix<T> a) {
+  return a.row_stride == 1 && a.column_stride != 0 && a.column_stride * sizeof(T) % (8 << 10) == 0;
 }
 
-// Whether every step of the microkernel would wait for another cache line of `a`.
+// Where those rows and columns of a matrix lie. It is empty unless rows or columns are dense.
 template <typename T>
-bool NeedsTransposingCopy(Matrix<T> a, int64_t depth) {
-  return a.row_stride == 1 && !HasShortColumns(a) &&
-         std::abs(a.column_stride) * depth * sizeof(T) > 24 << 10;
-}
-
-// Copies the first `rows` rows of `a`, whose columns are dense, into bands of `kMicroRows` rows
-// with dense columns. `rows_below` more will follow.
-template <typename T>
-void CopyStrip(Matrix<T> a, int64_t rows, int64_t rows_below, int64_t depth, T* strip) {
-  const int64_t whole = rows / kMicroRows * kMicroRows;
-  for (int64_t k = 0; k < depth; ++k) {
-    const T* column = a.data + k * a.column_stride;
-    for (int64_t i = 0; i < whole; i += kMicroRows) {
-      // The processor does not foresee so many short streams, so this fetches the next strip.
-      if (i < rows_below) __builtin_prefetch(column + rows + i, 0, 2);
-      std::memcpy(strip + i * depth + k * kMicroRows, column + i, kMicroRows * sizeof(T));
-    }
-    std::copy(column + whole, column + rows, strip + whole * depth + k * kMicroRows);
-  }
+MemoryBlock MemoryOf(Matrix<T> matrix, Interval rows, Interval columns) {
+  const T* const first = matrix.From(rows.begin, columns.begin).data;
+  if (matrix.column_stride == 1)
+    return MemoryBlock::Of(first, rows.size(), columns.size(), matrix.row_stride);
+  if (matrix.row_stride == 1)
+    return MemoryBlock::Of(first, columns.size(), rows.size(), matrix.column_stride);
+  return {};
 }
 
 // In elements. A thin product's time goes on its operands and not on arithmetic.
@@ -119,9 +105,9 @@ struct Product {
   // One thread's part. With `packed`, it has all of the depth.
   void Run(Interval rows, Interval panels, Interval depths, int thread, T* scratch) const;
   void MultiplyBlock(const Block& block, Panels<T> panels, Matrix<T> start,
-                     std::span<const T> upcoming, int thread, T* strip) const;
-  // The memory that is worth fetching before a block is reached. It may be empty.
-  std::span<const T> Upcoming(const Block& block) const;
+                     const std::optional<Block>& next, int thread, T* strip) const;
+  // Where a block's part of b lies.
+  MemoryBlock RightMemory(const Block& block) const;
   Panels<T> PackedBlock(Interval columns, Interval depths) const {
     return Panels<T>{packed + Panels<T>::Size(depths.begin, shape.columns), depths.size(),
                      shape.columns}
@@ -130,51 +116,56 @@ struct Product {
 };
 
 template <typename T>
-std::span<const T> Product<T>::Upcoming(const Block& block) const {
-  const auto [rows, columns, depths] = block;
-  if (packed) return std::span(PackedBlock(columns, depths).data, depths.size() * columns.size());
-  if (!HasShortColumns(a)) return {};
-  return std::span(a.From(0, depths.begin).data,
-                   (depths.size() - 1) * a.column_stride + shape.rows);
+MemoryBlock Product<T>::RightMemory(const Block& block) const {
+  if (!packed) return MemoryOf(b, block.depths, block.columns);
+  return MemoryBlock::Of(PackedBlock(block.columns, block.depths).data,
+                         block.depths.size() * block.columns.size());
 }
 
 // `start` is what the block's products are added to: the addend, or the sums so far.
 template <typename T>
 void Product<T>::MultiplyBlock(const Block& block, Panels<T> panels, Matrix<T> start,
-                               std::span<const T> upcoming, int thread, T* strip) const {
+                               const std::optional<Block>& next, int thread, T* strip) const {
   const int64_t depth = block.depths.size();
   const int64_t left = block.columns.begin;
-  Lookahead lookahead;
-  const auto multiply = [&](Matrix<T> rows, int64_t top, int64_t count) {
-    MultiplyPanels({count, block.columns.size(), depth}, rows, panels, start.From(top, left),
-                   c + top * shape.columns + left, shape.columns, &lookahead);
-  };
-  const bool copies = NeedsTransposingCopy(a, depth);
+  const bool copies = NeedsTransposingCopy(a);
   // Narrow strips are taller, so that each call has a few thousand elements to work on.
   const int64_t strip_rows = kStripRows * (copies ? 1 : CeilDiv(64, block.columns.size()));
-  // While rows of a stream in from memory, each strip fetches the next. The last few strips, or
-  // else all of them, fetch what the next block needs.
-  const bool streams = a.column_stride == 1 && a.row_stride == depth &&
-                       depth * block.rows.size() > BlockSize<T>() / 2;
-  int64_t last_strips = block.rows.begin;
-  if (streams) last_strips += std::max<int64_t>(block.rows.size() / strip_rows - 2, 0) * strip_rows;
-  for (int64_t top = block.rows.begin; top < block.rows.end; top += strip_rows) {
-    const int64_t rows = std::min(strip_rows, block.rows.end - top);
-    if (top < last_strips) {
-      lookahead = Lookahead::Over(std::span(a.From(top + rows, 0).data, rows * depth),
-                                  {rows, block.columns.size(), depth});
-    } else if (top == last_strips) {
-      lookahead = Lookahead::Over(upcoming, {block.rows.end - top, block.columns.size(), depth});
+  const int64_t strips = CeilDiv(block.rows.size(), strip_rows);
+  const auto strip_of = [&](Interval rows, int64_t index) {
+    const int64_t top = rows.begin + index * strip_rows;
+    return Interval{top, std::min(top + strip_rows, rows.end)};
+  };
+  // The processor foresees long rows by itself, but neither short ones nor the columns of a strip.
+  const bool fetches_a =
+      shape.depth * shape.rows > BlockSize<T>() && (a.row_stride == 1 || a.row_stride == depth);
+  const bool fetches_b = next && (packed || shape.depth * shape.columns > 4 * BlockSize<T>());
+  const int64_t fetching_strips = fetches_b ? std::min(strips, kFetchingStrips) : 0;
+  const bool finishes = epilogue && block.depths.end == shape.depth;
+  for (int64_t index = 0; index < strips; ++index) {
+    const Interval rows = strip_of(block.rows, index);
+    const ProductShape part = {rows.size(), block.columns.size(), depth};
+    const ResultBlock result = {rows.begin * shape.columns + left, part.rows, part.columns,
+                                shape.columns};
+    Lookahead lookahead;
+    if (finishes) epilogue->Foresee(result, lookahead);
+    if (fetches_a && index + 1 < strips) {
+      lookahead.Add(MemoryOf(a, strip_of(block.rows, index + 1), block.depths));
+    } else if (fetches_a && next) {
+      lookahead.Add(MemoryOf(a, strip_of(next->rows, 0), next->depths));
     }
+    if (const int64_t share = index - (strips - fetching_strips); share >= 0)
+      lookahead.Add(RightMemory(*next).Part(share, fetching_strips));
+    lookahead.SpreadOver(MicrokernelSteps<T>(part));
+
+    Matrix<T> factors = a.From(rows.begin, block.depths.begin);
     if (copies) {
-      CopyStrip(a.From(top, block.depths.begin), rows, block.rows.end - top - rows, depth, strip);
-      for (int64_t i = 0; i < rows; i += kMicroRows)
-        multiply({strip + i * depth, 1, kMicroRows}, top + i, std::min(kMicroRows, rows - i));
-    } else {
-      multiply(a.From(top, block.depths.begin), top, rows);
+      PackPanel(factors.Transposed(), depth, rows.size(), strip, kStripRows);
+      factors = {strip, 1, kStripRows};
     }
-    if (epilogue && block.depths.end == shape.depth)
-      (*epilogue)({top * shape.columns + left, rows, block.columns.size(), shape.columns}, thread);
+    MultiplyPanels(part, factors, panels, start.From(rows.begin, left), c + result.first,
+                   shape.columns, &lookahead);
+    if (finishes) (*epilogue)(result, thread);
   }
 }
 
@@ -206,10 +197,15 @@ void Product<T>::Run(Interval rows, Interval panels, Interval depths, int thread
     const Panels<T> right = packed ? PackedBlock(block.columns, block.depths)
                                    : Pack(b.From(block.depths.begin, block.columns.begin),
                                           block.depths.size(), block.columns.size(), storage);
-    const bool has_next = index + 1 < blocks || panels.end < grid.count();
-    const auto upcoming = has_next ? Upcoming(block_at(index + 1)) : std::span<const T>();
+    std::optional<Block> next;
+    if (index + 1 < blocks || panels.end < grid.count()) {
+      next = block_at(index + 1);
+    } else if (rows.end < shape.rows) {
+      next = block_at(0);
+      next->rows = {rows.end, shape.rows};
+    }
     const bool is_first = block.depths.begin == depths.begin;
-    MultiplyBlock(block, right, is_first ? addend : Matrix<T>{c, shape.columns}, upcoming, thread,
+    MultiplyBlock(block, right, is_first ? addend : Matrix<T>{c, shape.columns}, next, thread,
                   scratch);
   }
 }
@@ -248,7 +244,7 @@ void Product<T>::RunOnAllThreads(T* scratch) const {
       run({4 * share.begin, std::min(shape.rows, 4 * share.end)}, {0, grid.count()}, share.index);
     });
   } else {
-    // Each piece reads a again, and copies it if it is transposed.
+    // Each piece reads a again, which costs more if it is transposed.
     const int64_t grain = CeilDiv(a.column_stride == 1 ? 32 : 256, grid.width());
     BalancedFor(grid.count(), work / grid.count(), grain,
                 [&](Share share) { run({0, shape.rows}, {share.begin, share.end}, share.index); });
@@ -307,13 +303,13 @@ void Gemm(const BatchedProduct& product, const T* a, const T* b, const T* bias, 
     for (int64_t i = share.begin; i < share.end; ++i) {
       const int64_t first = i * shape.rows * shape.columns;
       // One of the two thread numbers is 0, since only one of the two loops is parallel.
-      const auto shifted = [&](ResultBlock block, int thread) {
-        block.first += first;
-        (*epilogue)(block, share.index + thread);
-      };
+      Epilogue shifted = epilogue;
+      if (shifted) {
+        shifted->first_element += first;
+        shifted->first_thread += share.index;
+      }
       Gemm(shape, MatrixAt(product.a, a, i), MatrixAt(product.b, b, i), {bias}, c + first,
-           scratch + share.index * GemmScratchSize<T>(shape),
-           epilogue ? Epilogue(shifted) : std::nullopt);
+           scratch + share.index * GemmScratchSize<T>(shape), shifted);
     }
   };
   // With enough matrices each thread takes whole ones, and the inner call stays on its thread.

@@ -18,6 +18,8 @@ namespace {
 constexpr int64_t kMostTileRows = TileRows(1);
 // A tile of fewer rows waits on the latency of its sums.
 constexpr int64_t kLeastTileRows = 4;
+// Fetching in longer bursts would fill the queue of cache misses, and stall the loop's own loads.
+constexpr int64_t kStepsBetweenFetches = 16;
 
 // Where a row starts in the left operand, the addend and the result, or how far apart two rows are.
 struct RowOffsets {
@@ -62,41 +64,34 @@ using Sums = std::array<std::array<Vector<T>, kVectors>, kRows>;
 // Adds the products of all the terms to `sums`. The rows of a start `shift` elements after `a`.
 template <typename T, int kRows, int kVectors>
 HWY_INLINE void Accumulate(const std::array<const T*, kRows>& a, int64_t shift, TermRuns terms,
-                           const T* panel, int64_t pitch, Lookahead& ahead,
+                           const T* panel, int64_t pitch, Lookahead* lookahead,
                            Sums<T, kRows, kVectors>& sums) {
-  const auto fetch = [](uintptr_t address) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may run past the end of its array.
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
-  };
-  // The tallest tiles have no register left for fetching inside the loop.
-  constexpr bool kFetchesInLoop = kRows <= 6;
   const int64_t b_step = terms.loop.step.other * pitch;
   for (const Offsets& start : terms.starts) {
-    if constexpr (!kFetchesInLoop) {
-      const uintptr_t end = ahead.next + terms.loop.count * ahead.bytes_per_step;
-      for (; ahead.next < end; ahead.next += kAlignment) fetch(ahead.next);
-      ahead.next = end;
-    }
     const T* b = panel + start.other * pitch;
     int64_t at = start.a + shift;
     int64_t left = terms.loop.count;
     do {
-      std::array<Vector<T>, kVectors> row;
+      int64_t steps = left;
+      if (lookahead) {
+        steps = std::min(left, kStepsBetweenFetches);
+        lookahead->Advance(steps);
+      }
+      left -= steps;
+      do {
+        std::array<Vector<T>, kVectors> row;
 #pragma GCC unroll 5
-      for (int j = 0; j < kVectors; ++j) row[j] = hn::LoadU(Tag<T>(), b + j * kLanes<T>);
+        for (int j = 0; j < kVectors; ++j) row[j] = hn::LoadU(Tag<T>(), b + j * kLanes<T>);
 #pragma GCC unroll 8
-      for (int i = 0; i < kRows; ++i) {
-        const Vector<T> factor = Splat(a[i][at]);
+        for (int i = 0; i < kRows; ++i) {
+          const Vector<T> factor = Splat(a[i][at]);
 #pragma GCC unroll 5
-        for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]);
-      }
-      if constexpr (kFetchesInLoop) {
-        fetch(ahead.next);
-        ahead.next += ahead.bytes_per_step;
-      }
-      at += terms.loop.step.a;
-      b += b_step;
-    } while (--left != 0);
+          for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]);
+        }
+        at += terms.loop.step.a;
+        b += b_step;
+      } while (--steps != 0);
+    } while (left != 0);
   }
 }
 
@@ -128,10 +123,8 @@ void Microkernel(const Operands<T>& operands, const Panel<T>& panel, const Tiles
   std::array<const T*, kRows> a;
 #pragma GCC unroll 8
   for (int i = 0; i < kRows; ++i) a[i] = operands.a + tiles.rows[i].a;
-  // With nothing to fetch, the loop fetches what it has already, which is cheaper than a branch.
-  const bool fetches = operands.lookahead && operands.lookahead->bytes_per_step > 0;
-  Lookahead ahead =
-      fetches ? *operands.lookahead : Lookahead{reinterpret_cast<uintptr_t>(&tiles), 0};
+  Lookahead* const lookahead =
+      operands.lookahead && operands.lookahead->is_active() ? operands.lookahead : nullptr;
 
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
     T* const c = operands.c + tile * tiles.period.c + panel.column;
@@ -146,7 +139,7 @@ void Microkernel(const Operands<T>& operands, const Panel<T>& panel, const Tiles
       }
     }
     Accumulate<T, kRows, kVectors>(a, tile * tiles.period.a, operands.terms, panel.data,
-                                   panel.pitch, ahead, sums);
+                                   panel.pitch, lookahead, sums);
     const T* const addend =
         operands.addend ? operands.addend + tile * tiles.period.addend + panel.column : nullptr;
     constexpr int64_t kLast = (kVectors - 1) * kLanes<T>;
@@ -158,7 +151,6 @@ void Microkernel(const Operands<T>& operands, const Panel<T>& panel, const Tiles
                                  Lanes<T, false>{kLast, panel.last_lanes});
     }
   }
-  if (fetches) operands.lookahead->next = ahead.next;
 }
 
 template <typename T, int kIndex>

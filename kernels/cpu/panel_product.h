@@ -5,11 +5,11 @@
 #ifndef COTANGENT_KERNELS_CPU_PANEL_PRODUCT_H_
 #define COTANGENT_KERNELS_CPU_PANEL_PRODUCT_H_
 
-#include <algorithm>
 #include <cstdint>
 #include <span>
 
 #include "cotangent/kernels/cpu/gathered_product.h"
+#include "cotangent/kernels/cpu/lookahead.h"
 #include "cotangent/kernels/cpu/panels.h"
 
 namespace cotangent::cpu {
@@ -25,25 +25,23 @@ struct ProductShape {
   int64_t depth;
 };
 
-// Memory that later products will read, and that the microkernel fetches into the L2 cache a few
-// bytes for each step of its loop. Weights that come from main memory then cost no waiting.
-struct Lookahead {
-  uintptr_t next = 0;
-  int64_t bytes_per_step = 0;
+// About how many steps the microkernel's loop takes in a product of that shape.
+template <typename T>
+int64_t MicrokernelSteps(ProductShape shape) {
+  const PanelGrid<T> grid(shape.columns);
+  const int64_t tile_rows = shape.columns <= grid.PitchOf(1) ? 8 : kMicroRows / 2;
+  return CeilDiv(shape.rows, tile_rows) * grid.count() * shape.depth;
+}
 
-  // Spreads the fetching of `upcoming` over a product of that shape.
-  template <typename T>
-  static Lookahead Over(std::span<const T> upcoming, ProductShape shape) {
-    if (upcoming.empty()) return {};
-    const PanelGrid<T> grid(shape.columns);
-    const int64_t tile_rows = shape.columns <= grid.PitchOf(1) ? 8 : kMicroRows / 2;
-    const int64_t steps = CeilDiv(shape.rows, tile_rows) * grid.count() * shape.depth;
-    const int64_t step = CeilDiv(static_cast<int64_t>(upcoming.size_bytes()), steps);
-    // Products that get through memory much faster are left to the processor's own prefetcher.
-    if (step > 2 * kAlignment) return {};
-    return {reinterpret_cast<uintptr_t>(upcoming.data()), std::min(step, kAlignment)};
-  }
-};
+// Fetches `upcoming` during a product of that shape.
+template <typename T>
+Lookahead LookaheadOver(std::span<const T> upcoming, ProductShape shape) {
+  Lookahead lookahead;
+  if (upcoming.empty()) return lookahead;
+  lookahead.Add(MemoryBlock::Of(upcoming.data(), std::ssize(upcoming)));
+  lookahead.SpreadOver(MicrokernelSteps<T>(shape));
+  return lookahead;
+}
 
 // c = a b + addend. The addend may be null, or `c` itself, or a bias with a row stride of 0; its
 // column stride is 1.

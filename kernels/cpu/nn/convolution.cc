@@ -107,8 +107,8 @@ void Convolution<T>::RunBlock(Interval pixels, Interval panels, bool is_repeated
     const int64_t size = weights.depth * pitch;
     const T* next = weights.data + size;
     if (next == end && is_repeated && weights.data != start) next = start;
-    Lookahead lookahead = Lookahead::Over(std::span(next, std::min(size, end - next)),
-                                          {pixels.size(), weights.columns, weights.depth});
+    Lookahead lookahead = LookaheadOver(std::span(next, std::min(size, end - next)),
+                                        {pixels.size(), weights.columns, weights.depth});
     walk_.ForEachClass(pixels, {groups * inputs, channels.size(), groups * outputs},
                        [&](GatheredProduct& product) {
                          product.terms.AddInner({channels.size(), {1, 1}});

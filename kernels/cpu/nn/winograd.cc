@@ -145,7 +145,7 @@ bool WinogradConvolution::RunTask(const Task& task, const float* source, const f
     for (int64_t point = 0; point < kPoints; ++point, weights += size) {
       const int64_t upcoming = streams ? std::min(size, end - (weights + size)) : 0;
       const ProductShape shape = {task.tiles.size(), columns.size(), inputs};
-      Lookahead lookahead = Lookahead::Over(std::span(weights + size, upcoming), shape);
+      Lookahead lookahead = LookaheadOver(std::span(weights + size, upcoming), shape);
       MultiplyPanels<float>(shape, {patches.data + point * patches.plane_pitch, patches.row_pitch},
                             {weights, inputs, columns.size()}, {},
                             products.data + point * products.plane_pitch, pitch, &lookahead);
