@@ -91,6 +91,7 @@ void AddProducts(PlanBuilder& plan, const ProductTensors& t) {
   if (cpu::IsSmall(shape) && (is_tiny || product.count() > 1) &&
       !(has_vectors && shape.depth >= 16))
     return AddSmallProducts<T>(plan, t);
+  if (cpu::IsThin(shape) && !has_vectors) return AddSmallProducts<T>(plan, t);
 
   if (t.b.rank() == 2) {
     // With very many rows, packing is too small a part of the work to be worth a copy's memory.

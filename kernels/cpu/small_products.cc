@@ -105,19 +105,21 @@ void MultiplyRun(ProductShape shape, int64_t count, Stack<T> a, Stack<T> b, cons
   }
 }
 
-// The matrices `part` of the batch, a run along its last axis at a time.
+// The matrices `part` of the batch, a run along its last axis at a time. They are whole, unless
+// there is only one.
 template <typename T>
-void MultiplyPart(const BatchedProduct& product, Interval part, const T* a, const T* b,
-                  const T* bias, T* c) {
+void MultiplyPart(const BatchedProduct& product, Interval part, Interval rows, const T* a,
+                  const T* b, const T* bias, T* c) {
   const ProductShape shape = product.shape();
   const int axis = product.a.rank() - 3;
   const int64_t run = axis < 0 ? 1 : product.a.shape[axis];
   for (int64_t i = part.begin, count = 0; i < part.end; i += count) {
     count = std::min(part.end - i, run - i % run);
-    MultiplyRun<T>(shape, count,
-                   {MatrixAt(product.a, a, i), axis < 0 ? 0 : product.a.strides[axis]},
-                   {MatrixAt(product.b, b, i), axis < 0 ? 0 : product.b.strides[axis]}, bias,
-                   c + i * shape.rows * shape.columns);
+    MultiplyRun<T>(
+        {rows.size(), shape.columns, shape.depth}, count,
+        {MatrixAt(product.a, a, i).From(rows.begin, 0), axis < 0 ? 0 : product.a.strides[axis]},
+        {MatrixAt(product.b, b, i), axis < 0 ? 0 : product.b.strides[axis]}, bias,
+        c + (i * shape.rows + rows.begin) * shape.columns);
   }
 }
 
@@ -133,18 +135,26 @@ bool IsSmall(ProductShape shape) {
          shape.rows * shape.depth * CeilDiv(shape.columns, 16) <= 512;
 }
 
+bool IsThin(ProductShape shape) { return shape.columns <= 4 && shape.depth <= 16; }
+
 template <typename T>
 void MultiplySmall(const BatchedProduct& product, const T* a, const T* b, const T* bias, T* c,
                    Epilogue epilogue) {
+  constexpr int64_t kBlock = 4096;  // Elements of the result that stay in the L1 cache.
   const ProductShape shape = product.shape();
   const int64_t size = shape.rows * shape.columns;
-  const int64_t block = CeilDiv(4096, size);  // Matrices that stay in the L1 cache.
-  ParallelFor(product.count(), size + shape.rows * shape.depth, [&](Share share) {
-    for (int64_t first = share.begin; first < share.end; first += block) {
-      const Interval part = {first, std::min(share.end, first + block)};
-      HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(MultiplyPart<T>)(product, part, a, b, bias, c);
+  // A block is several matrices, or one of the pieces of a tall one.
+  const int64_t pieces = CeilDiv(size, kBlock);
+  const int64_t block = CeilDiv(kBlock, size);
+  const int64_t cost = (size + shape.rows * shape.depth) / pieces;
+  ParallelFor(product.count() * pieces, cost, [&](Share share) {
+    for (int64_t item = share.begin; item < share.end; item += block) {
+      const Interval part = {item / pieces, item / pieces + std::min(block, share.end - item)};
+      const Interval rows = Interval{0, shape.rows}.Part(item % pieces, pieces);
+      HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(MultiplyPart<T>)(product, part, rows, a, b, bias, c);
       if (epilogue) {
-        (*epilogue)({first * size, part.size() * shape.rows, shape.columns, shape.columns},
+        (*epilogue)({part.begin * size + rows.begin * shape.columns, part.size() * rows.size(),
+                     shape.columns, shape.columns},
                     share.index);
       }
     }

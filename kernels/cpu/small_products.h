@@ -8,8 +8,10 @@
 namespace cotangent::cpu {
 
 bool IsSmall(ProductShape shape);
+// Whether a product of any number of rows has a tiny right operand, as a transform of points has.
+bool IsThin(ProductShape shape);
 
-// As the batched `Gemm`, for a shape that `IsSmall`. Threads share out the batch.
+// As the batched `Gemm`, for a shape that is small or thin.
 template <typename T>
 void MultiplySmall(const BatchedProduct& product, const T* a, const T* b, const T* bias, T* c,
                    Epilogue epilogue = {});

@@ -47,6 +47,18 @@ TEST_P(ProductsTest, BatchesOfSmallMatricesAreRight) {
   ExpectExactProducts({2100}, {3, 3, 3}, dtype());
 }
 
+TEST_P(ProductsTest, TallProductsWithATinyRightOperandAreRight) {
+  ExpectExactProducts({}, {20011, 3, 3}, dtype());
+  ExpectExactProducts({3}, {2500, 2, 16}, dtype());
+  ExpectExactProducts({5}, {700, 4, 1}, dtype());
+}
+
+TEST_P(ProductsTest, TransposedOperandsOfAnyStrideAreRight) {
+  // The columns of the second are a multiple of 8 KiB apart, and so are copied.
+  ExpectExactProducts({}, {530, 20, 400}, dtype());
+  ExpectExactProducts({}, {2048, 18, 50}, dtype());
+}
+
 TEST_P(ProductsTest, ProductsWithVectorsAreRight) {
   for (const Shape& size : std::vector<Shape>{
            {1, 1, 70001}, {1, 19, 4500}, {7, 1, 9999}, {1, 4200, 17}, {4203, 1, 18}, {300, 1, 1}}) {
