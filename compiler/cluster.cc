@@ -8,6 +8,9 @@ namespace cotangent {
 
 std::vector<NodeId> Cluster::Nodes() const {
   std::vector<NodeId> nodes;
+  if (chain) {
+    for (const RowChain::Member& member : chain->members) nodes.push_back(member.node);
+  }
   if (prologue) nodes = prologue->nodes;
   if (anchor) nodes.push_back(*anchor);
   if (reshape) nodes.push_back(*reshape);

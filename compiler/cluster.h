@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "cotangent/compiler/row_chain.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/kernels/scalar_program.h"
 
@@ -24,7 +25,8 @@ struct ElementwiseGroup {
 };
 
 // Nodes that one kernel may compute together: an anchor, which is any node that is not elementwise,
-// and the elementwise work around it. A cluster without an anchor has only an epilogue.
+// and the elementwise work around it. A cluster without an anchor has only an epilogue, or only a
+// chain, whose nodes form clusters of their own within each tile.
 struct Cluster {
   // Computes the anchor's first input, as one of its outputs.
   std::optional<ElementwiseGroup> prologue;
@@ -32,6 +34,7 @@ struct Cluster {
   // A reshape of the anchor's result, through which alone the epilogue reads that result.
   std::optional<NodeId> reshape;
   std::optional<ElementwiseGroup> epilogue;
+  std::optional<RowChain> chain;
   // Those of the cluster's values that other clusters read, or that are the function's results.
   std::vector<ValueId> outputs;
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "cotangent/compiler/passes/rebuild.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
@@ -80,7 +81,11 @@ std::string Listing(const Function& function, const std::vector<Cluster>& cluste
   for (const Cluster& cluster : clusters) {
     const std::vector<NodeId> nodes = cluster.Nodes();
     const bool is_braced = nodes.size() > 1;
-    if (is_braced) printer.AddText("  {\n");
+    if (const std::optional<RowChain>& chain = cluster.chain) {
+      printer.AddText(Text("  for each ", chain->tile_rows, " of ", chain->rows, " rows {\n"));
+    } else if (is_braced) {
+      printer.AddText("  {\n");
+    }
     for (const NodeId id : nodes) printer.AddNode(is_braced ? "    " : "  ", id);
     if (is_braced) printer.AddText("  }\n");
   }
@@ -96,6 +101,10 @@ std::string Listing(const Plan& plan) {
     if (!step.nodes.empty())
       text += "  # " + NameOf({*plan.function.ir, plan.function.ir->node(step.nodes.back())});
     text += '\n';
+    for (const std::shared_ptr<const Plan>& nested : step.nested) {
+      for (const std::string_view line : absl::StrSplit(Listing(*nested), '\n', absl::SkipEmpty()))
+        text += Text("  ", line, '\n');
+    }
   }
   return text;
 }

@@ -12,6 +12,7 @@
 
 #include "cotangent/compiler/cluster.h"
 #include "cotangent/compiler/plan/plan_builder.h"
+#include "cotangent/compiler/row_chain.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/kernels/scalar_program.h"
 
@@ -34,6 +35,11 @@ struct KernelRule {
   Fusion fusion = Fusion::kNone;
   // Whether the op computes 16-bit floats in float32, between casts.
   bool widens = false;
+  // For a `_grad` op: whether the kernel reads the first result of the forward node. If not, an
+  // epilogue may overwrite that result.
+  bool reads_forward_result = true;
+  // Adds a step that throws if the kernel cannot take the values of its integer operands.
+  LowerNode check_integers;
 };
 
 using KernelRules = std::vector<KernelRule>;
@@ -50,6 +56,21 @@ class KernelTable {
   KernelRules none_;
 };
 
+// A row chain, with its tiles compiled for one thread each.
+struct TiledStep {
+  struct Operand {
+    Tensor tensor;
+    int64_t tile_stride;  // In bytes, from one tile's part to the next one's.
+    bool is_summed = false;
+  };
+
+  int64_t tiles;
+  // One for all the tiles, or a second for a smaller last one. Both take the operands in order.
+  std::vector<Plan> plans;
+  std::vector<Operand> inputs;
+  std::vector<Operand> outputs;
+};
+
 // A default one has no kernels, and serves to expand every composite.
 struct Target {
   // The rule that lowers a node, or null. No rule for a composite sees an empty array.
@@ -62,6 +83,7 @@ struct Target {
   bool takes_empty_arrays = false;
   // Whether every op that multiplies `widens`.
   bool widens_products = false;
+  RowTiling row_tiling;
 
   // Whether its scalar programs have that op, on operands of that type.
   std::function<bool(ScalarOp, DataType)> has_scalar_op;
@@ -71,6 +93,7 @@ struct Target {
   std::function<std::unique_ptr<PlanBuilder>(const Function&)> new_builder;
 
   std::function<void(PlanBuilder&, const ElementwiseGroup&)> lower_elementwise;
+  std::function<void(PlanBuilder&, TiledStep)> lower_tiles;  // If there is a `row_tiling`.
   LowerNode lower_control_flow;
   // For a primitive that no rule accepts: runs its reference kernel.
   LowerNode lower_fallback;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cotangent/compiler/passes/form_row_chains.h"
 #include "cotangent/compiler/passes/group_elementwise.h"
 #include "cotangent/core/lists.h"
 #include "cotangent/graph/op_handles.h"
@@ -19,13 +20,12 @@ class AnchorFusion {
   AnchorFusion(const Function& function, const Target& target)
       : ir_(*function.ir),
         target_(target),
-        clusters_(GroupElementwise(function, target)),
+        clusters_(FormRowChains(function, GroupElementwise(function, target), target)),
         values_(ir_.value_count()) {
     for (int i = 0; i < std::ssize(clusters_); ++i) {
       const Cluster& cluster = clusters_[i];
       for (const ValueId id : cluster.outputs) values_[id].cluster = i;
-      for (const ValueId id :
-           cluster.anchor ? ir_.node(*cluster.anchor).inputs : cluster.epilogue->inputs) {
+      for (const ValueId id : InputsOf(cluster)) {
         if (values_[id].readers++ == 0) values_[id].first_reader = i;
       }
     }
@@ -37,7 +37,7 @@ class AnchorFusion {
   std::vector<Cluster> Run() && {
     for (int i = 0; i < std::ssize(clusters_); ++i) JoinAsEpilogue(i);
     for (int i = 0; i < std::ssize(clusters_); ++i) JoinPrologueOf(i);
-    std::erase_if(clusters_, [](const Cluster& x) { return !x.anchor && !x.epilogue; });
+    std::erase_if(clusters_, [](const Cluster& x) { return !x.anchor && !x.epilogue && !x.chain; });
     return std::move(clusters_);
   }
 
@@ -50,6 +50,17 @@ class AnchorFusion {
     int readers = 0;  // Clusters, and the function's results.
     bool is_update = false;
   };
+
+  // The values that a cluster's kernel reads, before any fusion.
+  std::vector<ValueId> InputsOf(const Cluster& cluster) const {
+    if (cluster.chain) return RowChain::ValuesOf(cluster.chain->inputs);
+    if (!cluster.anchor) return cluster.epilogue->inputs;
+    const NodeView op(ir_, ir_.node(*cluster.anchor));
+    std::vector<ValueId> inputs = op.node().inputs;
+    if (const KernelRule* rule = target_.FindRule(op); rule && !rule->reads_forward_result)
+      inputs.erase(inputs.begin() + GradientView(op).input_count());
+    return inputs;
+  }
 
   NodeView AnchorOf(int i) const { return {ir_, ir_.node(*clusters_[i].anchor)}; }
 
@@ -77,6 +88,14 @@ class AnchorFusion {
     return values_[input].readers == 1 ? input : id;
   }
 
+  // Whether `read` is the anchor's first result, and the others are not needed until after `i`.
+  bool MayMoveTo(int anchor, ValueId read, int i) const {
+    const std::vector<ValueId>& results = AnchorOf(anchor).node().outputs;
+    return results.front() == read && std::ranges::all_of(Part(results, 1), [&](ValueId id) {
+             return values_[id].first_reader == kNone || values_[id].first_reader > i;
+           });
+  }
+
   // An anchor can be put off until the first reader of its result. Of several, the latest is taken,
   // since the results of the others have left the cache by then anyway.
   void JoinAsEpilogue(int i) {
@@ -88,7 +107,8 @@ class AnchorFusion {
     for (const ValueId id : cluster.epilogue->inputs) {
       const int candidate = values_[BeforeReshape(id)].cluster;
       if (candidate > anchor && values_[id].first_reader == i &&
-          ir_.value(id).type.shape == shape && Takes(candidate, Fusion::kEpilogue)) {
+          ir_.value(id).type.shape == shape && Takes(candidate, Fusion::kEpilogue) &&
+          MayMoveTo(candidate, BeforeReshape(id), i)) {
         anchor = candidate;
         read = id;
       }
@@ -99,6 +119,7 @@ class AnchorFusion {
     }
     cluster.anchor = std::exchange(clusters_[anchor], {}).anchor;
     if (values_[read].readers > 1) cluster.outputs.push_back(read);
+    cluster.outputs = Joined(cluster.outputs, Part(AnchorOf(i).node().outputs, 1));
   }
 
   // An anchor of one input can be brought forward to wherever that input is computed.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
@@ -30,8 +31,26 @@ bool IsScalarOpOf(const Target& target, const NodeView& op) {
 struct Group {
   std::vector<NodeId> nodes;
   bool is_elementwise;
+  bool only_updates = false;
   bool is_open = true;
 };
+
+// By node: whether it is elementwise, and leads only to updates of variables through other such
+// nodes. A group of these alone can run last and write in place. With a node that something else
+// reads, such as the sum that gives a shared weight its gradient, it would write to copies.
+std::vector<bool> OnlyUpdates(const Function& function, const std::vector<NodeId>& nodes) {
+  const Ir& ir = *function.ir;
+  std::vector<bool> only_updates(ir.node_count());
+  std::vector<bool> is_needed_early(ir.value_count());
+  for (const ValueId id : function.outputs) is_needed_early[id] = true;
+  for (const NodeId id : std::views::reverse(nodes)) {
+    const Node& node = ir.node(id);
+    only_updates[id] = node.op->elementwise && !is_needed_early[node.outputs.front()];
+    if (only_updates[id]) continue;
+    for (const ValueId input : node.inputs) is_needed_early[input] = true;
+  }
+  return only_updates;
+}
 
 // One pass in the order of the nodes. An elementwise group stays open, and out of the schedule,
 // until a node that cannot join it needs one of its values. Nothing outside an open group depends
@@ -40,9 +59,9 @@ class Scheduler {
  public:
   explicit Scheduler(const Ir& ir) : ir_(ir), group_of_(ir.node_count(), kNone) {}
 
-  void Add(NodeId id, bool is_elementwise) {
+  void Add(NodeId id, bool is_elementwise, bool only_updates) {
     const int own = static_cast<int>(groups_.size());
-    groups_.push_back({{id}, is_elementwise});
+    groups_.push_back({{id}, is_elementwise, only_updates});
     group_of_[id] = own;
     for (const ValueId input : ir_.node(id).inputs) {
       const int other = GroupOf(input);
@@ -76,7 +95,7 @@ class Scheduler {
   }
 
   bool CanMerge(const Group& a, const Group& b) const {
-    return a.is_elementwise && b.is_elementwise &&
+    return a.is_elementwise && b.is_elementwise && a.only_updates == b.only_updates &&
            a.nodes.size() + b.nodes.size() <= ElementwiseGroup::kMostNodes &&
            ShapeOf(a) == ShapeOf(b);
   }
@@ -131,8 +150,10 @@ ElementwiseGroup WithProgram(const Ir& ir, std::vector<NodeId> nodes,
 std::vector<Cluster> GroupElementwise(const Function& function, const Target& target) {
   const Ir& ir = *function.ir;
   Scheduler scheduler(ir);
-  for (const NodeId id : function.Nodes())
-    scheduler.Add(id, IsScalarOpOf(target, {ir, ir.node(id)}));
+  const std::vector<NodeId> nodes = function.Nodes();
+  const std::vector<bool> only_updates = OnlyUpdates(function, nodes);
+  for (const NodeId id : nodes)
+    scheduler.Add(id, IsScalarOpOf(target, {ir, ir.node(id)}), only_updates[id]);
   std::vector<Group> groups = std::move(scheduler).Finish();
 
   std::vector<bool> escapes(ir.value_count());

@@ -1,4 +1,4 @@
-// The first half of `FormClusters`. Internal.
+// The first part of `FormClusters`. Internal.
 
 #ifndef COTANGENT_COMPILER_PASSES_GROUP_ELEMENTWISE_H_
 #define COTANGENT_COMPILER_PASSES_GROUP_ELEMENTWISE_H_

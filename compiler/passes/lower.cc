@@ -1,12 +1,23 @@
 #include "cotangent/compiler/passes/lower.h"
 
+#include "cotangent/compiler/passes/lower_row_chain.h"
 #include "cotangent/compiler/plan/movement.h"
 
 namespace cotangent {
 namespace {
 
+// A tile leaves this to the plan around it, whose error can count the elements from the first.
+void LowerChecks(PlanBuilder& plan, NodeId id, const Target& target) {
+  const NodeView op(plan.ir(), plan.ir().node(id));
+  const KernelRule* rule = target.FindRule(op);
+  if (!rule || !rule->check_integers) return;
+  plan.BeginSteps({id}, "check");
+  rule->check_integers(plan, op);
+}
+
 void LowerAnchor(PlanBuilder& plan, NodeId id, const Target& target) {
   const NodeView op(plan.ir(), plan.ir().node(id));
+  if (!plan.is_nested()) LowerChecks(plan, id, target);
   plan.BeginSteps({id});
   if (!op.node().regions.empty()) return target.lower_control_flow(plan, op);
   if (const KernelRule* rule = target.FindRule(op)) return rule->lower(plan, op);
@@ -19,6 +30,10 @@ void LowerAnchor(PlanBuilder& plan, NodeId id, const Target& target) {
 
 void Lower(PlanBuilder& plan, const Cluster& cluster, const Target& target) {
   plan.BeginCluster(cluster);
+  if (cluster.chain) {
+    for (const NodeId id : cluster.Nodes()) LowerChecks(plan, id, target);
+    return LowerRowChain(plan, *cluster.chain, target);
+  }
   if (cluster.anchor) LowerAnchor(plan, *cluster.anchor, target);
   if (!cluster.epilogue || plan.IsBound(cluster.epilogue->outputs.front())) return;
   if (cluster.reshape) LowerAnchor(plan, *cluster.reshape, target);

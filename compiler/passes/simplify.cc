@@ -34,7 +34,13 @@ size_t HashOf(const Node& node) {
 
 bool KeepsType(const SDVariable& y) { return ProducerOf(y)->input().type() == y.type(); }
 
-bool KeepsAxes(const SDVariable& y) { return ProducerOf(y)->Ints("axes") == AxesInOrder(y.rank()); }
+bool KeepsAxes(const SDVariable& y) {
+  Shape axes = ProducerOf(y)->Ints("axes");
+  for (int64_t& axis : axes) axis = NormalizeAxis(axis, y.rank());
+  return axes == AxesInOrder(y.rank());
+}
+
+bool SwapsTwoAxes(const SDVariable& y) { return y.rank() == 2 && !KeepsAxes(y); }
 
 // A replacement builds primitives alone, and is broadcast to the shape of what it replaces.
 RewriteRules AlgebraicRules() {
@@ -55,10 +61,20 @@ RewriteRules AlgebraicRules() {
     if (match[x].type() == match.root().type()) return match[x];
     return Apply(ops::kReshape, {match[x]}, {{"shape", match.root().shape()}});
   };
+  // The gradient of a weight that is used transposed. This way it lies as the weight does.
+  const Pattern g = Any();
+  const auto swapped = [](const Pattern& of) {
+    return Where(Op(ops::kTranspose, {of}), SwapsTwoAxes);
+  };
+  const auto in_weights_order = [=](const Match& match) {
+    const SDVariable left = Apply(ops::kTranspose, {match[g]}, {{"axes", Dims{1, 0}}});
+    return Apply(ops::kMatmul, {left, match[x]});
+  };
   return {
       {of_x(ops::kIdentity) | of_x(ops::kStopGradient), x},
       {Where(of_x(ops::kCast) | of_x(ops::kReshape) | of_x(ops::kBroadcastTo), KeepsType), x},
       {Where(of_x(ops::kTranspose), KeepsAxes), x},
+      {swapped(Op(ops::kMatmul, {swapped(x), g})), in_weights_order},
       {Op(ops::kReshape, {of_x(ops::kReshape)}), one_reshape},
       {Op(ops::kCheck, {x, Splat(1)}), x},
       {Op(ops::kSelect, {Splat(1), x, Any()}), x},
@@ -76,7 +92,13 @@ RewriteRules AlgebraicRules() {
 
 class Simplifier {
  public:
-  explicit Simplifier(const HostKernel& evaluate) : evaluate_(evaluate) {}
+  Simplifier(const Function& function, const HostKernel& evaluate)
+      : evaluate_(evaluate), users_(function.ir->value_count()) {
+    for (const ValueId id : function.Results()) ++users_[id];
+    for (const NodeId id : function.Nodes()) {
+      for (const ValueId input : function.ir->node(id).inputs) ++users_[input];
+    }
+  }
 
   // The nodes that this makes needless stay in the graph, unused.
   Variables Add(Ir& ir, Node node, const NodeView& original) {
@@ -88,7 +110,8 @@ class Simplifier {
     const NodeId id = ir.node_count();
     Variables outputs = CopyNode(ir, std::move(node), original, name);
     if (outputs.size() == 1) {
-      if (const SDVariable simpler = Simpler({ir, ir.node(id)}); simpler.valid()) return {simpler};
+      if (const SDVariable simpler = Simpler({ir, ir.node(id)}, original); simpler.valid())
+        return {simpler};
     }
     by_hash_.emplace(HashOf(ir.node(id)), id);
     return outputs;
@@ -118,7 +141,7 @@ class Simplifier {
     return x;
   }
 
-  SDVariable Simpler(const NodeView& op) {
+  SDVariable Simpler(const NodeView& op, const NodeView& original) {
     static const auto* const kRules = new RuleTable(AlgebraicRules(), {});
     Ir& ir = op.ir();
     const NodeId first_new = ir.node_count();
@@ -130,7 +153,13 @@ class Simplifier {
     if (std::optional<NDArray> value = Folded(op))
       return add(ops::kLiteral, {}, {{"value", *value}});
 
-    SDVariable simpler = kRules->Apply(op.output(), [](const Match&) { return true; });
+    // A product that something else reads would be computed twice.
+    const auto is_cheaper = [&](const Match& match) {
+      return users_[original.node().inputs.front()] == 1 ||
+             std::ranges::none_of(match.interior(),
+                                  [&](NodeId id) { return ir.node(id).op->multiplies; });
+    };
+    SDVariable simpler = kRules->Apply(op.output(), is_cheaper);
     if (!simpler.valid()) return simpler;
     simpler = Shared(simpler, first_new);
     if (simpler.type() == op.output().type()) return simpler;
@@ -152,13 +181,14 @@ class Simplifier {
   }
 
   const HostKernel& evaluate_;
+  std::vector<int> users_;  // By value of the function that is being simplified.
   std::unordered_multimap<size_t, NodeId> by_hash_;
 };
 
 }  // namespace
 
 Function Simplify(const Function& function, const HostKernel& evaluate) {
-  Simplifier simplifier(evaluate);
+  Simplifier simplifier(function, evaluate);
   return Rebuild(function, {}, [&](Ir& ir, Node node, const NodeView& original) {
     return simplifier.Add(ir, std::move(node), original);
   });

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,10 +27,13 @@ struct Address {
   int64_t offset;  // In bytes.
 };
 
+struct Plan;
+
 struct Step {
   Kernel kernel;
   // What it runs: an op such as "matmul", "fused" for several elementwise ops, "matmul+fused" or
-  // "fused+sum" for an anchor with such work, "svd (reference)" for a fallback, or "copy".
+  // "fused+sum" for an anchor with such work, "svd (reference)" for a fallback, "row_chain", or
+  // "copy".
   std::string name;
   std::vector<Address> operands;  // Those that it reads, then those that it writes.
   size_t read_count = 0;
@@ -39,6 +43,8 @@ struct Step {
   bool writes_input = false;
   // In a concurrent plan, the earlier steps that it has to wait for.
   std::vector<int> after;
+  // The plans that it runs on tiles of its operands, which do all of its arithmetic.
+  std::vector<std::shared_ptr<const Plan>> nested;
 };
 
 // Immutable, so threads share it; each run brings its own arena. The steps that write to inputs
@@ -48,6 +54,8 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<NDArray> constants;
   int64_t arena_bytes = 0;
+  // For a nested plan: how many threads run it at once, each on a tile of its own.
+  int side_by_side = 1;
 };
 
 }  // namespace cotangent

@@ -33,13 +33,23 @@ PlanBuilder::PlanBuilder(Function function, PlanOptions options)
       options_(options),
       tensors_(ir().value_count()),
       roles_(tensors_.size()) {
-  for (const ValueId id : plan_.function.outputs) roles_[id] = Role::kOutput;
+  for (const ValueId id : plan_.function.outputs) {
+    roles_[id] = Role::kOutput;
+    output_orders_.push_back(AxesInOrder(ir().Handle(id).rank()));
+  }
   for (const StateUpdate& update : plan_.function.updates) roles_[update.value] = Role::kUpdate;
   for (int i = 0; i < std::ssize(plan_.function.inputs); ++i) {
     const TensorType& type = ir().value(plan_.function.inputs[i]).type;
     tensors_[plan_.function.inputs[i]] =
         AddBuffer(Space::kInput, i, type.dtype, Layout::Dense(ToShape(type.shape)));
   }
+}
+
+void PlanBuilder::NestIn(const PlanBuilder& outer, std::vector<OuterInput> inputs) {
+  outer_ = &outer;
+  outer_inputs_ = std::move(inputs);
+  for (size_t i = 0; i < outer_inputs_.size(); ++i)
+    tensors_[plan_.function.inputs[i]]->layout = outer_inputs_[i].view.layout;
 }
 
 void PlanBuilder::BeginSteps(std::vector<NodeId> nodes, std::string name) {
@@ -85,6 +95,13 @@ const NDArray* PlanBuilder::LastingArray(const Tensor& tensor) const {
 }
 
 std::shared_ptr<PackedCopy> PlanBuilder::Packed(const Tensor& tensor, Packing packing) const {
+  if (const Address& address = buffers_[tensor.buffer].address;
+      outer_ && address.space == Space::kInput) {
+    const auto& [whole, is_shared] = outer_inputs_[address.index];
+    if (!is_shared) return nullptr;
+    return outer_->Packed({whole.buffer, tensor.dtype, tensor.layout, whole.offset + tensor.offset},
+                          std::move(packing));
+  }
   const NDArray* source = LastingArray(tensor);
   if (!source) return nullptr;
   const Layout view = {tensor.shape(), tensor.layout.strides, tensor.offset};
@@ -132,19 +149,26 @@ void PlanBuilder::AddElementwiseStep(Tensors reads, Tensors writes, const Tensor
   steps_.back().elementwise = true;
 }
 
-bool PlanBuilder::IsWholeTemporary(const Tensor& tensor) const {
+void PlanBuilder::AddNestingStep(Tensors reads, Tensors writes, Kernel kernel,
+                                 std::vector<std::shared_ptr<const Plan>> nested) {
+  AddStep(std::move(reads), std::move(writes), std::move(kernel));
+  steps_.back().nested = std::move(nested);
+}
+
+bool PlanBuilder::IsWholeTemporary(const Tensor& tensor, const AxisOrder& order) const {
   const Buffer& buffer = buffers_[tensor.buffer];
-  return buffer.address.space == Space::kArena && tensor.layout.IsDense() &&
+  return buffer.address.space == Space::kArena && tensor.layout.IsDense(order) &&
          buffer.bytes == tensor.size() * SizeOf(tensor.dtype);
 }
 
 void PlanBuilder::PlaceOutputs() {
   for (int i = 0; i < std::ssize(plan_.function.outputs); ++i) {
     const Tensor& value = *tensors_[plan_.function.outputs[i]];
-    if (IsWholeTemporary(value)) {
+    if (IsWholeTemporary(value, output_orders_[i])) {
       buffers_[value.buffer].address = {Space::kOutput, i, 0};
     } else {
-      Copy(value, AddBuffer(Space::kOutput, i, value.dtype, Layout::Dense(value.shape())));
+      const Layout layout = Layout::Dense(value.shape(), output_orders_[i]);
+      Copy(value, AddBuffer(Space::kOutput, i, value.dtype, layout));
     }
   }
 }
@@ -194,7 +218,8 @@ void PlanBuilder::PlaceUpdates() {
     };
     // Through a view, the kernel would not know that it writes an update.
     const NodeId producer = ir().value(plan_.function.updates[i].value).producer;
-    if (writer && ir().node(producer).op->elementwise && IsWholeTemporary(values[i]) &&
+    if (writer && ir().node(producer).op->elementwise &&
+        IsWholeTemporary(values[i], AxesInOrder(values[i].rank())) &&
         updates_from[values[i].buffer] == 1 &&
         std::ranges::all_of(late_reads[variable.buffer], in_step_with_write)) {
       buffers_[values[i].buffer].address = buffers_[variable.buffer].address;
@@ -259,7 +284,8 @@ Plan PlanBuilder::Finish() && {
                                                .name = std::move(pending.name),
                                                .read_count = pending.reads.size(),
                                                .nodes = std::move(pending.nodes),
-                                               .copies = pending.copies});
+                                               .copies = pending.copies,
+                                               .nested = std::move(pending.nested)});
     std::vector<StepOrder::Access> accesses;
     for (const Tensors* side : {&pending.reads, &pending.writes}) {
       for (const Tensor& tensor : *side) {

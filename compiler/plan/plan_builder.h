@@ -54,6 +54,8 @@ struct PlanOptions {
   // NaN before they are first written.
   bool unshared = false;
   bool poisoned = false;
+  // For tests: if not 0, arrays of a few times so many bytes already run in row chains.
+  int64_t row_tile_bytes = 0;
 };
 
 class PlanBuilder {
@@ -64,6 +66,18 @@ class PlanBuilder {
   virtual ~PlanBuilder() = default;
 
   const Ir& ir() const { return *plan_.function.ir; }
+
+  struct OuterInput {
+    Tensor view;     // In the outer plan, for the first tile.
+    bool is_shared;  // Whether every tile has the same view.
+  };
+  // Makes this the plan of a tile within the plan of `outer`, which has to outlive this builder.
+  void NestIn(const PlanBuilder& outer, std::vector<OuterInput> inputs);
+  bool is_nested() const { return outer_ != nullptr; }
+  // An output ends up in C order, unless it is given another. Until then, this lets the kernel that
+  // computes the output choose.
+  void AllowAnyOrder(ValueId output) { roles_[output] = Role::kNone; }
+  void SetOutputOrder(size_t index, AxisOrder order) { output_orders_[index] = std::move(order); }
 
   // The cluster that is being lowered.
   const Cluster& cluster() const { return *cluster_; }
@@ -107,6 +121,10 @@ class PlanBuilder {
   // The scratch memory is its last operand.
   void AddElementwiseStep(Tensors reads, Tensors writes, const Tensor& scratch, Kernel kernel);
 
+  // For a kernel that runs other plans.
+  void AddNestingStep(Tensors reads, Tensors writes, Kernel kernel,
+                      std::vector<std::shared_ptr<const Plan>> nested);
+
   // Places the results and the temporaries.
   virtual Plan Finish() &&;
 
@@ -131,6 +149,7 @@ class PlanBuilder {
     std::string name;
     bool copies = false;
     bool elementwise = false;
+    std::vector<std::shared_ptr<const Plan>> nested;
   };
 
   template <typename... Pointers>
@@ -145,8 +164,8 @@ class PlanBuilder {
   // The constant or the weight that `tensor` is a view of, if it outlasts a run of the plan.
   const NDArray* LastingArray(const Tensor& tensor) const;
   Tensor AddBuffer(Address::Space space, int index, DataType dtype, Layout layout);
-  // Whether the tensor is all of a buffer in the arena, in C order.
-  bool IsWholeTemporary(const Tensor& tensor) const;
+  // Whether the tensor is all of a buffer in the arena, in that order.
+  bool IsWholeTemporary(const Tensor& tensor, const AxisOrder& order) const;
   void PlaceOutputs();
   void PlaceUpdates();
   void PlaceTemporaries();
@@ -159,6 +178,9 @@ class PlanBuilder {
   std::string step_name_;
   std::vector<std::optional<Tensor>> tensors_;  // By value.
   std::vector<Role> roles_;                     // By value.
+  std::vector<AxisOrder> output_orders_;
+  const PlanBuilder* outer_ = nullptr;
+  std::vector<OuterInput> outer_inputs_;
   std::vector<Buffer> buffers_;
   std::vector<PendingStep> steps_;
 };

@@ -4,13 +4,16 @@
 #include <utility>
 #include <vector>
 
+#include "cotangent/core/parallel.h"
 #include "cotangent/executors/cpu/arena_pool.h"
 #include "cotangent/executors/cpu/lowering.h"
+#include "cotangent/executors/cpu/tiled_step.h"
 #include "cotangent/executors/reference/primitives.h"
 #include "cotangent/executors/runtime/control_flow.h"
 #include "cotangent/executors/runtime/step_loop.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/kernels/cpu/arrays/copy.h"
+#include "cotangent/kernels/cpu/caches.h"
 #include "cotangent/kernels/cpu/float_mode.h"
 
 namespace cotangent {
@@ -45,22 +48,6 @@ class CpuPlanBuilder final : public PlanBuilder {
   }
 };
 
-Target CpuTarget(const Backend& backend, const PlanOptions& options) {
-  return {
-      .kernels = &Kernels(),
-      .widens_products = true,
-      .has_scalar_op = [](ScalarOp, DataType dtype) { return dtype != DataType::kString; },
-      .evaluate = EvaluatePrimitive,
-      .new_builder =
-          [options](const Function& function) {
-            return std::make_unique<CpuPlanBuilder>(function, options);
-          },
-      .lower_elementwise = LowerElementwise,
-      .lower_control_flow = std::bind_front(LowerControlFlow, std::cref(backend)),
-      .lower_fallback = LowerToReference,
-  };
-}
-
 // Small gradients fill a step's products and its updater with subnormals, which slow them severely.
 bool GainsByFlushing(const Ir& ir, const Step& step) {
   const auto is_float32 = [&](NodeId id) {
@@ -71,7 +58,7 @@ bool GainsByFlushing(const Ir& ir, const Step& step) {
     const OpDescriptor& forward = op.backward_of ? *op.backward_of : op;
     return is_float32(id) && (forward.multiplies || forward.name == ops::kLstm);
   };
-  if (step.nodes.empty()) return false;
+  if (step.nodes.empty() || !step.nested.empty()) return false;
   return multiplies(step.nodes.front()) ||
          (step.writes_input && std::ranges::all_of(step.nodes, is_float32));
 }
@@ -84,6 +71,39 @@ void FlushSubnormalsIn(Plan& plan) {
       kernel(operands);
     };
   }
+}
+
+// The few arrays that are alive within a tile stay in the L2 cache, beside the weights.
+RowTiling CpuRowTiling(const PlanOptions& options) {
+  const int64_t cache = cpu::L2CacheBytes();
+  const bool is_forced = options.row_tile_bytes > 0;
+  return {.tile_bytes = is_forced ? options.row_tile_bytes : cache / 8,
+          .least_bytes = is_forced ? 0 : 256 << 10,
+          .most_shared_bytes = cache * 5 / 16,
+          .least_ratio = is_forced ? 0 : 2,
+          .threads = ThreadCount()};
+}
+
+Target CpuTarget(const Backend& backend, const PlanOptions& options, bool flushes) {
+  return {
+      .kernels = &Kernels(),
+      .widens_products = true,
+      .row_tiling = CpuRowTiling(options),
+      .has_scalar_op = [](ScalarOp, DataType dtype) { return dtype != DataType::kString; },
+      .evaluate = EvaluatePrimitive,
+      .new_builder =
+          [options](const Function& function) {
+            return std::make_unique<CpuPlanBuilder>(function, options);
+          },
+      .lower_elementwise = LowerElementwise,
+      .lower_tiles =
+          [flushes](PlanBuilder& plan, TiledStep step) {
+            if (flushes) std::ranges::for_each(step.plans, FlushSubnormalsIn);
+            AddTiledStep(plan, std::move(step));
+          },
+      .lower_control_flow = std::bind_front(LowerControlFlow, std::cref(backend)),
+      .lower_fallback = LowerToReference,
+  };
 }
 
 class CpuExecutable final : public Executable {
@@ -109,19 +129,20 @@ class CpuExecutable final : public Executable {
 class CpuBackend final : public Backend {
  public:
   CpuBackend(const SessionOptions& options, const PlanOptions& plan_options)
-      : Backend(options), target_(CpuTarget(*this, plan_options)) {}
+      : Backend(options), plan_options_(plan_options) {}
 
   int64_t arena_bytes() const override { return arenas_.IdleBytes(); }
 
  private:
   std::unique_ptr<Executable> Build(const Function& function, const Binding& binding,
                                     const CompileOptions& options) const override {
-    Plan plan = cotangent::Compile(function, binding, target_, options);
+    const Target target = CpuTarget(*this, plan_options_, may_flush_subnormals());
+    Plan plan = cotangent::Compile(function, binding, target, options);
     if (may_flush_subnormals()) FlushSubnormalsIn(plan);
     return std::make_unique<CpuExecutable>(arenas_, std::move(plan));
   }
 
-  Target target_;
+  PlanOptions plan_options_;
   mutable ArenaPool arenas_;
 };
 

@@ -9,6 +9,7 @@
 
 #include "cotangent/core/lists.h"
 #include "cotangent/executors/cpu/anchor_step.h"
+#include "cotangent/executors/cpu/array_operands.h"
 #include "cotangent/executors/cpu/lowering.h"
 #include "cotangent/kernels/cpu/nn/normalization.h"
 #include "cotangent/kernels/cpu/nn/rotary.h"
@@ -115,29 +116,41 @@ void LowerLogSumExp(PlanBuilder& plan, const NodeView& op) {
             [lines](In in, In g, Out dx) { cpu::LogSumExpGradient(lines, in, g, dx); });
 }
 
+Tensor LabelsOf(PlanBuilder& plan, const NodeView& op) {
+  return plan.Dense(Converted(plan, plan.Of(op.input(1)), DataType::kInt64));
+}
+
+void CheckLabels(PlanBuilder& plan, const NodeView& op) {
+  const Tensor labels = LabelsOf(plan, op);
+  plan.Call({labels}, {},
+            [name = op.ir().Label(op.node()), ignored = op.Ints("ignored_labels"),
+             count = labels.size(), classes = op.input().dim(-1).value()](const int64_t* wanted) {
+              Labelled(name, [&] { cpu::Labels{wanted, ignored}.Check(count, classes); });
+            });
+}
+
 void LowerCrossEntropy(PlanBuilder& plan, const NodeView& op) {
   const int64_t classes = op.input().rank() - 1;
   Arrangement arranged = ArrangeLines(plan.Of(op.input()), {classes});
-  // The examples stay in C order, by which an error counts them.
+  // The examples stay in C order, as their labels are.
   if (!std::ranges::is_sorted(WithoutAxes(arranged.order, {classes}))) {
     arranged = ArrangeLines(plan.Dense(plan.Of(op.input())), {classes});
   }
   const cpu::Lines lines = arranged.lines;
   const Shape ignored = op.Ints("ignored_labels");
-  const std::string name = op.ir().Label(op.node());
   const Tensor logits = DenseIn(plan, op.input(), arranged.order);
-  const Tensor labels = DenseAs(plan, plan.Of(op.input(1)), DataType::kInt64);
+  const Tensor labels = LabelsOf(plan, op);
   if (!IsGradient(op)) {
-    return plan.Call(
-        {logits, labels}, {plan.Define(op.output())}, [=](In x, const int64_t* wanted, Out losses) {
-          Labelled(name, [&] { cpu::CrossEntropy(lines, x, {wanted, ignored}, losses); });
-        });
+    return plan.Call({logits, labels}, {plan.Define(op.output())},
+                     [=](In x, const int64_t* wanted, Out losses) {
+                       cpu::CrossEntropy(lines, x, {wanted, ignored}, losses);
+                     });
   }
-  plan.Call(
-      {logits, labels, plan.Dense(plan.Of(GradientView(op).cotangent()))},
-      {plan.Define(op.output(), arranged.order)}, [=](In x, const int64_t* wanted, In g, Out dx) {
-        Labelled(name, [&] { cpu::CrossEntropyGradient(lines, x, {wanted, ignored}, g, dx); });
-      });
+  plan.Call({logits, labels, plan.Dense(plan.Of(GradientView(op).cotangent()))},
+            {plan.Define(op.output(), arranged.order)},
+            [=](In x, const int64_t* wanted, In g, Out dx) {
+              cpu::CrossEntropyGradient(lines, x, {wanted, ignored}, g, dx);
+            });
 }
 
 // Layer norm and RMS norm.
@@ -250,6 +263,16 @@ KernelRules LayerRules() {
   const auto rule = [](OpHandle op, LowerNode lower, Fusion fusion = Fusion::kNone) {
     return KernelRule{op, IsFloat32Or64, std::move(lower), fusion, /*widens=*/true};
   };
+  const auto cross_entropy = [&](OpHandle op) {
+    KernelRule checked = rule(op, LowerCrossEntropy);
+    checked.check_integers = CheckLabels;
+    return checked;
+  };
+  const auto channel_gradient = [&](OpHandle op) {
+    KernelRule gradient = rule(op, LowerChannelNormGradient);
+    gradient.reads_forward_result = false;
+    return gradient;
+  };
   return {
       rule(ops::kSoftmax, LowerSoftmax),
       rule(ops::kSoftmaxGrad, LowerSoftmax),
@@ -257,18 +280,18 @@ KernelRules LayerRules() {
       rule(ops::kLogSoftmaxGrad, LowerSoftmax),
       rule(ops::kLogsumexp, LowerLogSumExp),
       rule(ops::kLogsumexpGrad, LowerLogSumExp),
-      rule(ops::kSoftmaxCrossEntropy, LowerCrossEntropy),
-      rule(ops::kSoftmaxCrossEntropyGrad, LowerCrossEntropy),
+      cross_entropy(ops::kSoftmaxCrossEntropy),
+      cross_entropy(ops::kSoftmaxCrossEntropyGrad),
       rule(ops::kLayerNorm, LowerLayerNorm),
       rule(ops::kLayerNormGrad, LowerLayerNorm),
       rule(ops::kRmsNorm, LowerLayerNorm),
       rule(ops::kRmsNormGrad, LowerLayerNorm),
-      rule(ops::kBatchNormTraining, LowerChannelNorm),
-      rule(ops::kBatchNormTrainingGrad, LowerChannelNormGradient),
+      rule(ops::kBatchNormTraining, LowerChannelNorm, Fusion::kEpilogue),
+      channel_gradient(ops::kBatchNormTrainingGrad),
       rule(ops::kGroupNorm, LowerChannelNorm, Fusion::kEpilogue),
-      rule(ops::kGroupNormGrad, LowerChannelNormGradient),
+      channel_gradient(ops::kGroupNormGrad),
       rule(ops::kInstanceNorm, LowerChannelNorm, Fusion::kEpilogue),
-      rule(ops::kInstanceNormGrad, LowerChannelNormGradient),
+      channel_gradient(ops::kInstanceNormGrad),
       rule(ops::kRotaryEmbedding, LowerRotary),
   };
 }

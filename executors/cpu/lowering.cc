@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cotangent/core/storage/convert.h"
 #include "cotangent/executors/reference/primitives.h"
 
 namespace cotangent {
@@ -21,17 +20,6 @@ void LowerToReference(PlanBuilder& plan, const NodeView& op) {
     arrays = EvaluatePrimitive(op, arrays);
     for (size_t i = 0; i < outputs.size(); ++i) next_operand(outputs[i]).Assign(arrays[i]);
   });
-}
-
-Tensor DenseAs(PlanBuilder& plan, const Tensor& tensor, DataType dtype) {
-  Tensor dense = plan.Dense(tensor);
-  if (dense.dtype == dtype) return dense;
-  Tensor converted = plan.New(dtype, dense.shape());
-  plan.Call({dense}, {converted},
-            [from = dense.dtype, dtype, count = dense.size()](const void* x, void* y) {
-              Convert(x, from, y, dtype, count);
-            });
-  return converted;
 }
 
 }  // namespace cotangent

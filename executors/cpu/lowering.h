@@ -31,9 +31,6 @@ void LowerToReference(PlanBuilder& plan, const NodeView& op);
 
 // What follows is shared by the lowerings.
 
-// The elements in C order, converted to `dtype`.
-Tensor DenseAs(PlanBuilder& plan, const Tensor& tensor, DataType dtype);
-
 // For a kernel that checks its data: runs `body`, and puts `label` before an error.
 template <typename Body>
 void Labelled(const std::string& label, const Body& body) {

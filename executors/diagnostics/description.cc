@@ -70,13 +70,15 @@ std::vector<Profile::Step> Describe(const Plan& plan) {
   std::vector<Profile::Step> described;
   for (const Step& step : plan.steps) {
     Profile::Step& entry = described.emplace_back(Profile::Step{.op = step.name});
-    entry.bytes = static_cast<double>(step.bytes);
+    // Only the calling thread's tiles are timed, and each stands for those that run beside it.
+    if (step.nested.empty()) entry.bytes = static_cast<double>(step.bytes) * plan.side_by_side;
     if (step.nodes.empty()) continue;
     const auto anchor =
         std::ranges::find_if(step.nodes, [&](NodeId id) { return !ir.node(id).op->elementwise; });
     entry.types = TypesOf({ir, ir.node(anchor == step.nodes.end() ? step.nodes.back() : *anchor)});
     for (const NodeId id : step.nodes) {
-      if (!step.copies) entry.flops += FlopsOf({ir, ir.node(id)}) / kernels[step.nodes.back()];
+      if (!step.copies && step.nested.empty())
+        entry.flops += FlopsOf({ir, ir.node(id)}) * plan.side_by_side / kernels[step.nodes.back()];
       const std::string& name = ir.value(ir.node(id).outputs.front()).name;
       if (std::ranges::count(entry.names, name) == 0) entry.names.push_back(name);
     }

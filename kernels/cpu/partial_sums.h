@@ -7,8 +7,8 @@
 
 namespace cotangent::cpu {
 
-template <typename T>
-void AddTo(T* totals, const T* terms, int64_t size) {
+template <typename Total, typename Term>
+void AddTo(Total* totals, const Term* terms, int64_t size) {
 #pragma omp simd
   for (int64_t i = 0; i < size; ++i) totals[i] += terms[i];
 }

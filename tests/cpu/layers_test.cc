@@ -189,6 +189,20 @@ TEST_P(LayersTest, GroupNormTakesAnEpilogue) {
   }
 }
 
+TEST_P(LayersTest, BatchNormTakesAnEpilogueUnlessItsStatisticsAreNeededFirst) {
+  for (const Shape& shape : {Shape{5, 8, 4}, Shape{3, 20, 1500}, Shape{6, 700, 20}}) {
+    for (const bool last : {false, true}) {
+      const SDVariable stored = Random(shape);
+      const SDVariable x = last ? SwapAxes(stored, 1, 2) : stored;
+      const SDVariable scale = Random({x.dim(1).value()});
+      const BatchNormResult batch = BatchNormTraining(x, scale, scale);
+      EXPECT_THAT(ExpectAgreement(Softplus(batch.output), {stored}),
+                  Contains("batch_norm_training+fused"));
+      ExpectAgreement(batch.output + Max(batch.mean), {stored});
+    }
+  }
+}
+
 TEST_P(LayersTest, RotaryEmbeddingsTakeStridedRowsAndBroadcastTables) {
   for (const Pairing pairing : {Pairing::kHalves, Pairing::kInterleaved}) {
     for (const int64_t width : {6, 86}) {

@@ -80,11 +80,29 @@ TEST_F(PlansTest, ElementwiseOpsOfDifferentTypesAreOneStep) {
   EXPECT_THAT(Kernels({Sin(Cast(BitwiseAnd(whole, 7), DataType::kFloat64))}), ElementsAre("fused"));
 }
 
+TEST_F(PlansTest, ATiedWeightIsUpdatedInPlaceAndItsGradientIsNeverTransposed) {
+  const SDVariable table = Weight({500, 40});
+  const SDVariable tokens = graph.Constant(NDArray::Arange(6, DataType::kInt64));
+  const SDVariable logits = MatMul(Gather(table, tokens, 0), Transpose(table));
+  Trainer trainer(graph, Sum(Sin(logits)), Adam{});
+  int copies = 0;
+  for (const Profile::Step& step : Profile::Of([&] { trainer.Step({}); }).steps) {
+    if (step.op == "copy" && step.bytes >= 2 * 500 * 40 * sizeof(float)) ++copies;
+  }
+  EXPECT_EQ(copies, 0);
+}
+
+TEST_F(PlansTest, AProductIsNotRepeatedForItsTranspose) {
+  const SDVariable y = MatMul(Transpose(Weight({30, 40})), Weight({30, 50}));
+  EXPECT_THAT(Kernels({y, Transpose(y)}), ElementsAre("matmul", "copy"));
+  EXPECT_THAT(Kernels({Transpose(y)}), ElementsAre("matmul"));
+}
+
 TEST_F(PlansTest, TheWorkloadsUseTheFusedKernelsInBothDirections) {
   const std::map<std::string, std::vector<std::string>> expected = {
       {"mlp", {"linear+fused", "matmul+fused", "softmax_cross_entropy_grad"}},
       {"lenet", {"convolution+fused", "convolution_weight_grad", "max_pool", "max_pool_grad"}},
-      {"resnet20", {"batch_norm_training", "batch_norm_training_grad"}},
+      {"resnet20", {"batch_norm_training+fused", "batch_norm_training_grad"}},
       {"lstm", {"lstm", "lstm_grad"}},
       {"transformer", {"attention", "attention_grad", "layer_norm", "layer_norm_grad"}},
   };

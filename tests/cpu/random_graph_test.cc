@@ -63,7 +63,8 @@ void ExpectOnTheCpu(const RandomGraph& random, const Arrays& exact,
     for (size_t i = 0; i < outputs.size(); ++i) {
       ASSERT_EQ(DescribeDifference(actual[i], exact[i], {0, tolerances[i]}), std::nullopt)
           << outputs[i].name() << ", output " << i << " of " << outputs.size() << ", unshared "
-          << memory.unshared << ", poisoned " << memory.poisoned << '\n'
+          << memory.unshared << ", poisoned " << memory.poisoned << ", tiles of "
+          << memory.row_tile_bytes << '\n'
           << random.graph().Summary();
     }
   };
@@ -71,6 +72,8 @@ void ExpectOnTheCpu(const RandomGraph& random, const Arrays& exact,
   expect(random.outputs(), {});
   expect(random.outputs(), {.poisoned = true});
   expect(random.outputs(), {.unshared = true, .poisoned = true});
+  expect(random.values(), {.poisoned = true, .row_tile_bytes = 256});
+  expect(random.outputs(), {.poisoned = true, .row_tile_bytes = 64});
 }
 
 // Here any difference is a fault and not rounding.

@@ -128,27 +128,13 @@ HWY_INLINE void LogSumExpGradientOf(Strip strip, const T* x, const T* g, T* dx) 
     CorrectInfiniteLines(strip, x, g, dx);
 }
 
-bool IsIgnored(Labels labels, int64_t line) {
-  return std::ranges::find(labels.ignored, labels.classes[line]) != labels.ignored.end();
-}
-
-void CheckLabels(const Lines& lines, Labels labels) {
-  for (int64_t line = 0; line < lines.outer * lines.inner; ++line) {
-    const int64_t label = labels.classes[line];
-    if ((label < 0 || label >= lines.length) && !IsIgnored(labels, line)) {
-      Fail(ErrorCode::kOutOfRange, "a label is outside [0, ", lines.length, "). See element ", line,
-           ", which is ", label, ".");
-    }
-  }
-}
-
 template <typename Strip, typename T>
 HWY_INLINE void CrossEntropyOf(Strip strip, const T* logits, Labels labels, T* losses) {
   std::fill_n(losses + strip.first_line, strip.lines, 0);
-  if (strip.lines == 1 && IsIgnored(labels, strip.first_line)) return;
+  if (strip.lines == 1 && labels.IsIgnored(strip.first_line)) return;
   const LogTotal<Strip> total = LogTotalOf(strip, logits);
   for (int64_t i = 0, line = strip.first_line; i < strip.lines; ++i, ++line) {
-    if (IsIgnored(labels, line)) continue;
+    if (labels.IsIgnored(line)) continue;
     const T chosen = logits[strip.IndexOf(i, labels.classes[line])];
     losses[line] = strip.ValueOf(total.rest, i) - (chosen - strip.ValueOf(total.peak, i));
   }
@@ -158,7 +144,7 @@ HWY_INLINE void CrossEntropyOf(Strip strip, const T* logits, Labels labels, T* l
 template <typename Strip, typename T>
 HWY_INLINE void CrossEntropyGradientOf(Strip strip, const T* logits, Labels labels, const T* g,
                                        T* dx) {
-  const auto counts = [&](int64_t line) { return g[line] != 0 && !IsIgnored(labels, line); };
+  const auto counts = [&](int64_t line) { return g[line] != 0 && !labels.IsIgnored(line); };
   if (strip.stride == 1 && !counts(strip.first_line)) {
     std::fill_n(dx + strip.offset, strip.length, 0);
     return;
@@ -219,7 +205,6 @@ void LogSumExpGradientImpl(const Lines& lines, const void* x, const void* g, voi
 }
 
 void CrossEntropyImpl(const Lines& lines, const void* logits, Labels labels, void* losses) {
-  CheckLabels(lines, labels);
   Run(lines, logits, nullptr, nullptr, [=]<typename T>(auto strip, StripArrays<T> a) HWY_ATTR {
     CrossEntropyOf(strip, a.input, labels, Typed<T>(losses));
   });
@@ -227,7 +212,6 @@ void CrossEntropyImpl(const Lines& lines, const void* logits, Labels labels, voi
 
 void CrossEntropyGradientImpl(const Lines& lines, const void* logits, Labels labels, const void* g,
                               void* dx) {
-  CheckLabels(lines, labels);
   Run(lines, logits, nullptr, dx, [=]<typename T>(auto strip, StripArrays<T> a) HWY_ATTR {
     CrossEntropyGradientOf(strip, a.input, labels, Typed<T>(g), a.result);
   });
@@ -271,6 +255,16 @@ void LogSumExp(const Lines& lines, const void* x, void* y) {
 
 void LogSumExpGradient(const Lines& lines, const void* x, const void* g, void* dx) {
   HWY_DYNAMIC_DISPATCH(LogSumExpGradientImpl)(lines, x, g, dx);
+}
+
+void Labels::Check(int64_t count, int64_t class_count) const {
+  for (int64_t line = 0; line < count; ++line) {
+    const int64_t label = classes[line];
+    if ((label < 0 || label >= class_count) && !IsIgnored(line)) {
+      Fail(ErrorCode::kOutOfRange, "a label is outside [0, ", class_count, "). See element ", line,
+           ", which is ", label, ".");
+    }
+  }
 }
 
 void CrossEntropy(const Lines& lines, const void* logits, Labels labels, void* losses) {

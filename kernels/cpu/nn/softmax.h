@@ -3,6 +3,7 @@
 #ifndef COTANGENT_KERNELS_CPU_NN_SOFTMAX_H_
 #define COTANGENT_KERNELS_CPU_NN_SOFTMAX_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -21,11 +22,15 @@ void LogSumExp(const Lines& lines, const void* x, void* y);
 void LogSumExpGradient(const Lines& lines, const void* x, const void* g, void* dx);
 
 struct Labels {
-  const int64_t* classes;  // One for each line. A class out of range throws, unless it is ignored.
+  bool IsIgnored(int64_t line) const { return std::ranges::count(ignored, classes[line]) > 0; }
+  // Throws if one of the first `count` is out of range, and is not ignored.
+  void Check(int64_t count, int64_t class_count) const;
+
+  const int64_t* classes;  // One for each line.
   std::span<const int64_t> ignored;
 };
 
-// `losses` and `g` have one element for each line.
+// `losses` and `g` have one element for each line. The labels have been checked.
 void CrossEntropy(const Lines& lines, const void* logits, Labels labels, void* losses);
 void CrossEntropyGradient(const Lines& lines, const void* logits, Labels labels, const void* g,
                           void* dx);
