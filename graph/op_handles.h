@@ -130,6 +130,7 @@ inline constexpr OpHandle kMod{"mod"};
 inline constexpr OpHandle kMul{"mul"};
 inline constexpr OpHandle kNeg{"neg"};
 inline constexpr OpHandle kNonMaxSuppression{"non_max_suppression"};
+inline constexpr OpHandle kNonZero{"non_zero"};
 inline constexpr OpHandle kNorm{"norm"};
 inline constexpr OpHandle kNot{"not"};
 inline constexpr OpHandle kNotEqual{"not_equal"};

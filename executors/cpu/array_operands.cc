@@ -5,6 +5,8 @@
 
 #include "cotangent/core/parallel.h"
 #include "cotangent/core/storage/convert.h"
+#include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
+#include "cotangent/ops/rules/window_rules.h"
 
 namespace cotangent {
 
@@ -25,10 +27,13 @@ Tensor Converted(PlanBuilder& plan, const Tensor& tensor, DataType dtype) {
   const Tensor dense = plan.Dense(tensor.View(distinct), order);
   const Tensor converted = plan.New(dtype, dense.shape(), order);
   plan.Call({dense}, {converted},
-            [from = dense.dtype, dtype, count = dense.size()](const std::byte* x, std::byte* y) {
+            [from = dense.dtype, dtype, loop = cpu::FindCastLoop(dense.dtype, dtype),
+             count = dense.size()](const std::byte* x, std::byte* y) {
               ParallelFor(count, 1, [&](Share share) {
-                Convert(x + share.begin * SizeOf(from), from, y + share.begin * SizeOf(dtype),
-                        dtype, share.end - share.begin);
+                const std::byte* const first = x + share.begin * SizeOf(from);
+                std::byte* const to = y + share.begin * SizeOf(dtype);
+                if (loop) return loop(first, first, first, to, share.end - share.begin);
+                Convert(first, from, to, dtype, share.end - share.begin);
               });
             });
   return converted.View(converted.layout.BroadcastTo(tensor.shape()));
@@ -42,6 +47,20 @@ void BindConverted(PlanBuilder& plan, const SDVariable& value, const Tensor& ten
 Shape Collapsed(Shape shape, const Shape& axes) {
   for (const int64_t axis : axes) shape[NormalizeAxis(axis, std::ssize(shape))] = 1;
   return shape;
+}
+
+cpu::WindowGeometry GeometryOf(const NodeView& op, const SDVariable& x) {
+  const Window window = Window::Of(op);
+  const Dims image = SpatialShape(x);
+  return {x.dim(0).value(),
+          x.dim(1).value(),
+          ToShape(image),
+          ToShape(window.Positions(image)),
+          ToShape(window.size),
+          ToShape(window.strides),
+          ToShape(window.dilations),
+          ToShape(window.before),
+          ToShape(window.after)};
 }
 
 Lines LinesAlong(const Tensor& tensor, const Shape& axes) {

@@ -11,6 +11,8 @@
 
 #include "cotangent/compiler/plan/plan_builder.h"
 #include "cotangent/executors/runtime/run_meter.h"
+#include "cotangent/graph/op_descriptor.h"
+#include "cotangent/kernels/cpu/nn/window_geometry.h"
 
 namespace cotangent {
 
@@ -37,6 +39,9 @@ Lines LinesAlong(const Tensor& tensor, const Shape& axes);
 
 // The shape with size 1 along those axes.
 Shape Collapsed(Shape shape, const Shape& axes);
+
+// The window that an op has for its attributes, over the images `x`.
+cpu::WindowGeometry GeometryOf(const NodeView& op, const SDVariable& x);
 
 // A kernel with tables of about that many bytes, which count against each run's limit. They are
 // built in the first run that has room for them and for the plan's arrays.

@@ -1,4 +1,5 @@
-// Gathers, scatters and segments. Each is one `cpu::IndexedAccess` over views of its operands.
+// Gathers, scatters and segments, each of which is one `cpu::IndexedAccess` over views of its
+// operands; and the positions that a mask selects.
 
 #include <algorithm>
 #include <limits>
@@ -91,9 +92,7 @@ void LowerGather(PlanBuilder& plan, const NodeView& op) {
 // The positions that a literal holds, if there is one and they are all in range.
 std::optional<std::vector<int64_t>> KnownPositions(const SDVariable& indices, int64_t size) {
   if (indices.op() != ops::kLiteral) return std::nullopt;
-  const Ir& ir = indices.ir();
-  const NodeView literal(ir, ir.node(ir.value(indices.id()).producer));
-  std::vector<int64_t> positions = literal.Get<NDArray>("value").ToVector<int64_t>();
+  auto positions = ProducerOf(indices)->Get<NDArray>("value").ToVector<int64_t>();
   const bool fit = std::ranges::all_of(positions, [&](int64_t i) { return i >= 0 && i < size; });
   return fit ? std::optional(std::move(positions)) : std::nullopt;
 }
@@ -170,6 +169,19 @@ KernelRule SegmentRule(OpHandle handle, Access access) {
           [access](PlanBuilder& plan, const NodeView& op) { LowerSegments(plan, op, access); }};
 }
 
+// The decomposition reduces every other case to this one.
+bool IsOfFlags(const NodeView& op) {
+  return op.input().rank() == 1 && op.input().dtype() == DataType::kBool;
+}
+
+void LowerNonZero(PlanBuilder& plan, const NodeView& op) {
+  const Tensor flags = DenseInput(plan, op, 0);
+  const Tensor positions = plan.Define(op.output());
+  plan.Call({flags}, {positions},
+            [size = static_cast<size_t>(flags.size()), count = positions.size()](
+                const uint8_t* in, int64_t* out) { cpu::FindNonZero({in, size}, count, out); });
+}
+
 }  // namespace
 
 KernelRules IndexingRules() {
@@ -183,6 +195,7 @@ KernelRules IndexingRules() {
        .widens = true},
       {ops::kScatter, ScattersInPlace, LowerScatter},
       {ops::kScatterAlongAxis, ScattersInPlace, LowerScatter},
+      {ops::kNonZero, IsOfFlags, LowerNonZero},
       SegmentRule(ops::kSegmentMax, Access::kMax),
       SegmentRule(ops::kSegmentMin, Access::kMin),
       SegmentRule(ops::kSegmentProd, Access::kMultiply),

@@ -8,7 +8,6 @@
 #include "cotangent/executors/cpu/lowering.h"
 #include "cotangent/kernels/cpu/arrays/fold.h"
 #include "cotangent/kernels/cpu/arrays/padding.h"
-#include "cotangent/ops/rules/window_rules.h"
 
 namespace cotangent {
 namespace {
@@ -85,17 +84,7 @@ void LowerFold(PlanBuilder& plan, const NodeView& op) {
   const Tensor taps =
       plan.Dense(Converted(plan, plan.Of(op.input()), AtLeast(4, op.input().dtype())));
   const Tensor images = plan.New(taps.dtype, ToShape(op.output().shape()));
-  const Window window = Window::Of(op);
-  const Dims image = SpatialShape(op.output());
-  const cpu::WindowGeometry geometry = {.batch = images.shape()[0],
-                                        .channels = images.shape()[1],
-                                        .image = ToShape(image),
-                                        .positions = ToShape(window.Positions(image)),
-                                        .window = ToShape(window.size),
-                                        .strides = ToShape(window.strides),
-                                        .dilations = ToShape(window.dilations),
-                                        .before = ToShape(window.before),
-                                        .after = ToShape(window.after)};
+  const cpu::WindowGeometry geometry = GeometryOf(op, op.output());
   plan.Call({taps}, {images}, [geometry, dtype = taps.dtype](const void* in, void* out) {
     cpu::Fold(geometry, dtype, in, out);
   });

@@ -1,10 +1,11 @@
-// Sums, extremes and products along axes.
+// Sums, extremes, products and Euclidean norms along axes.
 
 #include <algorithm>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "cotangent/core/parallel.h"
 #include "cotangent/executors/cpu/array_operands.h"
 #include "cotangent/executors/cpu/lowering.h"
 #include "cotangent/executors/cpu/tile_operands.h"
@@ -28,6 +29,7 @@ std::vector<cpu::ReduceProblem> PassesOf(const NodeView& op, cpu::Reducer reduce
     passes.push_back({reducer, dtype, CountOf(sizes, 0, begin), CountOf(sizes, begin, end),
                       CountOf(sizes, end, sizes.size())});
     dtype = passes.back().result_type();
+    reducer = passes.back().merger();
     std::fill(sizes.begin() + begin, sizes.begin() + end, 1);
   }
   return passes;
@@ -37,9 +39,8 @@ Tensor NewResult(PlanBuilder& plan, const cpu::ReduceProblem& pass) {
   return plan.New(pass.result_type(), {pass.outer, pass.inner});
 }
 
-// Runs the passes, and binds the node's output.
-void AddPasses(PlanBuilder& plan, const NodeView& op, Tensor x,
-               std::span<const cpu::ReduceProblem> passes, const AxisOrder& order) {
+// Returns the result of the last pass.
+Tensor AddPasses(PlanBuilder& plan, Tensor x, std::span<const cpu::ReduceProblem> passes) {
   for (const cpu::ReduceProblem& pass : passes) {
     const Tensor y = NewResult(plan, pass);
     plan.Call(
@@ -47,8 +48,14 @@ void AddPasses(PlanBuilder& plan, const NodeView& op, Tensor x,
         [pass](const void* in, void* out, void* scratch) { cpu::Reduce(pass, in, out, scratch); });
     x = y;
   }
+  return x;
+}
+
+// `reduced` has the elements of the node's output, in the memory order of its operand.
+void BindResult(PlanBuilder& plan, const NodeView& op, const Tensor& reduced,
+                const AxisOrder& order) {
   const Shape kept = Collapsed(ToShape(op.input().shape()), op.Ints("axes"));
-  BindConverted(plan, op.output(), x.View(Layout::Dense(kept, order)));
+  BindConverted(plan, op.output(), reduced.View(Layout::Dense(kept, order)));
 }
 
 // The first pass, with the cluster's prologue computing its operand. Returns the pass's result.
@@ -100,8 +107,8 @@ bool LowerWithPrologue(PlanBuilder& plan, const NodeView& op, cpu::Reducer reduc
     plan.BeginSteps({*plan.cluster().anchor});
     return false;
   }
-  AddPasses(plan, op, AddFusedPass(plan, op, passes.front(), order), std::span(passes).subspan(1),
-            order);
+  const Tensor first = AddFusedPass(plan, op, passes.front(), order);
+  BindResult(plan, op, AddPasses(plan, first, std::span(passes).subspan(1)), order);
   return true;
 }
 
@@ -112,7 +119,31 @@ void LowerReduction(PlanBuilder& plan, const NodeView& op, cpu::Reducer reducer)
   if (reducer == cpu::Reducer::kProduct && !IsFloat(x.dtype))
     x = Converted(plan, x, AtLeast(8, x.dtype));
   const AxisOrder order = x.layout.MemoryOrder();
-  AddPasses(plan, op, plan.Dense(x, order), PassesOf(op, reducer, x.dtype, order), order);
+  BindResult(plan, op, AddPasses(plan, plan.Dense(x, order), PassesOf(op, reducer, x.dtype, order)),
+             order);
+}
+
+// The decomposition takes another pass to find a scale, which a sum in double does not need.
+bool IsEuclideanNormOfFloats(const NodeView& op) {
+  return IsFloat32(op) && op.Get<double>("p") == 2 &&
+         BytesOf(op.output().type()) < BytesOf(op.input().type());
+}
+
+void LowerEuclideanNorm(PlanBuilder& plan, const NodeView& op) {
+  const Tensor x = plan.Of(op.input());
+  const AxisOrder order = x.layout.MemoryOrder();
+  const Tensor squares = AddPasses(plan, plan.Dense(x, order),
+                                   PassesOf(op, cpu::Reducer::kSumOfSquares, x.dtype, order));
+  const Tensor roots = plan.New(squares.dtype, squares.shape());
+  plan.Call({squares}, {roots},
+            [root = cpu::FindElementwiseLoop(ScalarOp::kSqrt, squares.dtype),
+             count = squares.size()](const double* in, double* out) {
+              ParallelFor(count, 2, [&](Share share) {
+                const double* const first = in + share.begin;
+                root(first, first, first, out + share.begin, share.end - share.begin);
+              });
+            });
+  BindResult(plan, op, roots, order);
 }
 
 KernelRule Reduction(OpHandle handle, cpu::Reducer reducer) {
@@ -129,8 +160,13 @@ KernelRule Reduction(OpHandle handle, cpu::Reducer reducer) {
 
 KernelRules ReductionRules() {
   using enum cpu::Reducer;
-  return {Reduction(ops::kSum, kSum),      Reduction(ops::kMax, kMax), Reduction(ops::kMin, kMin),
-          Reduction(ops::kProd, kProduct), Reduction(ops::kAny, kMax), Reduction(ops::kAll, kMin)};
+  return {Reduction(ops::kSum, kSum),
+          Reduction(ops::kMax, kMax),
+          Reduction(ops::kMin, kMin),
+          Reduction(ops::kProd, kProduct),
+          Reduction(ops::kAny, kMax),
+          Reduction(ops::kAll, kMin),
+          {ops::kNorm, IsEuclideanNormOfFloats, LowerEuclideanNorm}};
 }
 
 }  // namespace cotangent

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cotangent/executors/cpu/anchor_step.h"
+#include "cotangent/executors/cpu/array_operands.h"
 #include "cotangent/executors/cpu/lower_products.h"
 #include "cotangent/executors/cpu/lowering.h"
 #include "cotangent/executors/cpu/packed_operand.h"
@@ -15,24 +16,9 @@
 #include "cotangent/kernels/cpu/nn/depthwise_convolution.h"
 #include "cotangent/kernels/cpu/nn/pooling.h"
 #include "cotangent/kernels/cpu/nn/winograd.h"
-#include "cotangent/ops/rules/window_rules.h"
 
 namespace cotangent {
 namespace {
-
-cpu::WindowGeometry GeometryOf(const NodeView& op, const SDVariable& x) {
-  const Window window = Window::Of(op);
-  const Dims image = SpatialShape(x);
-  return {x.dim(0).value(),
-          x.dim(1).value(),
-          ToShape(image),
-          ToShape(window.Positions(image)),
-          ToShape(window.size),
-          ToShape(window.strides),
-          ToShape(window.dilations),
-          ToShape(window.before),
-          ToShape(window.after)};
-}
 
 enum class Pass : uint8_t {
   kForward,         // y from (x, w).

@@ -61,7 +61,7 @@ void SumNarrowSlab(const ReduceProblem& p, const std::byte* x, std::byte* y) {
         {x + (p.length - rest) * p.inner * SizeOf(p.dtype), last, 1, rest, p.inner, p.inner});
   }
   const int64_t rows = kJoinedRows + (rest > 0 ? 1 : 0);
-  ReduceBlock(p.reducer, p.result_type(), {partials.data(), y, 1, rows, p.inner, p.inner});
+  ReduceBlock(p.merger(), p.result_type(), {partials.data(), y, 1, rows, p.inner, p.inner});
 }
 
 // The threads share out the results.
@@ -70,7 +70,7 @@ void ReduceByResults(const ReduceProblem& p, const std::byte* x, std::byte* y) {
   const int64_t result = SizeOf(p.result_type());
   const int64_t slab_size = p.length * p.inner;
   const int64_t blocks = CeilDiv(p.inner, kMostReducedColumns);
-  const bool narrow = p.reducer == Reducer::kSum && p.inner > 1 && p.inner < kJoinedRows &&
+  const bool narrow = p.merger() == Reducer::kSum && p.inner > 1 && p.inner < kJoinedRows &&
                       p.length >= 8 * kJoinedRows;
   ParallelFor(p.outer * blocks, slab_size / blocks, [&](Share share) {
     for (int64_t item = share.begin; item < share.end;) {
@@ -103,8 +103,8 @@ HWY_EXPORT(AllWithinImpl);
 
 DataType ReduceProblem::result_type() const {
   if (!IsFloat(dtype)) return dtype;
-  return reducer == Reducer::kProduct || dtype == DataType::kFloat64 ? DataType::kFloat64
-                                                                     : DataType::kFloat32;
+  const bool needs_range = reducer == Reducer::kProduct || reducer == Reducer::kSumOfSquares;
+  return needs_range || dtype == DataType::kFloat64 ? DataType::kFloat64 : DataType::kFloat32;
 }
 
 int64_t ReduceProblem::scratch_bytes() const {
@@ -124,7 +124,7 @@ void Reduce(const ReduceProblem& problem, const void* x, void* y, void* scratch)
     ReduceByResults(part, elements + share.begin * problem.inner * SizeOf(problem.dtype),
                     partials + share.index * problem.inner * SizeOf(result_type));
   });
-  ReduceByResults({problem.reducer, result_type, 1, shares, problem.inner}, partials,
+  ReduceByResults({problem.merger(), result_type, 1, shares, problem.inner}, partials,
                   static_cast<std::byte*>(y));
 }
 

@@ -5,6 +5,7 @@
 
 #include "cotangent/core/integer_overflow.h"
 #include "cotangent/core/lists.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/arrays/sequences.h"
 #include "cotangent/ops/arrays/sources.h"
@@ -52,23 +53,29 @@ const OpDescriptor& kFirstIndex =
 const OpDescriptor& kLastIndex =
     MatchOp("last_index", "The position of the last true element along axes, or -1.", true);
 
-// 1 for each element that is not zero, and 0 for the others, in C order.
+// Whether each element is not zero, in C order.
 SDVariable Hits(const SDVariable& x) {
   RequireType(x, TypeClass::kCastable);
-  return AsCounts(MergeAxes(Cast(x, DataType::kBool), 0, x.rank()));
+  return MergeAxes(Cast(x, DataType::kBool), 0, x.rank());
 }
 
-// The op's attribute says how many hits there are. A miss adds 0 to the place of the next hit.
+// As a column. The op's attribute says how many hits there are.
 SDVariable PositionsOfHits(const NodeView& op, const SDVariable& x) {
   const Dim count = CheckedSize(op.Get<Dim>("count"), "the count");
-  const SDVariable hits = Hits(x);
+  // Every case comes down to `non_zero` of a vector of bools, for which a back end may have a
+  // kernel.
+  if (!op.Is(ops::kNonZero) || x.rank() != 1 || x.dtype() != DataType::kBool)
+    return Apply(ops::kNonZero, {Hits(x)}, {{"count", count}});
+  // A miss adds 0 to the place of the next hit.
+  const SDVariable hits = AsCounts(x);
   const SDVariable places = CumSum(hits, 0, {.exclusive = true});
-  return Stretch(ScatterAdd(Iota(op.ir(), hits.dim(0)) * hits, places, count + 1), 0, 0, count);
+  const SDVariable sums = ScatterAdd(Iota(op.ir(), hits.dim(0)) * hits, places, count + 1);
+  return ExpandDims(Stretch(sums, 0, 0, count), {1});
 }
 
 Dim CountHits(const OpDescriptor& op, const Input& x) {
   const ScopedIntegerWrapping a_count_fits_int64;
-  return LiftedSize(Sum(BeforeNode(op, x.location(), [&] { return Hits(x); })));
+  return LiftedSize(Sum(BeforeNode(op, x.location(), [&] { return AsCounts(Hits(x)); })));
 }
 
 const OpDescriptor& kNonZero = RegisterOp({
@@ -76,12 +83,15 @@ const OpDescriptor& kNonZero = RegisterOp({
     .summary = "The indices of the `count` elements that are not zero.",
     .attributes = {{"count", AttributeType::kDim}},
     .decompose = [](const NodeView& op, const Variables& x) -> Variables {
-      Dims strides;
-      for (int axis = 0; axis < x[0].rank(); ++axis) {
-        strides.push_back(Product(Part(x[0].shape(), axis + 1)));
+      const SDVariable positions = PositionsOfHits(op, x[0]);
+      if (x[0].rank() == 0) return {Stretch(positions, 1, 0, 0)};
+      Variables indices = {positions};
+      for (int axis = x[0].rank() - 1; axis > 0; --axis) {
+        const SDVariable rest = indices.front();
+        indices.front() = rest / x[0].dim(axis);
+        indices.insert(indices.begin() + 1, rest - (indices.front() * x[0].dim(axis)));
       }
-      const SDVariable column = ExpandDims(PositionsOfHits(op, x[0]), {1});
-      return {Mod(column / DimValues(op.ir(), strides, DataType::kInt64), ShapeOf(x[0]))};
+      return {Concat(indices, 1)};
     },
     .differentiable = false,
 });
@@ -96,7 +106,8 @@ const OpDescriptor& kCompress = RegisterOp({
       const int axis = given == 0 ? 0 : NormalizeAxis(given, in[0].rank());
       RequireType(in[1], TypeClass::kBool);
       RequireAxesOf(in[1], in[0], axis, "the mask");
-      return {Gather(MergeAxes(in[0], axis, in[1].rank()), PositionsOfHits(op, in[1]), axis)};
+      const SDVariable positions = Squeeze(PositionsOfHits(op, in[1]), {1});
+      return {Gather(MergeAxes(in[0], axis, in[1].rank()), positions, axis)};
     },
 });
 

@@ -18,7 +18,7 @@
 #include "cotangent/tests/support/arrays.h"
 #include "cotangent/tests/support/errors.h"
 #include "cotangent/tests/support/kernels.h"
-#include "hwy/targets.h"
+#include "tests/cpu/each_instruction_set.h"
 
 namespace cotangent {
 namespace {
@@ -28,11 +28,8 @@ using enum DataType;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-class ArrayKernelsTest : public ::testing::TestWithParam<int64_t> {
+class ArrayKernelsTest : public OnEachInstructionSet {
  protected:
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-
   // A variable, so that nothing is folded.
   SDVariable Given(const NDArray& values) {
     return graph_.Variable("x" + std::to_string(++seed_), values,
@@ -89,16 +86,7 @@ class ArrayKernelsTest : public ::testing::TestWithParam<int64_t> {
   uint64_t seed_ = 0;
 };
 
-std::vector<int64_t> Targets() {
-  std::vector<int64_t> targets = {HWY_STATIC_TARGET};
-  for (const int64_t target : {HWY_AVX2, HWY_AVX3}) {
-    if (hwy::SupportedTargets() & target) targets.push_back(target);
-  }
-  return targets;
-}
-
-INSTANTIATE_TEST_SUITE_P(Targets, ArrayKernelsTest, ::testing::ValuesIn(Targets()),
-                         [](const auto& target) { return hwy::TargetName(target.param); });
+INSTANTIATE_TEST_SUITE_P(Targets, ArrayKernelsTest, InstructionSets(), InstructionSetName);
 
 // Arrays [outer, length, inner] that reach each path along their middle axis.
 std::vector<Shape> LineShapes() {
@@ -142,6 +130,40 @@ TEST_P(ArrayKernelsTest, ProductsAndTheirGradientsAreRightAtZeros) {
   const SDVariable uneven = Tile(Given(Array("[1e200, 1e-200]", kFloat64)), {40});
   ExpectTheReference({Pulled(Prod(x, {0, 2}), x), Prod(uneven), Prod(Integers({5, 19}, kInt16), 1)},
                      1e-5);
+}
+
+TEST_P(ArrayKernelsTest, EuclideanNormsNeitherOverflowNorUnderflow) {
+  for (const Shape& shape : LineShapes()) {
+    const SDVariable x = Reals(shape, kFloat32);
+    ExpectTheReference({Norm(x, 1), Norm(x, {0, 2}), Norm(x * 1e30, 1) * 1e-30,
+                        Norm(x * 1e-30, 1) * 1e30, Norm(Select(x > 2, x / 0, x), 1)},
+                       2e-6);
+  }
+}
+
+TEST_P(ArrayKernelsTest, MasksSelectInCOrder) {
+  const SDVariable x = SwapAxes(Reals({13, 70, 9}, kFloat32), 0, 1);
+  ExpectTheReference(
+      {NonZero(x > 1), NonZero(Reshape(x, {-1})), NonZero(x > 99), Compress(x, x < 0)});
+}
+
+TEST_P(ArrayKernelsTest, WideIntegersDivideExactlyOnBothSidesOfTheRangeOfDoubles) {
+  for (const int bits : {20, 49, 50, 51, 53, 62}) {
+    std::vector<int64_t> dividends;
+    std::vector<int64_t> divisors;
+    const int64_t top = (int64_t{1} << bits) - 1;
+    for (const int64_t divisor :
+         {int64_t{0}, int64_t{1}, int64_t{3}, int64_t{1021}, top / 7, top}) {
+      for (const int64_t dividend : {top, top - top % std::max<int64_t>(divisor, 1) - 1}) {
+        dividends.insert(dividends.end(), {dividend, -dividend, dividend, -dividend});
+        divisors.insert(divisors.end(), {divisor, divisor, -divisor, -divisor});
+      }
+    }
+    const SDVariable a = Given(NDArray::From<int64_t>({std::ssize(dividends)}, dividends));
+    const SDVariable b = Given(NDArray::From<int64_t>({std::ssize(divisors)}, divisors));
+    const auto magnitude = [](const SDVariable& x) { return Cast(Abs(x), kUInt64); };
+    ExpectTheReference({a / b, FloorDiv(a, b), Mod(a, b), magnitude(a) / magnitude(b)});
+  }
 }
 
 TEST_P(ArrayKernelsTest, ScansRunInBothDirections) {

@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "cotangent/cotangent.h"
-#include "hwy/targets.h"
+#include "tests/cpu/each_instruction_set.h"
 
 namespace cotangent {
 namespace {
@@ -15,22 +15,9 @@ namespace {
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kSmallest = std::numeric_limits<float>::min();
 
-std::vector<int64_t> Targets() {
-  std::vector<int64_t> targets = {HWY_STATIC_TARGET};
-  for (const int64_t target : {HWY_AVX2, HWY_AVX3}) {
-    if (hwy::SupportedTargets() & target) targets.push_back(target);
-  }
-  return targets;
-}
+class InstructionSetTest : public OnEachInstructionSet {};
 
-class InstructionSetTest : public ::testing::TestWithParam<int64_t> {
- protected:
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-};
-
-INSTANTIATE_TEST_SUITE_P(Targets, InstructionSetTest, ::testing::ValuesIn(Targets()),
-                         [](const auto& target) { return hwy::TargetName(target.param); });
+INSTANTIATE_TEST_SUITE_P(Targets, InstructionSetTest, InstructionSets(), InstructionSetName);
 
 // The special values, and floats of both signs spread evenly over their bit patterns.
 std::vector<float> SampleOfAllFloats() {

@@ -118,4 +118,15 @@ void IndexedAccess::operator()(void* table, const int64_t* indices, void* values
   }
 }
 
+void FindNonZero(std::span<const uint8_t> flags, int64_t count, int64_t* positions) {
+  int64_t found = 0;
+  // Every position is written, and a miss is overwritten by the next: a branch would be
+  // mispredicted.
+  for (int64_t i = 0; i < std::ssize(flags) && found < count; ++i) {
+    positions[found] = i;
+    found += flags[i] != 0 ? 1 : 0;
+  }
+  std::fill(positions + found, positions + count, 0);
+}
+
 }  // namespace cotangent::cpu

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "cotangent/core/data_type.h"
@@ -84,6 +85,9 @@ class IndexedAccess {
   bool shares_columns_;
   int64_t group_ = 1;
 };
+
+// The positions of the first `count` bytes that are not zero. If there are fewer, zeros follow.
+void FindNonZero(std::span<const uint8_t> flags, int64_t count, int64_t* positions);
 
 // The loop of an access that computes.
 IndexedLoop CombiningLoop(Access access, DataType dtype);

@@ -17,7 +17,7 @@ namespace cotangent::cpu::HWY_NAMESPACE {
 namespace {
 
 // Each operation reads elements of the type `Stored`, and works on vectors of `Value`. An element
-// passes through `Encode` on its way in, and a result on its way out.
+// passes through `Encode` on its way in, and a result through `Decode` on its way out.
 template <typename S, typename T>
 struct Operation {
   using Stored = S;
@@ -26,6 +26,7 @@ struct Operation {
   static constexpr bool kSpills = false;
 
   HWY_INLINE Vector<T> Encode(Vector<T> v) const { return v; }
+  HWY_INLINE Vector<T> Decode(Vector<T> v) const { return v; }
   // Corrects the result for one line of elements, which the vectors have taken out of order.
   HWY_INLINE void Settle(const S* /*line*/, int64_t /*length*/, T& /*result*/) const {}
 };
@@ -36,6 +37,11 @@ struct Sum : Operation<S, T> {
 
   HWY_INLINE Vector<T> Identity() const { return Splat<T>(0); }
   HWY_INLINE Vector<T> Combine(Vector<T> a, Vector<T> b) const { return hn::Add(a, b); }
+};
+
+// The square of a float neither overflows nor underflows a double.
+struct SumOfSquares : Sum<float, double> {
+  HWY_INLINE Vector<double> Encode(Vector<double> v) const { return hn::Mul(v, v); }
 };
 
 template <typename S, typename T = S>
@@ -62,6 +68,7 @@ struct Extreme : Operation<S, T> {
   T flipped;
 
   HWY_INLINE Vector<T> Encode(Vector<T> v) const { return hn::Xor(v, Splat(flipped)); }
+  HWY_INLINE Vector<T> Decode(Vector<T> v) const { return Encode(v); }
   HWY_INLINE Vector<T> Identity() const { return Splat(hwy::NegativeInfOrLowestValue<T>()); }
   HWY_INLINE Vector<T> Combine(Vector<T> earlier, Vector<T> later) const {
     if constexpr (std::is_floating_point_v<T>) {
@@ -196,7 +203,7 @@ void ReduceRows(const Op op, const typename Op::Stored* x, int64_t rows, int64_t
       }
     }
     for (int64_t i = loaded; i < used; ++i) vectors[i] = op.Identity();
-    const Vector<T> results = op.Encode(FoldNeighbours(op, vectors.data(), used));
+    const Vector<T> results = op.Decode(FoldNeighbours(op, vectors.data(), used));
     ForEachVector<T>(count, [&](auto lanes) HWY_ATTR { lanes.Store(results, y); });
     for (int64_t i = 0; i < count; ++i) op.Settle(x + i * length, length, y[i]);
   }
@@ -220,7 +227,7 @@ void ReduceColumns(const Op op, const typename Op::Stored* x, int64_t length, in
       for (int64_t row = first; row < last; ++row)
         total = op.Combine(total, LoadOperand(op, x + row * stride, lanes));
       if (finishes) {
-        lanes.Store(op.Encode(total), y);
+        lanes.Store(op.Decode(total), y);
       } else {
         hn::Store(total, Tag<T>(), &running[lanes.index]);
       }
@@ -273,6 +280,7 @@ T FlippedBits(Reducer reducer, DataType dtype) {
 }
 
 void ReduceBlockImpl(Reducer reducer, DataType dtype, const ReductionBlock& block) {
+  if (reducer == Reducer::kSumOfSquares) return Run(SumOfSquares(), block);
   if (reducer == Reducer::kProduct) {
     if (dtype == DataType::kFloat32) return Run(Product<float, double>(), block);
     if (dtype == DataType::kFloat64) return Run(Product<double>(), block);

@@ -29,12 +29,15 @@ HWY_INLINE bool IsNegative(T x) {
   return false;
 }
 
+// The type in which any two integers of type `T` can be divided exactly.
+template <typename T>
+using ExactFor =
+    std::conditional_t<sizeof(T) <= 2, float, std::conditional_t<sizeof(T) == 4, double, T>>;
+
 // Rounds towards zero. There is no vector division of integers, but a float's is exact enough if
 // its significand has bits to spare. Dividing by -1 may overflow, so that is a negation.
-template <typename T>
+template <typename Exact, typename T>
 HWY_INLINE T Quotient(T a, T b) {
-  using Exact =
-      std::conditional_t<sizeof(T) <= 2, float, std::conditional_t<sizeof(T) == 4, double, T>>;
   const bool negates = std::is_signed_v<T> && b == static_cast<T>(-1);
   const auto divisor = static_cast<T>(b + (b == 0) + 2 * negates);
   const auto quotient = static_cast<T>(static_cast<Exact>(a) / static_cast<Exact>(divisor));
@@ -49,14 +52,40 @@ struct Division {
 
 // Rounds down, so that the remainder has the sign of `b`. Masks take the place of branches, which
 // would keep the compiler from vectorising it.
-template <typename T>
+template <typename Exact, typename T>
 HWY_INLINE Division<T> FloorDivision(T a, T b) {
-  const T quotient = Quotient(a, b);
+  const T quotient = Quotient<Exact>(a, b);
   const auto all_if = [](bool condition) { return static_cast<T>(-static_cast<int>(condition)); };
   const T remainder =
       static_cast<T>(Wrapping(a) - Wrapping(quotient) * Wrapping(b)) & all_if(b != 0);
   const T rounded_up = all_if(remainder != 0) & all_if(IsNegative(static_cast<T>(remainder ^ b)));
   return {static_cast<T>(quotient + rounded_up), static_cast<T>(remainder + (b & rounded_up))};
+}
+
+template <ScalarOp kOp, typename Exact>
+struct Divide {
+  template <typename T>
+  HWY_INLINE T operator()(T a, T b) const {
+    if constexpr (kOp == ScalarOp::kDiv) return Quotient<Exact>(a, b);
+    const Division<T> division = FloorDivision<Exact>(a, b);
+    return kOp == ScalarOp::kMod ? division.remainder : division.quotient;
+  }
+};
+
+// Most 64-bit integers are indices and counts, which are small enough to divide as doubles.
+template <ScalarOp kOp, typename T>
+void DivisionLoop(const void* a, const void* b, const void* c, void* out, int64_t count) {
+  if constexpr (sizeof(T) == 8) {
+    constexpr uint64_t kBias = std::is_signed_v<T> ? uint64_t{1} << 50 : 0;
+    uint64_t bits = 0;
+#pragma omp simd reduction(| : bits)
+    for (int64_t i = 0; i < count; ++i) {
+      bits |= (Wrapping(static_cast<const T*>(a)[i]) + kBias) |
+              (Wrapping(static_cast<const T*>(b)[i]) + kBias);
+    }
+    if (bits >> 51 == 0) return ElementLoop<T, T, Divide<kOp, double>>(a, b, c, out, count);
+  }
+  ElementLoop<T, T, Divide<kOp, ExactFor<T>>>(a, b, c, out, count);
 }
 
 // A count that is negative, or no less than the width, shifts every bit out.
@@ -129,11 +158,11 @@ ElementwiseLoop TypedIntegerLoop(ScalarOp op) {
   if (const ElementwiseLoop loop = WidthLoop<std::make_unsigned_t<T>>(op)) return loop;
   switch (op) {
     case kDiv:
-      return OfElements<T>([](T a, T b) { return Quotient(a, b); });
+      return DivisionLoop<kDiv, T>;
     case kFloorDiv:
-      return OfElements<T>([](T a, T b) { return FloorDivision(a, b).quotient; });
+      return DivisionLoop<kFloorDiv, T>;
     case kMod:
-      return OfElements<T>([](T a, T b) { return FloorDivision(a, b).remainder; });
+      return DivisionLoop<kMod, T>;
     case kMaximum:
       return OfElements<T>([](T a, T b) { return a > b ? a : b; });
     case kMinimum:

@@ -58,18 +58,24 @@ Taps TapsAt(const SDVariable& coordinates, const Dim& size, Interpolation method
   const int count = method == Interpolation::kNearest  ? 1
                     : method == Interpolation::kLinear ? 2
                                                        : 4;
-  // The taps are counted in integers, since a far coordinate plus 1 is the same float.
   const SDVariable whole = count == 1 ? Round(point) : Floor(point);
   const SDVariable steps = LaidAlong(Iota(point.ir(), count) - ((count - 1) / 2), 0, point.rank());
-  const SDVariable indices = Cast(whole, DataType::kInt64) + steps;
   const SDVariable offsets = (point - whole) - Cast(steps, point.dtype());
   // Not by Abs, whose slope of 0 at a whole coordinate would drop that tap's share of it.
   const SDVariable distances = Select(steps > 0, -offsets, offsets);
   SDVariable weights = count == 1   ? OnesLike(point)
                        : count == 2 ? 1 - distances
                                     : CubicWeights(distances, cubic_coefficient);
-  if (beyond == Beyond::kZeros) weights = Select(And(indices >= 0, indices < size), weights, 0);
-  return {Inside(indices, size, beyond), weights};
+  // A far coordinate plus 1 is the same float, so in general the taps are counted in integers.
+  // Where far taps all end at the edge, floats will do, and their arithmetic fuses with that of the
+  // weights.
+  const bool is_mirrored = beyond != Beyond::kZeros && beyond != Beyond::kEdge;
+  const bool floats_suffice =
+      !is_mirrored && SizeOf(point.dtype()) >= 4 && size.is_constant() && size.value() < (1 << 23);
+  const SDVariable positions = floats_suffice ? StopGradient(whole + Cast(steps, point.dtype()))
+                                              : Cast(whole, DataType::kInt64) + steps;
+  if (beyond == Beyond::kZeros) weights = Select(Or(positions < 0, positions >= size), 0, weights);
+  return {Cast(Inside(positions, size, beyond), DataType::kInt64), weights};
 }
 
 SDVariable SumOfTaps(const SDVariable& x, const std::vector<Taps>& axes) {
