@@ -99,8 +99,12 @@ void AddSamplingStep(PlanBuilder& plan, const NodeView& op, Kernel kernel, const
 }
 
 void LowerWeightedGather(PlanBuilder& plan, const NodeView& op) {
-  const Tensor images = DenseInput(plan, op, 0, ChannelsLast());
   const Tensor weights = DenseInput(plan, op, 2);
+  const Tensor planes = plan.Of(op.input());
+  const int64_t taps_of_an_image = weights.size() / planes.shape()[0];
+  if (planes.layout.IsDense() && 3 * taps_of_an_image <= planes.shape()[2])
+    return AddSamplingStep(plan, op, cpu::SamplePlanes, planes, weights, plan.Define(op.output()));
+  const Tensor images = DenseInput(plan, op, 0, ChannelsLast());
   AddSamplingStep(plan, op, cpu::Sample, images, weights, plan.Define(op.output(), ChannelsLast()));
 }
 

@@ -278,9 +278,12 @@ TEST_P(ArrayKernelsTest, WeightedGathersHaveBothGradients) {
   for (const int64_t channels : {1, 3, 7, 39}) {
     const DataType dtype = channels == 7 ? kFloat64 : kFloat32;
     const SDVariable x = Reals({2, channels, 90}, dtype);
-    const SDVariable weights = Reals({4, 2, 150}, dtype);
-    const SDVariable y = WeightedGather(x, Integers({4, 2, 150}, kInt64, -90, 90), weights);
-    ExpectTheReference({y, Pulled(y, x), Pulled(y, weights)}, 1e-5);
+    // Few points are read from the planes where they lie.
+    for (const Shape& taps : {Shape{4, 2, 150}, Shape{2, 2, 150}, Shape{4, 2, 7}}) {
+      const SDVariable weights = Reals(taps, dtype);
+      const SDVariable y = WeightedGather(x, Integers(taps, kInt64, -90, 90), weights);
+      ExpectTheReference({y, Pulled(y, x), Pulled(y, weights)}, 1e-5);
+    }
   }
 }
 

@@ -36,9 +36,11 @@ HWY_INLINE V ChainMul(V cotangent, V slope) {
                             hn::Mul(cotangent, slope));
 }
 
-template <typename AnyTag, typename T>
+// `kTaps` is the number of taps, or 0 if that is known only at run time.
+template <int kTaps, typename AnyTag, typename T>
 void SampleShare(AnyTag tag, const SamplingProblem p, Share share, const T* images,
                  const int64_t* indices, const T* weights, T* samples) {
+  const int64_t taps = kTaps > 0 ? kTaps : p.taps;
   constexpr int64_t kCount = hn::MaxLanes(AnyTag());
   const size_t rest = p.channels % kCount;
   const int64_t whole = p.channels / kCount * kCount;
@@ -47,7 +49,9 @@ void SampleShare(AnyTag tag, const SamplingProblem p, Share share, const T* imag
   ForEachPoint(p, share, [&](int64_t image, int64_t point) HWY_ATTR {
     const auto sample = [&](int64_t channel, const auto& load) HWY_ATTR {
       auto sum = hn::Zero(tag);
-      for (int64_t tap = point; tap < p.taps * all; tap += all) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < taps; ++i) {
+        const int64_t tap = point + i * all;
         const auto pixel = load(images + image + axis.Offset(indices[tap]) + channel);
         sum = hn::MulAdd(hn::Set(tag, weights[tap]), pixel, sum);
       }
@@ -126,8 +130,28 @@ void SampleImpl(const SamplingProblem& p, const void* images, const int64_t* ind
   InType(p.dtype, images, weights, samples, [&]<typename T>(const T* x, const T* w, T* y) {
     ParallelFor(p.batch * p.points, CostOfPoint(p), [&](Share share) {
       // A wide vector would straddle two cache lines for the few channels of a colour image.
-      if (p.channels <= 4) return SampleShare(hn::CappedTag<T, 4>(), p, share, x, indices, w, y);
-      SampleShare(Tag<T>(), p, share, x, indices, w, y);
+      const hn::CappedTag<T, 4> narrow;
+      if (p.channels > 4) return SampleShare<0>(Tag<T>(), p, share, x, indices, w, y);
+      if (p.taps == 4) return SampleShare<4>(narrow, p, share, x, indices, w, y);
+      SampleShare<0>(narrow, p, share, x, indices, w, y);
+    });
+  });
+}
+
+void SamplePlanesImpl(const SamplingProblem& p, const void* images, const int64_t* indices,
+                      const void* weights, void* samples) {
+  const IndexedAxis axis = {p.pixels, 1, IndexKind::kSigned};
+  InType(p.dtype, images, weights, samples, [&]<typename T>(const T* x, const T* w, T* y) {
+    ParallelFor(p.batch * p.channels, 4 * p.points * p.taps, [=](Share share) {
+      for (int64_t plane = share.begin; plane < share.end; ++plane) {
+        const T* const from = x + plane * p.pixels;
+        T* const to = y + plane * p.points;
+        for (int64_t tap = 0; tap < p.taps; ++tap) {
+          const int64_t first = (tap * p.batch + plane / p.channels) * p.points;
+          for (int64_t i = 0; i < p.points; ++i)
+            to[i] = (tap > 0 ? to[i] : 0) + w[first + i] * from[axis.Offset(indices[first + i])];
+        }
+      }
     });
   });
 }
@@ -164,12 +188,18 @@ HWY_AFTER_NAMESPACE();
 namespace cotangent::cpu {
 
 HWY_EXPORT(SampleImpl);
+HWY_EXPORT(SamplePlanesImpl);
 HWY_EXPORT(AddImageGradientImpl);
 HWY_EXPORT(WeightGradientImpl);
 
 void Sample(const SamplingProblem& problem, const void* images, const int64_t* indices,
             const void* weights, void* samples) {
   HWY_DYNAMIC_DISPATCH(SampleImpl)(problem, images, indices, weights, samples);
+}
+
+void SamplePlanes(const SamplingProblem& problem, const void* images, const int64_t* indices,
+                  const void* weights, void* samples) {
+  HWY_DYNAMIC_DISPATCH(SamplePlanesImpl)(problem, images, indices, weights, samples);
 }
 
 void AddImageGradient(const SamplingProblem& problem, const void* cotangents,

@@ -25,6 +25,11 @@ struct SamplingProblem {
 void Sample(const SamplingProblem& problem, const void* images, const int64_t* indices,
             const void* weights, void* samples);
 
+// The same for images [batch, channels, pixels] and samples [batch, channels, points], an element at
+// a time. For a few points, that costs less than moving the channels last.
+void SamplePlanes(const SamplingProblem& problem, const void* images, const int64_t* indices,
+                  const void* weights, void* samples);
+
 // In both gradients a cotangent of zero wins over NaN and infinity. This one adds to `gradient`.
 void AddImageGradient(const SamplingProblem& problem, const void* cotangents,
                       const int64_t* indices, const void* weights, void* gradient);
