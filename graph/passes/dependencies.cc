@@ -1,6 +1,7 @@
 #include "cotangent/graph/passes/dependencies.h"
 
 #include <algorithm>
+#include <queue>
 #include <ranges>
 
 #include "absl/container/flat_hash_set.h"
@@ -11,18 +12,24 @@ namespace cotangent {
 std::vector<NodeId> NodesBehind(const Ir& ir, std::span<const ValueId> values, NodeId first,
                                 std::span<const ValueId> given) {
   const absl::flat_hash_set<ValueId> stops(given.begin(), given.end());
-  absl::flat_hash_set<NodeId> seen;
-  std::vector<ValueId> pending(values.begin(), values.end());
-  while (!pending.empty()) {
-    const ValueId value = pending.back();
-    pending.pop_back();
-    const NodeId producer = ir.value(value).producer;
-    if (producer < first || stops.contains(value) || !seen.insert(producer).second) continue;
-    const std::vector<ValueId>& inputs = ir.node(producer).inputs;
-    pending.insert(pending.end(), inputs.begin(), inputs.end());
+  // A node comes after all that it reads. So a walk that always takes the latest pending node meets
+  // the copies of one in a row, and goes through memory in order.
+  std::priority_queue<NodeId> pending;
+  const auto note = [&](std::span<const ValueId> used) {
+    for (const ValueId value : used) {
+      const NodeId producer = ir.value(value).producer;
+      if (producer >= first && !stops.contains(value)) pending.push(producer);
+    }
+  };
+  std::vector<NodeId> nodes;
+  for (note(values); !pending.empty();) {
+    const NodeId latest = pending.top();
+    pending.pop();
+    if (!nodes.empty() && nodes.back() == latest) continue;
+    nodes.push_back(latest);
+    note(ir.node(latest).inputs);
   }
-  std::vector<NodeId> nodes(seen.begin(), seen.end());
-  std::ranges::sort(nodes);
+  std::ranges::reverse(nodes);
   return nodes;
 }
 
