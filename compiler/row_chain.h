@@ -57,7 +57,7 @@ struct RowChain {
 struct RowTiling {
   // The size to aim at, for the part of a chain's largest value that a tile has.
   int64_t tile_bytes = 0;
-  // The least that a chain's steps have to read and write for each thread, over all its tiles.
+  // The least that a chain's steps have to read of each other's results, for each thread.
   int64_t least_bytes = 0;
   // The most that one node may share between tiles or sum over them, unless a row is larger still.
   int64_t most_shared_bytes = 0;

@@ -149,7 +149,7 @@ class ChainGrower {
   // the chain, because their results are read outside it.
   std::optional<RowChain> Finish(std::vector<const Cluster*>& views) const {
     const int64_t threads = tiling_.threads;
-    if (!links_anchors_ || split_bytes_ < threads * tiling_.least_bytes) return std::nullopt;
+    if (!links_anchors_ || inner_bytes_ < threads * tiling_.least_bytes) return std::nullopt;
     // As many as the cache asks for and the shared operands allow, and the same for every thread.
     const int64_t wanted = std::min(largest_bytes_ / tiling_.tile_bytes, most_tiles_);
     const int64_t tiles = std::max<int64_t>(wanted / threads, 1) * threads;
@@ -233,6 +233,10 @@ class ChainGrower {
     const bool is_anchor = cluster.anchor && !facts_.IsView(cluster);
     const bool follows_anchor = Reads(cluster, after_anchor_);
     links_anchors_ |= is_anchor && follows_anchor;
+    for (const auto& [id, axis] : candidate.inputs) {
+      if (axis >= 0 && !facts_.IsView(cluster) && after_anchor_.contains(id))
+        inner_bytes_ += BytesOf(facts_.ir.value(id).type);
+    }
     for (const auto& [id, axis] : candidate.outputs) {
       axes_.emplace(id, axis);
       if (is_anchor || follows_anchor) after_anchor_.insert(id);
@@ -241,7 +245,6 @@ class ChainGrower {
       rows_ = std::gcd(rows_, candidate.rows);
       most_tiles_ = std::min({most_tiles_, MostTiles(candidate), rows_});
       largest_bytes_ = std::max(largest_bytes_, candidate.largest_bytes);
-      if (!facts_.IsView(cluster)) split_bytes_ += candidate.split_bytes;
     }
     links_.push_back(std::move(candidate));
   }
@@ -278,7 +281,7 @@ class ChainGrower {
   int64_t rows_ = 0;
   int64_t most_tiles_ = std::numeric_limits<int64_t>::max();
   int64_t largest_bytes_ = 0;
-  int64_t split_bytes_ = 0;
+  int64_t inner_bytes_ = 0;  // What its steps read of each other's results.
 };
 
 class Scheduler {

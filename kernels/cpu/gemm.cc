@@ -16,7 +16,7 @@ constexpr int64_t kShallowBlockDepth = 384;
 // Rows that are finished together. Their part of c is still in the cache when the epilogue gets it.
 constexpr int64_t kStripRows = 4 * kMicroRows;
 // The strips at the end of a block that fetch the next block of b.
-constexpr int64_t kFetchingStrips = 4;
+constexpr int64_t kFetchingStrips = 8;
 // Elements of a result that every thread can afford a copy of.
 constexpr int64_t kSmallResult = 128 * 128;
 // Bytes of an operand whose packed copy would not stay in the L3 cache.

@@ -42,10 +42,26 @@ struct MemoryBlock {
 
 class Lookahead {
  public:
+  // A single run of memory needs no bookkeeping: each step of the loop fetches a few bytes further.
+  struct Stream {
+    uintptr_t next = 0;
+    int64_t bytes_per_step = 0;
+  };
+
+  [[gnu::always_inline]] static void Fetch(uintptr_t address) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside its array.
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+  }
+
   // Blocks are fetched in the order in which they are added. Any past the first few are ignored.
   void Add(MemoryBlock block) {
     if (block.rows <= 0 || block.row_bytes <= 0 || count_ == kMostBlocks) return;
     if (block.stride == block.row_bytes) block = {block.first, 1, block.rows * block.row_bytes, 0};
+    if (block.rows == 1 && stream_bytes_ == 0) {
+      stream_.next = reinterpret_cast<uintptr_t>(block.first);
+      stream_bytes_ = block.row_bytes;
+      return;
+    }
     blocks_[count_++] = block;
     // A row that starts anywhere in a cache line reaches into one more.
     const bool aligned =
@@ -57,16 +73,19 @@ class Lookahead {
   // memory much faster than a line a step are left to the processor's own prefetcher.
   void SpreadOver(int64_t steps) {
     rate_ = lines_ > 2 * steps ? 0 : std::min(CeilDiv(lines_ * kLine, steps), kLine);
+    const int64_t pace = CeilDiv(stream_bytes_, steps);
+    stream_.bytes_per_step = pace > 2 * kAlignment ? 0 : std::min(pace, kAlignment);
   }
 
-  bool is_active() const { return rate_ > 0; }
+  Stream& stream() { return stream_; }
+  // Whether there is more to fetch than the stream, and so `Advance` has work to do.
+  bool has_blocks() const { return rate_ > 0; }
 
-  // Fetches the share of so many steps. A call would spill the microkernel's registers.
+  // Fetches the blocks' share of so many steps. A call would spill the microkernel's registers.
   [[gnu::always_inline]] void Advance(int64_t steps) {
     for (credit_ += steps * rate_; credit_ >= kLine; credit_ -= kLine) {
       if (next_ >= row_end_ && !StartRow()) return;
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): the line may start before its array.
-      __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
+      Fetch(next_);
       next_ += kAlignment;
     }
   }
@@ -91,6 +110,8 @@ class Lookahead {
     return true;
   }
 
+  Stream stream_;
+  int64_t stream_bytes_ = 0;
   std::array<MemoryBlock, kMostBlocks> blocks_;
   int64_t count_ = 0;
   int64_t lines_ = 0;

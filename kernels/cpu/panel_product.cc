@@ -64,18 +64,25 @@ using Sums = std::array<std::array<Vector<T>, kVectors>, kRows>;
 // Adds the products of all the terms to `sums`. The rows of a start `shift` elements after `a`.
 template <typename T, int kRows, int kVectors>
 HWY_INLINE void Accumulate(const std::array<const T*, kRows>& a, int64_t shift, TermRuns terms,
-                           const T* panel, int64_t pitch, Lookahead* lookahead,
-                           Sums<T, kRows, kVectors>& sums) {
+                           const T* panel, int64_t pitch, Lookahead::Stream& stream,
+                           Lookahead* blocks, Sums<T, kRows, kVectors>& sums) {
+  // The tallest tiles have no register left for the stream inside the loop.
+  constexpr bool kStreamsInLoop = kRows <= 6;
   const int64_t b_step = terms.loop.step.other * pitch;
   for (const Offsets& start : terms.starts) {
+    if constexpr (!kStreamsInLoop) {
+      const uintptr_t end = stream.next + terms.loop.count * stream.bytes_per_step;
+      for (; stream.next < end; stream.next += kAlignment) Lookahead::Fetch(stream.next);
+      stream.next = end;
+    }
     const T* b = panel + start.other * pitch;
     int64_t at = start.a + shift;
     int64_t left = terms.loop.count;
     do {
       int64_t steps = left;
-      if (lookahead) {
+      if (blocks) {
         steps = std::min(left, kStepsBetweenFetches);
-        lookahead->Advance(steps);
+        blocks->Advance(steps);
       }
       left -= steps;
       do {
@@ -87,6 +94,10 @@ HWY_INLINE void Accumulate(const std::array<const T*, kRows>& a, int64_t shift, 
           const Vector<T> factor = Splat(a[i][at]);
 #pragma GCC unroll 5
           for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]);
+        }
+        if constexpr (kStreamsInLoop) {
+          Lookahead::Fetch(stream.next);
+          stream.next += stream.bytes_per_step;
         }
         at += terms.loop.step.a;
         b += b_step;
@@ -123,8 +134,12 @@ void Microkernel(const Operands<T>& operands, const Panel<T>& panel, const Tiles
   std::array<const T*, kRows> a;
 #pragma GCC unroll 8
   for (int i = 0; i < kRows; ++i) a[i] = operands.a + tiles.rows[i].a;
-  Lookahead* const lookahead =
-      operands.lookahead && operands.lookahead->is_active() ? operands.lookahead : nullptr;
+  Lookahead* const lookahead = operands.lookahead;
+  Lookahead* const blocks = lookahead && lookahead->has_blocks() ? lookahead : nullptr;
+  // With no stream, the loop fetches what it has already, which is cheaper than a branch.
+  const bool streams = lookahead && lookahead->stream().bytes_per_step > 0;
+  Lookahead::Stream stream =
+      streams ? lookahead->stream() : Lookahead::Stream{reinterpret_cast<uintptr_t>(&tiles), 0};
 
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
     T* const c = operands.c + tile * tiles.period.c + panel.column;
@@ -139,7 +154,7 @@ void Microkernel(const Operands<T>& operands, const Panel<T>& panel, const Tiles
       }
     }
     Accumulate<T, kRows, kVectors>(a, tile * tiles.period.a, operands.terms, panel.data,
-                                   panel.pitch, lookahead, sums);
+                                   panel.pitch, stream, blocks, sums);
     const T* const addend =
         operands.addend ? operands.addend + tile * tiles.period.addend + panel.column : nullptr;
     constexpr int64_t kLast = (kVectors - 1) * kLanes<T>;
@@ -151,6 +166,7 @@ void Microkernel(const Operands<T>& operands, const Panel<T>& panel, const Tiles
                                  Lanes<T, false>{kLast, panel.last_lanes});
     }
   }
+  if (streams) lookahead->stream() = stream;
 }
 
 template <typename T, int kIndex>

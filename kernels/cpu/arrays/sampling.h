@@ -25,8 +25,8 @@ struct SamplingProblem {
 void Sample(const SamplingProblem& problem, const void* images, const int64_t* indices,
             const void* weights, void* samples);
 
-// The same for images [batch, channels, pixels] and samples [batch, channels, points], an element at
-// a time. For a few points, that costs less than moving the channels last.
+// The same for images [batch, channels, pixels] and samples [batch, channels, points], an element
+// at a time. For a few points, that costs less than moving the channels last.
 void SamplePlanes(const SamplingProblem& problem, const void* images, const int64_t* indices,
                   const void* weights, void* samples);
 
