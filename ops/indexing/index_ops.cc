@@ -53,7 +53,8 @@ Variables SumWeightedTaps(const NodeView& /*op*/, const Variables& in) {
   RequireShape(in[2], indices.shape(), "to match the indices, the weights");
   return InWideFloat({x, in[2]}, [&](const Variables& wide) -> Variables {
     const SDVariable taps = TakeAlongAxis(ExpandDims(wide[0], {0}), ExpandDims(indices, {2}));
-    return {Sum(taps * ExpandDims(wide[1], {2}), 0)};
+    // A tap outside an image points at its edge with a weight of 0, and must not see a NaN there.
+    return {Sum(ChainMul(ExpandDims(wide[1], {2}), taps), 0)};
   });
 }
 

@@ -121,6 +121,39 @@ TEST_P(OnnxValuesTest, HalfPrecisionCoordinatesAreComputedInFloat32) {
   EXPECT_TRUE(IsClose(Eval(graph, feeds, "pooled"), "[[[[0.5]]]]"));
 }
 
+TEST_P(OnnxValuesTest, APointOutsideAnImageDoesNotSeeItsEdge) {
+  const Feeds feeds = {{"x", Array("[[[[inf, nan], [3, 4]]]]")},
+                       {"p", Array("[[[[-5, -5], [5, -5]]]]")}};
+  for (const std::string mode : {"nearest", "linear", "cubic"}) {
+    const Graph graph = Imported(
+        "g (float[1, 1, 2, 2] x, float[1, 1, 2, 2] p) => (float[1, 1, 1, 2] y) {"
+        "y = GridSample <mode = \"" +
+        mode + "\"> (x, p) }");
+    EXPECT_TRUE(IsClose(Eval(graph, feeds), "[[[[0, 0]]]]")) << mode;
+  }
+}
+
+TEST_P(OnnxValuesTest, EachBoxOfRoiAlignCostsAndSpoilsOnlyItself) {
+  const Graph graph = Imported(R"(
+      g (float[1, 1, 4, 4] x, float[n, 4] boxes, int64[n] examples) => (float[n, 1, 1, 1] y) {
+        y = RoiAlign(x, boxes, examples)
+      })");
+  const auto pooled = [&](const NDArray& boxes, const NDArray& examples) {
+    return Eval(
+               graph,
+               {{"x", NDArray::Full({1, 1, 4, 4}, 4e12)}, {"boxes", boxes}, {"examples", examples}})
+        .Reshape({boxes.shape()[0]});
+  };
+  // Of the third box's 10^12 samples, 5 by 5 lie on the image or within a pixel of it.
+  const NDArray boxes = Array("[[0, 0, 3, 3], [0, 0, nan, 3], [0, 0, 1e6, 1e6], [0, 0, inf, 3]]");
+  const ScopedRunLimits limits({.memory_bytes = 1 << 20});
+  EXPECT_TRUE(IsClose(pooled(boxes, Integers({0, 0, 0, 0})), "[4e12, nan, 100, 0]"));
+  EXPECT_EQ(pooled(NDArray::Zeros({0, 4}), NDArray::Zeros({0}, DataType::kInt64)).size(), 0);
+  for (const int64_t example : {-1, 1})
+    EXPECT_REFUSED(pooled(Array("[[0, 0, 3, 3]]"), Integers({example})), kOutOfRange,
+                   "batch index");
+}
+
 TEST_P(OnnxValuesTest, HalfPrecisionSumsAreRoundedOnce) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"Sum(x, x, less)", "[[20000, 20000]]"},

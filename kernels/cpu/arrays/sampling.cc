@@ -53,7 +53,8 @@ void SampleShare(AnyTag tag, const SamplingProblem p, Share share, const T* imag
       for (int64_t i = 0; i < taps; ++i) {
         const int64_t tap = point + i * all;
         const auto pixel = load(images + image + axis.Offset(indices[tap]) + channel);
-        sum = hn::MulAdd(hn::Set(tag, weights[tap]), pixel, sum);
+        const auto weight = hn::Set(tag, weights[tap]);
+        sum = hn::MaskedMulAddOr(sum, hn::Ne(weight, hn::Zero(tag)), weight, pixel, sum);
       }
       return sum;
     };
@@ -148,8 +149,10 @@ void SamplePlanesImpl(const SamplingProblem& p, const void* images, const int64_
         T* const to = y + plane * p.points;
         for (int64_t tap = 0; tap < p.taps; ++tap) {
           const int64_t first = (tap * p.batch + plane / p.channels) * p.points;
-          for (int64_t i = 0; i < p.points; ++i)
-            to[i] = (tap > 0 ? to[i] : 0) + w[first + i] * from[axis.Offset(indices[first + i])];
+          for (int64_t i = 0; i < p.points; ++i) {
+            const T pixel = from[axis.Offset(indices[first + i])];
+            to[i] = (tap > 0 ? to[i] : 0) + (w[first + i] == 0 ? 0 : w[first + i] * pixel);
+          }
         }
       }
     });

@@ -12,7 +12,7 @@ namespace cotangent::cpu {
 
 // The arrays are dense, in float32 or float64. Images are [batch, pixels, channels], samples are
 // [batch, points, channels], and indices and weights are [taps, batch, points]. A negative index
-// counts from the end, and one out of range throws.
+// counts from the end, and one out of range throws. A weight of zero wins over NaN and infinity.
 struct SamplingProblem {
   DataType dtype;
   int64_t batch;

@@ -1,17 +1,20 @@
 // Ops that read images between their pixels.
 
-#include <limits>
-
 #include "cotangent/core/lists.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/arrays/tiling.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/clipping.h"
 #include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/index_rules.h"
+#include "cotangent/ops/indexing/segments.h"
 #include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/linalg/matmul.h"
+#include "cotangent/ops/reductions/cumulative.h"
 #include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
@@ -66,63 +69,94 @@ SDVariable AffineGrid(const Op& op) {
                  Joined(Joined({op[0].dim(0)}, pixels), {pixels.size()}));
 }
 
-// The samples of each bin of each box along one axis, as [boxes, bins, samples]. Boxes that need
-// fewer samples than the others do not use them all.
+// The evenly spaced samples of each bin of each box along one axis. All are [boxes, bins].
 struct BinSamples {
-  SDVariable at;
-  SDVariable used;
+  SDVariable start;
+  SDVariable step;
+  SDVariable count;
+  // Those that are worth reading, as the number of the first and how many there are, in int64.
+  SDVariable first;
+  SDVariable read;
 };
 
-BinSamples SamplesOf(const Op& op, int corner, int64_t bins) {
+BinSamples SamplesOf(const Op& op, int corner, int64_t bins, const Dim& size) {
   const bool centred = op.Choice<bool>("coordinate_transformation_mode",
                                        {{"output_half_pixel", false}, {"half_pixel", true}});
   const auto edge = [&](int i) {
-    return ExpandDims((At(op[1], i, 1) * op.Float("spatial_scale")) - (centred ? 0.5 : 0), {1, 2});
+    return ExpandDims((At(op[1], i, 1) * op.Float("spatial_scale")) - (centred ? 0.5 : 0), {1});
   };
   const SDVariable extent = edge(corner + 2) - edge(corner);
-  const SDVariable bin = (centred ? extent : Maximum(extent, 1)) / bins;
+  const SDVariable least = centred ? extent : Maximum(extent, 1);
+  const SDVariable bin = BroadcastTo(least / bins, {op[1].dim(0), bins});
+  const SDVariable start = edge(corner) + (Arange(op.ir(), bins, bin.dtype()) * bin);
   const int64_t ratio = op.Int("sampling_ratio");
-  const SDVariable count = ratio > 0 ? ZerosLike(bin) + ratio : Ceil(bin);
-  const Dim most = ratio > 0 ? ratio : op.folder.AsDims(Maximum(Max(count), 1)).front();
-  const SDVariable sample = Arange(op.ir(), most, bin.dtype());
-  const SDVariable steps =
-      ExpandDims(Arange(op.ir(), bins, bin.dtype()), {1}) + ((sample + 0.5) / Maximum(count, 1));
-  const SDVariable at = edge(corner) + (steps * bin);
-  return {at, BroadcastTo(sample < count, at.shape())};
+  const SDVariable count = ratio > 0 ? ZerosLike(bin) + ratio : Maximum(Ceil(bin), 0);
+  const SDVariable step = bin / Maximum(count, 1);
+  if (ratio > 0) return {start, step, count, ZerosLike(bin), As(count, DataType::kInt64)};
+
+  // A box may reach far beyond the image, where every sample is 0. One or two of those are read on
+  // each side, for the sake of a maximum. Several samples are more than half a pixel apart.
+  const auto number_at = [&](const Dim& place, int margin) {
+    return Minimum(Maximum(Floor((place - start) / step) + margin, 0), count);
+  };
+  const SDVariable first = Select(count > 1, number_at(-1, -2), 0);
+  const SDVariable end = Select(count > 1, number_at(size, 3), count);
+  const SDVariable read = Select(IsFinite(end - first), Minimum(end - first, (2 * size) + 8), 0);
+  return {start, step, count, first, As(read, DataType::kInt64)};
 }
 
-// The examples are sampled as one more axis, so that no image is copied for each box.
+// All the samples of all the boxes are one list, so each box costs only its own. The examples are
+// sampled as one more axis, so that no image is copied for each box.
 SDVariable RoiAlign(const Op& op) {
   const SDVariable x = op[0];
   RequireRank(x, 4, 4, "[batch, channels, height, width]");
-  const BinSamples rows = SamplesOf(op, 1, op.Int("output_height"));
-  const BinSamples columns = SamplesOf(op, 0, op.Int("output_width"));
-  const Dims shape = Joined(rows.at.shape(), Sizes(columns.at, 1));
-  const auto listed = [&](const SDVariable& values, const Dims& new_axes) {
-    return Reshape(BroadcastTo(ExpandDims(values, new_axes), shape), {1, Product(shape)});
+  const Dims cells = {op[1].dim(0), op.Int("output_height"), op.Int("output_width")};
+  const BinSamples rows = SamplesOf(op, 1, cells[1].value(), x.dim(2));
+  const BinSamples columns = SamplesOf(op, 0, cells[2].value(), x.dim(3));
+  const auto by_cell = [&](const SDVariable& values, const Dims& new_axes) {
+    return Reshape(BroadcastTo(ExpandDims(values, new_axes), cells), {Product(cells)});
   };
-  const auto taps = [&](const SDVariable& at, const Dim& size) {
+  const SDVariable sizes = by_cell(rows.read, {2}) * by_cell(columns.read, {1});
+  const Dim ratio = op.Int("sampling_ratio");
+  const SDVariable numbers = Iota(op.ir(), Product(cells));
+  const SDVariable cell =
+      ratio.value() > 0 ? Repeat(numbers, ratio * ratio, 0) : Repeat(numbers, Input(sizes), 0);
+  const auto by_sample = [&](const SDVariable& values, const Dims& new_axes) {
+    return Gather(by_cell(values, new_axes), cell);
+  };
+
+  const SDVariable in_cell =
+      Iota(op.ir(), cell.dim(0)) - Gather(CumSum(sizes, 0, {.exclusive = true}), cell);
+  const SDVariable across = by_sample(columns.read, {1});
+  const SDVariable row = in_cell / across;
+  const auto taps = [&](const BinSamples& bins, int other, const SDVariable& index,
+                        const Dim& size) {
+    const SDVariable number = by_sample(bins.first, {other}) + As(index, bins.first.dtype());
+    const SDVariable at = ExpandDims(
+        by_sample(bins.start, {other}) + ((number + 0.5) * by_sample(bins.step, {other})), {0});
     Taps both = TapsAt(Clip(at, 0, size - 1), size, Interpolation::kLinear, Beyond::kEdge);
     both.weights = Select(And(at >= -1, at <= size), both.weights, 0);
     return both;
   };
-  const SDVariable example = ExpandDims(listed(As(op[2], DataType::kInt64), {1, 2, 3, 4}), {0});
+  const SDVariable given = As(op[2], DataType::kInt64);
+  const SDVariable examples = Check(given, And(given >= 0, given < x.dim(0)),
+                                    "a box's batch index is not that of one of the images.");
+  const SDVariable example = ExpandDims(by_sample(examples, {1, 2}), {0, 1});
   const SDVariable images = ExpandDims(SwapAxes(x, 0, 1), {0});
   const std::vector<Taps> axes = {{example, Full(op.ir(), {x.dtype(), example.shape()}, 1)},
-                                  taps(listed(rows.at, {3, 4}), x.dim(2)),
-                                  taps(listed(columns.at, {1, 2}), x.dim(3))};
-  const SDVariable used = And(ExpandDims(rows.used, {3, 4}), ExpandDims(columns.used, {1, 2}));
-  const Dims by_channel = Joined({x.dim(1)}, shape);
+                                  taps(rows, 2, row, x.dim(2)),
+                                  taps(columns, 1, in_cell - (row * across), x.dim(3))};
+  const auto by_channel = [](const SDVariable& samples) { return Transpose(At(samples, 0, 0)); };
+  SDVariable y;
   if (op.Choice<bool>("mode", {{"avg", false}, {"max", true}})) {
     // As in ONNX's reference, this is the greatest weighted tap and not the greatest sample.
-    const SDVariable greatest = Reshape(Max(WeightedTaps(images, axes), 0), by_channel);
-    const SDVariable y =
-        Max(Select(used, greatest, -std::numeric_limits<double>::infinity()), {3, 5});
-    return SwapAxes(Select(IsFinite(y), y, 0), 0, 1);
+    y = SegmentMax(by_channel(Max(WeightedTaps(images, axes), 0)), cell, Product(cells));
+  } else {
+    const SDVariable count = by_cell(rows.count, {2}) * by_cell(columns.count, {1});
+    y = SegmentSum(by_channel(SumOfTaps(images, axes)), cell, Product(cells)) /
+        ExpandDims(Maximum(count, 1), {1});
   }
-  const SDVariable total =
-      Sum(Select(used, Reshape(SumOfTaps(images, axes), by_channel), 0), {3, 5});
-  return SwapAxes(total / Maximum(Sum(Cast(used, x.dtype()), {2, 4}), 1), 0, 1);
+  return Transpose(Reshape(y, Joined(cells, {x.dim(1)})), {0, 3, 1, 2});
 }
 
 // Each tap of each position moves by its own offset, and what it reads meets the weights.

@@ -72,8 +72,8 @@ Taps TapsAt(const SDVariable& coordinates, const Dim& size, Interpolation method
   const bool is_mirrored = beyond != Beyond::kZeros && beyond != Beyond::kEdge;
   const bool floats_suffice =
       !is_mirrored && SizeOf(point.dtype()) >= 4 && size.is_constant() && size.value() < (1 << 23);
-  const SDVariable positions = floats_suffice ? StopGradient(whole + Cast(steps, point.dtype()))
-                                              : Cast(whole, DataType::kInt64) + steps;
+  const SDVariable positions =
+      floats_suffice ? whole + Cast(steps, point.dtype()) : Cast(whole, DataType::kInt64) + steps;
   if (beyond == Beyond::kZeros) weights = Select(Or(positions < 0, positions >= size), 0, weights);
   return {Cast(Inside(positions, size, beyond), DataType::kInt64), weights};
 }
@@ -86,7 +86,8 @@ SDVariable SumOfTaps(const SDVariable& x, const std::vector<Taps>& axes) {
 SDVariable WeightedTaps(const SDVariable& x, const std::vector<Taps>& axes) {
   const Taps all = Combinations(x, axes);
   const SDVariable pixels = ExpandDims(MergeAxes(x, 2, x.rank() - 2), {0});
-  return TakeAlongAxis(pixels, ExpandDims(all.indices, {2})) * ExpandDims(all.weights, {2});
+  return ChainMul(ExpandDims(all.weights, {2}),
+                  TakeAlongAxis(pixels, ExpandDims(all.indices, {2})));
 }
 
 }  // namespace cotangent::onnx
