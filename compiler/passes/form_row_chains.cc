@@ -20,6 +20,9 @@ namespace {
 // A chain stops looking for members after so many clusters in a row that cannot join it.
 constexpr size_t kPatience = 64;
 
+// A larger array stays whole, so that a run is refused for its memory and does not go on for days.
+constexpr int64_t kMostBytes = int64_t{1} << 40;
+
 using Members = std::vector<RowChain::Member>;
 
 // What is known of the whole function. Each cluster is one anchor or one elementwise group.
@@ -106,8 +109,9 @@ struct Candidate {
   void Count(const TensorType& type, int axis) {
     const int64_t bytes = BytesOf(type);
     // Sums are accumulated in the type that they have.
-    is_possible &= type.dtype != DataType::kString &&
+    is_possible &= bytes <= kMostBytes && type.dtype != DataType::kString &&
                    (axis != kSummed || (IsFloat(type.dtype) && SizeOf(type.dtype) >= 4));
+    if (!is_possible) return;
     if (axis < 0) {
       shared_bytes += bytes;
     } else {
@@ -150,11 +154,8 @@ class ChainGrower {
   std::optional<RowChain> Finish(std::vector<const Cluster*>& views) const {
     const int64_t threads = tiling_.threads;
     if (!links_anchors_ || inner_bytes_ < threads * tiling_.least_bytes) return std::nullopt;
-    // As many as the cache asks for and the shared operands allow, and the same for every thread.
-    const int64_t wanted = std::min(largest_bytes_ / tiling_.tile_bytes, most_tiles_);
-    const int64_t tiles = std::max<int64_t>(wanted / threads, 1) * threads;
-    if (tiles < 2) return std::nullopt;
-    RowChain chain = {.rows = rows_, .tile_rows = CeilDiv(rows_, tiles)};
+    RowChain chain = {.rows = rows_, .tile_rows = TileRows()};
+    if (chain.tile_rows == rows_) return std::nullopt;
     FindOperands(chain, views);
     for (const Candidate& link : links_)
       chain.members.insert(chain.members.end(), link.members.begin(), link.members.end());
@@ -172,7 +173,7 @@ class ChainGrower {
   bool MayStart(const Cluster& cluster) const {
     if (cluster.outputs.empty() || facts_.IsView(cluster)) return false;
     const TensorType& type = facts_.ir.value(cluster.outputs.front()).type;
-    return IsFloat(type.dtype) && 64 * BytesOf(type) >= tiling_.least_bytes &&
+    return IsFloat(type.dtype) && BytesOf(type) >= tiling_.least_bytes / 64 &&
            !(cluster.epilogue && facts_.is_in_epilogue[cluster.epilogue->nodes.front()]);
   }
 
@@ -247,6 +248,18 @@ class ChainGrower {
       largest_bytes_ = std::max(largest_bytes_, candidate.largest_bytes);
     }
     links_.push_back(std::move(candidate));
+  }
+
+  // There are as many tiles as the cache asks for and the shared operands allow. Where a thread has
+  // only a few, their rounded size has to leave every thread the same number.
+  int64_t TileRows() const {
+    constexpr int64_t kFewTiles = 8;
+    const int64_t threads = tiling_.threads;
+    const int64_t wanted = std::min(largest_bytes_ / tiling_.tile_bytes, most_tiles_);
+    const auto rows_for = [&](int64_t tiles_each) { return CeilDiv(rows_, tiles_each * threads); };
+    int64_t each = std::max<int64_t>(wanted / threads, 1);
+    while (each > 1 && each <= kFewTiles && CeilDiv(rows_, rows_for(each)) % threads != 0) --each;
+    return rows_for(each);
   }
 
   // A view that is read outside is made again there, since an output of a chain has its own memory.

@@ -59,7 +59,7 @@ class RowChainLowering {
 
   // An input is copied if each tile would use only a little of every cache line that it touches.
   Tensor InputFor(ValueId value, int axis) const {
-    const Tensor x = plan_.Of(plan_.ir().Handle(value));
+    Tensor x = plan_.Of(plan_.ir().Handle(value));
     const int64_t tile_stride = std::abs(OperandOf(x, axis).tile_stride);
     if (tile_stride == 0 || tile_stride >= 4 * kAlignment || x.layout.IsBroadcast()) return x;
     return plan_.Dense(x, WithSplitAxisFirst(x.layout.MemoryOrder(), axis));

@@ -86,7 +86,8 @@ TEST_P(RunLimitsTest, MemoryIsBoundedForIntermediatesAndForResults) {
   Graph graph;
   const SDVariable x = graph.Placeholder("x", DataType::kFloat32, {"n", 1});
   const SDVariable table = MatMul(x, Transpose(x));
-  const SDVariable total = Sum(table);
+  // Both rows and columns are read, so the whole table has to exist.
+  const SDVariable total = Sum(table * Transpose(table));
   const Session session(graph, options());
   const auto ones = [](int64_t n) { return Feeds{{"x", NDArray::Ones({n, 1})}}; };
   session.Eval(ones(1200), total);
