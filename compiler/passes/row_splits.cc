@@ -118,8 +118,8 @@ Splits Reduction(const Operands& node) {
 // Along the stack, along the rows of the left operand, or along the depth.
 Splits Product(const Operands& node) {
   const int rank = node.y().rank();
-  Splits splits = AlongLeadingAxes(node, 2);
   if (rank < 2 || node.x().rank() < 2 || node.inputs[1].rank() < 2) return {};
+  Splits splits = AlongLeadingAxes(node, 2);
   if (SizeAlong(node.y(), rank - 2) > 1) {
     splits.push_back(WithWeights(node, rank - 2));
     splits.back().inputs[0] = node.x().rank() - 2;

@@ -4,43 +4,19 @@
 #include <cstring>
 
 #include "cotangent/core/storage/allocator.h"
+#include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
 #include "cotangent/kernels/cpu/partial_sums.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/tile_sum.cc"
-#include "hwy/foreach_target.h"
-// These have to follow foreach_target.h.
-#include "cotangent/kernels/cpu/vector_loops-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cotangent::cpu::HWY_NAMESPACE {
-namespace {
-
-template <typename T>
-void AddArray(const std::byte* terms, int64_t size, std::byte* sums) {
-  const T* const from = reinterpret_cast<const T*>(terms);
-  T* const to = reinterpret_cast<T*>(sums);
-  ForEachVector<T>(size, [&](auto lanes) HWY_ATTR {
-    lanes.Store(hn::Add(lanes.Load(to), lanes.Load(from)), to);
-  });
-}
-
-void AddArrayImpl(bool is_double, const std::byte* terms, int64_t size, std::byte* sums) {
-  (is_double ? AddArray<double> : AddArray<float>)(terms, size, sums);
-}
-
-}  // namespace
-}  // namespace cotangent::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
 namespace cotangent::cpu {
 namespace {
 
-HWY_EXPORT(AddArrayImpl);
-
 // As in the reductions, a sum of floats goes on in double after so many terms.
 constexpr int64_t kRun = 32;
+
+void AddArray(bool is_double, const void* terms, int64_t size, void* sums) {
+  const DataType dtype = is_double ? DataType::kFloat64 : DataType::kFloat32;
+  FindElementwiseLoop(ScalarOp::kAdd, dtype)(sums, terms, terms, sums, size);
+}
 
 }  // namespace
 
@@ -60,7 +36,7 @@ void* TileSum::PlaceOfTerm(std::byte* state, int64_t done) const {
 
 void TileSum::AddTerm(std::byte* state, int64_t done) const {
   std::byte* const run = state + array_bytes_;
-  if (!StartsRun(done)) return HWY_DYNAMIC_DISPATCH(AddArrayImpl)(is_double_, state, size_, run);
+  if (!StartsRun(done)) return AddArray(is_double_, state, size_, run);
   if (!has_total_) return;
   auto* const total = reinterpret_cast<double*>(run + array_bytes_);
   if (done == 0) {
@@ -75,10 +51,8 @@ void TileSum::Merge(std::byte* states, int64_t stride, int threads, void* result
   const auto run_of = [&](int thread) { return states + thread * stride + array_bytes_; };
   if (!has_total_) {
     std::memcpy(result, run_of(0), size_ * (is_double_ ? sizeof(double) : sizeof(float)));
-    for (int thread = 1; thread < threads; ++thread) {
-      HWY_DYNAMIC_DISPATCH(AddArrayImpl)(is_double_, run_of(thread), size_,
-                                         static_cast<std::byte*>(result));
-    }
+    for (int thread = 1; thread < threads; ++thread)
+      AddArray(is_double_, run_of(thread), size_, result);
     return;
   }
   const auto total_of = [&](int thread) {
@@ -93,4 +67,3 @@ void TileSum::Merge(std::byte* states, int64_t stride, int threads, void* result
 }
 
 }  // namespace cotangent::cpu
-#endif
