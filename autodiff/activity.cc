@@ -122,4 +122,10 @@ Activity FindActivity(const Variables& outputs, const Variables& wrt, Sweep swee
   return activity;
 }
 
+Activity FindActivityWithin(const Region& region, const Variables& outputs, const Variables& wrt) {
+  const std::vector<ValueId> starts = IdsOf(wrt);
+  return Between(outputs.front().ir(), region.nodes, {starts.begin(), starts.end()},
+                 IdsOf(outputs));
+}
+
 }  // namespace cotangent

@@ -23,6 +23,9 @@ struct Activity {
 // Throws if any of those nodes lacks a rule, and lists them all, those in loops and branches too.
 Activity FindActivity(const Variables& outputs, const Variables& wrt, Sweep sweep);
 
+// The same among the nodes of one region, for the rule of a node that has passed that test.
+Activity FindActivityWithin(const Region& region, const Variables& outputs, const Variables& wrt);
+
 }  // namespace cotangent
 
 #endif  // COTANGENT_AUTODIFF_ACTIVITY_H_

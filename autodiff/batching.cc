@@ -67,13 +67,33 @@ class NodeInBatch final : public BatchedNode {
   std::vector<bool> batched_;
 };
 
+// Whether the nodes or the results read an output of `owner` that has an own size, or use that
+// size.
+bool UsesOwnSizes(const Ir& ir, const Node& owner, std::span<const NodeId> nodes,
+                  const Variables& results) {
+  if (owner.own_sizes.empty()) return false;
+  std::vector<ValueId> read = IdsOf(results);
+  SymbolSet symbols;
+  for (const NodeId id : nodes) {
+    read.insert(read.end(), ir.node(id).inputs.begin(), ir.node(id).inputs.end());
+    CollectFreeSymbols(ir, ir.node(id), symbols);
+  }
+  const auto is_read = [&](ValueId id) {
+    return ir.OwnsSizes(id) && std::ranges::find(read, id) != read.end();
+  };
+  const auto is_mentioned = [&](const Dim& size) { return symbols.contains(*SymbolName(size)); };
+  return std::ranges::any_of(owner.outputs, is_read) ||
+         std::ranges::any_of(owner.own_sizes, is_mentioned);
+}
+
 // Nothing if sizes depend on the example, as the trip count of a loop does in its gradient.
 std::optional<Variables> NodeByNode(const Ir& ir, std::span<const NodeId> nodes,
                                     Counterparts counterparts, Variables results, const Dim& size) {
   for (const NodeId id : nodes) {
     const NodeInBatch op(ir, ir.node(id), counterparts, size);
     if (!op.is_affected()) continue;
-    if (op.descriptor().defines_symbols) return std::nullopt;
+    if (op.descriptor().defines_symbols || UsesOwnSizes(ir, op.node(), nodes, results))
+      return std::nullopt;
     const Ir::ScopedOrigin origin(op.ir(), op.node().location);
     const Variables outputs = op.Outputs();
     for (int i = 0; i < op.output_count(); ++i) {

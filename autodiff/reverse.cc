@@ -12,6 +12,7 @@
 #include "cotangent/autodiff/singular_points.h"
 #include "cotangent/core/integer_overflow.h"
 #include "cotangent/core/lists.h"
+#include "cotangent/ops/control/in_place.h"
 #include "cotangent/ops/control/region_rules.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/unary.h"
@@ -35,10 +36,17 @@ Variables PullBack(const Backward::Function& function, Variables arguments,
   return aligned;
 }
 
+// The cotangents that a sweep has summed so far.
+using Sums = absl::flat_hash_map<ValueId, SDVariable>;
+
 class NodeBackward final : public Backward {
  public:
-  NodeBackward(const Ir& ir, const Node& node, Variables cotangents, std::vector<bool> wanted)
-      : Backward(ir, node), cotangents_(std::move(cotangents)), wanted_(std::move(wanted)) {}
+  // Rules may take from `sums`, unless that is null.
+  NodeBackward(const NodeView& op, Variables cotangents, std::vector<bool> wanted, Sums* sums)
+      : Backward(op.ir(), op.node()),
+        cotangents_(std::move(cotangents)),
+        wanted_(std::move(wanted)),
+        sums_(sums) {}
 
   const Variables& cotangents() const override { return cotangents_; }
   bool Needs(int input) const override { return wanted_[input]; }
@@ -46,6 +54,14 @@ class NodeBackward final : public Backward {
   Variables Pullback(const Function& function, const Variables& arguments,
                      const std::vector<bool>& wanted, const Variables& cotangents) const override {
     return PullBack(function, arguments, wanted, cotangents);
+  }
+
+  Variables PullbackWithin(const Region& region, const Variables& values,
+                           const Variables& cotangents, const Variables& wrt) const override;
+
+  SDVariable TakeSum(int input) const override {
+    return sums_ && wanted_[input] ? std::exchange((*sums_)[node().inputs[input]], {})
+                                   : SDVariable();
   }
 
   Variables Through(const Function& function) const override {
@@ -59,7 +75,32 @@ class NodeBackward final : public Backward {
  private:
   Variables cotangents_;
   std::vector<bool> wanted_;
+  Sums* sums_;
 };
+
+Variables ApplyRule(const NodeBackward& op) {
+  const Ir::ScopedOrigin origin(op.ir(), op.node().location);
+  Variables pulled =
+      op.descriptor().gradient ? op.descriptor().gradient(op) : op.ThroughDecomposition();
+  for (int i = 0; i < std::ssize(pulled); ++i) {
+    if (!pulled[i].valid()) continue;
+    if (pulled[i].dtype() != op.input(i).dtype() ||
+        !MayBeEqual(pulled[i].shape(), op.input(i).shape())) {
+      Fail(ErrorCode::kInternal, op.ir().Label(op.node()), ": its gradient rule gave a ",
+           pulled[i].type(), " cotangent, but ", op.input(i), ".");
+    }
+  }
+  return pulled;
+}
+
+// The outputs that have a cotangent.
+Variables Seeded(const Variables& outputs, const Variables& cotangents) {
+  Variables seeded;
+  for (size_t i = 0; i < outputs.size() && i < cotangents.size(); ++i) {
+    if (cotangents[i].valid()) seeded.push_back(outputs[i]);
+  }
+  return seeded;
+}
 
 // Where the nodes of an op's gradient go, so that errors and profiles lead back to the op. That of
 // an op which is itself part of a gradient goes beside it, or names would double at each order.
@@ -71,17 +112,23 @@ std::string ScopeFor(const NodeView& op, const std::string& outer) {
 
 class ReverseSweep {
  public:
-  ReverseSweep(const Variables& outputs, const Variables& wrt)
-      : ir_(outputs.front().ir()),
+  // Within a body, which may run many times, a term that touches a slice is added to that slice.
+  ReverseSweep(Ir& ir, const Variables& wrt, Activity activity, bool is_in_body)
+      : ir_(ir),
         wrt_(wrt),
-        activity_(FindActivity(outputs, wrt, Sweep::kReverse)),
+        is_in_body_(is_in_body),
+        activity_(std::move(activity)),
         singular_points_(ir_, wrt, activity_) {}
 
   void Add(const Variables& values, const Variables& cotangents) {
     for (size_t i = 0; i < values.size() && i < cotangents.size(); ++i) {
       if (!cotangents[i].valid() || !activity_.values.contains(values[i].id())) continue;
       SDVariable& sum = known_[values[i].id()];
-      sum = sum.valid() ? sum + cotangents[i] : cotangents[i];
+      if (!sum.valid()) {
+        sum = cotangents[i];
+      } else {
+        sum = is_in_body_ ? Accumulate(sum, cotangents[i]) : sum + cotangents[i];
+      }
     }
   }
 
@@ -113,43 +160,38 @@ class ReverseSweep {
     for (int i = 0; i < op.input_count(); ++i)
       wanted[i] = activity_.values.contains(op.node().inputs[i]);
     Add(op.inputs(), singular_points_.PullBack(op, std::move(given), [&](Variables cotangents) {
-      return PullBackThrough(op, std::move(cotangents), wanted);
+      return ApplyRule({op, std::move(cotangents), wanted, is_in_body_ ? &known_ : nullptr});
     }));
   }
 
   Ir& ir_;
   const Variables& wrt_;
+  bool is_in_body_;
   Activity activity_;
   SingularPoints singular_points_;
-  absl::flat_hash_map<ValueId, SDVariable> known_;
+  Sums known_;
 };
+
+Variables NodeBackward::PullbackWithin(const Region& region, const Variables& values,
+                                       const Variables& cotangents, const Variables& wrt) const {
+  const Variables seeded = Seeded(values, cotangents);
+  if (seeded.empty()) return Variables(wrt.size());
+  ReverseSweep sweep(ir(), wrt, FindActivityWithin(region, seeded, wrt), true);
+  sweep.Add(values, cotangents);
+  return sweep.Run();
+}
 
 }  // namespace
 
 Variables PullBackThrough(const NodeView& op, Variables cotangents, std::vector<bool> wanted) {
-  const Ir::ScopedOrigin origin(op.ir(), op.node().location);
-  const NodeBackward node(op.ir(), op.node(), std::move(cotangents), std::move(wanted));
-  Variables pulled =
-      op.descriptor().gradient ? op.descriptor().gradient(node) : node.ThroughDecomposition();
-  for (int i = 0; i < std::ssize(pulled); ++i) {
-    if (!pulled[i].valid()) continue;
-    if (pulled[i].dtype() != op.input(i).dtype() ||
-        !MayBeEqual(pulled[i].shape(), op.input(i).shape())) {
-      Fail(ErrorCode::kInternal, op.ir().Label(op.node()), ": its gradient rule gave a ",
-           pulled[i].type(), " cotangent, but ", op.input(i), ".");
-    }
-  }
-  return pulled;
+  return ApplyRule({op, std::move(cotangents), std::move(wanted), nullptr});
 }
 
 Variables Backpropagate(const Variables& outputs, const Variables& cotangents,
                         const Variables& wrt) {
-  Variables seeded;
-  for (size_t i = 0; i < outputs.size() && i < cotangents.size(); ++i) {
-    if (cotangents[i].valid()) seeded.push_back(outputs[i]);
-  }
+  const Variables seeded = Seeded(outputs, cotangents);
   if (seeded.empty()) return Variables(wrt.size());
-  ReverseSweep sweep(seeded, wrt);
+  ReverseSweep sweep(seeded.front().ir(), wrt, FindActivity(seeded, wrt, Sweep::kReverse), false);
   sweep.Add(outputs, cotangents);
   return sweep.Run();
 }

@@ -71,16 +71,17 @@ SDVariable AllAlong(const SDVariable& mask, const SDVariable& x, const Dims& axe
   return mask.valid() ? All(SpeltOut(mask, x), axes, kKeepDims) : mask;
 }
 
-StructuralZeros::StructuralZeros(Ir& ir, const Variables& wrt)
-    : ir_(ir), first_new_value_(ir.value_count()) {
+StructuralZeros::StructuralZeros(Ir& ir, const Variables& wrt) : ir_(ir) {
+  for (RegionId id = ir.current_region(); id != kRootRegion; id = ir.region(id).parent)
+    enclosing_.insert(id);
   for (const SDVariable& x : wrt) wrt_.insert(x.id());
 }
 
-// Of a loop that a rule is building. Nothing is known of what such a parameter depends on.
+// Of a loop that a rule builds or looks into. Nothing is known of what such a parameter depends on.
 bool StructuralZeros::IsLoopParameter(ValueId id) const {
   const Value& value = ir_.value(id);
-  return id >= first_new_value_ && value.kind == VariableKind::kComputed &&
-         value.producer == kNoNode;
+  return value.kind == VariableKind::kComputed && value.producer == kNoNode &&
+         !enclosing_.contains(value.region);
 }
 
 void StructuralZeros::MoveWith(const SDVariable& x) {
@@ -251,7 +252,8 @@ SDVariable StructuralZeros::OfNode(const NodeView& op, int output) {
   // These fused ops have no rule of their own here, so their decompositions stand in.
   const OpDescriptor& forward = rules.backward_of ? *rules.backward_of : rules;
   const bool is_transparent =
-      IsOneOf(forward.name, {ops::kRmsNorm, ops::kGroupNorm, ops::kInstanceNorm, ops::kLogsumexp});
+      IsOneOf(forward.name,
+              {ops::kRmsNorm, ops::kGroupNorm, ops::kInstanceNorm, ops::kLogsumexp, ops::kScatter});
   return is_plain_composite || is_transparent ? Visit(Decompose(op, op.inputs())[output])
                                               : SDVariable();
 }

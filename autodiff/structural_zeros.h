@@ -50,7 +50,7 @@ class StructuralZeros {
   SDVariable OfNode(const NodeView& op, int output);
 
   Ir& ir_;
-  ValueId first_new_value_;
+  absl::flat_hash_set<RegionId> enclosing_;  // The regions in which the derivative is being built.
   absl::flat_hash_set<ValueId> wrt_;
   absl::flat_hash_set<ValueId> moving_;
   absl::flat_hash_set<ValueId> searched_;  // By `MoveWith`.

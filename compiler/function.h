@@ -10,6 +10,13 @@
 
 namespace cotangent {
 
+// An output that lies in the memory of an input of the same type and shape, whose elements are
+// lost. Both are positions in a function's lists.
+struct Overwrite {
+  size_t input;
+  size_t output;
+};
+
 // Part of a graph: the values to compute, from the values that are given.
 struct Function {
   std::shared_ptr<const Ir> ir;
@@ -18,6 +25,8 @@ struct Function {
   std::vector<ValueId> outputs;
   // Inputs to overwrite once all else has succeeded.
   std::vector<StateUpdate> updates;
+  // Only for a function without updates. If it throws, those inputs may be half written.
+  std::vector<Overwrite> overwrites;
 
   // The outputs, then the updates' values.
   std::vector<ValueId> Results() const;

@@ -68,6 +68,15 @@ void ForkGuard::Enter() {
   }
 }
 
+bool ForkGuard::TryEnter() {
+  if (locks_are_lost.load(std::memory_order_relaxed)) return false;
+  if (section_depth++ > 0) return true;
+  ++threads_in_sections;
+  if (forks_under_way == 0) return true;
+  Leave();
+  return false;
+}
+
 void ForkGuard::Leave() {
   if (--section_depth == 0) --threads_in_sections;
 }

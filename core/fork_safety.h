@@ -20,6 +20,8 @@ class ForkGuard {
   // For a section that is not a scope.
   static void Enter();
   static void Leave();
+  // `Enter`, unless that would have to wait for a fork or would throw.
+  static bool TryEnter();
 };
 
 // A mutex that is held only within such a section.

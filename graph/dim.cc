@@ -221,7 +221,7 @@ Dim DimExpression::Sum(int64_t constant, std::vector<DimTerm> terms) {
 
 Dim Dim::Symbol(std::string_view name) {
   if (name.empty()) Fail(ErrorCode::kInvalidArgument, "a symbolic size needs a name.");
-  return MakeAtom(DimFunction::kSymbol, {}, IsValueSymbol(name), std::string(name));
+  return MakeAtom(DimFunction::kSymbol, {}, IsLifted(name), std::string(name));
 }
 
 int64_t Dim::value() const {

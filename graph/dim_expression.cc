@@ -11,37 +11,38 @@ namespace {
 
 using E = DimExpression;
 
-// Shared atoms are written out each time, so a long expression is cut short.
-void Print(std::ostream& out, const Dim& dim, int& atoms_left);
+// Shared atoms are written out each time, so printing stops once the text is too long to read.
+constexpr size_t kLongestText = 96;
 
-void PrintAtom(std::ostream& out, const DimAtom& atom, int& atoms_left) {
-  if (--atoms_left < 0) {
-    out << "...";
-    return;
-  }
+void Print(std::string& text, const Dim& dim);
+
+void PrintAtom(std::string& text, const DimAtom& atom) {
   constexpr std::array kNames = {"", "floordiv", "max", "is_zero", "broadcast"};
-  out << atom.symbol << kNames[static_cast<size_t>(atom.function)];
+  text += atom.symbol + kNames[static_cast<size_t>(atom.function)];
   for (const Dim& argument : atom.arguments) {
-    out << (&argument == atom.arguments.data() ? "(" : ", ");
-    Print(out, argument, atoms_left);
+    text += &argument == atom.arguments.data() ? "(" : ", ";
+    Print(text, argument);
   }
-  if (!atom.arguments.empty()) out << ')';
+  if (!atom.arguments.empty()) text += ')';
 }
 
-void Print(std::ostream& out, const Dim& dim, int& atoms_left) {
+void Print(std::string& text, const Dim& dim) {
   const char* plus = "";
   for (const DimTerm& term : E::Terms(dim)) {
-    if (term.coefficient > 0) out << plus;
-    if (term.coefficient == -1) out << '-';
-    if (term.coefficient != 1 && term.coefficient != -1) out << term.coefficient << '*';
+    if (text.size() > kLongestText) return;
+    if (term.coefficient > 0) text += plus;
+    if (term.coefficient == -1) text += '-';
+    if (term.coefficient != 1 && term.coefficient != -1)
+      text += std::to_string(term.coefficient) + '*';
     for (const auto& atom : term.factors) {
-      if (&atom != term.factors.data()) out << '*';
-      PrintAtom(out, *atom, atoms_left);
+      if (&atom != term.factors.data()) text += '*';
+      PrintAtom(text, *atom);
     }
     plus = "+";
   }
   const int64_t constant = E::Constant(dim);
-  if (constant != 0 || dim.is_constant()) out << (constant > 0 ? plus : "") << constant;
+  if (constant != 0 || dim.is_constant())
+    text += (constant > 0 ? plus : "") + std::to_string(constant);
 }
 
 // Shape rules use a size several times over, so an expression is a graph whose atoms are shared.
@@ -118,7 +119,7 @@ void CollectSymbols(const Dims& dims, SymbolSet& symbols) {
 }
 
 Dim Substitute(const Dim& dim, const Binding& binding) {
-  return binding.empty() ? dim : Substitution(binding)(dim);
+  return binding.empty() || dim.is_constant() ? dim : Substitution(binding)(dim);
 }
 
 Dims Substitute(Dims dims, const Binding& binding) {
@@ -127,9 +128,10 @@ Dims Substitute(Dims dims, const Binding& binding) {
 }
 
 std::ostream& operator<<(std::ostream& out, const Dim& dim) {
-  int atoms_left = 256;
-  Print(out, dim, atoms_left);
-  return out;
+  if (const auto name = SymbolName(dim)) return out << *name;
+  std::string text;
+  Print(text, dim);
+  return text.size() > kLongestText ? out << text.substr(0, kLongestText) << "..." : out << text;
 }
 
 }  // namespace cotangent

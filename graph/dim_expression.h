@@ -1,8 +1,9 @@
 // The inside of a `Dim`: a polynomial with integer coefficients, in canonical form, whose unknowns
 // are symbols and applications of a few functions. Internal.
 //
-// A symbol is either a size of a placeholder, or (with a name that starts with '$') an element of
-// an integer variable that `AsDims` has lifted. Only the second kind can be negative.
+// A symbol is either a size of a placeholder or, with a name that starts with '$', a value symbol,
+// which is known only during a run. That is an own size (see graph/ir.h), or a lifted symbol: an
+// element of an integer variable that `AsDims` has lifted. Only a lifted symbol can be negative.
 
 #ifndef COTANGENT_GRAPH_DIM_EXPRESSION_H_
 #define COTANGENT_GRAPH_DIM_EXPRESSION_H_
@@ -69,6 +70,9 @@ bool MayBeEqual(const Dims& a, const Dims& b);
 bool AllConstant(const Dims& dims);
 
 constexpr bool IsValueSymbol(std::string_view name) { return name.starts_with('$'); }
+inline constexpr std::string_view kOwnSizePrefix = "$size";
+constexpr bool IsOwnSize(std::string_view name) { return name.starts_with(kOwnSizePrefix); }
+constexpr bool IsLifted(std::string_view name) { return IsValueSymbol(name) && !IsOwnSize(name); }
 // The name, if `dim` is one symbol and nothing else.
 std::optional<std::string_view> SymbolName(const Dim& dim);
 

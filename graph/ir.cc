@@ -1,7 +1,6 @@
 #include "cotangent/graph/ir.h"
 
 #include <algorithm>
-#include <exception>
 #include <mutex>
 #include <utility>
 
@@ -142,7 +141,7 @@ SDVariable Ir::AddSource(Value source) {
 bool Ir::IsOpen(RegionId region) const {
   RegionId open = current_;
   while (open > std::max(region, kRootRegion)) open = regions_[open].parent;
-  return open == region;
+  return open == region || std::ranges::find(viewed_, region) != viewed_.end();
 }
 
 void Ir::CheckVisible(ValueId id) const {
@@ -189,7 +188,9 @@ std::vector<TensorType> Ir::CheckAndInfer(Node& node) const {
   std::vector<TensorType> types = InferTypes({*this, node});
   for (const TensorType& type : types) {
     if (purpose_ == Purpose::kUser) CheckRank(type.rank());
-    if (AllConstant(type.shape)) ElementCount(ToShape(type.shape));  // Refuses impossible sizes.
+    const bool is_open = !node.regions.empty() && std::ranges::count(type.shape, Dim(kOwnSize)) > 0;
+    // This refuses impossible sizes.
+    if (AllConstant(type.shape) && !is_open) ElementCount(ToShape(type.shape));
   }
   return types;
 }
@@ -226,15 +227,22 @@ Variables Ir::AddNode(Node node, std::span<const std::string> names) {
   }
 
   node.outputs.clear();
+  const Dims given = std::exchange(node.own_sizes, {});
+  std::span<const Dim> unused = given;
   for (size_t i = 0; i < types.size(); ++i) {
     std::string output = i < names.size() ? names[i] : i == 0 ? name : Text(name, ':', i);
-    while (names_.Find(output)) output += '_';
-    node.outputs.push_back(AddValue({.name = std::move(output),
-                                     .type = std::move(types[i]),
-                                     .region = current_,
-                                     .producer = node_count()}));
+    node.outputs.push_back(AddOutput(node_count(), std::move(output), std::move(types[i])));
+    if (node.regions.empty()) continue;
+    for (const Dim& size : NameOwnSizes(node.outputs.back(), unused))
+      node.own_sizes.push_back(size);
   }
   return Append(std::move(node));
+}
+
+ValueId Ir::AddOutput(NodeId producer, std::string name, TensorType type) {
+  while (names_.Find(name)) name += '_';
+  return AddValue(
+      {.name = std::move(name), .type = std::move(type), .region = current_, .producer = producer});
 }
 
 Variables Ir::AddCheckedNode(Node node, std::vector<TensorType> types, const std::string& name) {
@@ -263,26 +271,26 @@ RegionId Ir::AddRegion(const std::vector<TensorType>& parameters, const RegionBo
   for (size_t i = 0; i < parameters.size(); ++i) {
     std::string name = names.empty() ? names_.Fresh("parameter") : names[i];
     names_.CheckFree(name);
-    CheckSymbols(parameters[i].shape);
+    // A file names the own sizes of parameters where it first uses them.
+    TensorType type = parameters[i];
+    Dims given;
+    for (Dim& size : type.shape) {
+      const std::optional<std::string_view> symbol = SymbolName(size);
+      if (purpose_ == Purpose::kUser && symbol && IsOwnSize(*symbol) && !FindSymbol(*symbol))
+        given.push_back(std::exchange(size, kOwnSize));
+    }
+    CheckSymbols(type.shape);
     region.parameters.push_back(
-        AddValue({.name = std::move(name), .type = parameters[i], .region = id}));
+        AddValue({.name = std::move(name), .type = std::move(type), .region = id}));
+    std::span<const Dim> unused = given;
+    NameOwnSizes(region.parameters.back(), unused);
   }
   CloseRegion(region, body(Handles(region.parameters)));
   return id;
 }
 
 void Ir::CloseRegion(Region& region, const Variables& results) {
-  for (const SDVariable& result : results) {
-    CheckVisible(IdOf(result));
-    SymbolSet used;
-    CollectSymbols(result.shape(), used);
-    for (const std::string& symbol : used) {
-      if (const SymbolSource* source = FindSymbol(symbol); source && source->region == current_) {
-        Fail(ErrorCode::kUnsupported, "a loop or branch cannot return a shape that depends on ",
-             "its own values: ", result, ". Call AsDims outside it, or pad to a fixed size.");
-      }
-    }
-  }
+  for (const SDVariable& result : results) CheckVisible(IdOf(result));
   for (const StateUpdate& update : record_.state_updates) {
     if (values_[update.value].region != current_) continue;
     Fail(ErrorCode::kUnsupported, Quoted(values_[update.variable].name),
@@ -299,39 +307,44 @@ void Ir::CloseRegion(Region& region, const Variables& results) {
   SortUnique(region.captures);
 }
 
+Variables Ir::AddResiduals(NodeId id, const std::function<Variables(int region)>& results) {
+  const Transaction transaction(*this);
+  Node& node = nodes_[id];
+  Extension extension = {id, node};
+  for (const RegionId region : node.regions) {
+    extension.node_counts.push_back(regions_[region].nodes.size());
+    extension.result_counts.push_back(regions_[region].results.size());
+  }
+  const size_t first = extension.result_counts.back();
+  extensions_.push_back(std::move(extension));
+
+  const absl::Cleanup leave = [this, outer = current_] { current_ = outer; };
+  for (int i = 0; i < std::ssize(node.regions); ++i) {
+    Region& region = regions_[current_ = node.regions[i]];
+    for (const SDVariable& result : results(i)) region.results.push_back(IdOf(result));
+  }
+  const size_t end = regions_[current_].results.size();
+  std::get<int64_t>(node.attributes.find("residuals")->second) += static_cast<int64_t>(end - first);
+  std::vector<TensorType> types = InferTypes({*this, node});
+
+  // Output i stands for result i, so a loop's trip count stays last.
+  current_ = regions_[current_].parent;
+  const std::string& name = values_[node.outputs.front()].name;
+  std::span<const Dim> none;
+  for (size_t i = first; i < end; ++i) {
+    const ValueId output = AddOutput(id, Text(name, ":residual_", i), std::move(types[i]));
+    node.outputs.insert(node.outputs.begin() + static_cast<int64_t>(i), output);
+    for (const Dim& size : NameOwnSizes(output, none)) node.own_sizes.push_back(size);
+  }
+  return Handles(std::span(node.outputs).subspan(first, end - first));
+}
+
 Dim Ir::NewValueSymbol() {
   std::string name;
   do {
     name = '$' + std::to_string(next_symbol_++);
   } while (symbols_.contains(name));
   return Dim::Symbol(name);
-}
-
-void Ir::ForgetValue(ValueId id) {
-  if (names_.Find(values_[id].name) == id) names_.Erase(values_[id].name);
-  values_[id].region = kDropped;
-}
-
-void Ir::ForgetNode(NodeId id) {
-  const Node& node = nodes_[id];
-  for (const ValueId output : node.outputs) ForgetValue(output);
-  for (const RegionId inner : node.regions) {
-    for (const ValueId parameter : regions_[inner].parameters) ForgetValue(parameter);
-    for (const NodeId part : regions_[inner].nodes) ForgetNode(part);
-  }
-  if (!node.op->defines_symbols) return;
-  for (const Dim& symbol : AttributeDims(node)) symbols_.erase(std::string(*SymbolName(symbol)));
-}
-
-void Ir::DropUnused(NodeId first, std::span<const ValueId> keep) {
-  std::vector<NodeId>& listed = regions_[current_].nodes;
-  const auto candidates = std::ranges::lower_bound(listed, first);
-  const std::vector<NodeId> needed = NodesInUse(*this, {candidates, listed.end()}, keep);
-  for (const NodeId id : std::span(candidates, listed.end())) {
-    if (!std::ranges::binary_search(needed, id)) ForgetNode(id);
-  }
-  listed.erase(candidates, listed.end());
-  listed.insert(listed.end(), needed.begin(), needed.end());
 }
 
 void Ir::SetKind(ValueId id, VariableKind kind, bool trainable) {
@@ -365,27 +378,6 @@ void Ir::Rename(ValueId id, std::string_view name) {
 
 std::string Ir::Label(const Node& node) const {
   return LabelOf(node, values_[(node.outputs.empty() ? node.inputs : node.outputs).front()].name);
-}
-
-Ir::Transaction::Transaction(Ir& ir)
-    : ir_(ir),
-      first_value_(ir.value_count()),
-      first_node_(ir.node_count()),
-      updates_(ir.record_.state_updates.size()),
-      exceptions_(std::uncaught_exceptions()) {}
-
-Ir::Transaction::~Transaction() {
-  if (std::uncaught_exceptions() == exceptions_) return;
-  // Among these are the parameters of regions that no node has taken.
-  for (ValueId id = first_value_; id < ir_.value_count(); ++id) {
-    if (ir_.value(id).kind == VariableKind::kComputed) ir_.ForgetValue(id);
-  }
-  for (NodeId id = first_node_; id < ir_.node_count(); ++id) ir_.ForgetNode(id);
-  std::vector<NodeId>& listed = ir_.regions_[ir_.current_].nodes;
-  listed.erase(std::ranges::lower_bound(listed, first_node_), listed.end());
-  ir_.record_.state_updates.resize(updates_);
-  for (std::vector<ValueId>* marked : {&ir_.record_.losses, &ir_.record_.outputs})
-    std::erase_if(*marked, [this](ValueId id) { return ir_.value(id).region == kDropped; });
 }
 
 Ir::ScopedOrigin::ScopedOrigin(Ir& ir, std::source_location location)

@@ -1,9 +1,13 @@
 // The intermediate representation behind `Graph`: values, nodes and regions in flat, append-only
 // tables. Internal.
 //
-// Nodes are pure, and a node's id is greater than those of all it depends on. A region is the body
-// of a control-flow node. Its nodes may use values of the regions around it; these captures are
-// also listed as inputs of the control-flow node, so a walk over inputs sees every dependency.
+// Nodes are pure, and a node's id is greater than those of the nodes that compute its inputs. A
+// region is the body of a control-flow node. Its nodes may use values of the regions around it;
+// these captures are also listed as inputs of the control-flow node, so a walk over inputs sees
+// every dependency.
+//
+// An output of a control-flow node, or a parameter of a loop's body, may have an own size: a symbol
+// that stands for that axis of that value, and is known once the value has been computed.
 
 #ifndef COTANGENT_GRAPH_IR_H_
 #define COTANGENT_GRAPH_IR_H_
@@ -60,6 +64,9 @@ struct Node {
   // `Ir::AddNode` fills these in, and appends the captures.
   int operand_count = 0;
   std::vector<ValueId> outputs;
+  // The own sizes of its outputs, in order. `Ir::AddNode` makes new symbols unless it is given
+  // these.
+  Dims own_sizes;
 
   std::span<const ValueId> operands() const { return std::span(inputs).first(operand_count); }
 };
@@ -72,8 +79,12 @@ struct Region {
   std::vector<ValueId> captures;  // The outer values that it uses, in ascending order.
 };
 
-// What a symbol stands for: `index` is an axis of a placeholder or, for a value symbol, a position
-// in an integer value.
+// Stands for an own size that has no symbol yet: in the result of a control-flow op's type rule,
+// and in the types that `Ir::AddRegion` is given.
+inline constexpr int64_t kOwnSize = -1;
+
+// What a symbol stands for: `index` is an axis of a placeholder or of a value with an own size. For
+// a lifted symbol it is a position in an integer value.
 struct SymbolSource {
   ValueId value;
   int index;
@@ -105,6 +116,7 @@ class Ir : public std::enable_shared_from_this<Ir> {
 
   static std::shared_ptr<Ir> Create(Purpose purpose = Purpose::kUser);
 
+  Purpose purpose() const { return purpose_; }
   const Value& value(ValueId id) const { return values_[id]; }
   const Node& node(NodeId id) const { return nodes_[id]; }
   const Region& region(RegionId id) const { return regions_[id]; }
@@ -113,6 +125,13 @@ class Ir : public std::enable_shared_from_this<Ir> {
   // The variables, constants and placeholders, in the order of their creation.
   const std::vector<ValueId>& sources() const { return sources_; }
   const SymbolSource* FindSymbol(std::string_view name) const;
+  // Whether that axis of the value is an own size; and whether any is.
+  bool OwnsSize(ValueId id, int axis) const;
+  bool OwnsSizes(ValueId id) const;
+  // The value's type, with `kOwnSize` for each own size.
+  TensorType OpenType(ValueId id) const;
+  // Whether the size uses a symbol that is defined in that region.
+  bool IsSettledIn(RegionId region, const Dim& size) const;
 
   SDVariable Handle(ValueId id) const;
   Variables Handles(std::span<const ValueId> ids) const;
@@ -142,7 +161,29 @@ class Ir : public std::enable_shared_from_this<Ir> {
   RegionId AddRegion(const std::vector<TensorType>& parameters, const RegionBody& body,
                      std::span<const std::string> names = {});
 
+  // Frees the names and symbols of a region that no node has taken.
+  void DropRegion(RegionId id);
+
+  // Gives a control-flow node further outputs, for its gradient to read, and returns them.
+  // `results` is called within each of the node's regions, by index, and gives what that is to
+  // return as well. It cannot capture anything new. The node's attribute "residuals" counts such
+  // outputs.
+  Variables AddResiduals(NodeId id, const std::function<Variables(int region)>& results);
+
   RegionId current_region() const { return current_; }
+
+  // While one lives, new nodes may read the values of a closed region. They belong in a region of
+  // their own, which is to be copied with other values in the place of those, and then dropped.
+  class ScopedView {
+   public:
+    ScopedView(Ir& ir, RegionId region) : ir_(ir) { ir.viewed_.push_back(region); }
+    ScopedView(const ScopedView&) = delete;
+    ScopedView& operator=(const ScopedView&) = delete;
+    ~ScopedView() { ir_.viewed_.pop_back(); }
+
+   private:
+    Ir& ir_;
+  };
 
   // A value symbol that nothing defines yet.
   Dim NewValueSymbol();
@@ -192,6 +233,7 @@ class Ir : public std::enable_shared_from_this<Ir> {
     ValueId first_value_;
     NodeId first_node_;
     size_t updates_;
+    size_t extensions_;
     int exceptions_;
   };
 
@@ -206,6 +248,14 @@ class Ir : public std::enable_shared_from_this<Ir> {
   const ModelRecord& record() const { return record_; }
 
  private:
+  // What `AddResiduals` has to take back if a transaction fails.
+  struct Extension {
+    NodeId id;
+    Node before;
+    std::vector<size_t> node_counts;  // By region, as are the next.
+    std::vector<size_t> result_counts;
+  };
+
   explicit Ir(Purpose purpose);
 
   ValueId AddValue(Value value);
@@ -214,6 +264,10 @@ class Ir : public std::enable_shared_from_this<Ir> {
   std::vector<TensorType> CheckAndInfer(Node& node) const;
   Variables Append(Node node);
   void DefineValueSymbols(const Node& node);
+  ValueId AddOutput(NodeId producer, std::string name, TensorType type);
+  // Gives each `kOwnSize` of the value a symbol: the next of `given`, or a new one. Returns them.
+  Dims NameOwnSizes(ValueId id, std::span<const Dim>& given);
+  void Undo(const Extension& extension);
   // These mark values as dropped, and free their names and symbols.
   void ForgetValue(ValueId id);
   void ForgetNode(NodeId id);
@@ -227,6 +281,9 @@ class Ir : public std::enable_shared_from_this<Ir> {
   std::map<std::string, SymbolSource, std::less<>> symbols_;
   NameTable names_;
   RegionId current_ = kRootRegion;
+  std::vector<RegionId> viewed_;
+  std::vector<Extension> extensions_;  // Since the outermost transaction began.
+  int transactions_ = 0;
   std::optional<std::source_location> origin_;
   int64_t next_symbol_ = 0;
   int64_t revision_ = 0;

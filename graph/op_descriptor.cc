@@ -171,7 +171,9 @@ Expansion Expand(const NodeView& op, const Decomposition& decompose) {
   const ScopedDefaultFloatType whoever_asks(DataType::kFloat32);
   expansion.outputs = decompose({*expansion.ir, stand_in}, expansion.inputs);
   const Ir& inner = *expansion.ir;
-  const auto defines_symbols = [&](NodeId id) { return inner.node(id).op->defines_symbols; };
+  const auto defines_symbols = [&](NodeId id) {
+    return inner.node(id).op->defines_symbols || !inner.node(id).own_sizes.empty();
+  };
   if (inner.sources().size() > expansion.inputs.size() ||
       std::ranges::any_of(inner.region(kRootRegion).nodes, defines_symbols)) {
     Fail(ErrorCode::kUnsupported, "a decomposition cannot draw random numbers or take sizes from ",

@@ -98,6 +98,15 @@ class Backward : public NodeView {
   virtual Variables Pullback(const Function& function, const Variables& arguments,
                              const std::vector<bool>& wanted,
                              const Variables& cotangents) const = 0;
+  // Pulls `cotangents` of some `values` of a region back through the region's own nodes, to `wrt`,
+  // which are parameters and captures. The region has to be in an `Ir::ScopedView`. A value of
+  // `wrt` that is also among `values` gets its cotangent plus the rest, summed in place where it
+  // can be.
+  virtual Variables PullbackWithin(const Region& region, const Variables& values,
+                                   const Variables& cotangents, const Variables& wrt) const = 0;
+  // The cotangent that later nodes have given that input, if a rule may go on adding to it. The
+  // rule's result for the input then has to include it. It is invalid otherwise.
+  virtual SDVariable TakeSum(int input) const = 0;
   // This node's rule, derived from a function of its inputs that equals it.
   virtual Variables Through(const Function& function) const = 0;
   virtual Variables ThroughDecomposition() const = 0;

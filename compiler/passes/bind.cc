@@ -1,6 +1,5 @@
 #include "cotangent/compiler/passes/bind.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "cotangent/compiler/passes/rebuild.h"
@@ -10,18 +9,12 @@
 namespace cotangent {
 namespace {
 
-// Such a region has to be compiled in stages, as a program of its own.
-bool DefinesSymbols(const Ir& ir, const Region& region) {
-  return std::ranges::any_of(region.nodes,
-                             [&](NodeId id) { return ir.node(id).op->defines_symbols; });
-}
-
 // `name` labels the errors of the node, and of the nodes of a call's body.
 Variables Emit(Ir& ir, Node node, const std::string& name, bool training) {
   if (node.op->name == ops::kIsTraining) {
     node = {&ops::kLiteral.descriptor(), {}, {{"value", NDArray::Scalar(training)}}};
   }
-  if (node.op->name != ops::kCall || DefinesSymbols(ir, ir.region(node.regions[0]))) {
+  if (node.op->name != ops::kCall) {
     return ir.AddNode(std::move(node), {&name, 1});
   }
   const Region& body = ir.region(node.regions[0]);

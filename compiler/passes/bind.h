@@ -10,7 +10,8 @@ namespace cotangent {
 
 // Gives every symbol its size and `is_training` its value, inlines calls, and checks each node
 // again. `binding` has every symbol that the nodes use. The bodies of loops and branches only have
-// those symbols substituted: each is a function of its own, which is compiled when it first runs.
+// those symbols substituted: each is a function of its own. One that is wrong at these sizes
+// throws only if it runs.
 Function Bind(const Function& function, const Binding& binding, bool training);
 
 }  // namespace cotangent

@@ -14,10 +14,10 @@ Function Rebuild(const Function& function, const Binding& binding, EmitNode emit
   const Ir& source = *function.ir;
   const std::shared_ptr<Ir> ir = Ir::Create(Ir::Purpose::kCompiled);
   ir->ShareWeightsOf(source);
-  Cloner cloner(source, *ir, binding);
+  Cloner cloner(source, *ir, binding, {.defer_errors = true});
   const std::vector<NodeId> nodes = function.Nodes();
 
-  Function rebuilt{ir};
+  Function rebuilt{.ir = ir, .overwrites = function.overwrites};
   for (const ValueId id : function.inputs) {
     const Value& input = source.value(id);
     const bool is_weight = input.kind == VariableKind::kVariable;

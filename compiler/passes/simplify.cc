@@ -103,7 +103,9 @@ class Simplifier {
   // The nodes that this makes needless stay in the graph, unused.
   Variables Add(Ir& ir, Node node, const NodeView& original) {
     const std::string& name = NameOf(original);
-    if (!node.regions.empty()) return CopyNode(ir, std::move(node), original, name);
+    // Each undefined array is memory of its own, for a step to write in place.
+    if (!node.regions.empty() || original.IsOneOf({ops::kFail, ops::kUndefined}))
+      return CopyNode(ir, std::move(node), original, name);
     if (const Node* earlier = FindCommonSubexpression(ir, node))
       return ir.Handles(earlier->outputs);
 

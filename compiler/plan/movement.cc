@@ -32,6 +32,10 @@ Tensor Arange(PlanBuilder& plan, const NodeView& op) {
   return plan.Constant(NDArray::Arange(OutputShape(op)[0], op.output().dtype()));
 }
 
+Tensor Undefined(PlanBuilder& plan, const NodeView& op) {
+  return plan.New(op.output().dtype(), OutputShape(op));
+}
+
 Tensor Reshape(PlanBuilder& plan, const NodeView& op) {
   const Tensor& x = plan.Of(op.input());
   if (const std::optional<Layout> view = x.layout.Reshaped(OutputShape(op))) return x.View(*view);
@@ -106,15 +110,11 @@ Tensor UnfoldTaps(PlanBuilder& plan, const NodeView& op) {
 bool LowerMovement(PlanBuilder& plan, const NodeView& op) {
   static const auto& kLowerings =
       *new std::map<std::string_view, Tensor (*)(PlanBuilder&, const NodeView&)>{
-          {ops::kLiteral.name(), Literal},
-          {ops::kArange.name(), Arange},
-          {ops::kReshape.name(), Reshape},
-          {ops::kTranspose.name(), Transpose},
-          {ops::kBroadcastTo.name(), Broadcast},
-          {ops::kSlice.name(), Slice},
-          {ops::kPad.name(), Pad},
-          {ops::kConcat.name(), Concat},
-          {ops::kUnfold.name(), UnfoldTaps},
+          {ops::kLiteral.name(), Literal},     {ops::kArange.name(), Arange},
+          {ops::kUndefined.name(), Undefined}, {ops::kReshape.name(), Reshape},
+          {ops::kTranspose.name(), Transpose}, {ops::kBroadcastTo.name(), Broadcast},
+          {ops::kSlice.name(), Slice},         {ops::kPad.name(), Pad},
+          {ops::kConcat.name(), Concat},       {ops::kUnfold.name(), UnfoldTaps},
       };
   const auto lowering = kLowerings.find(op.descriptor().name);
   if (lowering == kLowerings.end()) return false;

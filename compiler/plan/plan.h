@@ -54,6 +54,8 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<NDArray> constants;
   int64_t arena_bytes = 0;
+  // Of the tables that its kernels hold. Packed weights, which plans share, do not count.
+  int64_t held_bytes = 0;
   // For a nested plan: how many threads run it at once, each on a tile of its own.
   int side_by_side = 1;
 };

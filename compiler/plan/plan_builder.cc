@@ -43,6 +43,8 @@ PlanBuilder::PlanBuilder(Function function, PlanOptions options)
     tensors_[plan_.function.inputs[i]] =
         AddBuffer(Space::kInput, i, type.dtype, Layout::Dense(ToShape(type.shape)));
   }
+  for (const Overwrite& pair : plan_.function.overwrites)
+    buffers_[pair.input].is_overwritten = true;
 }
 
 void PlanBuilder::NestIn(const PlanBuilder& outer, std::vector<OuterInput> inputs) {
@@ -162,7 +164,10 @@ bool PlanBuilder::IsWholeTemporary(const Tensor& tensor, const AxisOrder& order)
 }
 
 void PlanBuilder::PlaceOutputs() {
+  std::vector<bool> overwrites(plan_.function.outputs.size());
+  for (const Overwrite& pair : plan_.function.overwrites) overwrites[pair.output] = true;
   for (int i = 0; i < std::ssize(plan_.function.outputs); ++i) {
+    if (overwrites[i]) continue;
     const Tensor& value = *tensors_[plan_.function.outputs[i]];
     if (IsWholeTemporary(value, output_orders_[i])) {
       buffers_[value.buffer].address = {Space::kOutput, i, 0};
@@ -276,6 +281,10 @@ Plan PlanBuilder::Finish() && {
   BeginSteps({});
   PlaceOutputs();
   PlaceUpdates();
+  SnapshotOverwrites();
+  ElideCopies();
+  SnapshotOverwrites();
+  PlaceOverwrites();
   PlaceTemporaries();
   if (options_.poisoned) PoisonTemporaries();
   StepOrder order;
@@ -293,7 +302,8 @@ Plan PlanBuilder::Finish() && {
         const bool writes = side == &pending.writes;
         step.operands.emplace_back(buffer.address).offset += tensor.offset * SizeOf(tensor.dtype);
         step.bytes += buffer.is_scratch ? 0 : DistinctBytes(tensor);
-        step.writes_input |= writes && buffer.address.space == Space::kInput;
+        step.writes_input |=
+            writes && buffer.address.space == Space::kInput && !buffer.is_overwritten;
         accesses.push_back({buffer.address, buffer.bytes, writes});
       }
     }

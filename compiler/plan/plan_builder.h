@@ -108,6 +108,9 @@ class PlanBuilder {
   // `tensor` if it is dense in that order, and otherwise a copy, which later callers share.
   Tensor Dense(const Tensor& tensor, std::optional<AxisOrder> order = std::nullopt);
   void Copy(const Tensor& from, const Tensor& to);
+  // A copy for the steps that follow to change in place. It costs nothing if no later step needs
+  // the original, and that is a whole temporary or an input that the function overwrites.
+  Tensor CopyToChange(const Tensor& from, std::optional<AxisOrder> order = std::nullopt);
   void Fill(const Tensor& tensor, double value);
 
   void AddStep(Tensors reads, Tensors writes, Kernel kernel);
@@ -125,6 +128,9 @@ class PlanBuilder {
   void AddNestingStep(Tensors reads, Tensors writes, Kernel kernel,
                       std::vector<std::shared_ptr<const Plan>> nested);
 
+  // Counts memory that a kernel holds for as long as the plan lives.
+  void NoteHeldBytes(int64_t bytes) { plan_.held_bytes += bytes; }
+
   // Places the results and the temporaries.
   virtual Plan Finish() &&;
 
@@ -140,6 +146,7 @@ class PlanBuilder {
     int64_t bytes;
     std::vector<std::pair<Tensor, Tensor>> copies;  // A view of it, and a dense copy of that view.
     bool is_scratch = false;
+    bool is_overwritten = false;  // Of an input.
   };
   struct PendingStep {
     Tensors reads;
@@ -148,6 +155,7 @@ class PlanBuilder {
     std::vector<NodeId> nodes;
     std::string name;
     bool copies = false;
+    bool may_be_elided = false;
     bool elementwise = false;
     std::vector<std::shared_ptr<const Plan>> nested;
   };
@@ -168,6 +176,11 @@ class PlanBuilder {
   bool IsWholeTemporary(const Tensor& tensor, const AxisOrder& order) const;
   void PlaceOutputs();
   void PlaceUpdates();
+  // These are in in_place.cc.
+  void SnapshotOverwrites();
+  void PlaceOverwrites();
+  void ElideCopies();
+  class CopyElision;
   void PlaceTemporaries();
   void PoisonTemporaries();
 

@@ -1,6 +1,7 @@
 #include "cotangent/executors/cpu/cpu_backend.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -113,10 +114,23 @@ class CpuExecutable final : public Executable {
     for (const NDArray& constant : plan_.constants) constants_.push_back(constant.raw_data());
   }
 
+  int64_t own_bytes() const override { return Executable::own_bytes() + OwnBytesOf(plan_); }
+  int64_t arena_bytes() const override { return plan_.arena_bytes; }
+
   void Run(Buffers inputs, Buffers outputs) const override {
-    const RunMeter::Memory metered(plan_.arena_bytes);
-    const ArenaPool::Lease arena(arenas_, plan_.arena_bytes);
-    StepLoop loop(plan_, arena.data(), inputs, outputs, constants_);
+    std::optional<RunMeter::Memory> metered;
+    std::optional<ArenaPool::Lease> arena;
+    try {
+      metered.emplace(plan_.arena_bytes);
+      arena.emplace(arenas_, plan_.arena_bytes);
+    } catch (const Error& error) {
+      BlameLargestNode(error);
+    }
+    RunIn(arena->data(), inputs, outputs);
+  }
+
+  void RunIn(std::byte* arena, Buffers inputs, Buffers outputs) const override {
+    StepLoop loop(plan_, arena, inputs, outputs, constants_);
     loop.RunAll([&](const Step& step) { step.kernel(loop.Enter(step)); });
   }
 
@@ -131,7 +145,7 @@ class CpuBackend final : public Backend {
   CpuBackend(const SessionOptions& options, const PlanOptions& plan_options)
       : Backend(options), plan_options_(plan_options) {}
 
-  int64_t arena_bytes() const override { return arenas_.IdleBytes(); }
+  int64_t arena_bytes() const override { return Backend::arena_bytes() + arenas_.IdleBytes(); }
 
  private:
   std::unique_ptr<Executable> Build(const Function& function, const Binding& binding,

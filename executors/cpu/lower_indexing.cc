@@ -128,11 +128,16 @@ void LowerScatterAdd(PlanBuilder& plan, const NodeView& op) {
   BindConverted(plan, op.output(), sums);
 }
 
-// The other modes first combine the updates among themselves, which their decompositions do.
+// The other modes first combine the updates among themselves, which their decompositions do. That
+// rounds less where many land on one element, but takes a pass over x, so a few are added directly.
 std::optional<Access> AccessInPlace(const NodeView& op) {
+  constexpr int64_t kLeastRatio = 8;
   const auto& mode = op.Get<std::string>("mode");
   if (mode == "update") return Access::kReplace;
-  if (!IsFloat32Or64(op) || (mode != "max" && mode != "min")) return std::nullopt;
+  if (!IsFloat32Or64(op)) return std::nullopt;
+  if (mode == "add" && kLeastRatio * BytesOf(op.input(2).type()) <= BytesOf(op.input().type()))
+    return Access::kAdd;
+  if (mode != "max" && mode != "min") return std::nullopt;
   return mode == "max" ? Access::kMax : Access::kMin;
 }
 
@@ -140,8 +145,8 @@ bool ScattersInPlace(const NodeView& op) { return AccessInPlace(op).has_value();
 
 void LowerScatter(PlanBuilder& plan, const NodeView& op) {
   const Tensor x = plan.Of(op.input());
-  const Tensor y = plan.Define(op.output(), OrderLike(plan, op.output(), x));
-  plan.Copy(x, y);
+  const Tensor y = plan.CopyToChange(x, OrderLike(plan, op.output(), x));
+  plan.Bind(op.output(), y);
   AddAccess(plan, op, *AccessInPlace(op), IndexingOf(plan, op, x.rank()), y, plan.Of(op.input(2)));
 }
 

@@ -7,6 +7,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "cotangent/executors/cuda/cuda_executable.h"
 #include "cotangent/executors/cuda/lowering.h"
+#include "cotangent/executors/runtime/stages/frame.h"
+#include "cotangent/kernels/cuda/runtime/memory.h"
 
 namespace cotangent::cuda {
 namespace {
@@ -18,7 +20,7 @@ class CudaBackend final : public Backend {
 
   int64_t arena_bytes() const override {
     const std::scoped_lock lock(mutex_);
-    int64_t bytes = 0;
+    int64_t bytes = Backend::arena_bytes();
     for (const Context& context : idle_) bytes += context.arena_bytes();
     return bytes;
   }
@@ -58,7 +60,40 @@ class CudaBackend final : public Backend {
     Stream::Current().Upload(to, host, bytes);
   }
 
+  bool IsTrue(const void* flag) const override {
+    bool value = false;
+    Read(&value, flag, sizeof value);
+    return value;
+  }
+
+  std::shared_ptr<std::byte> Allocate(int64_t bytes) const override {
+    return AllocateOnDevice(bytes);
+  }
+
+  NDArray CopyOut(const void* from, Shape shape, DataType dtype) const override {
+    NDArray result = NDArray::EmptyOn(ResultDevice(), std::move(shape), dtype);
+    if (result.size() == 0) return result;
+    const absl::Cleanup before_it_is_freed = [] { Stream::Current().Abandon(); };
+    if (options().results_on_device) {
+      Copy(result.raw_data(), from, result.bytes());
+    } else {
+      Stream::Current().Download(result.raw_data(), from, result.bytes());
+    }
+    Await();
+    return result;
+  }
+
+  void Await() const override { Context::Current().Await(); }
+
+  // After an error, work may still be queued on the frame's memory.
+  void ReturnFrame(std::unique_ptr<Frame> frame) const noexcept override {
+    Stream::Current().Abandon();
+    Backend::ReturnFrame(std::move(frame));
+  }
+
  private:
+  Device ResultDevice() const { return options().results_on_device ? Device::kCuda : Device::kCpu; }
+
   std::list<Context> TakeContext() const {
     const std::scoped_lock lock(mutex_);
     if (idle_.empty()) return std::list<Context>(1);
@@ -86,9 +121,10 @@ class CudaBackend final : public Backend {
     std::optional<Staging> from_host;
     std::optional<Staging> from_device;
     stage(Device::kCpu, from_host);
-    const auto executable = std::static_pointer_cast<const CudaExecutable>(call.prepare());
+    const auto executable = std::static_pointer_cast<const CudaExecutable>(call.plan());
+    if (!executable) return call.run_in_stages();
     if (executable->replays()) stage(Device::kCuda, from_device);
-    return executable->RunInto(options().results_on_device ? Device::kCuda : Device::kCpu, inputs);
+    return executable->RunInto(ResultDevice(), inputs);
   }
 
   std::unique_ptr<Executable> Build(const Function& function, const Binding& binding,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <chrono>
+#include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -27,7 +28,10 @@ bool IsWorthReplaying(const Function& function, const Plan& plan) {
 }  // namespace
 
 CudaExecutable::CudaExecutable(const CudaSettings& settings, Plan plan)
-    : Executable(plan.function), settings_(settings), plan_(std::move(plan)) {
+    : Executable(plan.function),
+      settings_(settings),
+      plan_(std::move(plan)),
+      plan_bytes_(OwnBytesOf(plan_)) {
   UploadConstants();
   if (settings_.replay_graphs && settings_.asynchronous && !settings_.debug &&
       IsWorthReplaying(function(), plan_)) {
@@ -68,9 +72,16 @@ void CudaExecutable::RunAndWait(const Step& step, Buffers operands) const {
 
 void CudaExecutable::Run(Buffers inputs, Buffers outputs) const {
   Context& context = Context::Current();
-  const RunMeter::Memory metered(plan_.arena_bytes);
-  const Context::Block arena(plan_.arena_bytes);
-  StepLoop loop(plan_, arena.data(), inputs, outputs, constant_addresses_);
+  std::optional<RunMeter::Memory> metered;
+  std::optional<Context::Block> arena;
+  try {
+    metered.emplace(plan_.arena_bytes);
+    arena.emplace(plan_.arena_bytes);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::kDevice) throw;
+    BlameLargestNode(error);
+  }
+  StepLoop loop(plan_, arena->data(), inputs, outputs, constant_addresses_);
   const bool is_observed = StepObserver::Current() != nullptr;
   const bool waits = !settings_.asynchronous || settings_.debug || is_observed;
   const auto run_step = [&](const Step& step) {
@@ -89,7 +100,7 @@ void CudaExecutable::Run(Buffers inputs, Buffers outputs) const {
   if (!replayer_ || is_observed || RunMeter::IsOn() || context.capturing || context.seeking_fault) {
     return loop.RunAll(run_step);
   }
-  std::vector<int64_t> addresses = {std::bit_cast<int64_t>(arena.data())};
+  std::vector<int64_t> addresses = {std::bit_cast<int64_t>(arena->data())};
   for (const Buffers space : {inputs, outputs}) {
     for (void* address : space) addresses.push_back(std::bit_cast<int64_t>(address));
   }
@@ -97,7 +108,7 @@ void CudaExecutable::Run(Buffers inputs, Buffers outputs) const {
 }
 
 std::vector<NDArray> CudaExecutable::RunInto(Device device, Buffers inputs) const {
-  const RunMeter::Memory metered(output_bytes());
+  const RunMeter::Memory metered(total_output_bytes());
   std::vector<NDArray> results;
   std::vector<void*> addresses;
   std::vector<int64_t> bytes;

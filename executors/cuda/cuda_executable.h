@@ -17,6 +17,8 @@ class CudaExecutable final : public Executable {
  public:
   CudaExecutable(const CudaSettings& settings, Plan plan);
 
+  int64_t own_bytes() const override { return Executable::own_bytes() + plan_bytes_; }
+
   // It may return before the work has ended.
   void Run(Buffers inputs, Buffers outputs) const override;
   std::vector<NDArray> Run(Buffers inputs) const override { return RunInto(Device::kCpu, inputs); }
@@ -32,6 +34,7 @@ class CudaExecutable final : public Executable {
 
   const CudaSettings& settings_;
   Plan plan_;
+  int64_t plan_bytes_;
   std::shared_ptr<std::byte> constants_;
   std::vector<void*> constant_addresses_;
   std::unique_ptr<Replayer> replayer_;

@@ -19,6 +19,8 @@ void CheckOptions(const SessionOptions& options) {
     Fail(ErrorCode::kInvalidArgument, "the number of threads must be from 1 to ", kMostThreads,
          ", or 0 for the default, not ", options.threads, ".");
   }
+  if (options.cached_plan_bytes < 0)
+    Fail(ErrorCode::kInvalidArgument, "cached_plan_bytes cannot be negative.");
   if (options.cached_plans < 1) {
     Fail(ErrorCode::kInvalidArgument, "cached_plans must be 1 or more, not ", options.cached_plans,
          ".");

@@ -59,7 +59,7 @@ Shape SourceOf(const Shape& index, const NDArray& array) {
 
 // Such as the -infinity that masks a score.
 bool IsDeliberate(const SDVariable& x) {
-  return x.kind() == VariableKind::kConstant || x.op() == ops::kLiteral;
+  return x.kind() == VariableKind::kConstant || IsOneOf(x.op(), {ops::kLiteral, ops::kUndefined});
 }
 
 bool IsWithin(const Ir& ir, RegionId region, const Node& node) {
@@ -161,7 +161,8 @@ std::string Trace::LookInside(const Node& node, const Feeds& feeds) const {
   const std::shared_ptr<Ir> checked =
       CloneGraph(ir, {.share_variables = true, .after_node = add_checks});
   std::vector<ValueId> outputs;
-  for (const SDVariable& y : ir.Handles(node.outputs)) outputs.push_back(checked->Find(y.name()));
+  for (const SDVariable& y : ir.Handles(NodeView(ir, node).UnsavedOutputs()))
+    outputs.push_back(checked->Find(y.name()));
   try {
     GraphRunner(*plain_, checked, outputs).Run(feeds);
   } catch (const Error& error) {

@@ -92,6 +92,8 @@ const KernelFamily kKernels({
     {"literal", [](Op op, Arrays) { return op.Get<NDArray>("value"); }},
     {"arange",
      [](Op op, Arrays) { return NDArray::Arange(OutputShape(op)[0], op.output().dtype()); }},
+    {"undefined",
+     [](Op op, Arrays) { return NDArray::Zeros(OutputShape(op), op.output().dtype()); }},
     {"reshape", [](Op op, Arrays in) { return in[0].Reshape(OutputShape(op)); }},
     {"transpose", [](Op op, Arrays in) { return in[0].Permute(op.Ints("axes")); }},
     {"broadcast_to", [](Op op, Arrays in) { return in[0].BroadcastTo(OutputShape(op)); }},

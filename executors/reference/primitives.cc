@@ -7,6 +7,8 @@
 
 #include "cotangent/core/integer_overflow.h"
 #include "cotangent/core/message.h"
+#include "cotangent/graph/failure.h"
+#include "cotangent/graph/op_handles.h"
 
 namespace cotangent {
 namespace {
@@ -30,6 +32,7 @@ KernelFamily::KernelFamily(std::initializer_list<std::pair<const char*, Referenc
 }
 
 std::vector<NDArray> EvaluatePrimitive(const NodeView& op, Arrays inputs) {
+  if (op.Is(ops::kFail)) throw FailureOf(op);  // Its message has the label of the node at fault.
   std::optional<ScopedIntegerWrapping> as_saved;
   if (!op.descriptor().kernel) as_saved.emplace();
   try {

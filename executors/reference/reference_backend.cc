@@ -9,6 +9,7 @@
 #include "cotangent/core/storage/allocator.h"
 #include "cotangent/executors/reference/primitives.h"
 #include "cotangent/executors/runtime/control_flow.h"
+#include "cotangent/executors/runtime/needs.h"
 #include "cotangent/executors/runtime/run_meter.h"
 
 namespace cotangent {
@@ -25,7 +26,7 @@ class Interpreter final : public Executable {
         ir_(*function().ir),
         last_reader_(ir_.value_count(), kNoNode) {
     for (const NodeId id : function().Nodes()) {
-      steps_.push_back({id, nullptr});
+      steps_.push_back({id, ir_.node(id).inputs, nullptr});
       for (const ValueId input : ir_.node(id).inputs) last_reader_[input] = id;
     }
     for (const ValueId result : function().Results()) last_reader_[result] = ir_.node_count();
@@ -35,6 +36,7 @@ class Interpreter final : public Executable {
       std::vector<bool> wanted;
       wanted.reserve(node.outputs.size());
       for (const ValueId output : node.outputs) wanted.push_back(last_reader_[output] != kNoNode);
+      step.inputs = RunTimeInputs({ir_, node});
       step.control_flow = ControlFlow::Create(backend, {ir_, node}, wanted);
     }
     peak_bytes_ = PeakBytes();
@@ -46,12 +48,21 @@ class Interpreter final : public Executable {
       values[function().inputs[i]] = ArrayAt(inputs[i], ir_.value(function().inputs[i]).type);
     }
     const Values given = function().updates.empty() ? Values() : values;
-    const RunMeter::Memory metered(peak_bytes_);
+    std::optional<RunMeter::Memory> metered;
+    try {
+      metered.emplace(peak_bytes_);
+    } catch (const Error& error) {
+      BlameLargestNode(error);
+    }
     for (const Step& step : steps_) {
       RunMeter::CheckStop();
       RunStep(step, values);
     }
 
+    // An output may be a view of an input that another one overwrites.
+    for (const ValueId id : function().outputs) {
+      if (!function().overwrites.empty()) values[id] = values[id]->Dup();
+    }
     for (size_t i = 0; i < outputs.size(); ++i) {
       const ValueId id = function().outputs[i];
       ArrayAt(outputs[i], ir_.value(id).type).Assign(*values[id]);
@@ -69,6 +80,7 @@ class Interpreter final : public Executable {
 
   struct Step {
     NodeId node;
+    std::vector<ValueId> inputs;
     std::unique_ptr<ControlFlow> control_flow;
   };
 
@@ -94,7 +106,7 @@ class Interpreter final : public Executable {
     const Node& node = ir_.node(step.node);
     std::vector<NDArray> inputs;
     inputs.reserve(node.inputs.size());
-    for (const ValueId id : node.inputs) inputs.push_back(*values[id]);
+    for (const ValueId id : step.inputs) inputs.push_back(*values[id]);
     for (const ValueId id : node.inputs) {
       if (last_reader_[id] == step.node) values[id].reset();
     }

@@ -1,4 +1,4 @@
-// Running cond, while and scan, for every executor. Internal.
+// Running a control-flow node whose sizes are all known, for every executor. Internal.
 
 #ifndef COTANGENT_EXECUTORS_RUNTIME_CONTROL_FLOW_H_
 #define COTANGENT_EXECUTORS_RUNTIME_CONTROL_FLOW_H_
@@ -14,7 +14,7 @@
 
 namespace cotangent {
 
-// One control-flow node of a specialised function. Each of its regions is a program of its own.
+// One control-flow node of a specialised function. Each of its regions is a plan of its own.
 class ControlFlow {
  public:
   // `wanted` marks the outputs that something reads. The others are not stored.
@@ -27,7 +27,9 @@ class ControlFlow {
   virtual ~ControlFlow() = default;
 
   virtual int64_t scratch_bytes() const = 0;
-  // There is a buffer for each input and output of the node; those of unwanted outputs are ignored.
+  // There is a buffer for each of the node's `RunTimeInputs`, and for each output; those of
+  // unwanted outputs are ignored. An output may have the buffer of the input that it changes in
+  // place, unless an earlier output changes that input too. No other input is written.
   virtual void Run(Buffers inputs, Buffers outputs, std::byte* scratch) const = 0;
 };
 

@@ -15,6 +15,15 @@
 #include "cotangent/kernels/cpu/float_mode.h"
 
 namespace cotangent {
+namespace {
+
+void RequireFeedable(const Value& value) {
+  if (CanBeFed(value)) return;
+  Fail(ErrorCode::kInvalidArgument, "only placeholders can be fed, and the kind of ",
+       Quoted(value.name), " is ", NameOf(value.kind), ".");
+}
+
+}  // namespace
 
 // The values of a program's size symbols, as the feeds reveal them.
 class GraphRunner::Sizes {
@@ -96,6 +105,24 @@ const NDArray& GraphRunner::FeedFor(const Value& placeholder, const Feeds& feeds
   return feed->second;
 }
 
+auto GraphRunner::Bind(const Feeds& feeds) const -> BoundFeeds {
+  BoundFeeds bound;
+  Sizes sizes(program_.size_symbols());
+  for (const ValueId id : program_.function().inputs) {
+    const Value& input = ir().value(id);
+    if (!input.array) sizes.Bind(input, *bound.arrays.emplace_back(&FeedFor(input, feeds)));
+  }
+  // A feed whose elements are not needed may still be the only one to give a size.
+  for (const auto& [name, feed] : feeds) {
+    const Value& placeholder = ir().value(ir().Find(name));
+    RequireFeedable(placeholder);
+    if (sizes.LacksSizeOf(placeholder)) sizes.Bind(placeholder, feed);
+  }
+  const std::span<const int64_t> values = sizes.Complete(ir());
+  bound.sizes.assign(values.begin(), values.end());
+  return bound;
+}
+
 std::vector<NDArray> GraphRunner::RunOnWeights(std::span<const int64_t> sizes,
                                                std::span<const NDArray* const> feeds) const {
   // The stack holds the addresses of a large model's weights, so that a warm run allocates nothing.
@@ -110,9 +137,10 @@ std::vector<NDArray> GraphRunner::RunOnWeights(std::span<const int64_t> sizes,
     if (weight && !on_gpu) copies.BringToHost(*weight);
     if (weight) address = on_gpu ? copies.OnDevice(*weight) : weight->raw_data();
   }
-  const auto prepare = [&] { return program_.Prepare(sizes, inputs); };
-  std::vector<NDArray> results =
-      backend_.Run({{inputs.data(), inputs.size()}, feeds, program_.fed_inputs(), prepare});
+  const auto plan = [&] { return program_.PlanFor(sizes); };
+  const auto run_in_stages = [&] { return program_.RunInStages(sizes, inputs); };
+  std::vector<NDArray> results = backend_.Run(
+      {{inputs.data(), inputs.size()}, feeds, program_.fed_inputs(), plan, run_in_stages});
   for (const NDArray& result : results) KeepStrings(result);
   for (const StateUpdate& update : program_.function().updates) {
     const NDArray& weight = *ir().value(update.variable).array;
@@ -135,27 +163,13 @@ std::vector<NDArray> GraphRunner::Run(const Feeds& feeds) const {
   std::vector<ValueId> overridden;
   for (const auto& [name, feed] : feeds) {
     const ValueId id = ir().Find(name);
-    if (!CanBeFed(ir().value(id))) {
-      Fail(ErrorCode::kInvalidArgument, "only placeholders can be fed, and the kind of ",
-           Quoted(name), " is ", NameOf(ir().value(id).kind), ".");
-    }
+    RequireFeedable(ir().value(id));
     if (ir().value(id).array) overridden.push_back(id);
   }
   if (!overridden.empty()) return RunOverriding(overridden, feeds);
   if (inspection_) inspection_(feeds);
 
-  absl::InlinedVector<const NDArray*, 16> fed;
-  Sizes sizes(program_.size_symbols());
-  for (const ValueId id : program_.function().inputs) {
-    const Value& input = ir().value(id);
-    if (!input.array) sizes.Bind(input, *fed.emplace_back(&FeedFor(input, feeds)));
-  }
-  // A feed whose elements are not needed may still be the only one to give a size.
-  for (const auto& [name, feed] : feeds) {
-    const Value& placeholder = ir().value(ir().Find(name));
-    if (sizes.LacksSizeOf(placeholder)) sizes.Bind(placeholder, feed);
-  }
-
+  const BoundFeeds bound = Bind(feeds);
   std::shared_lock reading(ir().weights().mutex(), std::defer_lock);
   std::unique_lock writing(ir().weights().mutex(), std::defer_lock);
   if (program_.function().updates.empty()) {
@@ -165,7 +179,7 @@ std::vector<NDArray> GraphRunner::Run(const Feeds& feeds) const {
   }
   const ScopedThreadCount threads(backend_.options().threads);
   try {
-    return RunOnWeights(sizes.Complete(ir()), fed);
+    return RunOnWeights(bound.sizes, bound.arrays);
   } catch (const std::bad_alloc&) {
     Fail(ErrorCode::kOutOfMemory, "there is not enough memory for this run.");
   }

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "cotangent/executors/runtime/program.h"
 
 namespace cotangent {
@@ -22,6 +23,15 @@ class GraphRunner {
               std::vector<StateUpdate> updates = {});
   GraphRunner(const GraphRunner&) = delete;
   GraphRunner& operator=(const GraphRunner&) = delete;
+
+  const Program& program() const { return program_; }
+
+  // What the feeds of a run tell, once they have been checked.
+  struct BoundFeeds {
+    absl::InlinedVector<int64_t, 16> sizes;          // Of `Program::size_symbols`.
+    absl::InlinedVector<const NDArray*, 16> arrays;  // For `Program::fed_inputs`.
+  };
+  BoundFeeds Bind(const Feeds& feeds) const;
 
   // If it throws, no variable has changed.
   std::vector<NDArray> Run(const Feeds& feeds) const;

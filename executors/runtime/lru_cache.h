@@ -29,6 +29,16 @@ class LruCache {
     return entry->value;
   }
 
+  // Drops the least recently used entry, unless only that many are left. Returns whether it did.
+  bool EvictOldest(size_t least) {
+    std::shared_ptr<Entry> evicted;  // It is destroyed outside the lock.
+    const std::scoped_lock lock(mutex_);
+    if (entries_.size() <= least) return false;
+    evicted = std::move(entries_.back());
+    entries_.pop_back();
+    return true;
+  }
+
  private:
   struct Entry {
     std::vector<Key> key;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
 #include "cotangent/executors/runtime/graph_runner.h"
@@ -59,7 +60,9 @@ std::vector<NDArray> GraphRunner::RunOverriding(const std::vector<ValueId>& vari
          "constant, on which sizes may depend. Export the model with a plain input in its place.");
   }
   const auto make = [&] {
-    Function request = WithPlaceholders(program_.function(), variables);
+    Function request = program_.function();
+    request.updates = Joined(request.updates, program_.overwritten_feeds());
+    request = WithPlaceholders(request, variables);
     return std::make_shared<GraphRunner>(backend_, std::move(request.ir),
                                          std::move(request.outputs), std::move(request.updates));
   };

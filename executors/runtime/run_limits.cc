@@ -48,7 +48,7 @@ void RunMeter::CountIteration() {
   }
 }
 
-RunMeter::Memory::Memory(int64_t bytes) {
+RunMeter::Memory::Memory(int64_t bytes) : bytes_(bytes) {
   if (!current_meter || !current_meter->limits_->memory_bytes) return;
   const int64_t most = *current_meter->limits_->memory_bytes;
   if (bytes > most - current_meter->bytes_) {
@@ -56,11 +56,12 @@ RunMeter::Memory::Memory(int64_t bytes) {
          static_cast<uint64_t>(current_meter->bytes_) + bytes, " bytes or more, and its limit is ",
          most, ".");
   }
-  current_meter->bytes_ += bytes_ = bytes;
+  meter_ = current_meter;
+  meter_->bytes_ += bytes;
 }
 
 RunMeter::Memory::~Memory() {
-  if (bytes_ > 0) current_meter->bytes_ -= bytes_;
+  if (meter_) meter_->bytes_ -= bytes_;
 }
 
 }  // namespace cotangent

@@ -32,8 +32,12 @@ class RunMeter {
     Memory& operator=(const Memory&) = delete;
     ~Memory();
 
+    // What was asked for, whether or not the run limits memory.
+    int64_t bytes() const { return bytes_; }
+
    private:
-    int64_t bytes_ = 0;
+    int64_t bytes_;
+    RunMeter* meter_ = nullptr;  // Null if they are not counted.
   };
 
  private:

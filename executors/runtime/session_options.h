@@ -3,6 +3,7 @@
 #ifndef COTANGENT_EXECUTORS_RUNTIME_SESSION_OPTIONS_H_
 #define COTANGENT_EXECUTORS_RUNTIME_SESSION_OPTIONS_H_
 
+#include <cstdint>
 #include <functional>
 #include <iosfwd>
 #include <map>
@@ -49,6 +50,10 @@ struct SessionOptions {
   // If set, each compilation writes its graph there after every pass, and then its plan. A session
   // that several threads use needs a stream that they can all write to.
   std::ostream* compiler_log = nullptr;
+
+  // About the most memory that the cached plans take together, without the weights that they share.
+  // The two latest plans for a set of outputs stay in any case.
+  int64_t cached_plan_bytes = int64_t{64} << 20;
 };
 
 }  // namespace cotangent

@@ -6,6 +6,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
+#include "cotangent/graph/failure.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/random_state.h"
 #include "cotangent/graph/weights/weight_store.h"
@@ -32,6 +33,15 @@ NDArray CastWithoutOverflow(const NDArray& array, DataType dtype, const std::str
 
 Cloner::Cloner(const Ir& from, Ir& to, Binding binding, CloneOptions options)
     : from_(from), to_(to), binding_(std::move(binding)), options_(std::move(options)) {}
+
+void Cloner::Map(ValueId from, ValueId to) {
+  values_[from] = to;
+  const Dims& shape = from_.value(from).type.shape;
+  for (int axis = 0; axis < std::min<int>(shape.size(), to_.value(to).type.rank()); ++axis) {
+    if (from_.OwnsSize(from, axis))
+      binding_[std::string(*SymbolName(shape[axis]))] = to_.value(to).type.shape[axis];
+  }
+}
 
 void Cloner::Map(std::span<const ValueId> from, const Variables& to) {
   for (size_t i = 0; i < from.size(); ++i) Map(from[i], to[i].id());
@@ -116,7 +126,7 @@ Node Cloner::Translate(const Node& node) {
       *array = CastWithoutOverflow(*array, Translate(array->dtype()), from_.Label(node));
     }
   }
-  for (const RegionId id : node.regions) copy.regions.push_back(CloneRegion(from_.region(id)));
+  for (const RegionId id : node.regions) copy.regions.push_back(CloneRegion(id));
   return copy;
 }
 
@@ -128,16 +138,42 @@ void Cloner::CloneNodes(std::span<const NodeId> nodes) {
   }
 }
 
-RegionId Cloner::CloneRegion(const Region& region) {
+RegionId Cloner::CloneRegion(RegionId id) {
+  const Region& region = from_.region(id);
   std::vector<TensorType> types;
   types.reserve(region.parameters.size());
-  for (const ValueId id : region.parameters) types.push_back(Translate(from_.value(id).type));
+  for (const ValueId parameter : region.parameters) {
+    types.push_back(Translate(from_.OpenType(parameter)));
+  }
   const auto body = [&](const Variables& parameters) {
     Map(region.parameters, parameters);
-    CloneNodes(region);
-    return Lookup(region.results);
+    try {
+      const Ir::Transaction transaction(to_);
+      CloneNodes(region);
+      return Lookup(region.results);
+    } catch (const Error& error) {
+      if (!options_.defer_errors) throw;
+      return FailingResults(id, error);
+    }
   };
   return to_.AddRegion(types, body, NamesOf(region.parameters));
+}
+
+Variables Cloner::FailingResults(RegionId id, const Error& error) {
+  const auto size_or_zero = [&](const Dim& size) -> Dim {
+    try {
+      return from_.IsSettledIn(id, size) ? 0 : MaxDim(Substitute(size, binding_), 0);
+    } catch (const Error&) {
+      return 0;
+    }
+  };
+  Variables results;
+  for (const ValueId result : from_.region(id).results) {
+    TensorType type = from_.value(result).type;
+    std::ranges::transform(type.shape, type.shape.begin(), size_or_zero);
+    results.push_back(AddFailure(to_, {Translate(type.dtype), type.shape}, error));
+  }
+  return results;
 }
 
 std::shared_ptr<Ir> CloneGraph(const Ir& ir, const CloneOptions& options) {

@@ -16,6 +16,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "cotangent/core/error.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/graph/op_descriptor.h"
@@ -34,6 +35,9 @@ struct CloneOptions {
   // Whether copies are named as new nodes are. They always are within one graph.
   bool fresh_names = false;
 
+  // Whether a region that is wrong at the new sizes becomes one that throws the error if it runs.
+  bool defer_errors = false;
+
   // Is shown each node and the outputs of its copy, and returns what is to stand for those.
   std::function<Variables(const Node& original, Variables copies)> after_node;
 };
@@ -43,7 +47,8 @@ class Cloner {
   // Copies keep their names if the graphs differ.
   Cloner(const Ir& from, Ir& to, Binding binding = {}, CloneOptions options = {});
 
-  void Map(ValueId from, ValueId to) { values_[from] = to; }
+  // The own sizes of `from` become the sizes of `to`.
+  void Map(ValueId from, ValueId to);
   void Map(std::span<const ValueId> from, const Variables& to);
   // What stands for a value. Within one graph, that is the value itself unless it was mapped.
   ValueId Lookup(ValueId from) const;
@@ -67,7 +72,8 @@ class Cloner {
  private:
   DataType Translate(DataType dtype) const;
   NDArray CopyOfState(const NDArray& array) const;
-  RegionId CloneRegion(const Region& region);
+  RegionId CloneRegion(RegionId id);
+  Variables FailingResults(RegionId id, const Error& error);
 
   const Ir& from_;
   Ir& to_;

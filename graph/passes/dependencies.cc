@@ -45,7 +45,8 @@ std::vector<NodeId> NodesInUse(const Ir& ir, std::span<const NodeId> nodes,
   for (const NodeId id : std::views::reverse(nodes)) {
     const Node& node = ir.node(id);
     if (node.op->defines_symbols ? std::ranges::none_of(AttributeDims(node), is_mentioned)
-                                 : std::ranges::none_of(node.outputs, is_read)) {
+                                 : std::ranges::none_of(node.outputs, is_read) &&
+                                       std::ranges::none_of(node.own_sizes, is_mentioned)) {
       continue;
     }
     used.push_back(id);

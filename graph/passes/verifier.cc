@@ -53,7 +53,7 @@ class Verifier {
     const std::vector<TensorType> types = InferTypes({ir_, node});
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const ValueId output = node.outputs[i];
-      Require(i < types.size() && ir_.value(output).type == types[i], output,
+      Require(i < types.size() && ir_.OpenType(output) == types[i], output,
               "has another type than its op infers");
       Require(ir_.value(output).producer == id, output, "names another node as its producer");
       Define(output);

@@ -7,11 +7,13 @@
 namespace cotangent {
 
 PackedCopy::PackedCopy(NDArray source, const WeightsMutex& weights_mutex, Packing packing)
-    : source_(std::move(source)), weights_mutex_(weights_mutex), packing_(std::move(packing)) {}
+    : source_(std::move(source)), weights_mutex_(weights_mutex), packing_(std::move(packing)) {
+  // Its pages cost nothing until they are written, and a run then has nothing to allocate.
+  memory_ = Allocate(packing_.bytes);
+}
 
 const void* PackedCopy::Get(const void* operand) {
   const std::scoped_lock lock(mutex_);
-  if (!memory_) memory_ = Allocate(packing_.bytes);
   if (packed_after_writes_ != weights_mutex_.writes()) {
     packing_.pack(operand, memory_.get());
     packed_after_writes_ = weights_mutex_.writes();

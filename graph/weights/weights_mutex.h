@@ -3,6 +3,7 @@
 #ifndef COTANGENT_GRAPH_WEIGHTS_WEIGHTS_MUTEX_H_
 #define COTANGENT_GRAPH_WEIGHTS_WEIGHTS_MUTEX_H_
 
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <shared_mutex>
@@ -31,18 +32,26 @@ class WeightsMutex {
     const std::scoped_lock turn(turnstile_);
     mutex_.lock_shared();
   }
+  // Never waits.
+  bool try_lock_shared() {
+    if (!ForkGuard::TryEnter()) return false;
+    const std::unique_lock turn(turnstile_, std::try_to_lock);
+    if (turn && mutex_.try_lock_shared()) return true;
+    ForkGuard::Leave();
+    return false;
+  }
   void unlock_shared() {
     mutex_.unlock_shared();
     ForkGuard::Leave();
   }
 
-  // For whoever holds it: how many writers have come and gone.
+  // How many writers have come and gone. It stays the same for whoever holds the mutex.
   int64_t writes() const { return writes_; }
 
  private:
   std::mutex turnstile_;
   std::shared_mutex mutex_;
-  int64_t writes_ = 0;
+  std::atomic<int64_t> writes_ = 0;
 };
 
 }  // namespace cotangent

@@ -85,7 +85,7 @@ const OpDescriptor& kAsDims = RegisterOp({
         const std::string_view name = SymbolName(symbol).value_or("");
         const SymbolSource* source = op.ir().FindSymbol(name);
         const bool taken = source && source->value != op.input().id();
-        if (!IsValueSymbol(name) || taken || !fresh.emplace(name).second) {
+        if (!IsLifted(name) || taken || !fresh.emplace(name).second) {
           Fail(ErrorCode::kInvalidArgument, symbol, " is not a new value symbol.");
         }
       }

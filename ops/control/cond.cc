@@ -7,6 +7,7 @@
 #include "cotangent/ops/control/control_flow.h"
 #include "cotangent/ops/control/loops.h"
 #include "cotangent/ops/control/region_rules.h"
+#include "cotangent/ops/control/residuals.h"
 
 namespace cotangent {
 namespace {
@@ -15,37 +16,42 @@ Types CondTypes(const NodeView& op) {
   RequireBoolScalar(op.input());
   for (const int branch : {0, 1})
     RequireLike(Parameters(op, branch), {}, "parameters", "any branch");
-  Types types = TypesOf(Results(op, 0));
-  if (types.empty()) Fail(ErrorCode::kInvalidArgument, "the branches must return something.");
-  RequireLike(Results(op, 1), types, "the false branch's results", "the true branch's");
+  const std::array results = {Results(op, 0), Results(op, 1)};
+  if (results[0].empty()) Fail(ErrorCode::kInvalidArgument, "the branches must return something.");
+  CheckResidualCount(op, results[0].size());
+  const bool may_differ = op.Get<bool>("sizes_may_differ");
+  (may_differ ? RequireRanksLike : RequireLike)(results[1], TypesOf(results[0]),
+                                                "the false branch's results", "the true branch's");
+  Types types;
+  for (size_t i = 0; i < results[0].size(); ++i) {
+    Dims& shape = types.emplace_back(TypeOutside(op, 0, results[0][i])).shape;
+    const Dims other = TypeOutside(op, 1, results[1][i]).shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (other[axis] == kOwnSize || (may_differ && other[axis] != shape[axis]))
+        shape[axis] = kOwnSize;
+    }
+  }
   return types;
 }
 
-// A cond on the same condition, whose branches run the originals again and pull back through them.
-Variables CondGradient(const Backward& op) {
-  const auto backward = [&](int branch) {
-    const Variables cotangents = op.Through(RegionFunction(op, branch));
-    Variables wanted;
-    for (int i = 0; i < op.input_count(); ++i) {
-      if (op.Needs(i)) wanted.push_back(OrZeros(cotangents[i], op.input(i)));
-    }
-    return wanted;
+// A cond on the same condition, for a rule. Its branches differ in size only if those of `op` do.
+Variables CondLike(const NodeView& op, const std::function<Variables(int)>& branch) {
+  const auto region = [&](int index) {
+    return op.ir().AddRegion({}, [&](const Variables&) { return branch(index); });
   };
-  const Variables wanted =
-      Cond(op.input(), [&] { return backward(0); }, [&] { return backward(1); });
-  Variables cotangents(op.input_count());
-  for (int i = 0, next = 0; i < op.input_count(); ++i) {
-    if (op.Needs(i)) cotangents[i] = wanted[next++];
-  }
-  return cotangents;
+  return ApplyAll(op.descriptor(), AsInputs({op.input()}),
+                  {{"sizes_may_differ", !op.node().own_sizes.empty()}}, {region(0), region(1)});
+}
+
+Variables CondGradient(const Backward& op) {
+  return BranchGradient(op, [&](const auto& backward) { return CondLike(op, backward); });
 }
 
 Variables CondTangent(const ForwardNode& op) {
   const auto forward = [&](int branch) {
     return FloatTangents(op.Pushforward(RegionFunction(op, branch), {op.inputs(), op.tangents()}));
   };
-  return SpreadOverFloats(
-      Cond(op.input(), [&] { return forward(0); }, [&] { return forward(1); }), op.outputs());
+  return SpreadOverFloats(CondLike(op, forward), op.outputs());
 }
 
 // Examples that may take different branches go one by one, since the other branch must not run.
@@ -60,17 +66,19 @@ Variables CondOfEach(const BatchedNode& op) {
       results[i] = WithExamples(results[i], op.output(i), op.size());
     return results;
   };
-  return Cond(op.input(), [&] { return each(0); }, [&] { return each(1); });
+  return CondLike(op, each);
 }
 
 const OpDescriptor& kCond = RegisterOp({
     .name = "cond",
     .summary = "The results of one of two branches.",
+    .attributes = {{"sizes_may_differ", AttributeType::kBool, false}, ResidualsAttribute()},
     .regions = 2,
     .infer = CondTypes,
     .gradient = CondGradient,
     .tangent = CondTangent,
     .batch = CondOfEach,
+    .saved_outputs = ResidualCount,
 });
 
 // A branch as the user built it.
@@ -112,11 +120,13 @@ Variables Cond(const Input& condition, const Branch& if_true, const Branch& if_f
     return built;
   };
   const std::array branches = {build(if_true), build(if_false)};
+  // The outputs of a composite have the sizes that its decomposition shows.
+  const Attributes attributes = {{"sizes_may_differ", ir.purpose() != Ir::Purpose::kExpansion}};
   if (updated.empty())
-    return ApplyAll(kCond, {&condition, 1}, {}, {branches[0].region, branches[1].region});
+    return ApplyAll(kCond, {&condition, 1}, attributes, {branches[0].region, branches[1].region});
 
   Variables outputs =
-      ApplyAll(kCond, {&condition, 1}, {},
+      ApplyAll(kCond, {&condition, 1}, attributes,
                {WithNewState(ir, branches[0], updated), WithNewState(ir, branches[1], updated)});
   for (const ValueId variable : std::views::reverse(updated)) {
     ir.record().state_updates.push_back({variable, outputs.back().id()});

@@ -16,13 +16,15 @@ namespace cotangent {
 // Builds one side of a `Cond`, and returns its results.
 using Branch = std::function<std::vector<SDVariable>()>;
 
-// The results of one branch, chosen by a bool scalar; the other does not run. Both return the same
-// types and shapes. The shapes in both are checked for every run, so a condition cannot guard
-// against a size or a fed axis that does not fit.
+// The results of one branch, chosen by a bool scalar; the other does not run, and its sizes are not
+// checked. Both return the same types and ranks. A size on which they do not agree, or which a
+// branch computes, is in the result a new symbol that each run settles.
 std::vector<SDVariable> Cond(const Input& condition, const Branch& if_true, const Branch& if_false);
 
 // `while (condition(state)) state = body(state)`, returning the last state. The state keeps its
-// types and shapes.
+// types and ranks. If the body changes one of its sizes, the callbacks run again with a symbol for
+// that size. Changing a slice of the state with `Put`, or appending to it with `Concat` along the
+// first axis, costs as much as the slice.
 std::vector<SDVariable> While(
     const std::vector<SDVariable>& initial,
     const std::function<SDVariable(const std::vector<SDVariable>& state)>& condition,
@@ -47,7 +49,9 @@ struct ScanOptions {
 using ScanBody = std::function<ScanResult(const std::vector<SDVariable>& state,
                                           const std::vector<SDVariable>& elements)>;
 
-// Runs `body` for each position along the first axis of `sequences`, carrying the state along.
+// Runs `body` for each position along the first axis of `sequences`, carrying the state along,
+// whose sizes may change as in `While`. The body may compute the sizes of its outputs, which have
+// to be the same in every step.
 ScanResult Scan(const std::vector<SDVariable>& initial, const std::vector<SDVariable>& sequences,
                 const ScanBody& body, const ScanOptions& options = {},
                 std::source_location location = std::source_location::current());

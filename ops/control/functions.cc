@@ -3,6 +3,7 @@
 
 #include "cotangent/ops/control/functions.h"
 
+#include <algorithm>
 #include <ranges>
 #include <shared_mutex>
 
@@ -12,6 +13,7 @@
 #include "cotangent/graph/random_state.h"
 #include "cotangent/ops/control/loops.h"
 #include "cotangent/ops/control/region_rules.h"
+#include "cotangent/ops/control/residuals.h"
 #include "cotangent/ops/random/keys.h"
 
 namespace cotangent {
@@ -21,7 +23,9 @@ Types BlockTypes(const NodeView& op) {
   RequireLike(Parameters(op, 0), TypesOf(op.ir().Handles(op.node().operands())), "parameters",
               "the inputs");
   if (Results(op, 0).empty()) Fail(ErrorCode::kInvalidArgument, "the body must return something.");
-  return TypesOf(Results(op, 0));
+  Types types;
+  for (const SDVariable& result : Results(op, 0)) types.push_back(TypeOutside(op, 0, result));
+  return types;
 }
 
 Variables Block(Ir& ir, Node node, const Variables& operands, const Backward::Function& body) {
@@ -46,6 +50,18 @@ Variables InBlockLike(const NodeView& op, const std::function<Variables()>& buil
 
 Variables BlockGradient(const Backward& op) { return op.Through(RegionFunction(op, 0)); }
 
+// The compiler merges a second copy of the body with the first only if both are plain nodes of one
+// function, and otherwise the call keeps residuals.
+Variables CallGradient(const Backward& op) {
+  const Ir& ir = op.ir();
+  const bool is_plain = ir.value(op.output().id()).region == kRootRegion &&
+                        std::ranges::all_of(op.region(0).nodes, [&](NodeId id) {
+                          return ir.node(id).regions.empty() && !ir.node(id).op->defines_symbols;
+                        });
+  if (is_plain) return BlockGradient(op);
+  return BranchGradient(op, [](const auto& backward) { return backward(0); });
+}
+
 Variables BlockTangent(const ForwardNode& op) {
   return op.Pushforward(RegionFunction(op, 0), {op.inputs(), op.tangents()}).tangents;
 }
@@ -60,12 +76,17 @@ const OpDescriptor& kCall = RegisterOp({
     .name = "call",
     .summary = "The results of one of the graph's functions.",
     .operands = {0, Arity::kAny},
-    .attributes = {{"function", AttributeType::kString}},
+    .attributes = {{"function", AttributeType::kString}, ResidualsAttribute()},
     .regions = 1,
-    .infer = BlockTypes,
-    .gradient = BlockGradient,
+    .infer =
+        [](const NodeView& op) {
+          CheckResidualCount(op, op.region(0).results.size());
+          return BlockTypes(op);
+        },
+    .gradient = CallGradient,
     .tangent = BlockTangent,
     .batch = BlockOfEach,
+    .saved_outputs = ResidualCount,
 });
 
 const OpDescriptor& kRecompute = RegisterOp({

@@ -1,5 +1,4 @@
-// Parts of a graph that are handled as a whole: named functions, and regions to recompute. Neither
-// can return a shape that depends on its own values.
+// Parts of a graph that are handled as a whole: named functions, and regions to recompute.
 
 #ifndef COTANGENT_OPS_CONTROL_FUNCTIONS_H_
 #define COTANGENT_OPS_CONTROL_FUNCTIONS_H_

@@ -6,15 +6,122 @@
 #include "cotangent/core/lists.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
+#include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/graph/random_state.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/control/region_rules.h"
 
 namespace cotangent {
+namespace {
+
+bool IsPlainSize(const Dim& size) {
+  if (size.is_constant()) return true;
+  const std::vector<DimTerm>& terms = DimExpression::Terms(size);
+  if (DimExpression::Constant(size) != 0 || terms.size() != 1 || terms[0].coefficient != 1 ||
+      terms[0].factors.size() != 1) {
+    return false;
+  }
+  const DimAtom& atom = *terms[0].factors[0];
+  return atom.function == DimFunction::kSymbol || atom.function == DimFunction::kBroadcast;
+}
+
+// Marks the sizes of the state that the body changes, and returns whether it found new ones.
+bool OpenChangedSizes(const Ir& ir, RegionId body, std::span<TensorType> state, Resizing resizing) {
+  const std::vector<ValueId>& results = ir.region(body).results;
+  bool found = false;
+  for (size_t i = 0; i < std::min(state.size(), results.size()); ++i) {
+    const TensorType& next = ir.value(results[i]).type;
+    if (next.dtype != state[i].dtype || next.rank() != state[i].rank()) return false;
+    for (int axis = 0; axis < next.rank(); ++axis) {
+      Dim& size = state[i].shape[axis];
+      const Dim& after = next.shape[axis];
+      if (size == kOwnSize || size == after) continue;
+      const bool is_evident =
+          !MayBeEqual(size, after) || !IsPlainSize(after) || ir.IsSettledIn(body, after);
+      // The outputs of a composite cannot have own sizes.
+      const bool may_stay = ir.purpose() == Ir::Purpose::kExpansion && MayBeEqual(size, after);
+      if (may_stay || (resizing == Resizing::kWhereEvident && !is_evident)) continue;
+      size = kOwnSize;
+      found = true;
+    }
+  }
+  return found;
+}
+
+}  // namespace
 
 int CarriedCount(const NodeView& op) {
   if (op.Is(ops::kWhile)) return op.node().operand_count;
   return op.Is(ops::kScan) ? static_cast<int>(op.Get<int64_t>("states")) : 0;
+}
+
+const Region& BodyOf(const NodeView& loop) { return loop.region(loop.descriptor().regions - 1); }
+
+Variables SequencesOf(const NodeView& loop) {
+  return loop.ir().Handles(loop.node().operands().subspan(CarriedCount(loop)));
+}
+
+Types StateTypes(const NodeView& loop) {
+  Types types(CarriedCount(loop));
+  for (size_t i = 0; i < types.size(); ++i)
+    types[i] = loop.ir().OpenType(BodyOf(loop).parameters[i]);
+  return types;
+}
+
+Types LoopTypes(const NodeView& op, const Dim& length) {
+  const int body = op.descriptor().regions - 1;
+  const size_t states = CarriedCount(op);
+  const Variables results = Results(op, body);
+  const Variables next = Part(results, 0, std::min(states, results.size()));
+  Types types = TypesOf(Part(op.inputs(), 0, states));
+  Types inside = types;
+  for (size_t i = 0; i < states; ++i) {
+    for (int axis = 0; axis < types[i].rank(); ++axis) {
+      const ValueId parameter = BodyOf(op).parameters[i];
+      if (!op.ir().OwnsSize(parameter, axis)) continue;
+      types[i].shape[axis] = kOwnSize;
+      if (i < next.size() && next[i].rank() == types[i].rank())
+        inside[i].shape[axis] = next[i].dim(axis);
+    }
+  }
+  RequireLike(next, inside, op.Is(ops::kScan) ? "the new state" : "the body's results",
+              "the initial state");
+  CheckResidualCount(op, results.size() - states);
+  for (const SDVariable& x : Part(results, states))
+    types.push_back({x.dtype(), Joined({length}, TypeOutside(op, body, x).shape)});
+  return types;
+}
+
+std::vector<RegionId> AddLoopRegions(Ir& ir, Types parameters, size_t states,
+                                     const std::vector<Backward::Function>& regions,
+                                     Resizing resizing) {
+  const std::span<TensorType> state = std::span(parameters).first(states);
+  for (TensorType& type : state) {
+    if (resizing == Resizing::kAlways) type.shape.assign(type.rank(), kOwnSize);
+  }
+  while (true) {
+    std::vector<RegionId> built;
+    built.reserve(regions.size());
+    for (const Backward::Function& region : regions)
+      built.push_back(ir.AddRegion(parameters, region));
+    if (!OpenChangedSizes(ir, built.back(), state, resizing)) return built;
+    for (const RegionId id : built) ir.DropRegion(id);
+  }
+}
+
+Types WithFloatsRepeated(Types state) {
+  for (size_t i = 0, count = state.size(); i < count; ++i) {
+    if (IsFloat(state[i].dtype)) state.push_back(state[i]);
+  }
+  return state;
+}
+
+Types BatchedStateTypes(const BatchedNode& op, const std::vector<bool>& batched) {
+  Types types = StateTypes(op);
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (batched[i]) types[i].shape = Joined({op.size()}, types[i].shape);
+  }
+  return types;
 }
 
 Variables ForEachExample(const Backward::Function& function, const Variables& arguments,
@@ -45,14 +152,23 @@ std::vector<bool> ResultsThatDependOn(const NodeView& op, int region,
     if (marked[i])
       reached.insert(i < std::ssize(body.parameters) ? body.parameters[i] : op.node().inputs[i]);
   }
+  const Ir& ir = op.ir();
   const auto is_reached = [&](ValueId id) { return reached.contains(id); };
-  std::vector<bool> results(body.results.size(), true);
+  // A node also depends on the values that give it its sizes.
+  const auto has_reached_size = [&](const Node& node) {
+    SymbolSet symbols;
+    CollectFreeSymbols(ir, node, symbols);
+    return std::ranges::any_of(symbols, [&](const std::string& symbol) {
+      const SymbolSource* source = IsValueSymbol(symbol) ? ir.FindSymbol(symbol) : nullptr;
+      return source && source->region == op.node().regions[region] && is_reached(source->value);
+    });
+  };
   for (const NodeId id : body.nodes) {
-    const Node& node = op.ir().node(id);
-    if (std::ranges::none_of(node.inputs, is_reached)) continue;
-    if (node.op->defines_symbols) return results;  // Anything may depend on a size.
-    reached.insert(node.outputs.begin(), node.outputs.end());
+    const Node& node = ir.node(id);
+    if (std::ranges::any_of(node.inputs, is_reached) || has_reached_size(node))
+      reached.insert(node.outputs.begin(), node.outputs.end());
   }
+  std::vector<bool> results(body.results.size());
   std::transform(body.results.begin(), body.results.end(), results.begin(), is_reached);
   return results;
 }

@@ -3,7 +3,9 @@
 #ifndef COTANGENT_OPS_CONTROL_LOOPS_H_
 #define COTANGENT_OPS_CONTROL_LOOPS_H_
 
+#include <cstdint>
 #include <optional>
+#include <source_location>
 #include <vector>
 
 #include "cotangent/graph/op_descriptor.h"
@@ -14,14 +16,52 @@ namespace cotangent {
 // How many of a node's first operands are a state that its body renews; 0 unless it is a loop.
 int CarriedCount(const NodeView& op);
 
-// Every output of a new scan node: the last state, the stacked outputs, the history. Unlike `Scan`,
-// it leaves random ops with the keys that they have.
-Variables ScanNode(const Variables& initial, const Variables& sequences, const ScanBody& body,
-                   const Dim& length, bool reverse = false);
+const Region& BodyOf(const NodeView& loop);
+Variables SequencesOf(const NodeView& loop);
+// The types of a loop's state, with `kOwnSize` for the sizes that change.
+std::vector<TensorType> StateTypes(const NodeView& loop);
+// For a type rule: checks a loop's state, and gives the types of its last value and of the stacks.
+std::vector<TensorType> LoopTypes(const NodeView& op, const Dim& length);
 
-// Likewise for a while node: the last state, and the trip count.
+// Every output of a new scan node: the last state, and the stacked outputs. Unlike `Scan`, it
+// leaves random ops with the keys that they have. `state` is like `StateTypes`; by default no size
+// changes.
+Variables ScanNode(const Variables& initial, const Variables& sequences, const ScanBody& body,
+                   const Dim& length, bool reverse = false, std::vector<TensorType> state = {});
+
+// Likewise for a while node: the last state, a stack of each further result of the body, and the
+// trip count.
 Variables WhileNode(const Variables& initial, const Backward::Function& condition,
-                    const Backward::Function& body);
+                    const Backward::Function& body, std::vector<TensorType> state = {});
+
+// Which sizes of a new loop's state may change. The body is built at the initial sizes, and again
+// with own sizes in the place of those that it changes.
+enum class Resizing : uint8_t {
+  // Not one that becomes a number, another size of a placeholder, or a broadcast of such sizes, and
+  // might thus be the same. A run checks those.
+  kWhereEvident,
+  kUnlessIdentical,
+  kAlways,  // Every size is an own size from the start.
+};
+
+// `While` and `Scan` for importers. The first returns what `WhileNode` does.
+Variables WhileLoop(const Variables& initial, const Backward::Function& condition,
+                    const Backward::Function& body, Resizing resizing,
+                    std::source_location location = {});
+ScanResult ScanLoop(const Variables& initial, const Variables& sequences, const ScanBody& body,
+                    const ScanOptions& options, Resizing resizing,
+                    std::source_location location = {});
+
+// Builds a loop's regions, of which the last is the body, until the sizes of the state are settled.
+// `parameters` start with the types of the `states` initial values.
+std::vector<RegionId> AddLoopRegions(Ir& ir, std::vector<TensorType> parameters, size_t states,
+                                     const std::vector<Backward::Function>& regions,
+                                     Resizing resizing);
+
+// `state`, and after it the types of its floats, for a loop that carries their tangents.
+std::vector<TensorType> WithFloatsRepeated(std::vector<TensorType> state);
+// `StateTypes`, with a first axis of examples where the state is `batched`.
+std::vector<TensorType> BatchedStateTypes(const BatchedNode& op, const std::vector<bool>& batched);
 
 // Runs `function` in a loop over the first axis of the arguments that are `batched`.
 Variables ForEachExample(const Backward::Function& function, const Variables& arguments,

@@ -1,5 +1,8 @@
 #include "cotangent/ops/control/region_rules.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/arrays/sources.h"
 
@@ -26,6 +29,32 @@ void RequireLike(const Variables& given, const Types& expected, std::string_view
            what, " must be ", expected[i], " like ", like, ", but ", given[i], ".");
     }
   }
+}
+
+void RequireRanksLike(const Variables& given, const Types& expected, std::string_view what,
+                      std::string_view like) {
+  Types lenient = expected;
+  for (size_t i = 0; i < std::min(given.size(), expected.size()); ++i) {
+    if (given[i].rank() == expected[i].rank() && given[i].dtype() == expected[i].dtype)
+      lenient[i] = given[i].type();
+  }
+  RequireLike(given, lenient, what, like);
+}
+
+TensorType TypeOutside(const NodeView& op, int region, const SDVariable& result) {
+  TensorType type = result.type();
+  for (Dim& size : type.shape) {
+    if (op.ir().IsSettledIn(op.node().regions[region], size)) size = kOwnSize;
+  }
+  return type;
+}
+
+int ResidualCount(const NodeView& op) { return static_cast<int>(op.Get<int64_t>("residuals")); }
+
+void CheckResidualCount(const NodeView& op, size_t results) {
+  const int64_t count = op.Get<int64_t>("residuals");
+  if (count < 0 || std::cmp_greater(count, results))
+    Fail(ErrorCode::kInvalidArgument, "it cannot have ", count, " residuals.");
 }
 
 void RequireBoolScalar(const SDVariable& condition) {

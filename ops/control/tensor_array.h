@@ -7,19 +7,16 @@
 
 namespace cotangent {
 
-// A list of arrays of one type and shape. It is a value: each change returns a new list, at the
-// cost of a copy, and gradients pass through all of it.
+// A list of arrays of one type and shape. It is a value: each change returns a new list, and
+// gradients pass through all of it. `Read` and `Write` cost one element, in the gradient too, as
+// long as the old list is not used after a write.
 //
 // It is nothing but its elements, stacked. So `Stack` makes it the state of a loop, and the
-// constructor gets it back. Like any state, it must leave the body at the size that it came in
-// with.
+// constructor gets it back.
 //
 //   While({zero, TensorArray::Zeros(graph, n, type).Stack()}, condition, [](const auto& state) {
 //     return std::vector{state[0] + 1, TensorArray(state[1]).Write(state[0], value).Stack()};
 //   });
-//
-// A loop's gradient keeps the state of every step, here the whole list each time. To collect one
-// element for each step, the outputs of `Scan` are far cheaper.
 //
 // An index is a number, a `Dim` or an integer scalar, whose values all share one plan. A negative
 // one counts from the end, and one that is out of range throws when the graph runs.

@@ -3,7 +3,10 @@
 #include <array>
 #include <string_view>
 
+#include "cotangent/graph/passes/cloner.h"
 #include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/control/guards.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/elementwise/unary.h"
@@ -79,12 +82,67 @@ Variables ScatterSubArrays(const NodeView& op, const Variables& in) {
   return {CastLike(SwapAxes(Combined(rows(x), positions, rows(updates), mode), 0, axis), x)};
 }
 
+// The rules below are those of the decomposition. For the linear modes they are written so that
+// each costs as much as the updates, and not as much as x.
+
+bool IsLinear(ScatterMode mode) {
+  return mode == ScatterMode::kUpdate || mode == ScatterMode::kAdd || mode == ScatterMode::kSub;
+}
+
+SDVariable Rescattered(const NodeView& op, const SDVariable& x, const SDVariable& updates) {
+  return Reapply(op, {x, op.input(1), updates}).front();
+}
+
+// `pulled`, with zeros for the updates that a later one replaces.
+SDVariable OfLastUpdates(const NodeView& op, const SDVariable& pulled, int axis) {
+  const SDVariable indices = op.input(1);
+  if (Product(indices.shape()) == 1) return pulled;
+  const SDVariable numbers = Reshape(Iota(op.ir(), Product(indices.shape())), indices.shape());
+  const SDVariable table = Undefined(op.ir(), {DataType::kInt64, {op.input().dim(axis)}});
+  const SDVariable is_last = Equal(Gather(Scatter(table, indices, numbers), indices), numbers);
+  const Dims along = ReplaceAxes(Dims(op.input().rank(), 1), axis, 1, indices.shape());
+  return Select(Reshape(is_last, along), pulled, 0);
+}
+
+Variables ScatterGradient(const Backward& op) {
+  const ScatterMode mode = ModeOf(op);
+  if (!IsLinear(mode)) return op.ThroughDecomposition();
+  const SDVariable& g = op.cotangent();
+  const int axis = NormalizeAxis(op.Get<int64_t>("axis"), g.rank());
+  const SDVariable pulled = Gather(g, op.input(1), axis);
+  if (mode != ScatterMode::kUpdate) return {g, {}, mode == ScatterMode::kAdd ? pulled : -pulled};
+  return {Rescattered(op, g, ZerosLike(op.input(2))), {}, OfLastUpdates(op, pulled, axis)};
+}
+
+Variables ScatterTangent(const ForwardNode& op) {
+  const auto decomposition = [&](const Variables& in) { return ScatterSubArrays(op, in); };
+  if (!IsLinear(ModeOf(op)))
+    return op.Pushforward(decomposition, {op.inputs(), op.tangents()}).tangents;
+  const auto tangent = [&](int i) {
+    return op.tangent(i).valid() ? op.tangent(i) : ZerosLike(op.input(i));
+  };
+  return {Rescattered(op, tangent(0), tangent(2))};
+}
+
+Variables ScatterOfEach(const BatchedNode& op) {
+  if (op.is_batched(1)) {
+    return op.Vectorize([&](const Variables& in) { return ScatterSubArrays(op, in); },
+                        {op.Current(0), op.Current(1), op.Current(2)},
+                        {op.is_batched(0), true, op.is_batched(2)});
+  }
+  const int64_t axis = NormalizeAxis(op.Get<int64_t>("axis"), op.input().rank());
+  return Reapply(op, {op.Batched(0), op.input(1), op.Batched(2)}, {{"axis", axis + 1}});
+}
+
 const OpDescriptor& kScatter = RegisterOp({
     .name = "scatter",
     .summary = "x, with updates applied to the sub-arrays at the given positions along an axis.",
     .operands = {3},
     .attributes = {{"axis", AttributeType::kInt}, {"mode", AttributeType::kString}},
     .decompose = ScatterSubArrays,
+    .gradient = ScatterGradient,
+    .tangent = ScatterTangent,
+    .batch = ScatterOfEach,
 });
 
 SDVariable AddedAlongAxis(const SDVariable& x, const SDVariable& indices, const SDVariable& updates,

@@ -6,8 +6,10 @@
 #include <string>
 #include <utility>
 
+#include "cotangent/core/lists.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/serialization/ctg/contents.h"
 
 namespace cotangent::ctg {
@@ -195,10 +197,24 @@ class Decoder {
     return arrays;
   }
 
+  // In version 1 a scan's last outputs stack the states that its steps start from. They become
+  // residuals. Returns their number.
+  static int64_t MigrateScan(Node& node) {
+    const auto states = node.attributes.find("states");
+    if (node.op->name != ops::kScan || node.attributes.contains("residuals") ||
+        states == node.attributes.end() || TypeOf(states->second) != AttributeType::kInt) {
+      return 0;
+    }
+    node.attributes.emplace("residuals", states->second);
+    return std::get<int64_t>(states->second);
+  }
+
   void AddNode(const proto::Node& in, int depth) {
     Node node = {&OpNamed(in.op()), IdsOf(Values(in.operands())), Get(in.attributes())};
+    node.own_sizes = Get(in.own_sizes());
+    const int64_t history = MigrateScan(node);
     for (const proto::Region& region : in.regions()) {
-      node.regions.push_back(AddRegion(region, depth + 1));
+      node.regions.push_back(AddRegion(region, depth + 1, history));
     }
     const std::vector<std::string> names(in.outputs().begin(), in.outputs().end());
     const Variables outputs = ir().AddNode(std::move(node), names);
@@ -227,7 +243,8 @@ class Decoder {
     require(ir().record().functions.emplace(in.name(), std::move(function)).second);
   }
 
-  RegionId AddRegion(const proto::Region& in, int depth) {
+  // The region also returns its first `history` parameters.
+  RegionId AddRegion(const proto::Region& in, int depth, int64_t history) {
     CheckRegionDepth(depth);
     std::vector<TensorType> types;
     std::vector<std::string> names;
@@ -238,7 +255,8 @@ class Decoder {
     const auto body = [&](const Variables& parameters) {
       Define(parameters);
       for (const proto::Node& node : in.nodes()) AddNode(node, depth);
-      return Values(in.results());
+      return Joined(Values(in.results()),
+                    Part(parameters, 0, std::clamp<int64_t>(history, 0, std::ssize(parameters))));
     };
     return ir().AddRegion(types, body, names);
   }

@@ -152,6 +152,7 @@ class Encoder {
       PutRegion(ir_.region(inner), depth + 1, *out.add_regions());
     }
     for (const ValueId output : node.outputs) out.add_outputs(Define(output));
+    if (!node.own_sizes.empty()) Put(node.own_sizes, *out.mutable_own_sizes());
   }
 
   void PutFunction(const std::string& name, const Subroutine& function, proto::Function& out) {

@@ -1,5 +1,6 @@
 #include "cotangent/ops/arrays/sources.h"
 #include "cotangent/ops/control/control_flow.h"
+#include "cotangent/ops/control/guards.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/elementwise/unary.h"
@@ -171,10 +172,76 @@ void AddScans(CaseTable& table) {
       kShapeMismatch, "the scan takes 2 steps");
 }
 
+// `x` doubled, or else what `otherwise` gives for its type.
+Values Doubled(In x, const std::function<Values(Ir&, const TensorType&)>& otherwise) {
+  return Cond(
+      x[0], [&] { return Values{x[1] + x[1]}; }, [&] { return otherwise(x[1].ir(), x[1].type()); });
+}
+
+void AddGuards(CaseTable& table) {
+  const auto failing = [](In x) {
+    return Doubled(x, [](Ir& ir, const TensorType& type) {
+      return FailWhenRun(ir, {type}, Error(ErrorCode::kShapeMismatch, "it does not fit."));
+    });
+  };
+  table.Add("fail", "in the other branch", {Bools("1"), "[1, 2]"}, failing, {"[2, 4]"});
+  table.Refuse("fail", "in the branch that is taken", {Bools("0"), "[1, 2]"}, failing,
+               ErrorCode::kShapeMismatch, "it does not fit.");
+  table.Add("undefined", "in the other branch", {Bools("1"), "[1, 2]"},
+            [](In x) {
+              return Doubled(
+                  x, [](Ir& ir, const TensorType& type) { return Values{Undefined(ir, type)}; });
+            },
+            {"[2, 4]"});
+}
+
+void AddChangingSizes(CaseTable& table) {
+  table.Add("cond", "branches of different sizes", {Bools("0"), "[1, 2]"},
+            [](In x) {
+              return Cond(
+                  x[0], [&] { return Values{x[1]}; },
+                  [&] { return Values{Concat({x[1], x[1] * x[1]}, 0)}; });
+            },
+            {"[1, 2, 1, 4]"});
+  table.Add("while", "a state that is appended to", {"[2]", Setting("3")},
+            [](In x) {
+              return Repeat(x[1], x[0], [&](const SDVariable&, const SDVariable& v) {
+                return Concat({v, Sum(v * x[0], 0, {.keep_dims = true})}, 0);
+              });
+            },
+            {"[2, 4, 12, 36]"});
+  table.Add("while", "a state that shrinks", {"[1, 2, 3, 4]", Setting("2")},
+            [](In x) {
+              return Repeat(x[1], x[0], [](const SDVariable&, const SDVariable& v) {
+                return Slice(v, 0, Range{1}) * Slice(v, 0, Range{0, -1});
+              });
+            },
+            {"[12, 72]"});
+  table.Add("scan", "a list", {"[1]", "[[1, 2], [3, -1]]"},
+            [](In x) {
+              const auto step = [](In list, In row) {
+                return ScanResult{{Concat({list[0], row[0] * row[0]}, 0)}};
+              };
+              return Scan({x[0]}, {x[1]}, step).state;
+            },
+            {"[1, 1, 4, 9, 1]"});
+  table.Add("scan", "outputs that the body sizes", {"[1, 2, 3]", Setting("[0, 1]")},
+            [](In x) {
+              const auto step = [&](In, In start) {
+                const Dim first = AsDims(start[0])[0];
+                return ScanResult{{}, {Square(Slice(x[0], 0, Range{first, first + 2}))}};
+              };
+              return Scan({}, {x[1]}, step).outputs;
+            },
+            {"[[1, 4], [4, 9]]"});
+}
+
 void AddControlFlowCases(CaseTable& table) {
   AddConds(table);
   AddWhiles(table);
   AddScans(table);
+  AddGuards(table);
+  AddChangingSizes(table);
 }
 
 const CaseFamily kCases(AddControlFlowCases);

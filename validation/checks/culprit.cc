@@ -50,7 +50,9 @@ Snapshot TakeSnapshot(const Graph& original, const TestRequest& request,
   for (const ValueId id : ids) snapshot.arrays.emplace(id, *next++);
   for (const std::string& name : names) {
     const int index = IsValueSymbol(name) ? original.ir().FindSymbol(name)->index : 0;
-    snapshot.sizes.emplace(name, next++->ToVector<int64_t>()[index]);
+    const NDArray& source = *next++;
+    snapshot.sizes.emplace(name,
+                           IsOwnSize(name) ? source.dim(index) : source.ToVector<int64_t>()[index]);
   }
   return snapshot;
 }

@@ -77,11 +77,13 @@ Variables TwinOutputs(const NodeView& op, const Variables& inputs) {
   if (op.Is(ops::kStopGradient)) return {inputs[kStill], inputs[kStill]};
   if (op.Is(ops::kCond))
     return Cond(inputs[kStill], [&] { return results(0, {}); }, [&] { return results(1, {}); });
+  std::vector<TensorType> types;
+  for (const TensorType& type : StateTypes(op)) types.insert(types.end(), 2, type);
   if (op.Is(ops::kWhile)) {
     const Variables last = WhileNode(
         Part(inputs, 0, states),
         [&](const Variables& state) { return SideOf(results(0, state), kStill); },
-        [&](const Variables& state) { return results(1, state); });
+        [&](const Variables& state) { return results(1, state); }, types);
     return Joined(last, {last.back()});
   }
   if (!op.Is(ops::kScan)) return results(0, {});
@@ -90,7 +92,7 @@ Variables TwinOutputs(const NodeView& op, const Variables& inputs) {
     return ScanResult{Part(all, 0, states), Part(all, states)};
   };
   return ScanNode(Part(inputs, 0, states), Part(inputs, states, operands - states), step,
-                  op.Get<Dim>("length"), op.Get<bool>("reverse"));
+                  op.Get<Dim>("length"), op.Get<bool>("reverse"), types);
 }
 
 }  // namespace

@@ -78,12 +78,10 @@ Name Builder::Element(const Dim& dim) {
 Name Builder::Element(const DimAtom& atom) {
   if (atom.function == DimFunction::kSymbol) {
     const auto& [tensor, index] = symbols_.at(atom.symbol);
-    return Remembered(Text(std::quoted(tensor), IsValueSymbol(atom.symbol) ? '@' : '.', index),
-                      [&] {
-                        if (IsValueSymbol(atom.symbol))
-                          return Add("Gather", {tensor, Element(index)});
-                        return Add("Shape", {tensor}, {{"start", index}, {"end", index + 1}});
-                      });
+    return Remembered(Text(std::quoted(tensor), IsLifted(atom.symbol) ? '@' : '.', index), [&] {
+      if (IsLifted(atom.symbol)) return Add("Gather", {tensor, Element(index)});
+      return Add("Shape", {tensor}, {{"start", index}, {"end", index + 1}});
+    });
   }
   Names x;
   for (const Dim& argument : atom.arguments) x.push_back(Element(argument));

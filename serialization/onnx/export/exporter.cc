@@ -50,7 +50,7 @@ class Walk {
  public:
   Walk(const Ir& ir, Builder& builder) : ir_(ir), builder_(builder) {}
 
-  void Bind(ValueId id, Name name) { names_[id] = std::move(name); }
+  void Bind(ValueId id, Name name);
   Names NamesOf(std::span<const ValueId> ids) const;
 
   using Observer = std::function<void(const Node&)>;
@@ -100,6 +100,14 @@ class Walk::NodeSite final : public Site {
   Walk& walk_;
 };
 
+void Walk::Bind(ValueId id, Name name) {
+  const Dims& shape = ir_.value(id).type.shape;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (ir_.OwnsSize(id, axis)) builder_.DefineSymbol(*SymbolName(shape[axis]), name, axis);
+  }
+  names_[id] = std::move(name);
+}
+
 Names Walk::NamesOf(std::span<const ValueId> ids) const {
   Names names(ids.size());
   std::ranges::transform(ids, names.begin(), [&](ValueId id) { return names_.at(id); });
@@ -110,8 +118,15 @@ Names Walk::Run(const Region& region, const std::vector<ValueId>& results, const
                 const Observer& after) {
   const std::vector<NodeId> nodes = NodesInUse(ir_, region.nodes, results);
   used_.insert(results.begin(), results.end());
-  for (const NodeId id : nodes)
+  SymbolSet symbols;
+  for (const NodeId id : nodes) {
     used_.insert(ir_.node(id).inputs.begin(), ir_.node(id).inputs.end());
+    CollectFreeSymbols(ir_, ir_.node(id), symbols);
+  }
+  for (const std::string& symbol : symbols) {
+    const SymbolSource* source = IsOwnSize(symbol) ? ir_.FindSymbol(symbol) : nullptr;
+    if (source) used_.insert(source->value);
+  }
   for (const NodeId id : nodes) {
     const Node& node = ir_.node(id);
     if (before) before(node);

@@ -1,0 +1,305 @@
+// A loop that runs outside plans, so that its number of steps is in no plan's key.
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "cotangent/core/lists.h"
+#include "cotangent/core/message.h"
+#include "cotangent/executors/runtime/loop_flow.h"
+#include "cotangent/executors/runtime/stages/port.h"
+#include "cotangent/executors/runtime/stages/schedule.h"
+#include "cotangent/graph/op_handles.h"
+#include "cotangent/graph/passes/dependencies.h"
+#include "cotangent/ops/control/in_place.h"
+#include "cotangent/ops/control/loops.h"
+
+namespace cotangent {
+namespace {
+
+SmallShape Stacked(int64_t rows, SmallShape shape) {
+  shape.insert(shape.begin(), rows);
+  return shape;
+}
+
+// What the two kinds below share: the node's inputs and outputs, and their checks.
+struct LoopStage : Stage {
+  LoopStage(StageContext& context, const NodeView& op, const std::vector<bool>& wanted_outputs,
+            const std::vector<bool>& last_used)
+      : backend(context.backend),
+        label(context.ir.Label(op.node())),
+        states(CarriedCount(op)),
+        wanted(wanted_outputs),
+        inputs(PortsOf(context, RunTimeInputs(op))),
+        outputs(PortsOf(context, op.node().outputs)),
+        parameters(PortsOf(context, BodyOf(op).parameters)),
+        results(PortsOf(context, BodyOf(op).results)),
+        last_used_(last_used) {
+    for (size_t i = states; i < results.size(); ++i) {
+      if (wanted[i]) stacks.push_back(i);
+    }
+    if (op.Is(ops::kScan)) length_.emplace(Dims{op.Get<Dim>("length")}, context.slots);
+  }
+
+  // Checks the operands against the parameters. Returns the length of a scan.
+  std::optional<int64_t> Begin(Frame& frame) const {
+    for (size_t i = 0; i < states; ++i) parameters[i].Settle(frame, inputs[i].shape(frame), label);
+    if (!length_) return std::nullopt;
+    const int64_t length = (*length_)(frame.sizes).front();
+    if (length < 0)
+      Fail(ErrorCode::kInvalidArgument, label, ": the length must be at least 0, not ", length,
+           ".");
+    for (size_t i = states; i < parameters.size(); ++i) {
+      const SmallShape shape = inputs[i].shape(frame);
+      if (shape.front() != length) {
+        Fail(ErrorCode::kShapeMismatch, label, ": the scan takes ", length,
+             " steps, but a sequence has the shape ", Bracketed(shape), ".");
+      }
+      parameters[i].Settle(frame, std::span(shape).subspan(1), label);
+    }
+    return length;
+  }
+
+  Block TakeInitial(Frame& frame, size_t i) const {
+    Block& block = inputs[i].block(frame);
+    return last_used_[i] ? std::move(block) : block;
+  }
+
+  const Backend& backend;
+  const std::string label;
+  const size_t states;
+  const std::vector<bool> wanted;
+  const std::vector<Port> inputs;
+  const std::vector<Port> outputs;
+  const std::vector<Port> parameters;  // Of the body, as are the next.
+  const std::vector<Port> results;
+  std::vector<size_t> stacks;  // The wanted outputs that are stacks.
+
+ private:
+  std::vector<bool> last_used_;
+  std::optional<SizeFormula> length_;
+};
+
+SymbolSet SymbolsOfRegions(const NodeView& op) {
+  SymbolSet symbols;
+  CollectFreeSymbols(op.ir(), {.regions = op.node().regions}, symbols);
+  for (const SDVariable& x : Part(op.inputs(), op.node().operand_count))
+    CollectSymbols(x.shape(), symbols);
+  return symbols;
+}
+
+// The state keeps its sizes, and each region is one plan.
+class FixedLoopStage final : public LoopStage {
+ public:
+  FixedLoopStage(StageContext& context, const NodeView& op, const std::vector<bool>& wanted_outputs,
+                 const std::vector<bool>& last_used)
+      : LoopStage(context, op, wanted_outputs, last_used),
+        ir_(context.ir),
+        node_(op.node()),
+        flows_(backend, SymbolsOfRegions(op)) {
+    for (const std::string& symbol : flows_.symbols()) symbols_.push_back(context.slots.Of(symbol));
+    for (size_t i = 0; i < states; ++i)
+      is_in_place_.push_back(InputChangedInPlace(op, static_cast<int>(i)).has_value());
+  }
+
+  void Run(Frame& frame) const override {
+    const std::optional<int64_t> length = Begin(frame);
+    const std::shared_ptr<const LoopFlow> flow =
+        flows_.Get([&](size_t i) { return frame.sizes[symbols_[i]]; },
+                   [&](const Binding& binding) {
+                     // A gradient may have given the node further outputs since.
+                     std::vector<bool> now(node_.outputs.size());
+                     std::copy_n(wanted.begin(), results.size(), now.begin());
+                     if (!length) now.back() = wanted.back();
+                     return std::make_shared<LoopFlow>(backend, NodeView(ir_, node_), now, binding);
+                   });
+
+    absl::InlinedVector<void*, kMostOperandsOnStack> from;
+    absl::InlinedVector<void*, kMostOperandsOnStack> to(
+        std::max(outputs.size(), flow->output_count()));
+    for (const Port& input : inputs) from.push_back(input.block(frame).data());
+    for (size_t i = 0; i < states; ++i) {
+      parameters[i].Settle(frame, results[i].shape(frame), label);
+      if (!wanted[i]) continue;
+      const int64_t bytes = outputs[i].BytesOf(outputs[i].shape(frame));
+      Block& output = outputs[i].block(frame);
+      if (is_in_place_[i]) {
+        frame.Reserve(output = TakeInitial(frame, i), bytes, bytes, label);
+        from[i] = output.data();
+      } else {
+        output = frame.Allocate(bytes, label);
+      }
+      to[i] = output.data();
+    }
+    if (!length && wanted.back())
+      to.back() = (outputs.back().block(frame) = frame.Allocate(sizeof(int64_t), label)).data();
+
+    const auto reserve = [&](int64_t used, int64_t rows) {
+      for (const size_t i : stacks) {
+        const auto bytes = [&](int64_t count) {
+          return outputs[i].BytesOf(Stacked(count, results[i].shape(frame)));
+        };
+        frame.Reserve(outputs[i].block(frame), bytes(used), bytes(rows), label);
+        to[i] = outputs[i].block(frame).data();
+      }
+      return rows;
+    };
+    const Block scratch = frame.Allocate(flow->scratch_bytes(), label);
+    const int64_t steps = flow->Run(from, to, scratch.data(), reserve(0, length.value_or(1)),
+                                    [&](int64_t rows) { return reserve(rows, 2 * rows); });
+    for (const size_t i : stacks)
+      outputs[i].Settle(frame, Stacked(steps, results[i].shape(frame)), label);
+  }
+
+ private:
+  const Ir& ir_;
+  const Node& node_;
+  PlanCache<LoopFlow> flows_;
+  std::vector<int> symbols_;
+  std::vector<bool> is_in_place_;
+};
+
+// Any other loop. Between steps, its state is in the slots of the body's parameters.
+class ResizingLoopStage final : public LoopStage {
+ public:
+  ResizingLoopStage(StageContext& context, const NodeView& op,
+                    const std::vector<bool>& wanted_outputs, const std::vector<bool>& last_used)
+      : LoopStage(context, op, wanted_outputs, last_used),
+        reverse_(op.Is(ops::kScan) && op.Get<bool>("reverse")) {
+    const int body = op.descriptor().regions - 1;
+    Schedule::Request request = {op.node().regions[body], ResultsToCompute(op, body, wanted)};
+    for (size_t i = 0; i < states; ++i) {
+      const std::optional<ListState> list = AsListState(op, static_cast<int>(i));
+      if (list) request.results[i] = list->piece;
+      if (!list) request.given_up.push_back(BodyOf(op).parameters[i]);
+      pieces_.push_back(list ? std::optional(Port(context, list->piece)) : std::nullopt);
+    }
+    body_.emplace(context, request);
+    for (const ValueId id : request.results) {
+      const Value& value = context.ir.value(id);
+      if (value.region == request.region && value.producer != kNoNode)
+        computed_.push_back(context.slots.Of(id));
+    }
+    if (op.Is(ops::kScan)) return;
+    const Region& condition = op.region(0);
+    condition_.emplace(Condition{Schedule(context, {op.node().regions[0], condition.results}),
+                                 PortsOf(context, condition.parameters),
+                                 Port(context, condition.results.front())});
+  }
+
+  void Run(Frame& frame) const override {
+    const std::optional<int64_t> length = Begin(frame);
+    for (size_t i = 0; i < states; ++i) parameters[i].block(frame) = TakeInitial(frame, i);
+    int64_t step = 0;
+    for (; length ? step < *length : Holds(frame); ++step) {
+      RunMeter::CountIteration();
+      const int64_t row = reverse_ ? *length - 1 - step : step;
+      for (size_t i = states; i < parameters.size(); ++i) {
+        const int64_t bytes = parameters[i].BytesOf(parameters[i].shape(frame));
+        // The state may come to hold the row, and outlive the sequence.
+        parameters[i].block(frame) = frame.CopyIfBorrowed(
+            Block::Borrow(inputs[i].block(frame).data() + row * bytes), bytes, label);
+      }
+      body_->Run(frame);
+      for (const size_t i : stacks) Stack(frame, i, step, row, length);
+      Advance(frame);
+    }
+
+    for (size_t i = 0; i < states; ++i) {
+      outputs[i].Settle(frame, parameters[i].shape(frame), label);
+      Block last = std::move(parameters[i].block(frame));
+      if (wanted[i]) outputs[i].block(frame) = std::move(last);
+    }
+    for (const size_t i : stacks) {
+      if (step > 0) break;
+      outputs[i].block(frame) =
+          frame.Allocate(outputs[i].BytesOf(outputs[i].EmptyShape(frame)), label);
+    }
+    if (length || !wanted.back()) return;
+    Block& trips = outputs.back().block(frame) = frame.Allocate(sizeof step, label);
+    backend.Write(trips.data(), &step, sizeof step);
+  }
+
+ private:
+  struct Condition {
+    Schedule schedule;
+    std::vector<Port> parameters;
+    Port verdict;
+  };
+
+  bool Holds(Frame& frame) const {
+    for (size_t i = 0; i < states; ++i) {
+      condition_->parameters[i].Settle(frame, parameters[i].shape(frame), label);
+      condition_->parameters[i].block(frame) = Block::Borrow(parameters[i].block(frame).data());
+    }
+    condition_->schedule.Run(frame);
+    return backend.IsTrue(condition_->verdict.block(frame).data());
+  }
+
+  void Stack(Frame& frame, size_t i, int64_t step, int64_t row,
+             std::optional<int64_t> length) const {
+    const SmallShape shape = results[i].shape(frame);
+    const int64_t bytes = results[i].BytesOf(shape);
+    if (const SmallShape before = outputs[i].shape(frame);
+        step > 0 && !std::equal(shape.begin(), shape.end(), before.begin() + 1)) {
+      Fail(ErrorCode::kShapeMismatch, label, ": its outputs are stacked, and must have one shape, ",
+           "but step ", step, " gives ", Bracketed(shape), " after ",
+           Bracketed(std::span(before).subspan(1)), ".\nConcatenate them to the state instead.");
+    }
+    const SmallShape whole = Stacked(length.value_or(step + 1), shape);
+    Block& stack = outputs[i].block(frame);
+    if (!length || step == 0) frame.Reserve(stack, step * bytes, outputs[i].BytesOf(whole), label);
+    backend.CopyIfApart(stack.data() + row * bytes, results[i].block(frame).data(), bytes);
+    outputs[i].Settle(frame, whole, label);
+  }
+
+  void Append(Frame& frame, size_t i, const Block& piece) const {
+    const SmallShape before = parameters[i].shape(frame);
+    const SmallShape added = pieces_[i]->shape(frame);
+    if (!std::equal(added.begin() + 1, added.end(), before.begin() + 1)) {
+      Fail(ErrorCode::kShapeMismatch, label, ": an array of the shape ", Bracketed(added),
+           " cannot be appended to one of the shape ", Bracketed(before), ".");
+    }
+    const int64_t used = parameters[i].BytesOf(before);
+    const int64_t bytes = parameters[i].BytesOf(added);
+    Block& list = parameters[i].block(frame);
+    frame.Reserve(list, used, used + bytes, label);
+    backend.CopyIfApart(list.data() + used, piece.data(), bytes);
+  }
+
+  // All of the new state is taken before any of the old is replaced.
+  void Advance(Frame& frame) const {
+    absl::InlinedVector<std::pair<Block, SmallShape>, 32> next;
+    for (size_t i = 0; i < states; ++i)
+      next.emplace_back((pieces_[i] ? *pieces_[i] : results[i]).block(frame),
+                        results[i].shape(frame));
+    for (const int slot : computed_) frame.values[slot] = {};
+    for (size_t i = 0; i < states; ++i) {
+      if (pieces_[i]) {
+        Append(frame, i, next[i].first);
+      } else {
+        parameters[i].block(frame) = std::move(next[i].first);
+      }
+    }
+    for (size_t i = 0; i < states; ++i) parameters[i].Settle(frame, next[i].second, label);
+  }
+
+  bool reverse_;
+  std::vector<std::optional<Port>> pieces_;  // By state: what a step appends, if it is a list.
+  std::optional<Schedule> body_;
+  std::vector<int> computed_;  // The slots of the body's results.
+  std::optional<Condition> condition_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> MakeLoopStage(StageContext& context, const NodeView& op,
+                                     const std::vector<bool>& wanted,
+                                     const std::vector<bool>& last_used) {
+  if (HasStagedRegions(op, wanted))
+    return std::make_unique<ResizingLoopStage>(context, op, wanted, last_used);
+  return std::make_unique<FixedLoopStage>(context, op, wanted, last_used);
+}
+
+}  // namespace cotangent

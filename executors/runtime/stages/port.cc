@@ -1,0 +1,44 @@
+#include "cotangent/executors/runtime/stages/port.h"
+
+#include <algorithm>
+
+#include "cotangent/core/message.h"
+
+namespace cotangent {
+
+Port::Port(StageContext& context, ValueId id)
+    : slot_(context.slots.Of(id)),
+      dtype_(context.ir.value(id).type.dtype),
+      shape_(context.ir.value(id).type.shape, context.slots),
+      name_(context.ir.value(id).name) {
+  const Dims& shape = context.ir.value(id).type.shape;
+  for (int axis = 0; axis < std::ssize(shape); ++axis)
+    own_.push_back(context.ir.OwnsSize(id, axis) ? context.slots.Of(*SymbolName(shape[axis]))
+                                                 : kNotOwn);
+}
+
+void Port::Settle(Frame& frame, std::span<const int64_t> shape, std::string_view label) const {
+  for (size_t axis = 0; axis < own_.size(); ++axis) {
+    if (own_[axis] != kNotOwn) frame.sizes[own_[axis]] = shape[axis];
+  }
+  if (const SmallShape expected = this->shape(frame); !std::ranges::equal(expected, shape)) {
+    Fail(ErrorCode::kShapeMismatch, label, ": ", Quoted(name_), " must have the shape ",
+         Bracketed(expected), ", but is given an array of the shape ", Bracketed(shape), ".");
+  }
+}
+
+SmallShape Port::EmptyShape(Frame& frame) const {
+  for (const int slot : own_) {
+    if (slot != kNotOwn) frame.sizes[slot] = 0;
+  }
+  return shape(frame);
+}
+
+std::vector<Port> PortsOf(StageContext& context, std::span<const ValueId> ids) {
+  std::vector<Port> ports;
+  ports.reserve(ids.size());
+  for (const ValueId id : ids) ports.emplace_back(context, id);
+  return ports;
+}
+
+}  // namespace cotangent

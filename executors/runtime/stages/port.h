@@ -1,0 +1,49 @@
+// Passing sizes into and out of the regions of a control-flow node that runs outside plans.
+// Internal.
+
+#ifndef COTANGENT_EXECUTORS_RUNTIME_STAGES_PORT_H_
+#define COTANGENT_EXECUTORS_RUNTIME_STAGES_PORT_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cotangent/executors/runtime/stages/stage.h"
+
+namespace cotangent {
+
+// A value in a frame: its memory, and its sizes.
+class Port {
+ public:
+  Port(StageContext& context, ValueId id);
+
+  Block& block(Frame& frame) const { return frame.values[slot_]; }
+  SmallShape shape(const Frame& frame) const { return shape_(frame.sizes); }
+  int64_t BytesOf(std::span<const int64_t> shape) const {
+    return cotangent::BytesOf(dtype_, shape);
+  }
+  size_t rank() const { return own_.size(); }
+
+  // Gives the value's own sizes those of `shape`, and checks that the others agree. An error starts
+  // with `label`.
+  void Settle(Frame& frame, std::span<const int64_t> shape, std::string_view label) const;
+  // The shape, if all its own sizes were 0.
+  SmallShape EmptyShape(Frame& frame) const;
+
+ private:
+  static constexpr int kNotOwn = -1;
+
+  int slot_;
+  DataType dtype_;
+  SizeFormula shape_;
+  std::vector<int> own_;  // By axis: the slot of its symbol.
+  std::string name_;
+};
+
+std::vector<Port> PortsOf(StageContext& context, std::span<const ValueId> ids);
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_EXECUTORS_RUNTIME_STAGES_PORT_H_
