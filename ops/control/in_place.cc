@@ -67,7 +67,7 @@ SDVariable AddedToSlices(const SDVariable& sum, const SDVariable& term) {
 
 ValueId WithoutIdentities(const Ir& ir, ValueId id) {
   while (const std::optional<NodeView> op = ProducerOf(ir.Handle(id))) {
-    if (!op->IsOneOf({ops::kIdentity, ops::kEnsureShape})) break;
+    if (!op->Is(ops::kIdentity)) break;
     id = op->node().inputs[0];
   }
   return id;

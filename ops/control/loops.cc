@@ -22,7 +22,8 @@ bool IsPlainSize(const Dim& size) {
     return false;
   }
   const DimAtom& atom = *terms[0].factors[0];
-  return atom.function == DimFunction::kSymbol || atom.function == DimFunction::kBroadcast;
+  return atom.function == DimFunction::kSymbol ||
+ (atom.function == DimFunction::kBroadcast && std::ranges::all_of(atom.arguments, IsPlainSize));
 }
 
 // Marks the sizes of the state that the body changes, and returns whether it found new ones.

@@ -102,12 +102,12 @@ Variables WhileInLanes(const BatchedNode& op) {
   const auto body = [&](const Variables& state) {
     const SDVariable& active = state.back();
     const auto where_active = [&](const SDVariable& x, const SDVariable& otherwise) {
-      return Select(LaidAlong(active, 0, otherwise.rank()), x, otherwise);
+      return Select(LaidAlong(active, 0, std::max(x.rank(), otherwise.rank())), x, otherwise);
     };
     Variables arguments = Joined(Part(state, 0, states), Part(inputs, states));
     const SDVariable stand_in = ArgMax(Cast(active, DataType::kInt32), 0);
     for (int i = 0; i < op.input_count() && !takes_any_values; ++i) {
-      if (batched[i]) arguments[i] = where_active(Gather(arguments[i], stand_in), arguments[i]);
+      if (batched[i]) arguments[i] = where_active(arguments[i], Gather(arguments[i], stand_in));
     }
     Variables next = Part(op.Vectorize(RegionFunction(op, kBody), arguments, batched), 0, states);
     for (int i = 0; i < states; ++i) next[i] = where_active(next[i], state[i]);

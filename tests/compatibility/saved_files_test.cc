@@ -63,6 +63,11 @@ TEST_P(Version2Test, FusedLayersAndTheirGradientsKeepTheirResults) {
                 kVersion2);
 }
 
+TEST_P(Version2Test, LoopsThatSettleSizesKeepTheirResults) {
+  const Session session(Load(kVersion2 + "loops.ctg"), options());
+  ExpectResults("loops", session.Run(LoadNpz(kVersion2 + "loops.feeds.npz")), {1e-9, 1e-9}, kVersion2);
+}
+
 TEST_P(Version2Test, ACheckpointFinishesItsRunAndStopsEarly) {
   Graph graph = Load(kVersion2 + "checkpoint.ctg");
   Trainer trainer(graph, options());

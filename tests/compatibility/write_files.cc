@@ -51,6 +51,22 @@ void WriteLayers() {
         {{"x", NDArray::RandomNormal({2, 4, 3, 4}, 3, {0, 1}, DataType::kFloat64)}});
 }
 
+// It has own sizes of outputs and of a loop's state, and the residuals of branches and loops.
+void WriteLoops() {
+  Graph graph;
+  const SDVariable x = graph.Placeholder("x", DataType::kFloat64, {"size"});
+  const auto step = [&](const Variables& s) {
+    const Variables more = Cond(
+        Sum(s[0]) > 4, [&] { return Variables{Compress(Sin(Exp(x)), x > 0)}; },
+        [&] { return Variables{Exp(Cos(x))}; });
+    return Variables{Concat({s[0], more[0]}, 0), Slice(s[1] * Sum(more[0]), 0, Range{1})};
+  };
+  const Variables last = While({x, Concat({x, x}, 0)}, [](const Variables& s) { return At(ShapeOf(s[0]), 0) < 9; }, step);
+  const SDVariable y = (Sum(Square(last[0])) + Sum(last[1])).Rename("y");
+  graph.SetOutputs({last[0].Rename("list"), y, Gradient(y, x).Rename("dx")});
+  Write("loops", graph, {{"x", ParseArray("[0.5, -1, 2]")}});
+}
+
 // It is saved in the middle of an epoch and of an accumulation, whose loss has two terms. It has a
 // 16-bit weight, a frozen batch norm and early stopping. What is expected are the variables at the
 // end of the run, with the data for its validation too.
@@ -88,5 +104,6 @@ void WriteCheckpoint() {
 int main() {
   cotangent::WriteModel();
   cotangent::WriteLayers();
+  cotangent::WriteLoops();
   cotangent::WriteCheckpoint();
 }

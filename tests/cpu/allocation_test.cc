@@ -66,5 +66,39 @@ TEST(AllocationTest, TheStepsOfAScanAllocateNothing) {
   EXPECT_EQ(count(500), count(2));
 }
 
+TEST(AllocationTest, APreparedCallAllocatesNothing) {
+  Graph graph;
+  const SDVariable x = graph.Placeholder("x", DataType::kFloat64, {"rows", 40});
+  const SDVariable n = graph.Placeholder("n", DataType::kInt64, {});
+  const SDVariable w = graph.Variable("w", NDArray::RandomNormal({40, 40}, 1, {}, DataType::kFloat64));
+  using Values = std::vector<SDVariable>;
+  const auto step = [&](const Values& s) {
+    const Values next = Cond(
+        s[0] < 2, [&] { return Values{Tanh(MatMul(s[1], w))}; },
+        [&] { return Values{Softmax(MatMul(s[1], w, {.transpose_b = true}))}; });
+    return Values{s[0] + 1, next[0]};
+  };
+  const SDVariable y = While({ZerosLike(n), x}, [&](const Values& s) { return s[0] < n; }, step)[1];
+  const NDArray in = NDArray::Ones({40, 30}, DataType::kFloat64).Permute({1, 0});
+  const NDArray count = NDArray::Scalar<int64_t>(1);
+  const NDArray out = NDArray::Empty({30, 40}, DataType::kFloat64, Order::kF);
+  const auto allocations_of = [](PreparedCall& call) {
+    const int64_t before = allocations;
+    call.Run();
+    return allocations - before;
+  };
+
+  PreparedCall value(graph, {{"x", in}, {"n", count}}, {{y.name(), out}});
+  value.Run();
+  count.Fill(5);  // This takes the other branch for the first time.
+  w.SetValue(w.value() * 2);
+  EXPECT_EQ(allocations_of(value), 0);
+
+  PreparedCall slope(graph, {{"x", in}, {"n", count}}, {{Gradient(y, x).name(), out}});
+  slope.Run();
+  count.Fill(3);
+  EXPECT_EQ(allocations_of(slope), 0);
+}
+
 }  // namespace
 }  // namespace cotangent

@@ -60,6 +60,8 @@ struct GraphsPage : Variables {
   SDVariable query, keys, values;
 };
 
+struct RunningPage : Variables {};
+
 struct SamediffPage {
   SDVariable in, w, b;
   NDArray x, y;

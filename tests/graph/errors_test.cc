@@ -89,7 +89,7 @@ TEST_F(GraphErrorsTest, ARefusedBodyLeavesNothingBehind) {
   const auto named = [&] { return Variables{Reshape(x, AsDims(n)).Rename("hidden")}; };
   ExpectNoTrace([&] { Cond(flag, named, named); });
   ExpectNoTrace(
-      [&] { Cond(flag, [&] { return Variables{Exp(x)}; }, [&] { return Variables{w}; }); });
+      [&] { Cond(flag, [&] { return Variables{Exp(x)}; }, [&] { return Variables{Sum(w)}; }); });
   ExpectNoTrace([&] { While({x}, [](const Variables& s) { return Sum(s[0]); }, std::identity()); });
   ExpectNoTrace(
       [&] { Scan({w}, {x}, [](const Variables&, const Variables& e) { return ScanResult{e}; }); });

@@ -71,7 +71,7 @@ void AddConds(CaseTable& table) {
   table.Refuse("cond", "a vector condition", {Bools("[1]"), "1", "1"}, Branches, kShapeMismatch,
                "the condition");
   table.Refuse(
-      "cond", "shapes that differ", {Bools("1"), "[1]", "[1, 2]"},
+      "cond", "ranks that differ", {Bools("1"), "1", "[1, 2]"},
       [](In x) { return Cond(x[0], [&] { return Values{x[1]}; }, [&] { return Values{x[2]}; }); },
       kShapeMismatch, "the false branch");
 }
@@ -113,10 +113,10 @@ void AddWhiles(CaseTable& table) {
             },
             {"[16, 1]"});
   table.Refuse(
-      "while", "a state that grows", {"[1]", Int64s("2")},
+      "while", "a state that gains an axis", {"[1]", Int64s("2")},
       [](In x) {
         return Repeat(x[1], x[0],
-                      [](const SDVariable&, const SDVariable& v) { return Concat({v, v}, 0); });
+                      [](const SDVariable&, const SDVariable& v) { return Stack({v, v}); });
       },
       kShapeMismatch, "like the initial state");
   table.Refuse(
