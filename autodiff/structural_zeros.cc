@@ -147,7 +147,8 @@ SDVariable StructuralZeros::Visit(const SDVariable& x) {
     if (!SignFactsOf(x).non_zero) mask = Equal(x, 0);
   } else if (op && !moving_.contains(x.id())) {
     ++depth_;
-    mask = OfNode(*op, x.id() - op->output().id());
+    const std::vector<ValueId>& outputs = op->node().outputs;
+    mask = OfNode(*op, static_cast<int>(std::ranges::find(outputs, x.id()) - outputs.begin()));
     --depth_;
   }
   if (!postponed_) masks_[x.id()] = mask;

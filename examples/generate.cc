@@ -35,8 +35,8 @@ ct::Feeds FeedsFor(const ct::Graph& graph, const std::vector<int64_t>& tokens, i
   return feeds;
 }
 
-void Generate(const ct::Graph& graph, const examples::Tokenizer& tokenizer, const std::string& prompt,
-              int64_t most_tokens) {
+void Generate(const ct::Graph& graph, const examples::Tokenizer& tokenizer,
+              const std::string& prompt, int64_t most_tokens) {
   const std::string likeliest = ArgMax(Get(graph.Get("logits"), {0, -1}), 0).name();
   ct::StatefulSession model(graph);
   std::vector<int64_t> tokens = tokenizer.Encode(prompt);
@@ -65,7 +65,8 @@ int main(int argc, char** argv) try {
     std::cerr << "usage: generate MODEL TOKENIZER.json PROMPT [TOKENS]\n";
     return 2;
   }
-  Generate(ct::Load(argv[1]), examples::Tokenizer(argv[2]), argv[3], argc > 4 ? std::stoll(argv[4]) : 64);
+  Generate(ct::Load(argv[1]), examples::Tokenizer(argv[2]), argv[3],
+           argc > 4 ? std::stoll(argv[4]) : 64);
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "generate: " << error.what() << '\n';

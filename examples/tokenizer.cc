@@ -14,7 +14,8 @@ std::string BytesOf(const std::string& spelling) {
   static const std::string kUnprintable = [] {
     std::string bytes;
     for (int byte = 0; byte < 256; ++byte) {
-      if (byte <= 32 || (byte >= 127 && byte <= 160) || byte == 173) bytes += static_cast<char>(byte);
+      if (byte <= 32 || (byte >= 127 && byte <= 160) || byte == 173)
+        bytes += static_cast<char>(byte);
     }
     return bytes;
   }();
@@ -41,7 +42,8 @@ Tokenizer::Tokenizer(const std::filesystem::path& path) {
   for (const nlohmann::json& token : json.at("added_tokens"))
     texts_[special_[token.at("content")] = token.at("id")] = token.at("content");
   for (const auto& [spelling, token] : json.at("model").at("vocab").items()) {
-    if (!special_.contains(spelling)) texts_[tokens_[BytesOf(spelling)] = token] = BytesOf(spelling);
+    if (!special_.contains(spelling))
+      texts_[tokens_[BytesOf(spelling)] = token] = BytesOf(spelling);
   }
   // Older files join the two halves of a merge with a space.
   for (const nlohmann::json& merge : json.at("model").at("merges")) {
@@ -64,7 +66,8 @@ void Tokenizer::EncodeWord(const std::string& word, std::vector<int64_t>& tokens
     size_t best_rank = merge_ranks_.size();
     for (size_t i = 1; i < parts.size(); ++i) {
       const auto merge = merge_ranks_.find({parts[i - 1], parts[i]});
-      if (merge != merge_ranks_.end() && merge->second < best_rank) std::tie(best, best_rank) = std::pair(i, merge->second);
+      if (merge != merge_ranks_.end() && merge->second < best_rank)
+        std::tie(best, best_rank) = std::pair(i, merge->second);
     }
     if (best == 0) break;
     parts[best - 1] += parts[best];
@@ -75,16 +78,19 @@ void Tokenizer::EncodeWord(const std::string& word, std::vector<int64_t>& tokens
 
 std::vector<int64_t> Tokenizer::Encode(const std::string& text) const {
   const std::regex word(std::string(R"('(?:[stmd]|re|ve|ll)| ?[^\s\d[:punct:]]+|)") +
-                        (splits_digits_ ? R"(\d)" : R"( ?\d+)") + R"(| ?[[:punct:]]+|\s+(?!\S)|\s+)");
+                        (splits_digits_ ? R"(\d)" : R"( ?\d+)") +
+                        R"(| ?[[:punct:]]+|\s+(?!\S)|\s+)");
   std::vector<int64_t> tokens;
   for (size_t at = 0; at < text.size();) {
     size_t end = text.size();
     auto next_special = special_.end();
     for (auto entry = special_.begin(); entry != special_.end(); ++entry) {
-      if (const size_t found = text.find(entry->first, at); found < end) std::tie(end, next_special) = std::pair(found, entry);
+      if (const size_t found = text.find(entry->first, at); found < end)
+        std::tie(end, next_special) = std::pair(found, entry);
     }
     const std::string plain = text.substr(at, end - at);
-    for (std::sregex_iterator match(plain.begin(), plain.end(), word); match != std::sregex_iterator(); ++match)
+    for (std::sregex_iterator match(plain.begin(), plain.end(), word);
+         match != std::sregex_iterator(); ++match)
       EncodeWord(match->str(), tokens);
     if (next_special == special_.end()) break;
     tokens.push_back(next_special->second);

@@ -12,7 +12,8 @@
 
 namespace examples {
 
-// It splits words as the original does for ASCII text, and takes every other character for a letter.
+// It splits words as the original does for ASCII text, and takes every other character for a
+// letter.
 class Tokenizer {
  public:
   explicit Tokenizer(const std::filesystem::path& path);

@@ -212,6 +212,8 @@ Splits GradientSplits(const NodeView& op) {
 }  // namespace
 
 std::vector<RowSplit> SplitsOf(const NodeView& op) {
+  // The outputs of a loop that nothing reads may still have symbolic sizes.
+  if (!op.node().regions.empty()) return {};
   if (op.input_count() == 0 || op.output_count() == 0 || HasEmptyArray(op)) return {};
   if (IsGradient(op)) return GradientSplits(op);
   return ForwardSplits(op.descriptor(), {op, op.inputs(), op.outputs()});

@@ -9,6 +9,13 @@
 #include "cotangent/ops/control/loops.h"
 
 namespace cotangent {
+namespace {
+
+bool IsJoined(const NodeView& op, int i) {
+  return op.IsOneOf({ops::kScan, ops::kWhile}) && JoinedVector(op, i);
+}
+
+}  // namespace
 
 Needs::Needs(const Ir& ir, RegionId region, std::span<const ValueId> results) {
   std::priority_queue<NodeId> pending;
@@ -49,13 +56,17 @@ std::vector<ValueId> ResultsToCompute(const NodeView& op, int region,
   if (op.Is(ops::kWhile) && region == 0) return all;
   std::vector<ValueId> results;
   for (int i = 0; i < std::ssize(all); ++i) {
-    if (i < CarriedCount(op) || wanted[i]) results.push_back(all[i]);
+    if (i >= CarriedCount(op) && !wanted[i]) continue;
+    results.push_back(IsJoined(op, i) ? *JoinedVector(op, i) : all[i]);
   }
   return results;
 }
 
 bool HasStagedRegions(const NodeView& op, const std::vector<bool>& wanted) {
   const Ir& ir = op.ir();
+  for (int i = 0; i < std::ssize(BodyOf(op).results); ++i) {
+    if (wanted[i] && IsJoined(op, i)) return true;
+  }
   for (int index = 0; index < op.descriptor().regions; ++index) {
     const auto owns_sizes = [&](ValueId id) { return ir.OwnsSizes(id); };
     if (std::ranges::any_of(op.region(index).parameters, owns_sizes)) return true;

@@ -14,6 +14,13 @@
 namespace cotangent {
 namespace {
 
+const OpDescriptor& kJoinSteps = RegisterOp({
+    .name = "join_steps",
+    .summary = "x, marked as a result of a loop's body that is concatenated over the steps.",
+    .infer = [](const NodeView& op) -> Types { return {op.input().type()}; },
+    .decompose = [](const NodeView&, const Variables& x) { return x; },
+});
+
 bool IsPlainSize(const Dim& size) {
   if (size.is_constant()) return true;
   const std::vector<DimTerm>& terms = DimExpression::Terms(size);
@@ -23,7 +30,8 @@ bool IsPlainSize(const Dim& size) {
   }
   const DimAtom& atom = *terms[0].factors[0];
   return atom.function == DimFunction::kSymbol ||
- (atom.function == DimFunction::kBroadcast && std::ranges::all_of(atom.arguments, IsPlainSize));
+         (atom.function == DimFunction::kBroadcast &&
+          std::ranges::all_of(atom.arguments, IsPlainSize));
 }
 
 // Marks the sizes of the state that the body changes, and returns whether it found new ones.
@@ -69,6 +77,17 @@ Types StateTypes(const NodeView& loop) {
   return types;
 }
 
+SDVariable JoinSteps(const SDVariable& vector) { return Apply(kJoinSteps, {vector}); }
+
+std::optional<ValueId> JoinedVector(const NodeView& loop, int i) {
+  const SDVariable result = loop.ir().Handle(BodyOf(loop).results[i]);
+  const std::optional<NodeView> op = ProducerOf(result);
+  const bool is_joined = i >= CarriedCount(loop) && op && &op->descriptor() == &kJoinSteps &&
+                         result.rank() == 1 &&
+                         loop.ir().value(result.id()).region == loop.node().regions.back();
+  return is_joined ? std::optional(op->node().inputs[0]) : std::nullopt;
+}
+
 Types LoopTypes(const NodeView& op, const Dim& length) {
   const int body = op.descriptor().regions - 1;
   const size_t states = CarriedCount(op);
@@ -88,8 +107,12 @@ Types LoopTypes(const NodeView& op, const Dim& length) {
   RequireLike(next, inside, op.Is(ops::kScan) ? "the new state" : "the body's results",
               "the initial state");
   CheckResidualCount(op, results.size() - states);
-  for (const SDVariable& x : Part(results, states))
-    types.push_back({x.dtype(), Joined({length}, TypeOutside(op, body, x).shape)});
+  for (int i = CarriedCount(op); i < std::ssize(results); ++i) {
+    types.push_back(
+        {results[i].dtype(), JoinedVector(op, i)
+                                 ? Dims{kOwnSize}
+                                 : Joined({length}, TypeOutside(op, body, results[i]).shape)});
+  }
   return types;
 }
 
@@ -209,6 +232,16 @@ Variables FloatTangents(const ForwardNode::Duals& duals) {
   for (size_t i = 0; i < duals.values.size(); ++i) {
     if (IsFloat(duals.values[i].dtype()))
       tangents.push_back(OrZeros(duals.tangents[i], duals.values[i]));
+  }
+  return tangents;
+}
+
+Variables OutputTangents(const NodeView& loop, const ForwardNode::Duals& results) {
+  Variables tangents;
+  for (int i = CarriedCount(loop); i < std::ssize(results.values); ++i) {
+    if (!IsFloat(results.values[i].dtype())) continue;
+    const SDVariable tangent = OrZeros(results.tangents[i], results.values[i]);
+    tangents.push_back(JoinedVector(loop, i) ? JoinSteps(tangent) : tangent);
   }
   return tangents;
 }

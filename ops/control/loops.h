@@ -20,6 +20,12 @@ const Region& BodyOf(const NodeView& loop);
 Variables SequencesOf(const NodeView& loop);
 // The types of a loop's state, with `kOwnSize` for the sizes that change.
 std::vector<TensorType> StateTypes(const NodeView& loop);
+// For a further result of a loop's body: a vector of any length. The loop's output for it is the
+// concatenation of all steps' vectors, and not a stack.
+SDVariable JoinSteps(const SDVariable& vector);
+// The vector, if result `i` of the loop's body is such a one.
+std::optional<ValueId> JoinedVector(const NodeView& loop, int i);
+
 // For a type rule: checks a loop's state, and gives the types of its last value and of the stacks.
 std::vector<TensorType> LoopTypes(const NodeView& op, const Dim& length);
 
@@ -89,6 +95,10 @@ Variables SpreadOverFloats(const Variables& values, const Variables& like);
 // The tangents of the floats among some duals, with zeros made real so that a region can carry
 // them.
 Variables FloatTangents(const ForwardNode::Duals& duals);
+
+// The same for the results of a loop's body that follow the state, each stacked or joined as its
+// value is.
+Variables OutputTangents(const NodeView& loop, const ForwardNode::Duals& results);
 
 // A loop whose body draws random numbers gets a key as further state, or each step would draw the
 // same ones. This is the graph's random state, if one of the regions uses it.

@@ -1,10 +1,16 @@
 #include "cotangent/ops/control/residuals.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
+#include <map>
+#include <optional>
 #include <ranges>
+#include <string>
+#include <utility>
 
 #include "cotangent/core/lists.h"
+#include "cotangent/core/message.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/arrays/reshaping.h"
@@ -45,10 +51,46 @@ bool HasBroadcast(const Dim& size, absl::flat_hash_set<const DimAtom*>& seen) {
   return false;
 }
 
-// A residual's type has to be valid also in the runs in which its region is not.
-TensorType Clamped(TensorType type) {
-  for (Dim& size : type.shape) size = MaxDim(size, 0);
-  return type;
+// `x`, held to those sizes of `shape` that are not `kOwnSize`.
+SDVariable WithSettledSizes(const SDVariable& x, Dims shape) {
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (shape[axis] == kOwnSize) shape[axis] = x.dim(axis);
+  }
+  return EnsureShape(x, std::move(shape));
+}
+
+// An output that is to be added, with the position of its value in each region's list.
+struct NewOutput {
+  TensorType type;
+  std::array<std::optional<size_t>, 2> positions;
+};
+
+// The outputs that already hold the values of that region. The others are invalid, and get a place
+// in `added`.
+Variables FindOrPlanOutputs(const NodeView& op, int region, const Variables& values,
+                            std::vector<NewOutput>& added) {
+  const std::vector<ValueId>& results = op.region(region).results;
+  absl::flat_hash_map<ValueId, int> returned;
+  for (int i = CarriedCount(op); i < std::ssize(results); ++i) returned.emplace(results[i], i);
+  std::multimap<std::string, size_t> shareable;  // By the text of the type, which is only a hint.
+  for (size_t i = 0; i < added.size(); ++i) shareable.emplace(Text(added[i].type), i);
+
+  Variables found;
+  for (const SDVariable& x : values) {
+    const auto entry = returned.find(x.id());
+    found.push_back(entry == returned.end() ? SDVariable() : op.output(entry->second));
+    if (found.back().valid()) continue;
+    // The type has to be valid also in the runs in which the region is not.
+    TensorType type = TypeOutside(op, region, x);
+    for (Dim& size : type.shape) size = size == kOwnSize ? size : MaxDim(size, 0);
+    const auto other = shareable.find(Text(type));
+    if (other != shareable.end() && added[other->second].type == type) {
+      added[shareable.extract(other).mapped()].positions[region] = found.size() - 1;
+    } else {
+      added.emplace_back(NewOutput{std::move(type)}).positions[region] = found.size() - 1;
+    }
+  }
+  return found;
 }
 
 }  // namespace
@@ -64,13 +106,13 @@ BackwardBody::BackwardBody(const NodeView& op, int region, const Types& paramete
   for (const NodeId id : draft_nodes_) Need(ir_.node(id));
   Classify();
   Choose();
-  RecomputeCheapValues();
+  ListResiduals();
 }
 
-bool BackwardBody::UsesSizesOf(ValueId parameter) const {
-  const Dims& shape = ir_.value(parameter).type.shape;
+bool BackwardBody::UsesSizesOf(ValueId id) const {
+  const Dims& shape = ir_.value(id).type.shape;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    if (ir_.OwnsSize(parameter, axis) && symbols_.contains(*SymbolName(shape[axis]))) return true;
+    if (ir_.OwnsSize(id, axis) && symbols_.contains(*SymbolName(shape[axis]))) return true;
   }
   return false;
 }
@@ -80,18 +122,20 @@ void BackwardBody::Need(const Node& node) {
   CollectFreeSymbols(ir_, node, symbols_);
 }
 
-bool BackwardBody::CanBeKept(ValueId id) const {
-  const auto is_valid_outside = [&](const Dim& size) {
+bool BackwardBody::IsUnsettled(ValueId id) const {
+  return std::ranges::any_of(ir_.value(id).type.shape,
+                             [&](const Dim& size) { return ir_.IsSettledIn(region_, size); });
+}
+
+bool BackwardBody::IsValidOutside(ValueId id) const {
+  return std::ranges::all_of(ir_.value(id).type.shape, [&](const Dim& size) {
     absl::flat_hash_set<const DimAtom*> seen;
-    if (!HasBroadcast(size, seen)) return true;
+    if (ir_.IsSettledIn(region_, size) || !HasBroadcast(size, seen)) return true;
     const auto has_it = [&](ValueId outer) {
       return std::ranges::count(ir_.value(outer).type.shape, size) > 0;
     };
     return std::ranges::any_of(op_.node().inputs, has_it) ||
            std::ranges::any_of(op_.node().outputs, has_it);
-  };
-  return std::ranges::all_of(ir_.value(id).type.shape, [&](const Dim& size) {
-    return !ir_.IsSettledIn(region_, size) && is_valid_outside(size);
   });
 }
 
@@ -126,60 +170,79 @@ void BackwardBody::Classify() {
 }
 
 void BackwardBody::Choose() {
-  const Region& region = ir_.region(region_);
   const auto is_mentioned = [&](const Dim& size) { return symbols_.contains(*SymbolName(size)); };
-  const auto has_to_be_computed = [&](ValueId id) {
-    return needed_.contains(id) && (CostOf(id) != Cost::kArithmetic || !CanBeKept(id));
+  const auto is_not_to_be_kept = [&](ValueId id) {
+    return (needed_.contains(id) || UsesSizesOf(id)) &&
+           (CostOf(id) != Cost::kArithmetic || !IsValidOutside(id));
   };
-  for (const NodeId id : std::views::reverse(region.nodes)) {
+  for (const NodeId id : std::views::reverse(ir_.region(region_).nodes)) {
     const Node& node = ir_.node(id);
-    if (std::ranges::any_of(node.op->defines_symbols ? AttributeDims(node) : node.own_sizes,
-                            is_mentioned) ||
-        std::ranges::any_of(node.outputs, has_to_be_computed)) {
+    if (node.op->defines_symbols ? std::ranges::any_of(AttributeDims(node), is_mentioned)
+                                 : std::ranges::any_of(node.outputs, is_not_to_be_kept)) {
       recomputed_.insert(id);
       Need(node);
+      continue;
+    }
+    for (const ValueId output : node.outputs) {
+      if (needed_.contains(output) || UsesSizesOf(output))
+        CollectSymbols(ir_.value(output).type.shape, symbols_);
     }
   }
 }
 
 // A cheap op on values that are there anyway needs no residual of its own.
-void BackwardBody::RecomputeCheapValues() {
-  const Region& region = ir_.region(region_);
-  for (int i = 0; i < CarriedCount(op_); ++i) {
-    const ValueId state = region.parameters[i];
-    if (needed_.contains(state) && !ir_.OwnsSizes(state)) kept_.push_back(ir_.Handle(state));
-  }
-  const auto is_there = [&](ValueId id) {
-    if (!IsInner(id) || needed_.contains(id)) return true;
-    const NodeId producer = ir_.value(id).producer;
-    return producer != kNoNode && ir_.node(producer).op->name == ops::kLiteral;
+bool BackwardBody::IsFreeToRecompute(const NodeView& op) const {
+  const auto is_there = [&](const SDVariable& x) {
+    return !IsInner(x.id()) || needed_.contains(x.id()) || x.op() == ops::kLiteral;
   };
+  const auto is_settled_here = [&](const Dim& size) { return ir_.IsSettledIn(region_, size); };
+  return IsCheap(op) && needed_.contains(op.output().id()) &&
+         std::ranges::all_of(op.inputs(), is_there) &&
+         std::ranges::none_of(AttributeDims(op.node()), is_settled_here);
+}
+
+void BackwardBody::Keep(ValueId id) {
+  if (!IsUnsettled(id)) {
+    if (needed_.contains(id)) kept_.push_back(ir_.Handle(id));
+  } else if (needed_.contains(id) || UsesSizesOf(id)) {
+    unsettled_.push_back({ir_.Handle(id), needed_.contains(id)});
+  }
+}
+
+void BackwardBody::ListResiduals() {
+  const Region& region = ir_.region(region_);
+  for (int i = 0; i < CarriedCount(op_); ++i) Keep(region.parameters[i]);
   for (const NodeId id : region.nodes) {
     const NodeView op(ir_, ir_.node(id));
     if (recomputed_.contains(id)) continue;
-    const auto is_settled_here = [&](const Dim& size) { return ir_.IsSettledIn(region_, size); };
-    const bool is_free = IsCheap(op) && std::ranges::all_of(op.node().inputs, is_there) &&
-                         std::ranges::none_of(AttributeDims(op.node()), is_settled_here);
-    for (const ValueId output : op.node().outputs) {
-      if (!needed_.contains(output)) continue;
-      if (!is_free) {
-        kept_.push_back(ir_.Handle(output));
-        continue;
-      }
-      recomputed_.insert(id);
-      for (const ValueId input : op.node().inputs) {
-        if (IsInner(input) && !needed_.contains(input))
-          recomputed_.insert(ir_.value(input).producer);
-      }
+    if (!IsFreeToRecompute(op)) {
+      for (const ValueId output : op.node().outputs) Keep(output);
+      continue;
+    }
+    recomputed_.insert(id);
+    for (const SDVariable& x : op.inputs()) {
+      if (IsInner(x.id()) && x.op() == ops::kLiteral)
+        recomputed_.insert(ir_.value(x.id()).producer);
     }
   }
 }
 
-Variables BackwardBody::Build(Cloner& cloner, const Variables& residuals,
+// The type of an unsettled value may use the symbols of the nodes before it.
+Variables BackwardBody::Build(Cloner& cloner, const Variables& residuals, Restore restore,
                               const Variables& arguments) const {
   cloner.Map(IdsOf(kept_), ShapedLike(residuals, TypesOf(kept_)));
+  size_t next = 0;
+  const auto restore_those_of = [&](NodeId producer) {
+    for (; next < unsettled_.size(); ++next) {
+      const ValueId id = unsettled_[next].value.id();
+      if (ir_.value(id).producer != producer) return;
+      cloner.Map(id, restore(next, cloner.Translate(ir_.OpenType(id))).id());
+    }
+  };
+  restore_those_of(kNoNode);
   for (const NodeId id : ir_.region(region_).nodes) {
     if (recomputed_.contains(id)) cloner.CloneNodes({&id, 1});
+    restore_those_of(id);
   }
   cloner.Map(ir_.region(draft_).parameters, arguments);
   cloner.CloneNodes(draft_nodes_);
@@ -189,39 +252,28 @@ Variables BackwardBody::Build(Cloner& cloner, const Variables& residuals,
 std::vector<Variables> KeepResiduals(const NodeView& op, const std::vector<Variables>& kept,
                                      const std::function<Variables()>& more) {
   Ir& ir = op.ir();
-  struct Added {
-    int region;
-    size_t position;
-  };
+  std::vector<NewOutput> added;
   std::vector<Variables> outputs;
-  std::vector<Added> added;
-  for (int index = 0; index < std::ssize(kept); ++index) {
-    const std::vector<ValueId>& results = op.region(index).results;
-    absl::flat_hash_map<ValueId, int> returned;
-    for (int i = CarriedCount(op); i < std::ssize(results); ++i) {
-      if (op.Is(ops::kWhile) || !ir.OwnsSizes(op.node().outputs[i]))
-        returned.emplace(results[i], i);
-    }
-    Variables& found = outputs.emplace_back();
-    for (const SDVariable& x : kept[index]) {
-      const auto entry = returned.find(x.id());
-      if (entry == returned.end()) added.push_back({index, found.size()});
-      found.push_back(entry == returned.end() ? SDVariable() : op.output(entry->second));
-    }
-  }
+  for (int index = 0; index < std::ssize(kept); ++index)
+    outputs.push_back(FindOrPlanOutputs(op, index, kept[index], added));
 
   const Variables residuals = ir.AddResiduals(ir.value(op.output().id()).producer, [&](int index) {
     Variables results;
     if (op.Is(ops::kWhile) && index == 0) return results;
-    for (const auto [region, position] : added) {
-      const SDVariable& x = kept[region][position];
-      const TensorType type = Clamped(x.type());
-      results.push_back(region == index ? EnsureShape(x, type.shape) : Undefined(ir, type));
+    for (const auto& [type, positions] : added) {
+      TensorType filler = type;
+      std::ranges::replace(filler.shape, Dim(kOwnSize), Dim(0));
+      const SDVariable x =
+          positions[index] ? kept[index][*positions[index]] : Undefined(ir, filler);
+      results.push_back(WithSettledSizes(x, type.shape));
     }
     return more ? Joined(results, more()) : results;
   });
-  for (size_t i = 0; i < added.size(); ++i)
-    outputs[added[i].region][added[i].position] = residuals[i];
+  for (size_t i = 0; i < added.size(); ++i) {
+    for (size_t index = 0; index < kept.size(); ++index) {
+      if (const auto position = added[i].positions[index]) outputs[index][*position] = residuals[i];
+    }
+  }
   outputs.back() = Joined(outputs.back(), Part(residuals, added.size()));
   return outputs;
 }
@@ -257,13 +309,19 @@ Variables BranchGradient(
       return ShapedLike(pulled, TypesOf(wrt));
     };
     kept.push_back(bodies.emplace_back(op, index, Types(), draft).kept());
+    for (const BackwardBody::Unsettled& x : bodies.back().unsettled())
+      kept.back().push_back(x.value);
   }
 
   const std::vector<Variables> residuals = KeepResiduals(op, kept);
   const Variables pulled = assemble([&](int index) {
     Cloner cloner(op.ir(), op.ir());
     cloner.Map(op.region(index).parameters, op.inputs());
-    return bodies[index].Build(cloner, residuals[index], {});
+    const size_t settled = bodies[index].kept().size();
+    const auto restore = [&](size_t k, const TensorType& type) {
+      return WithSettledSizes(residuals[index][settled + k], type.shape);
+    };
+    return bodies[index].Build(cloner, Part(residuals[index], 0, settled), restore, {});
   });
   Variables cotangents(op.input_count());
   for (size_t k = 0; k < wanted.size(); ++k) cotangents[wanted[k]] = pulled[k];

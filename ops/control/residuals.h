@@ -4,10 +4,13 @@
 #ifndef COTANGENT_OPS_CONTROL_RESIDUALS_H_
 #define COTANGENT_OPS_CONTROL_RESIDUALS_H_
 
+#include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/cloner.h"
 
@@ -15,7 +18,7 @@ namespace cotangent {
 
 // The backward pass through one region of a node. It is first built as a draft, which reads the
 // region's values directly. Each of those is then either kept, or computed again if that costs
-// nothing or it cannot be kept; and the draft is copied to where it runs.
+// nothing; and the draft is copied to where it runs.
 class BackwardBody {
  public:
   BackwardBody(const NodeView& op, int region, const std::vector<TensorType>& parameters,
@@ -24,15 +27,23 @@ class BackwardBody {
   BackwardBody& operator=(const BackwardBody&) = delete;
   ~BackwardBody() { ir_.DropRegion(draft_); }
 
-  // The values that the region has to return as well.
-  const Variables& kept() const { return kept_; }
-  // Whether it needs a parameter of the region that is not among those; or an own size of it.
-  bool Reads(ValueId parameter) const { return needed_.contains(parameter); }
-  bool UsesSizesOf(ValueId parameter) const;
+  // A value whose sizes the region settles. The backward pass may need only those.
+  struct Unsettled {
+    SDVariable value;
+    bool is_read;
+  };
 
-  // Adds the backward pass to the current region. `cloner` has mapped the parameters that are not
-  // kept. `residuals` stand for `kept`, and `arguments` for the draft's parameters.
-  Variables Build(Cloner& cloner, const Variables& residuals, const Variables& arguments) const;
+  // What the region has to return as well.
+  const Variables& kept() const { return kept_; }
+  const std::vector<Unsettled>& unsettled() const { return unsettled_; }
+
+  // Gives what is to stand for item `index` of `unsettled`. Its type has `kOwnSize` for own sizes.
+  using Restore = absl::FunctionRef<SDVariable(size_t index, const TensorType& type)>;
+
+  // Adds the backward pass to the current region. `cloner` has mapped the parameters that are not a
+  // loop's state. `residuals` stand for `kept`, and `arguments` for the draft's parameters.
+  Variables Build(Cloner& cloner, const Variables& residuals, Restore restore,
+                  const Variables& arguments) const;
 
  private:
   // What computing a value again would take.
@@ -43,12 +54,16 @@ class BackwardBody {
   };
 
   bool IsInner(ValueId id) const { return ir_.value(id).region == region_; }
-  bool CanBeKept(ValueId id) const;
+  bool IsUnsettled(ValueId id) const;
+  bool IsValidOutside(ValueId id) const;
+  bool UsesSizesOf(ValueId id) const;
   Cost CostOf(ValueId id) const;
   void Classify();
   void Need(const Node& node);
   void Choose();
-  void RecomputeCheapValues();
+  bool IsFreeToRecompute(const NodeView& op) const;
+  void Keep(ValueId id);
+  void ListResiduals();
 
   NodeView op_;
   Ir& ir_;
@@ -60,11 +75,13 @@ class BackwardBody {
   SymbolSet symbols_;
   absl::flat_hash_set<NodeId> recomputed_;
   Variables kept_;
+  std::vector<Unsettled> unsettled_;
 };
 
 // The outputs of `op` that hold what `kept` lists for each of its regions, adding those that it
-// lacks. A branch gives undefined values for the residuals of the other. `more` is called within
-// the last region, and its values come at the end of the last list.
+// lacks. Two branches share an output for residuals of one type, and otherwise give undefined
+// values for each other's. `more` is called within the last region, and its values end the last
+// list.
 std::vector<Variables> KeepResiduals(const NodeView& op, const std::vector<Variables>& kept,
                                      const std::function<Variables()>& more = {});
 

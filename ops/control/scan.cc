@@ -68,7 +68,7 @@ Variables ScanTangent(const ForwardNode& op) {
     const auto [values, tangents] = op.Pushforward(RegionFunction(op, 0), in);
     const Variables next = Part(values, 0, states);
     return ScanResult{Joined(next, FloatTangents({next, tangents})),
-                      FloatTangents({Part(values, states), Part(tangents, states)})};
+                      OutputTangents(op, {values, tangents})};
   };
   const Variables carried = FloatTangents({initial, op.tangents()});
   const Variables all = ScanNode(Joined(initial, carried), sequences, step, op.Get<Dim>("length"),

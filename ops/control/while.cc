@@ -61,7 +61,8 @@ Variables WhileTangent(const ForwardNode& op) {
         Joined(SpreadOverFloats(Part(state, states), initial), Part(op.tangents(), states));
     const ForwardNode::Duals next =
         op.Pushforward(RegionFunction(op, kBody), {inputs(state), tangents});
-    return Joined(Part(next.values, 0, states), FloatTangents(next));
+    const Variables values = Part(next.values, 0, states);
+    return Joined(Joined(values, FloatTangents({values, next.tangents})), OutputTangents(op, next));
   };
   const Variables all = WhileNode(Joined(initial, FloatTangents({initial, op.tangents()})),
                                   condition, body, WithFloatsRepeated(StateTypes(op)));

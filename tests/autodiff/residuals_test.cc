@@ -56,7 +56,9 @@ class ResidualsTest : public DeviceTest {
 
 SDVariable CountedSquare(const SDVariable& v) { return Square(Counted(v)); }
 
-TEST_P(ResidualsTest, AWhileRunsItsBodyOnce) { EXPECT_EQ(CallsFor(Repeated(x, CountedSquare), 8), 3); }
+TEST_P(ResidualsTest, AWhileRunsItsBodyOnce) {
+  EXPECT_EQ(CallsFor(Repeated(x, CountedSquare), 8), 3);
+}
 
 TEST_P(ResidualsTest, AScanRunsItsBodyOnce) {
   const auto step = [](const Variables& s, const Variables&) {
@@ -67,7 +69,9 @@ TEST_P(ResidualsTest, AScanRunsItsBodyOnce) {
 }
 
 TEST_P(ResidualsTest, LoopsInARowRunOnce) {
-  EXPECT_EQ(CallsFor(Repeated(Repeated(Repeated(x, CountedSquare), CountedSquare), CountedSquare), 512), 9);
+  EXPECT_EQ(
+      CallsFor(Repeated(Repeated(Repeated(x, CountedSquare), CountedSquare), CountedSquare), 512),
+      9);
 }
 
 TEST_P(ResidualsTest, NestedBranchesRunOnce) {
@@ -79,6 +83,20 @@ TEST_P(ResidualsTest, NestedBranchesRunOnce) {
   };
   EXPECT_EQ(CallsFor(nest(x, 5), 32), 5);
   EXPECT_EQ(CallsFor(Repeated(x, [&](const SDVariable& v) { return nest(v, 2); }), 64), 6);
+}
+
+TEST_P(ResidualsTest, NestedLoopsRunOnce) {
+  const auto inner = [&](const SDVariable& v) { return Repeated(v, CountedSquare); };
+  EXPECT_EQ(CallsFor(Repeated(x, inner), 512), 9);
+  const auto in_a_branch = [&](const SDVariable& v) {
+    return Cond(n > 0, [&] { return Variables{inner(v)}; }, [&] { return Variables{v}; })[0];
+  };
+  EXPECT_EQ(CallsFor(Repeated(x, in_a_branch), 512), 9);
+}
+
+TEST_P(ResidualsTest, ALoopWhoseStateChangesSizeRunsOnce) {
+  const auto step = [](const SDVariable& v) { return Compress(CountedSquare(v), v > 0); };
+  EXPECT_EQ(CallsFor(Repeated(x, step), 8), 3);
 }
 
 TEST_P(ResidualsTest, ACallInALoopRunsOnce) {

@@ -65,7 +65,8 @@ TEST_P(Version2Test, FusedLayersAndTheirGradientsKeepTheirResults) {
 
 TEST_P(Version2Test, LoopsThatSettleSizesKeepTheirResults) {
   const Session session(Load(kVersion2 + "loops.ctg"), options());
-  ExpectResults("loops", session.Run(LoadNpz(kVersion2 + "loops.feeds.npz")), {1e-9, 1e-9}, kVersion2);
+  ExpectResults("loops", session.Run(LoadNpz(kVersion2 + "loops.feeds.npz")), {1e-9, 1e-9},
+                kVersion2);
 }
 
 TEST_P(Version2Test, ACheckpointFinishesItsRunAndStopsEarly) {

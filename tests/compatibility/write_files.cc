@@ -61,7 +61,8 @@ void WriteLoops() {
         [&] { return Variables{Exp(Cos(x))}; });
     return Variables{Concat({s[0], more[0]}, 0), Slice(s[1] * Sum(more[0]), 0, Range{1})};
   };
-  const Variables last = While({x, Concat({x, x}, 0)}, [](const Variables& s) { return At(ShapeOf(s[0]), 0) < 9; }, step);
+  const Variables last = While(
+      {x, Concat({x, x}, 0)}, [](const Variables& s) { return At(ShapeOf(s[0]), 0) < 9; }, step);
   const SDVariable y = (Sum(Square(last[0])) + Sum(last[1])).Rename("y");
   graph.SetOutputs({last[0].Rename("list"), y, Gradient(y, x).Rename("dx")});
   Write("loops", graph, {{"x", ParseArray("[0.5, -1, 2]")}});

@@ -70,7 +70,8 @@ TEST(AllocationTest, APreparedCallAllocatesNothing) {
   Graph graph;
   const SDVariable x = graph.Placeholder("x", DataType::kFloat64, {"rows", 40});
   const SDVariable n = graph.Placeholder("n", DataType::kInt64, {});
-  const SDVariable w = graph.Variable("w", NDArray::RandomNormal({40, 40}, 1, {}, DataType::kFloat64));
+  const SDVariable w =
+      graph.Variable("w", NDArray::RandomNormal({40, 40}, 1, {}, DataType::kFloat64));
   using Values = std::vector<SDVariable>;
   const auto step = [&](const Values& s) {
     const Values next = Cond(

@@ -57,7 +57,8 @@ TEST_F(ProgramsTest, GenerateContinuesATextFromItsCache) {
   const ct::SDVariable tokens = graph.Placeholder("input_ids", ct::DataType::kInt64, {1, "new"});
   const ct::SDVariable past = graph.Placeholder("past.0", ct::DataType::kInt64, {1, "cached"});
   const ct::SDVariable present = ct::Concat({past, tokens}, 1).Rename("present.0");
-  graph.SetOutputs({OneHot(Mod(Sum(present, 1, {.keep_dims = true}), 7), 7).Rename("logits"), present});
+  graph.SetOutputs(
+      {OneHot(Mod(Sum(present, 1, {.keep_dims = true}), 7), 7).Rename("logits"), present});
   SaveOnnx(graph, Path("model.onnx"));
   Write("tokenizer.json", R"({"pre_tokenizer": {"type": "ByteLevel"},
       "added_tokens": [{"id": 0, "content": "<end>"}],
@@ -65,7 +66,8 @@ TEST_F(ProgramsTest, GenerateContinuesATextFromItsCache) {
                 "merges": ["Ġ a", ["a", "b"]]}})");
 
   // The prompt is 6, 4 and 2.
-  EXPECT_EQ(Execute("examples/generate", "model.onnx tokenizer.json 'ab ab' 4").out, "ab ab\n ab\n\n");
+  EXPECT_EQ(Execute("examples/generate", "model.onnx tokenizer.json 'ab ab' 4").out,
+            "ab ab\n ab\n\n");
   EXPECT_EQ(Execute("examples/generate", "model.onnx tokenizer.json 'ab<end>a'").out, "ab<end>a\n");
   EXPECT_THAT(Execute("examples/generate", "model.onnx none.json a").err, HasSubstr("none.json"));
 }

@@ -77,11 +77,15 @@ class RandomProgram {
   Values Loop(uint32_t seed, Values s, int depth) const {
     constexpr int64_t kSteps = 3;
     const auto number = [&](int64_t i) { return Full(graph_, {}, i, DataType::kInt64); };
-    const Step step = [&](const SDVariable& i, const Values& state) { return Block(seed, i, state, depth); };
+    const Step step = [&](const SDVariable& i, const Values& state) {
+      return Block(seed, i, state, depth);
+    };
     for (int64_t i = 0; unrolled_ && i < kSteps; ++i) s = step(number(i), s);
     if (unrolled_) return s;
     if (seed % 2 == 0) return Looped(number(kSteps), s, step);
-    const auto body = [&](const Values& state, const Values& i) { return ScanResult{step(i[0], state)}; };
+    const auto body = [&](const Values& state, const Values& i) {
+      return ScanResult{step(i[0], state)};
+    };
     return Scan(s, {Arange(graph_, kSteps, DataType::kInt64)}, body).state;
   }
 
@@ -107,10 +111,12 @@ std::vector<NDArray> ResultsOfProgram(uint32_t seed, bool unrolled, const Sessio
   Feeds feeds;
   Values inputs;
   for (const std::string name : {"a", "b", "captured"}) {
-    feeds[name] = NDArray::RandomNormal({RandomProgram::kRows, 4}, inputs.size(), {}, DataType::kFloat64);
+    feeds[name] =
+        NDArray::RandomNormal({RandomProgram::kRows, 4}, inputs.size(), {}, DataType::kFloat64);
     inputs.push_back(graph.Placeholder(name, DataType::kFloat64, {RandomProgram::kRows, 4}));
   }
-  Values outputs = RandomProgram(graph, inputs[2], unrolled).Loop(seed, {inputs[0], inputs[1], At(inputs[2], 0)}, 2);
+  Values outputs = RandomProgram(graph, inputs[2], unrolled)
+                       .Loop(seed, {inputs[0], inputs[1], At(inputs[2], 0)}, 2);
   const SDVariable loss = Sum(Sin(outputs[0]) * outputs[1]) + Sum(outputs[2]);
   for (const SDVariable& gradient : Gradients(loss, inputs)) outputs.push_back(gradient);
   std::vector<NDArray> results = Session(graph, options).Eval(feeds, outputs);
@@ -123,16 +129,19 @@ class InPlaceTest : public DeviceTest {};
 TEST_P(InPlaceTest, RandomLoopsEqualTheirUnrolledForms) {
   const uint32_t programs = GetParam() == Device::kCpu ? 60 : 4;
   for (uint32_t seed = 0; seed < programs; ++seed) {
-    const std::vector<NDArray> expected = ResultsOfProgram(seed, true, {.device = Device::kReference});
+    const std::vector<NDArray> expected =
+        ResultsOfProgram(seed, true, {.device = Device::kReference});
     const std::vector<NDArray> actual = ResultsOfProgram(seed, false, options());
     for (size_t i = 0; i < expected.size(); ++i)
-      EXPECT_EQ(DescribeDifference(actual[i], expected[i], {1e-8, 1e-8}), std::nullopt) << seed << ", " << i;
+      EXPECT_EQ(DescribeDifference(actual[i], expected[i], {1e-8, 1e-8}), std::nullopt)
+          << seed << ", " << i;
   }
 }
 
 COTANGENT_ON_EACH_DEVICE(InPlaceTest);
 
-// The steps that run once for each iteration, and that copy or compute an array as large as a table.
+// The steps that run once for each iteration, and that copy or compute an array as large as a
+// table.
 std::string PassesOverTables(const Graph& graph, const Values& outputs, int64_t rows) {
   const Feeds feeds = {{"x", NDArray::Ones({rows, 8})}, {"n", NDArray::Scalar(rows)}};
   const Session session(graph);
@@ -174,7 +183,8 @@ TEST(SliceCostTest, ReadsAndWritesInALoopCostTheSlice) {
   };
   for (const Step& step : steps) {
     const SDVariable y = Looped(n, {x}, step)[0];
-    EXPECT_EQ(PassesOverTables(graph, {y, Gradient(Square(y), x)}, 400), "") << &step - steps.data();
+    EXPECT_EQ(PassesOverTables(graph, {y, Gradient(Square(y), x)}, 400), "")
+        << &step - steps.data();
   }
 }
 

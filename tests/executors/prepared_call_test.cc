@@ -66,7 +66,8 @@ TEST_F(PreparedCallTest, RunsLoopsAndSizesThatDependOnTheData) {
   const NDArray slope = NDArray::Empty({1, 2});
   const NDArray kept = NDArray::Empty({1, 1});
   PreparedCall call(graph, {{"x", in}},
-                    {{Gradient(large, x).name(), slope}, {Compress(x, At(x, 0) > 0, 1).Rename("kept").name(), kept}});
+                    {{Gradient(large, x).name(), slope},
+                     {Compress(x, At(x, 0) > 0, 1).Rename("kept").name(), kept}});
   call.Run();
   EXPECT_TRUE(IsClose(slope, "[[24, 56]]"));
   in.Assign(Array("[[0, 2]]"));
@@ -74,7 +75,8 @@ TEST_F(PreparedCallTest, RunsLoopsAndSizesThatDependOnTheData) {
   EXPECT_TRUE(IsClose(slope, "[[6, 14]]"));
   EXPECT_TRUE(IsClose(kept, "[[2]]"));
   in.Assign(Array("[[1, 1]]"));
-  EXPECT_REFUSED(call.Run(), kShapeMismatch, "\"kept\" has the shape [1, 2], but its array has [1, 1]");
+  EXPECT_REFUSED(call.Run(), kShapeMismatch,
+                 "\"kept\" has the shape [1, 2], but its array has [1, 1]");
 }
 
 TEST_F(PreparedCallTest, RefusesArraysThatDoNotFit) {
@@ -84,11 +86,13 @@ TEST_F(PreparedCallTest, RefusesArraysThatDoNotFit) {
   };
   EXPECT_REFUSED(prepare(in, NDArray::Empty({2})), kShapeMismatch, "\"y\" has the shape [1, 2]");
   EXPECT_REFUSED(prepare(in, NDArray::Empty({1, 2}, DataType::kFloat64)), kTypeMismatch, "float64");
-  EXPECT_REFUSED(prepare(in, NDArray::Empty({}).BroadcastTo({1, 2})), kInvalidArgument, "broadcast");
+  EXPECT_REFUSED(prepare(in, NDArray::Empty({}).BroadcastTo({1, 2})), kInvalidArgument,
+                 "broadcast");
   EXPECT_REFUSED(prepare({}, NDArray::Empty({1, 2})), kInvalidArgument, "a feed for \"x\"");
   EXPECT_REFUSED(prepare({{"x", Array("[[1, 0]]")}, {"w", w.value()}}, NDArray::Empty({1, 2})),
                  kInvalidArgument, "only placeholders");
-  EXPECT_REFUSED(PreparedCall(graph, in, {}, {.check_finite = true}), kUnsupported, "Use a Session");
+  EXPECT_REFUSED(PreparedCall(graph, in, {}, {.check_finite = true}), kUnsupported,
+                 "Use a Session");
 }
 
 }  // namespace

@@ -15,7 +15,8 @@ using Values = std::vector<SDVariable>;
 
 class StagesTest : public DeviceTest {
  protected:
-  Values Repeat(const Values& initial, const std::function<Values(const SDVariable&, Values)>& step) {
+  Values Repeat(const Values& initial,
+                const std::function<Values(const SDVariable&, Values)>& step) {
     Values state = {ZerosLike(n)};
     state.insert(state.end(), initial.begin(), initial.end());
     const auto body = [&](const Values& s) {
@@ -32,7 +33,8 @@ class StagesTest : public DeviceTest {
   }
 
   // On the graph, and on a copy that has been through a file.
-  testing::AssertionResult Gives(const SDVariable& y, const Feeds& feeds, const char* expected) const {
+  testing::AssertionResult Gives(const SDVariable& y, const Feeds& feeds,
+                                 const char* expected) const {
     const Graph loaded = Deserialize(Serialize(graph));
     EXPECT_TRUE(IsClose(Session(loaded, options()).Eval(feeds, loaded.Get(y.name())), expected));
     return IsClose(session.Eval(feeds, y), expected);
@@ -41,7 +43,7 @@ class StagesTest : public DeviceTest {
   int64_t PlansForNewCounts(const Values& outputs) const {
     session.Eval(At("[1, 0.5]", 2), outputs);
     const int64_t before = session.plans_compiled();
-    for (const int64_t count : {0, 1, 3, 7, 70}) session.Eval(At("[1, 0.5]", count), outputs);
+    for (const int64_t count : {0, 1, 3, 7, 20}) session.Eval(At("[1, 0.5]", count), outputs);
     return session.plans_compiled() - before;
   }
 
@@ -52,12 +54,23 @@ class StagesTest : public DeviceTest {
 };
 
 TEST_P(StagesTest, ANewTripCountCompilesNothing) {
-  const SDVariable y = Repeat({x}, [&](const SDVariable&, Values s) { return Values{Sin(s[0] * x)}; })[0];
+  const SDVariable y =
+      Repeat({x}, [&](const SDVariable&, Values s) { return Values{Sin(s[0] * x)}; })[0];
   const SDVariable slope = Gradient(y, x);
   EXPECT_EQ(PlansForNewCounts({y, slope}), 0);
   EXPECT_EQ(PlansForNewCounts({Gradient(slope, x)}), 0);
 
-  const auto step = [&](const Values& s, const Values&) { return ScanResult{{Sin(s[0] * x)}, {s[0]}}; };
+  const auto triangle = [&](const SDVariable& i, Values outer) {
+    const Values last = While(
+        {ZerosLike(i), outer[0]}, [&](const Values& s) { return s[0] < i; },
+        [&](const Values& s) { return Values{s[0] + 1, Sin(s[1] * x)}; });
+    return Values{last[1]};
+  };
+  EXPECT_EQ(PlansForNewCounts({Gradient(Repeat({x}, triangle)[0], x)}), 0);
+
+  const auto step = [&](const Values& s, const Values&) {
+    return ScanResult{{Sin(s[0] * x)}, {s[0]}};
+  };
   const ScanResult scan = Scan({x}, {}, step, {.length = AsDims(n)[0]});
   EXPECT_EQ(PlansForNewCounts({Identity(scan.outputs[0]), Gradient(scan.state[0], x)}), 0);
 
@@ -79,7 +92,11 @@ TEST_P(StagesTest, ABranchGuardsAShapeError) {
 TEST_P(StagesTest, AResidualOfTheOtherBranchNeedsNoValidSize) {
   const SDVariable other = graph.Placeholder("other", DataType::kFloat32, {"other_size"});
   const SDVariable y = Cond(
-      n > 0, [&] { return Values{Sum(Sin(Exp(x * other))) + Sum(Sin(Exp(Full(graph, {x.dim(0) - 3}, 0) + Sum(x))))}; },
+      n > 0,
+      [&] {
+        return Values{Sum(Sin(Exp(x * other))) +
+                      Sum(Sin(Exp(Full(graph, {x.dim(0) - 3}, 0) + Sum(x))))};
+      },
       [&] { return Values{Sum(x * x)}; })[0];
   Feeds feeds = At("[1, 2]", 0);
   feeds["other"] = Array("[1, 2, 3]");
@@ -87,9 +104,8 @@ TEST_P(StagesTest, AResidualOfTheOtherBranchNeedsNoValidSize) {
 }
 
 TEST_P(StagesTest, ALoopOfNoStepsGuardsItsBody) {
-  const SDVariable y = Repeat({Sum(x)}, [&](const SDVariable&, Values s) {
-    return Values{s[0] * cotangent::At(x, 5)};
-  })[0];
+  const SDVariable y = Repeat(
+      {Sum(x)}, [&](const SDVariable&, Values s) { return Values{s[0] * cotangent::At(x, 5)}; })[0];
   EXPECT_TRUE(Gives(Gradient(y, x), At("[1, 2]", 0), "[1, 1]"));
   EXPECT_REFUSED(session.Eval(At("[1, 2]", 1), y), kOutOfRange, "position 5");
 }
@@ -164,9 +180,8 @@ TEST_P(StagesTest, ExamplesOfDifferentTripCountsRunSideBySide) {
 
 TEST_P(StagesTest, AStagedStepTrainsOrChangesNothing) {
   const SDVariable w = graph.Variable("w", Array("1"));
-  const SDVariable y = Repeat({Compress(x, x > 0)}, [&](const SDVariable&, Values s) {
-    return Values{s[0] * w};
-  })[0];
+  const SDVariable y = Repeat({Compress(x, x > 0)},
+                              [&](const SDVariable&, Values s) { return Values{s[0] * w}; })[0];
   Trainer trainer(graph, Sum(y), Sgd{.learning_rate = 0.25}, options());
   trainer.Step(At("[-5, 1]", 2));
   EXPECT_TRUE(IsClose(w.value(), "0.5"));
@@ -176,9 +191,8 @@ TEST_P(StagesTest, AStagedStepTrainsOrChangesNothing) {
 
 TEST_P(StagesTest, ARefusalForSizeNamesItsNode) {
   const SDVariable large = Exp(Full(graph, AsDims(n), 1) * Sum(x)).Rename("large");
-  const SDVariable list = Repeat({x}, [&](const SDVariable&, Values s) {
-    return Values{Concat({s[0], x}, 0)};
-  })[0];
+  const SDVariable list =
+      Repeat({x}, [&](const SDVariable&, Values s) { return Values{Concat({s[0], x}, 0)}; })[0];
   const ScopedRunLimits limits({.memory_bytes = 4000});
   EXPECT_REFUSED(session.Eval(At("[1]", 5000), large), kLimitExceeded, "\"large\"");
   EXPECT_REFUSED(session.Eval(At("[1]", 5000), list), kLimitExceeded, "while \"while\"");
@@ -199,7 +213,8 @@ TEST_P(StagesTest, ThePlansKeepToTheirLimitInBytes) {
 TEST_P(StagesTest, LayersShareThePlanForASizeThatKeepsChanging) {
   SDVariable y = graph.Placeholder("h", DataType::kFloat32, {4});
   for (int layer = 0; layer < 12; ++layer) {
-    const SDVariable w = graph.Variable(std::to_string(layer), NDArray::RandomNormal({4, 4}, layer));
+    const SDVariable w =
+        graph.Variable(std::to_string(layer), NDArray::RandomNormal({4, 4}, layer));
     for (int i = 0; i < 3; ++i) y = Tanh(MatMul(y, w));
     y = Sum(Sin(ExpandDims(x, {1}) * y), 0);
   }

@@ -14,8 +14,8 @@ class StatefulSessionTest : public DeviceTest {
     SDVariable h = graph.Placeholder("x", DataType::kFloat32, {"batch", 2, "new", 4});
     std::vector<SDVariable> outputs;
     for (const std::string layer : {"0", "1"}) {
-      const SDVariable past =
-          graph.Placeholder("past_key_values." + layer, DataType::kFloat32, {"batch", 2, "cached", 4});
+      const SDVariable past = graph.Placeholder("past_key_values." + layer, DataType::kFloat32,
+                                                {"batch", 2, "cached", 4});
       const SDVariable keys = Concat({past, Sin(h)}, 2).Rename("present." + layer);
       h = h + Attention(h, keys, keys, {.causal = true, .causal_offset = past.dim(2)});
       outputs.push_back(keys);
@@ -32,17 +32,22 @@ TEST_P(StatefulSessionTest, StepsOverACacheEqualOneRunOverAllTokens) {
   const NDArray tokens = NDArray::RandomNormal({2, 2, 67, 4}, 1);
   const NDArray none = NDArray::Empty({2, 2, 0, 4});
   const NamedArrays whole =
-      Session(graph, options()).Run({{"x", tokens}, {"past_key_values.0", none}, {"past_key_values.1", none}});
+      Session(graph, options())
+          .Run({{"x", tokens}, {"past_key_values.0", none}, {"past_key_values.1", none}});
   StatefulSession session(graph, options());
   const auto expect_step = [&](int64_t begin, int64_t end) {
     const NamedArrays results = session.Run({{"x", tokens.Slice(2, {begin, end})}});
     ASSERT_EQ(results.size(), 1);
-    EXPECT_EQ(DescribeDifference(results.at("y"), whole.at("y").Slice(2, {begin, end}), {1e-4, 1e-5}),
-              std::nullopt) << begin;
+    EXPECT_EQ(
+        DescribeDifference(results.at("y"), whole.at("y").Slice(2, {begin, end}), {1e-4, 1e-5}),
+        std::nullopt)
+        << begin;
   };
   expect_step(0, 62);
   for (int64_t i = 62; i < 67; ++i) expect_step(i, i + 1);
-  EXPECT_EQ(DescribeDifference(session.Get("past_key_values.1"), whole.at("present.1"), {1e-4, 1e-5}), std::nullopt);
+  EXPECT_EQ(
+      DescribeDifference(session.Get("past_key_values.1"), whole.at("present.1"), {1e-4, 1e-5}),
+      std::nullopt);
 
   session.Truncate(10);
   expect_step(10, 12);
@@ -62,10 +67,12 @@ TEST_P(StatefulSessionTest, AStateIsChangedInPlaceOrReplaced) {
   const SDVariable written = Put(ring, {Mod(count, 2)}, x);
   Get(ring, {Mod(count, 2)}).Rename("evicted");
   Sum(written, 0).Rename("total");
-  StatefulSession session(graph, {{"ring", written.name()}, {"count", (count + 1).name()}}, options());
+  StatefulSession session(graph, {{"ring", written.name()}, {"count", (count + 1).name()}},
+                          options());
   session.Run({{"x", Array("[1, 2]")}}, {});
   session.Run({{"x", Array("[3, 4]")}}, {"total"});
-  const NamedArrays results = session.Run({{"x", Array("[5, 6]")}}, {"evicted", "total", written.name()});
+  const NamedArrays results =
+      session.Run({{"x", Array("[5, 6]")}}, {"evicted", "total", written.name()});
   EXPECT_TRUE(IsClose(results.at("evicted"), "[1, 2]"));
   EXPECT_TRUE(IsClose(results.at("total"), "[8, 10]"));
   session.Run({{"x", Array("[7, 8]")}}, {});

@@ -43,7 +43,15 @@ class Block {
 
   std::byte* data() const { return static_cast<std::byte*>(data_); }
   // Whether it may be written, since nothing else refers to it.
-  bool is_exclusive() const { return chunk_ ? chunk_->references == 1 : may_overwrite_; }
+  bool is_exclusive() const {
+    return chunk_ ? chunk_->references == 1 && data_ == chunk_->memory.get() : may_overwrite_;
+  }
+  // Another reference, to the memory from that many bytes on.
+  Block From(int64_t offset) const {
+    Block part = *this;
+    part.data_ = data() + offset;
+    return part;
+  }
 
   // Takes the memory out of the frame for good, if it is exclusive and not borrowed. Else null.
   std::shared_ptr<std::byte> Detach();

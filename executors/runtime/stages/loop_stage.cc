@@ -175,6 +175,10 @@ class ResizingLoopStage final : public LoopStage {
       if (!list) request.given_up.push_back(BodyOf(op).parameters[i]);
       pieces_.push_back(list ? std::optional(Port(context, list->piece)) : std::nullopt);
     }
+    for (size_t i = states; i < results.size(); ++i) {
+      const std::optional<ValueId> vector = JoinedVector(op, static_cast<int>(i));
+      pieces_.push_back(vector ? std::optional(Port(context, *vector)) : std::nullopt);
+    }
     body_.emplace(context, request);
     for (const ValueId id : request.results) {
       const Value& value = context.ir.value(id);
@@ -197,15 +201,20 @@ class ResizingLoopStage final : public LoopStage {
       const int64_t row = reverse_ ? *length - 1 - step : step;
       for (size_t i = states; i < parameters.size(); ++i) {
         const int64_t bytes = parameters[i].BytesOf(parameters[i].shape(frame));
-        // The state may come to hold the row, and outlive the sequence.
-        parameters[i].block(frame) = frame.CopyIfBorrowed(
-            Block::Borrow(inputs[i].block(frame).data() + row * bytes), bytes, label);
+        parameters[i].block(frame) = inputs[i].block(frame).From(row * bytes);
       }
       body_->Run(frame);
-      for (const size_t i : stacks) Stack(frame, i, step, row, length);
+      for (const size_t i : stacks) {
+        if (pieces_[i]) {
+          Join(frame, i, step);
+        } else {
+          Stack(frame, i, step, row, length);
+        }
+      }
       Advance(frame);
     }
 
+    for (size_t i = states; i < parameters.size(); ++i) parameters[i].block(frame) = {};
     for (size_t i = 0; i < states; ++i) {
       outputs[i].Settle(frame, parameters[i].shape(frame), label);
       Block last = std::move(parameters[i].block(frame));
@@ -254,6 +263,19 @@ class ResizingLoopStage final : public LoopStage {
     outputs[i].Settle(frame, whole, label);
   }
 
+  void Join(Frame& frame, size_t i, int64_t step) const {
+    const SmallShape before = step == 0 ? SmallShape{0} : outputs[i].shape(frame);
+    const SmallShape after = {before[0] + pieces_[i]->shape(frame)[0]};
+    Extend(frame, outputs[i].block(frame), outputs[i].BytesOf(before), pieces_[i]->block(frame),
+           outputs[i].BytesOf(after) - outputs[i].BytesOf(before));
+    outputs[i].Settle(frame, after, label);
+  }
+
+  void Extend(Frame& frame, Block& list, int64_t used, const Block& piece, int64_t bytes) const {
+    frame.Reserve(list, used, used + bytes, label);
+    backend.CopyIfApart(list.data() + used, piece.data(), bytes);
+  }
+
   void Append(Frame& frame, size_t i, const Block& piece) const {
     const SmallShape before = parameters[i].shape(frame);
     const SmallShape added = pieces_[i]->shape(frame);
@@ -261,11 +283,8 @@ class ResizingLoopStage final : public LoopStage {
       Fail(ErrorCode::kShapeMismatch, label, ": an array of the shape ", Bracketed(added),
            " cannot be appended to one of the shape ", Bracketed(before), ".");
     }
-    const int64_t used = parameters[i].BytesOf(before);
-    const int64_t bytes = parameters[i].BytesOf(added);
-    Block& list = parameters[i].block(frame);
-    frame.Reserve(list, used, used + bytes, label);
-    backend.CopyIfApart(list.data() + used, piece.data(), bytes);
+    Extend(frame, parameters[i].block(frame), parameters[i].BytesOf(before), piece,
+           parameters[i].BytesOf(added));
   }
 
   // All of the new state is taken before any of the old is replaced.
@@ -286,7 +305,8 @@ class ResizingLoopStage final : public LoopStage {
   }
 
   bool reverse_;
-  std::vector<std::optional<Port>> pieces_;  // By state: what a step appends, if it is a list.
+  std::vector<std::optional<Port>>
+      pieces_;  // By result: what a step appends, if it is a list or is joined.
   std::optional<Schedule> body_;
   std::vector<int> computed_;  // The slots of the body's results.
   std::optional<Condition> condition_;

@@ -1,6 +1,8 @@
-// The stages that are not control flow: they run a plan, read sizes from a value, or rename one.
+// The stages that are not control flow: they run a plan, move sizes between values and symbols, or
+// rename a value.
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -164,30 +166,63 @@ class AliasStage final : public Stage {
       : input_(context, op.node().inputs[0]),
         output_(context, op.node().outputs[0]),
         is_reshape_(op.Is(ops::kReshape)),
-        label_(context.ir.Label(op.node())) {}
+        label_(context.ir.Label(op.node())) {
+    if (op.Is(ops::kSlice)) start_.emplace(op.Get<Dims>("starts"), context.slots);
+  }
 
   void Run(Frame& frame) const override {
     const SmallShape from = input_.shape(frame);
     const SmallShape to = output_.shape(frame);
-    const bool fits = is_reshape_
-                          ? std::ranges::all_of(to, [](int64_t size) { return size >= 0; }) &&
-                                input_.BytesOf(from) == output_.BytesOf(to)
-                          : from == to;
-    if (!fits) {
-      Fail(ErrorCode::kShapeMismatch, label_, ": its input has the shape ", Bracketed(from),
-           ", which does not fit ", Bracketed(to), ".");
+    const int64_t start = start_ && to[0] > 0 ? (*start_)(frame.sizes)[0] : 0;
+    bool fits = std::ranges::all_of(to, [](int64_t size) { return size >= 0; });
+    if (start_) {
+      fits = fits && start >= 0 && start <= from[0] - to[0];
+    } else {
+      fits = fits && (is_reshape_ ? input_.BytesOf(from) == output_.BytesOf(to) : from == to);
     }
-    output_.block(frame) = input_.block(frame);
+    if (!fits) {
+      Fail(start_ ? ErrorCode::kOutOfRange : ErrorCode::kShapeMismatch, label_,
+           ": its input has the shape ", Bracketed(from), ", which does not fit ", Bracketed(to),
+           start_ ? Text(" from position ", start) : "", ".");
+    }
+    output_.block(frame) = input_.block(frame).From(input_.BytesOf({&start, 1}));
   }
 
  private:
   Port input_;
   Port output_;
   bool is_reshape_;
+  std::optional<SizeFormula> start_;  // Of a slice.
+  std::string label_;
+};
+
+class SizesStage final : public Stage {
+ public:
+  SizesStage(StageContext& context, const NodeView& op)
+      : backend_(context.backend),
+        sizes_(op.Get<Dims>("dims"), context.slots),
+        output_(context.slots.Of(op.output().id())),
+        label_(context.ir.Label(op.node())) {}
+
+  void Run(Frame& frame) const override {
+    const SmallShape sizes = sizes_(frame.sizes);
+    const auto bytes = static_cast<int64_t>(sizes.size() * sizeof(int64_t));
+    frame.values[output_] = frame.Allocate(bytes, label_);
+    backend_.Write(frame.values[output_].data(), sizes.data(), bytes);
+  }
+
+ private:
+  const Backend& backend_;
+  SizeFormula sizes_;
+  int output_;
   std::string label_;
 };
 
 }  // namespace
+
+std::unique_ptr<Stage> MakeSizesStage(StageContext& context, const NodeView& op) {
+  return std::make_unique<SizesStage>(context, op);
+}
 
 std::unique_ptr<Stage> MakeAliasStage(StageContext& context, const NodeView& op) {
   return std::make_unique<AliasStage>(context, op);

@@ -35,6 +35,19 @@ bool IsFoldedInCompiling(const NodeView& op) {
          });
 }
 
+// Its result is only numbers, and a plan that read them as sizes would be compiled for each.
+bool GivesSizesAsNumbers(const NodeView& op, const SymbolSet& symbols) {
+  return op.Is(ops::kDimValues) && op.output().dtype() == DataType::kInt64 &&
+         std::ranges::any_of(symbols, IsValueSymbol);
+}
+
+// A part of a vector that starts at a lifted position, as one step's part of a joined residual
+// does.
+bool IsMovingWindow(const NodeView& op) {
+  return op.Is(ops::kSlice) && op.input().rank() == 1 && op.Get<Dims>("steps")[0] == 1 &&
+         IsLifted(SymbolName(op.Get<Dims>("starts")[0]).value_or(""));
+}
+
 std::vector<ValueId> AllResults(const Schedule::Request& request) {
   std::vector<ValueId> results = request.results;
   for (const auto [variable, value] : request.updates)
@@ -73,9 +86,10 @@ class Schedule::Builder {
       schedule.update_ = MakePlanStage(context_, std::move(function));
     }
     for (int level = static_cast<int>(levels_.size()); level-- > 0;) {
-      for (const NodeId id : std::views::reverse(levels_[level].outside_plans)) AddControlFlow(id);
+      for (const NodeId id : std::views::reverse(levels_[level].outside_plans))
+        AddOutsidePlans({ir_, ir_.node(id)});
       AddPlan(level);
-      AddAliases(level);
+      AddStagesBeforePlan(level);
       for (const auto& [source, symbols] : levels_[level].lifted) {
         entries_.push_back({MakeLiftingStage(context_, source, symbols)});
         Read(source);
@@ -101,7 +115,7 @@ class Schedule::Builder {
   struct Level {
     std::map<ValueId, std::vector<std::string>> lifted;  // By source.
     std::vector<ValueId> outputs;                        // Of its plan.
-    std::set<ValueId> aliases;
+    std::set<ValueId> before_plan;                       // Aliases, and sizes as numbers.
     std::vector<NodeId> outside_plans;
   };
 
@@ -146,7 +160,10 @@ class Schedule::Builder {
       facts.level = std::max(facts.level, FactsOf(input).level);
       is_of_constants = is_of_constants && FactsOf(input).origin == Origin::kConstant;
     }
-    if (RunsOutsidePlans(op, needs_)) {
+    if (GivesSizesAsNumbers(op, symbols)) {
+      At(facts.level).before_plan.insert(op.output().id());
+      facts.origin = Origin::kFrame;
+    } else if (RunsOutsidePlans(op, needs_) || IsMovingWindow(op)) {
       At(facts.level).outside_plans.push_back(id);
       facts = {Origin::kFrame, facts.level + 1};
     } else if (is_of_constants && IsFoldedInCompiling(op)) {
@@ -184,7 +201,7 @@ class Schedule::Builder {
     if (!demanded_.insert(id).second) return false;
     const Facts facts = FactsOf(id);
     if (IsAliasInFrame(id)) {
-      At(facts.level).aliases.insert(id);
+      At(facts.level).before_plan.insert(id);
     } else if (facts.origin != Origin::kFrame) {
       At(facts.level).outputs.push_back(id);
     }
@@ -206,12 +223,12 @@ class Schedule::Builder {
     return FactsOf(id).origin == Origin::kFrame;
   }
 
-  void AddAliases(int level) {
-    while (!levels_[level].aliases.empty()) {
-      const ValueId id = levels_[level].aliases.extract(--levels_[level].aliases.end()).value();
+  void AddStagesBeforePlan(int level) {
+    while (!levels_[level].before_plan.empty()) {
+      const ValueId id =
+          levels_[level].before_plan.extract(--levels_[level].before_plan.end()).value();
       const NodeView op = *ProducerOf(ir_.Handle(id));
-      entries_.push_back({MakeAliasStage(context_, op)});
-      Read(op.node().inputs[0]);
+      AddOutsidePlans(op);
     }
   }
 
@@ -267,17 +284,21 @@ class Schedule::Builder {
     entries_.back().stage = MakePlanStage(context_, std::move(function));
   }
 
-  void AddControlFlow(NodeId id) {
-    const NodeView op(ir_, ir_.node(id));
+  void AddOutsidePlans(const NodeView& op) {
     const std::vector<ValueId> inputs = RunTimeInputs(op);
     entries_.emplace_back();
     std::vector<bool> last_used;
     for (const ValueId input : inputs)
       last_used.push_back(Read(input) && std::ranges::count(inputs, input) == 1);
     const std::vector<bool> wanted = needs_.Wanted(op.node());
-    entries_.back().stage = op.IsOneOf({ops::kScan, ops::kWhile})
-                                ? MakeLoopStage(context_, op, wanted, last_used)
-                                : MakeBranchStage(context_, op, wanted);
+    std::unique_ptr<Stage>& stage = entries_.back().stage;
+    if (op.node().regions.empty()) {
+      stage = op.Is(ops::kDimValues) ? MakeSizesStage(context_, op) : MakeAliasStage(context_, op);
+    } else if (op.IsOneOf({ops::kScan, ops::kWhile})) {
+      stage = MakeLoopStage(context_, op, wanted, last_used);
+    } else {
+      stage = MakeBranchStage(context_, op, wanted);
+    }
   }
 
   StageContext& context_;

@@ -53,7 +53,11 @@ std::unique_ptr<Stage> MakePlanStage(StageContext& context, Function function);
 std::unique_ptr<Stage> MakeLiftingStage(StageContext& context, ValueId source,
                                         const std::vector<std::string>& symbols);
 
-// For an identity, an ensure_shape or a reshape: gives the output the memory of the input.
+// For a dim_values node of int64: writes the sizes, so that no plan is keyed by them for that.
+std::unique_ptr<Stage> MakeSizesStage(StageContext& context, const NodeView& op);
+
+// For an identity, an ensure_shape, a reshape, or a slice of a vector with a step of 1: gives the
+// output the memory of the input.
 std::unique_ptr<Stage> MakeAliasStage(StageContext& context, const NodeView& op);
 
 // These run a control-flow node outside any plan. A loop takes the operands that it `last_used` out
