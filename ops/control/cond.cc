@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cotangent/graph/passes/cloner.h"
+#include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/control/control_flow.h"
 #include "cotangent/ops/control/loops.h"
 #include "cotangent/ops/control/region_rules.h"
@@ -49,7 +50,12 @@ Variables CondGradient(const Backward& op) {
 
 Variables CondTangent(const ForwardNode& op) {
   const auto forward = [&](int branch) {
-    return FloatTangents(op.Pushforward(RegionFunction(op, branch), {op.inputs(), op.tangents()}));
+    auto [values, tangents] =
+        op.Pushforward(RegionFunction(op, branch), {op.inputs(), op.tangents()});
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (tangents[i].valid()) tangents[i] = EnsureShape(tangents[i], values[i].shape());
+    }
+    return FloatTangents({values, tangents});
   };
   return SpreadOverFloats(CondLike(op, forward), op.outputs());
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <string>
 #include <utility>
 
 #include "cotangent/core/integer_overflow.h"
@@ -9,7 +10,11 @@
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/index_rules.h"
+#include "cotangent/ops/rules/composite_rules.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
@@ -116,6 +121,17 @@ SDVariable TakeAlong(const Input& x, const Dims& marks, const Dim& start, const 
     shape.push_back(Choose(marks[axis], count, x.dim(axis)));
   }
   return Take(x, std::move(grid), std::move(shape));
+}
+
+// Whether a position is computed in a loop's body or a branch. As an attribute of a slice it would
+// need a plan for each value, so it becomes the operand of a gather.
+bool IsComputedInBody(const Ir& ir, const Dim& position) {
+  SymbolSet symbols;
+  CollectSymbols({position}, symbols);
+  return std::ranges::any_of(symbols, [&](const std::string& symbol) {
+    const SymbolSource* source = IsValueSymbol(symbol) ? ir.FindSymbol(symbol) : nullptr;
+    return source && source->region != kRootRegion;
+  });
 }
 
 // A fed axis that is out of range marks none, and would otherwise pass for a slice of everything.
@@ -232,6 +248,12 @@ SDVariable Slice(const Input& x, const Dim& axis, const Range& range) {
   const Dim stop = position(range.stop, Choose(backwards, lowest, highest));
   const Dim count = 0 - (start - stop) / range.step;
   const bool whole = !range.start && !range.stop;
+  if (axis.is_constant() && range.step != 0 && IsComputedInBody(x.ir(), start)) {
+    return AsOneOp(x, [&] {
+      const SDVariable offsets = Iota(x.ir(), MaxDim(count, 0)) * range.step;
+      return Gather(x, offsets + ScalarOf(x.ir(), start, DataType::kInt64), axis.value());
+    });
+  }
   const Ir::Transaction transaction(x.ir());
   return TakeAlong(axis.is_constant() ? x : WithAxisChecked(x, marks), marks, start, range.step,
                    whole ? count : MaxDim(count, 0));
@@ -239,6 +261,8 @@ SDVariable Slice(const Input& x, const Dim& axis, const Range& range) {
 
 SDVariable At(const Input& x, const Dim& index, int64_t axis) {
   const int along = AxisOf(x, axis, kSlice);
+  if (IsComputedInBody(x.ir(), index))
+    return AsOneOp(x, [&] { return Gather(x, ScalarOf(x.ir(), index, DataType::kInt64), along); });
   const SDVariable one =
       TakeAlong(x, MarkAxes({along}, x.rank()), FromStart(index, x.dim(along)), 1, 1);
   return Squeeze({one, x.location()}, {along});

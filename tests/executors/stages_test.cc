@@ -74,6 +74,15 @@ TEST_P(StagesTest, ANewTripCountCompilesNothing) {
   const ScanResult scan = Scan({x}, {}, step, {.length = AsDims(n)[0]});
   EXPECT_EQ(PlansForNewCounts({Identity(scan.outputs[0]), Gradient(scan.state[0], x)}), 0);
 
+  const auto window = [&](const SDVariable& i, Values s) {
+    const Dim at = AsDims(i)[0];
+    const SDVariable next = Slice(s[0], 0, Range{at, at + 2}) * cotangent::At(s[0], at);
+    return Values{Put(s[0], {Range{at + 1, at + 3}}, next * x)};
+  };
+  const SDVariable table = Repeat({Full(graph, {30}, 1)}, window)[0];
+  EXPECT_EQ(PlansForNewCounts({table, Gradient(table, x)}), 0);
+  EXPECT_TRUE(Gives(Slice(table, 0, Range{0, 5}), At("[2, 3]", 2), "[1, 2, 8, 18, 1]"));
+
   const auto append = [&](const SDVariable&, Values s) { return Values{Concat({s[0], x * x}, 0)}; };
   EXPECT_EQ(PlansForNewCounts(Repeat({x}, append)), 0);
 }

@@ -25,6 +25,30 @@ SymbolSet SymbolsOf(const Function& function) {
   return symbols;
 }
 
+// The sizes that determine the function's plan, if it uses lifted symbols and those sizes are few.
+// They may stay the same while the symbols change, as the length of a window that moves does.
+std::optional<Dims> DeterminingSizes(const Function& function, const SymbolSet& symbols) {
+  constexpr size_t kMostSizes = 8;
+  if (std::ranges::none_of(symbols, IsLifted)) return std::nullopt;
+  const Ir& ir = *function.ir;
+  Dims sizes;
+  const auto add = [&](const Dims& dims) {
+    for (const Dim& size : dims) {
+      if (!size.is_constant() && sizes.size() <= kMostSizes && std::ranges::count(sizes, size) == 0)
+        sizes.push_back(size);
+    }
+  };
+  for (const ValueId id : function.inputs) add(ir.value(id).type.shape);
+  for (const NodeId id : function.Nodes()) {
+    add(AttributeDims(ir.node(id)));
+    // A size within a region may have no value in a run that does not enter it.
+    SymbolSet inside;
+    CollectFreeSymbols(ir, {.regions = ir.node(id).regions}, inside);
+    for (const std::string& symbol : inside) add({Dim::Symbol(symbol)});
+  }
+  return sizes.size() <= kMostSizes ? std::optional(sizes) : std::nullopt;
+}
+
 // Whether two functions of one graph compute the same from their inputs, as the layers of a deep
 // network do. A plan packs its weights, so those have to be the same.
 bool AreAlike(const Function& a, const Function& b) {
@@ -92,12 +116,13 @@ class PlanStage final : public Stage {
     plans_ = PlansFor(context, std::move(function));
     for (const std::string& symbol : plans_->cache.symbols())
       symbols_.push_back(context.slots.Of(symbol));
+    const std::vector<std::string>& symbols = plans_->cache.symbols();
+    if (const auto sizes = DeterminingSizes(plans_->function, {symbols.begin(), symbols.end()}))
+      key_.emplace(*sizes, context.slots);
   }
 
   void Run(Frame& frame) const override {
-    const std::shared_ptr<const Executable> plan = plans_->cache.Get(
-        [&](size_t i) { return frame.sizes[symbols_[i]]; },
-        [&](const Binding& binding) { return backend_.Compile(plans_->function, binding); });
+    const std::shared_ptr<const Executable> plan = PlanFor(frame);
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const int64_t bytes = plan->output_bytes()[i];
       if (overwritten_[i] == kNone) {
@@ -119,12 +144,29 @@ class PlanStage final : public Stage {
  private:
   static constexpr int kNone = -1;
 
+  std::shared_ptr<const Executable> PlanFor(const Frame& frame) const {
+    const auto size_of = [&](size_t i) { return frame.sizes[symbols_[i]]; };
+    const auto compile = [&](const Binding& binding) {
+      return backend_.Compile(plans_->function, binding);
+    };
+    if (!key_) return plans_->cache.Get(size_of, compile);
+    SmallShape sizes;
+    try {
+      sizes = (*key_)(frame.sizes);
+    } catch (const Error&) {
+      // The empty key has no plan, and compiling says which node is at fault.
+      sizes.clear();
+    }
+    return plans_->cache.Get({sizes.begin(), sizes.end()}, size_of, compile);
+  }
+
   const Backend& backend_;
   std::vector<int> inputs_;
   std::vector<int> outputs_;
   std::vector<int> overwritten_;  // By output: the slot of the input whose memory it takes.
   std::vector<std::string> labels_;
   std::vector<int> symbols_;
+  std::optional<SizeFormula> key_;  // By default, the symbols are the key.
   std::shared_ptr<const StageContext::SharedPlans> plans_;
 };
 
