@@ -32,9 +32,10 @@ def table_row(name: str, results: Results, peak: float) -> dict[str, str]:
         row["share of peak"] = f"{GFLOP[name] / (ours['median_us'] * 1e-6) / peak:.0%}"
     if "first_step_s" in ours:
         row["first step, s"] = f"{ours['first_step_s']:.3f}"
+    if "peak_mb" in ours:
         row["peak MB"] = f"{ours['peak_mb']:.0f}"
-        if "torch" in results:
-            row["torch's"] = f"{results['torch']['peak_mb']:.0f}"
+        for peer in {"torch", "onnxruntime"} & set(results):
+            row[f"{peer}'s"] = f"{results[peer]['peak_mb']:.0f}"
     return row
 
 
@@ -132,10 +133,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the times")
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--seconds", type=float, default=0.4, help="for each engine in each round")
-    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--threads", type=int, help="by default 2, or 1 for changing-sizes")
     for hidden in ("--binary", "--command", "--peer-python", "--peer-preload", "--mpirun"):
         parser.add_argument(hidden, help=argparse.SUPPRESS)
     args = parser.parse_intermixed_args()
+    if args.threads is None:
+        args.threads = SUITES[args.suite].threads
     if min(args.rounds, args.threads) < 1:
         parser.error("--rounds and --threads must be 1 or more")
     if args.profile and not SUITES[args.suite].profile:

@@ -30,6 +30,12 @@ GFLOP = {
     "pinn": 0.20,
 }
 MODELS = ["minilm", "distilgpt2", "dinov2", "resnet18", "mobilenetv3", "whisper-encoder"]
+# The model's file and, for a language model, the tokens in its cache at the start.
+CHANGING_SIZES = {
+    "smollm2:short": ("smollm2-cached.onnx", 16),
+    "smollm2:long": ("smollm2-cached.onnx", 2000),
+    "piper": ("piper.onnx", None),
+}
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,8 @@ class Suite:
     trains: bool = False
     # Engines of our own, which are timed beside ours even without --peers.
     baselines: tuple[str, ...] = ()
+    # Unless --threads is given.
+    threads: int = 2
 
     def peers_for(self, name: str) -> list[str]:
         return self.peers[name.partition(":")[2]] if isinstance(self.peers, dict) else self.peers
@@ -158,6 +166,21 @@ def _model(context: Context, engine: str, name: str) -> Turn:
     return context.workload_servers.turn(_peer(args, "model_peer.py", engine, name, model))
 
 
+def _changing_sizes(context: Context, engine: str, name: str) -> Turn:
+    """Each turn is a new process, to which every size is new."""
+    args = context.args
+    file, cached = CHANGING_SIZES[name]
+    model = Path(os.environ["COTANGENT_CACHE"], "models", "bench", file)
+    if not model.exists():
+        model.parent.mkdir(parents=True, exist_ok=True)
+        run(_peer(args, "changing_sizes.py", "fetch", str(model)))
+    if engine == OURS:
+        words = Path(args.binary).with_name("changing_sizes"), model, args.threads, cached
+        return one_shot([str(word) for word in words if word is not None])
+    flags = [] if cached is None else [f"--cached={cached}"]
+    return one_shot(_peer(args, "changing_sizes.py", engine, str(model), *flags))
+
+
 def _graph(context: Context, _engine: str, name: str) -> Turn:
     return one_shot(our_command(context.args, "graph", name))
 
@@ -199,6 +222,7 @@ SUITES = {
         _model,
         lambda context, name: run([*_model_command(context, name), "--profile"]),
     ),
+    "changing-sizes": Suite(list(CHANGING_SIZES), ["onnxruntime"], _changing_sizes, threads=1),
     "kernels": Suite(["softmax", "max", "exp", "variance", "tanh"], ["torch"], _kernel),
     "serving": Suite(["1", "2"], [], _serving),
     "ranks": Suite(["resnet20", "transformer", "mlp"], [], _ranks, baselines=("one rank",)),

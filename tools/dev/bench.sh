@@ -5,15 +5,15 @@ shopt -s inherit_errexit
 source "$COTANGENT_ROOT/tools/environments/environments.sh"
 
 "$COTANGENT_ROOT/tools/dev/bazel.sh" build //benchmarks:train_step //benchmarks:libmkl_fast_paths.so \
-  //cli:cotangent
+  //benchmarks:changing_sizes //cli:cotangent
 programs=$COTANGENT_ROOT/bazel-bin
 options=(--binary "$programs/benchmarks/train_step" --command "$programs/cli/cotangent")
 if [[ " $* " =~ \ --suite[=\ ]ranks\  ]]; then
   "$COTANGENT_ROOT/tools/dev/bazel.sh" build //:libcotangent_mpi.so
   options+=(--mpirun "$(conda_environment mpi)/bin/mpirun")
 fi
-# Even without --peers, PyTorch exports the graphs of these two suites.
-if [[ " $* " =~ \ (--peers|--suite[=\ ](ops|models))\  ]]; then
+# Even without --peers, PyTorch exports the graphs of these suites.
+if [[ " $* " =~ \ (--peers|--suite[=\ ](ops|models|changing-sizes))\  ]]; then
   peers=$(peers_environment)
   options+=(--peer-python "$peers/bin/python")
   options+=(--peer-preload "$programs/benchmarks/libmkl_fast_paths.so")
