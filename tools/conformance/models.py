@@ -3,7 +3,8 @@
 import json
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from tools.workspace import CACHE
 
 from .model_zoo import Feeds, Model, models
 from .pytorch_gradients import backpropagate, gradient_error
+from .run_time_zoo import RunTimeModel, run_time_models
 from .runtime import Array, run_in_runtime
 
 # The largest difference, as a share of the largest value.
@@ -42,10 +44,14 @@ def _arrays(feeds: Feeds) -> dict[str, Array]:
     return {name: tensor.detach().numpy() for name, tensor in feeds.items()}
 
 
+def _array_error(actual: Array, expected: Array) -> float:
+    if actual.shape != expected.shape:
+        return np.inf
+    return float(abs(actual - expected).max() / abs(expected).max()) if expected.size else 0.0
+
+
 def _value_error(actual: Mapping[str, Array], expected: Mapping[str, Array]) -> float:
-    return float(
-        np.max([abs(actual[k] - value).max() / abs(value).max() for k, value in expected.items()])
-    )
+    return float(np.max([_array_error(actual[name], value) for name, value in expected.items()]))
 
 
 def _with_loss(source: Path, target: Path) -> None:
@@ -102,17 +108,55 @@ def _check_gradients(model: Model, command: _Command) -> dict[str, float]:
     return {"gradients": error(ours), "exported gradients": error(run_in_runtime(exported, arrays))}
 
 
+def _results(
+    model: RunTimeModel, engine: Callable[[Mapping[str, Array]], dict[str, Array]]
+) -> list[dict[str, Array]]:
+    """Of every run. Each engine carries its own state along, so that errors can add up."""
+    results = []
+    for stream in model.streams:
+        state: dict[str, Array] = {}
+        for feeds in stream:
+            results.append(engine(feeds | state))
+            state = {name: results[-1][output] for name, output in model.carried.items()}
+    return results
+
+
+def _check_run_time_values(model: RunTimeModel, command: _Command) -> dict[str, float]:
+    saved, exported = command.scratch / "saved.ctg", command.scratch / "exported.onnx"
+    command("convert", model.path, saved)
+    command("convert", model.path, exported)
+    onnx.checker.check_model(exported, full_check=True)
+    expected = _results(model, partial(run_in_runtime, model.path))
+    if model.detections and len({len(each[model.detections]) > 0 for each in expected}) < 2:
+        raise SystemExit(f"{model.name} needs an image with detections, and one without.")
+    actual = {
+        "values": _results(model, partial(command.arrays, "run", model.path)),
+        "saved values": _results(model, partial(command.arrays, "run", saved)),
+        "exported values": _results(model, partial(run_in_runtime, exported)),
+    }
+    return {
+        name: float(np.max(list(map(_value_error, results, expected))))
+        for name, results in actual.items()
+    }
+
+
+def _report(name: str, values: dict[str, float], gradients: dict[str, float]) -> bool:
+    close = all(error <= _VALUE_TOLERANCE for error in values.values())
+    close &= all(error <= _GRADIENT_TOLERANCE for error in gradients.values())
+    errors = ", ".join(f"{kind} {error:.1e}" for kind, error in (values | gradients).items())
+    print(f"{'' if close else 'FAILED '}{name}: {errors}")
+    return close
+
+
 def run(program: Path) -> bool:
     folder = CACHE / "models"
     folder.mkdir(exist_ok=True)
     passed = True
-    for model in models(folder):
-        with tempfile.TemporaryDirectory() as scratch:
-            command = _Command(program, Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch:
+        command = _Command(program, Path(scratch))
+        for model in models(folder):
             values, gradients = _check_values(model, command), _check_gradients(model, command)
-        close = all(error <= _VALUE_TOLERANCE for error in values.values())
-        close &= all(error <= _GRADIENT_TOLERANCE for error in gradients.values())
-        errors = ", ".join(f"{name} {error:.1e}" for name, error in (values | gradients).items())
-        print(f"{'' if close else 'FAILED '}{model.name}: {errors}")
-        passed &= close
+            passed &= _report(model.name, values, gradients)
+        for changing in run_time_models(folder):
+            passed &= _report(changing.name, _check_run_time_values(changing, command), {})
     return passed
