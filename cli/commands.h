@@ -12,6 +12,7 @@
 
 #include "cotangent/cli/train/train_flags.h"
 #include "cotangent/core/compare.h"
+#include "cotangent/executors/runtime/run_limits.h"
 #include "cotangent/executors/session.h"
 
 namespace cotangent::cli {
@@ -39,6 +40,7 @@ struct Arguments {
   std::vector<std::string> ops;
   SessionOptions session;
   CudaSettings cuda;
+  RunLimits limits;
   uint64_t seed = 0;
   std::optional<uint64_t> random_seed;  // Of `run` and `grad`, for the model's random ops.
   std::optional<int> runs;

@@ -6,11 +6,13 @@
 #include <exception>
 #include <filesystem>
 #include <iostream>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "absl/strings/strip.h"
 #include "cotangent/cli/commands.h"
+#include "cotangent/cli/limit_flags.h"
 #include "cotangent/cli/overwrite_guard.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/version.h"
@@ -231,6 +233,7 @@ class Command {
     app_.add_option("--threads", arguments_.session.threads, "By default one for each core")
         ->check(CLI::Range(1, 4096).description(""))
         ->type_name("N");
+    AddLimitFlags(app_, arguments_.limits);
     return Cuda();
   }
 
@@ -356,6 +359,10 @@ ExitStatus Dispatch(int argc, char** argv) {
   for (const std::string& library : arguments.libraries) LoadOpsLibrary(library);
   if (!arguments.intermediates.empty())
     arguments.session.listener = SaveIntermediates(arguments.intermediates);
+  std::optional<ScopedRunLimits> limits;
+  if (arguments.limits.memory_bytes || arguments.limits.loop_iterations) {
+    limits.emplace(arguments.limits);
+  }
   const ExitStatus status = chosen(arguments);
   if (!std::cout.flush()) Fail(ErrorCode::kIo, "cannot write to standard output.");
   return status;

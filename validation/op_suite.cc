@@ -10,6 +10,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
+#include "cotangent/executors/runtime/run_meter.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/ops/rules/custom_registry.h"
 #include "cotangent/validation/checks/case_runner.h"
@@ -103,7 +104,10 @@ void RunAll(std::vector<Job>& jobs) {
       if (!jobs[i].wants_threads) jobs[i].Run();
     }
   };
-  {
+  // Limits belong to a thread, so a caller that has set any does all the work itself.
+  if (const RunMeter meter; RunMeter::IsOn()) {
+    work();
+  } else {
     std::vector<std::jthread> workers(ThreadCount());
     for (std::jthread& worker : workers) worker = std::jthread(work);
   }
