@@ -7,6 +7,7 @@
 #include "cotangent/cli/selection.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
+#include "cotangent/executors/padding_runner.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/validation/junit.h"
@@ -50,9 +51,17 @@ NDArray RandomFeed(const Shape& shape, DataType dtype, uint64_t seed) {
 
 // Returns the names of those that it added.
 std::vector<std::string> AddRandomFeeds(const Graph& graph, uint64_t seed, Feeds& feeds) {
+  std::vector<std::string> added;
+  // An input without a stated rank gets a matrix. The checks work on feeds that are padded.
+  const std::vector<UnrankedInput> unranked = UnrankedInputs(graph.ir());
+  for (const UnrankedInput& input : unranked) {
+    if (feeds.contains(input.padded.name())) continue;
+    feeds[added.emplace_back(input.padded.name())] =
+        RandomFeed({3, 3}, input.padded.dtype(), seed++);
+  }
+  feeds = PadFeeds(unranked, std::move(feeds));
   const std::vector<SDVariable> placeholders = graph.Variables(VariableKind::kPlaceholder);
   const Binding sizes = ChooseSizes(placeholders, feeds);
-  std::vector<std::string> added;
   for (const SDVariable& x : placeholders) {
     if (feeds.contains(x.name())) continue;
     feeds[x.name()] = RandomFeed(ToShape(Substitute(x.shape(), sizes)), x.dtype(), seed++);

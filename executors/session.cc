@@ -5,7 +5,7 @@
 #include "absl/container/inlined_vector.h"
 #include "cotangent/core/fork_safety.h"
 #include "cotangent/executors/devices/create_backend.h"
-#include "cotangent/executors/runtime/graph_runner.h"
+#include "cotangent/executors/padding_runner.h"
 
 namespace cotangent {
 
@@ -17,7 +17,7 @@ struct Session::State {
 
   Graph graph;
   std::unique_ptr<Backend> backend;
-  LruCache<int64_t, GraphRunner> runners;
+  LruCache<int64_t, PaddingRunner> runners;
 };
 
 Session::Session(const Graph& graph, const SessionOptions& options)
@@ -31,9 +31,7 @@ std::vector<NDArray> Session::Eval(const Feeds& feeds, const Variables& outputs)
   const Ir& ir = state_->graph.ir();
   absl::InlinedVector<int64_t, 16> key = {ir.revision()};
   for (const SDVariable& output : outputs) key.push_back(ir.RootIdOf(output));
-  const auto make = [&] {
-    return std::make_shared<GraphRunner>(*state_->backend, ir.shared_from_this(), IdsOf(outputs));
-  };
+  const auto make = [&] { return std::make_shared<PaddingRunner>(*state_->backend, ir, outputs); };
   return state_->runners.Get(key, make)->Run(feeds);
 }
 

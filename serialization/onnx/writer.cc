@@ -7,7 +7,7 @@
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/weights/weight_store.h"
 #include "cotangent/serialization/files/atomic_file.h"
-#include "cotangent/serialization/onnx/export/exporter.h"
+#include "cotangent/serialization/onnx/export/true_ranks.h"
 #include "cotangent/serialization/onnx/import/weights.h"
 #include "cotangent/serialization/onnx/input_annotations.h"
 #include "cotangent/serialization/onnx/protos.h"
@@ -31,6 +31,7 @@ void Encode(const Port& port, proto::ValueInfoProto& info) {
   info.set_name(port.name);
   auto& tensor = *info.mutable_type()->mutable_tensor_type();
   tensor.set_elem_type(ElementTypeOf(port.type.dtype));
+  if (!port.has_shape) return;
   proto::TensorShapeProto& shape = *tensor.mutable_shape();
   for (const Dim& size : port.type.shape) {
     auto& entry = *shape.add_dim();
@@ -219,7 +220,7 @@ void SaveOnnx(const Graph& graph, const std::filesystem::path& path,
   }
   if (outputs.empty()) Fail(ErrorCode::kInvalidArgument, "the graph has no outputs to export.");
   const onnx::PlainGraph exported =
-      onnx::Export(ir, outputs, /*keep_inputs=*/options.outputs.empty());
+      onnx::ExportWithTrueRanks(ir, outputs, /*keep_inputs=*/options.outputs.empty());
   const std::shared_lock lock(ir.weights().mutex());
   ir.weights().device_copies().BringAllToHost();
   onnx::Write(ir, exported, path, options.max_inline_bytes);

@@ -188,7 +188,7 @@ TEST(OnnxImportTest, ALoopStopsAtItsConditionOrItsLimit) {
   EXPECT_EQ(Eval(graph, feeds, "all").size(), 0);
 }
 
-TEST(OnnxImportTest, AShortLoopMayGrowItsState) {
+TEST(OnnxImportTest, ALoopMayGrowItsState) {
   const Graph graph = Imported(R"(
       g (float[1] x) => (float[?] y) <int64 steps = {2}> {
         y = Loop(steps, "", x) <
@@ -221,7 +221,6 @@ TEST(OnnxImportTest, AFaultyModelIsRefusedWithItsNodeAndTheCause) {
       {"g (float[2] x) => (float[2] y) { y = Neg(x) y = Abs(x) }", R"("y" is defined twice)"},
       {"g (float[2] x, float[3] z) => (float[2] y) { y = MatMul(x, z) }", "the inner sizes differ"},
       {"g (float[2] x) => (float[2] y) { y = Add(x) }", R"(Add "y")"},
-      {"g (float[] x) => (float[] y) { y = Neg(x) }", R"(the input "x": its rank is not stated)"},
       {"g (complex64[2] x) => (complex64[2] y) { y = Identity(x) }", "complex64 is not supported"},
       {"g (float[2] x) => (float[2] y) <float[3] w = {1}> { y = Neg(x) }",
        R"(the initializer "w")"},

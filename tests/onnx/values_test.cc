@@ -272,14 +272,6 @@ TEST_P(OnnxValuesTest, AWhileLoopHasTheLargestIntegerForItsLimit) {
   EXPECT_TRUE(IsClose(Eval(graph, feeds, "slope"), "108"));
 }
 
-TEST_P(OnnxValuesTest, ASqueezeWithoutAxesRefusesASymbolicOne) {
-  const Graph graph =
-      Imported("g (float[n, 1] x) => (float[n] y) { y = Squeeze(x) shape = Shape(y) }");
-  EXPECT_TRUE(IsClose(Eval(graph, {{"x", Array("[[1], [2]]")}}), "[1, 2]"));
-  EXPECT_REFUSED(Eval(graph, {{"x", Array("[[1]]")}}), kOutOfRange, "Give the Squeeze its axes");
-  EXPECT_REFUSED(Eval(graph, {{"x", Array("[[1]]")}}, "shape"), kOutOfRange, "Squeeze");
-}
-
 TEST_P(OnnxValuesTest, NodesMayComeInAnyOrder) {
   const Graph graph = Imported(R"(
       g (bool c, float x) => (float y) {

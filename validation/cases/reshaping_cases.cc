@@ -1,3 +1,4 @@
+#include "cotangent/ops/arrays/open_rank.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/arrays/sources.h"
 #include "cotangent/validation/op_case.h"
@@ -97,6 +98,15 @@ void AddEnsureShapeCases(CaseTable& table) {
                ErrorCode::kShapeMismatch, "must have the shape [2]");
 }
 
+void AddRankCases(CaseTable& table) {
+  const auto with_rank = [](In x) { return WithRank(x[0], x[1]); };
+  table.Add("with_rank", "no padding", {"[[1, 2]]", Setting("2")}, with_rank, {"[[1, 2]]"},
+            kAnyType);
+  table.Refuse("with_rank", "a list of ranks", {"[[1, 2]]", Setting("[2]")}, with_rank,
+               ErrorCode::kTypeMismatch, "int64 scalar");
+}
+
+const CaseFamily kRankCases(AddRankCases);
 const CaseFamily kEnsureShapeCases(AddEnsureShapeCases);
 const CaseFamily kCases(AddReshapingCases);
 

@@ -37,6 +37,8 @@ struct PlainNode {
 struct Port {
   Name name;
   TensorType type;
+  // If not, the model gives only its element type.
+  bool has_shape = true;
 };
 
 struct PlainGraph {

@@ -46,6 +46,16 @@ Dims Sizes(const SDVariable& x, int first, std::optional<int> last) {
   return {x.shape().begin() + first, x.shape().begin() + last.value_or(x.rank())};
 }
 
+SDVariable MovedAxis(const SDVariable& x, int64_t from, int64_t to) {
+  Dims axes = AxisRange(0, x.rank());
+  const int moved = NormalizeAxis(from, x.rank());
+  axes.erase(axes.begin() + moved);
+  axes.insert(axes.begin() + NormalizeAxis(to, x.rank()), moved);
+  return from == to ? x : Transpose(x, axes);
+}
+
+SDVariable Scalar(const SDVariable& x) { return x.rank() == 0 ? x : Reshape(x, {}); }
+
 Dims AxisRange(int first, int last) {
   Shape axes(std::max(last - first, 0));
   std::iota(axes.begin(), axes.end(), first);

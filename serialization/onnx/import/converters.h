@@ -55,7 +55,6 @@ Converters WindowConverters();
 
 // Calls `convert` on a node's inputs. If they are 16-bit floats and the op takes several steps,
 // they go in as float32, and the results are rounded once.
-using ItemFunction = std::function<std::vector<Item>(const std::vector<Item>&)>;
 std::vector<Item> InWorkingPrecision(std::string_view op, const std::vector<Item>& inputs,
                                      const ItemFunction& convert);
 
@@ -71,11 +70,17 @@ SDVariable ScalarOf(Ir& ir, const Dim& value, DataType dtype);
 SDVariable Along(const SDVariable& vector, int64_t axis, int rank);
 // The sizes from `first` up to `last`, or to the end.
 Dims Sizes(const SDVariable& x, int first, std::optional<int> last = std::nullopt);
+// `x` with one axis taken out and put back at another place.
+SDVariable MovedAxis(const SDVariable& x, int64_t from, int64_t to);
+// `x`, which has one element, without axes.
+SDVariable Scalar(const SDVariable& x);
 // first, first + 1, ..., last - 1.
 Dims AxisRange(int first, int last);
 // Of x with the weights and an optional bias, by the node's attributes.
 SDVariable Convolve(const Op& op, const SDVariable& x, const SDVariable& weights,
                     const SDVariable& bias);
+// The converter of Loop.
+Items Looped(const Op& op);
 
 }  // namespace cotangent::onnx
 

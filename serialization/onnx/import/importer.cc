@@ -1,17 +1,19 @@
 #include "cotangent/serialization/onnx/import/importer.h"
 
 #include <set>
-#include <unordered_map>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "cotangent/core/integer_overflow.h"
+#include "cotangent/core/lists.h"
 #include "cotangent/executors/runtime/graph_runner.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/serialization/importing/file_names.h"
 #include "cotangent/serialization/onnx/import/converters.h"
 #include "cotangent/serialization/onnx/import/definitions.h"
+#include "cotangent/serialization/onnx/import/open_values.h"
+#include "cotangent/serialization/onnx/import/scope.h"
 #include "cotangent/serialization/onnx/import/weights.h"
 
 namespace cotangent::onnx {
@@ -35,42 +37,6 @@ int64_t MostCalledNodes(const proto::ModelProto& model) {
 // A model from before opsets existed lists none.
 int MainOpset(const proto::ModelProto& model) { return OpsetOf(model.opset_import()).value_or(1); }
 
-// The names that one graph or one call of a function can see.
-struct Scope {
-  enum class Kind : uint8_t { kModel, kBody, kFunction };
-
-  Kind kind;
-  int opset;
-  const Scope* outer = nullptr;  // Of a body.
-  std::unordered_map<std::string, Item> items;
-  // Of the call that this lies in, for attributes that refer to them.
-  std::map<std::string, const Attribute*> arguments;
-
-  bool IsInFunction() const { return kind == Kind::kFunction || (outer && outer->IsInFunction()); }
-
-  const Item& Find(const std::string& name) const {
-    for (const Scope* scope = this; scope; scope = scope->outer) {
-      if (const auto entry = scope->items.find(name); entry != scope->items.end()) {
-        return entry->second;
-      }
-    }
-    Fail(ErrorCode::kCorruptData, "nothing before it gives ", Quoted(name),
-         ": either no node computes that, or the nodes form a cycle.");
-  }
-
-  SDVariable Tensor(const std::string& name) const {
-    if (const auto* tensor = std::get_if<SDVariable>(&Find(name)); tensor && tensor->valid()) {
-      return *tensor;
-    }
-    Fail(ErrorCode::kUnsupported, "the output ", Quoted(name), " must be a tensor.");
-  }
-
-  void Define(const std::string& name, Item item) {
-    if (items.emplace(name, std::move(item)).second) return;
-    Fail(ErrorCode::kCorruptData, Quoted(name), " is defined twice.");
-  }
-};
-
 // Exporters write these names for sizes that are tied to no other.
 Dim SizeFrom(const proto::TensorShapeProto::Dimension& size) {
   if (size.has_dim_value()) return std::max<int64_t>(size.dim_value(), -1);
@@ -86,21 +52,6 @@ std::optional<Dims> ShapeFrom(const proto::ValueInfoProto& info) {
   return shape;
 }
 
-// A node of a function, with the call's attributes in the place of references to them.
-proto::NodeProto WithArguments(const proto::NodeProto& node, const Scope& scope) {
-  proto::NodeProto resolved = node;
-  resolved.clear_attribute();
-  for (const Attribute& attribute : node.attribute()) {
-    if (attribute.ref_attr_name().empty()) {
-      *resolved.add_attribute() = attribute;
-    } else if (const auto given = scope.arguments.find(attribute.ref_attr_name());
-               given != scope.arguments.end()) {
-      (*resolved.add_attribute() = *given->second).set_name(attribute.name());
-    }
-  }
-  return resolved;
-}
-
 class Importer {
  public:
   Importer(proto::ModelProto& model, std::optional<std::filesystem::path> folder)
@@ -112,6 +63,8 @@ class Importer {
   Graph Run() &&;
 
  private:
+  // Returns the outputs.
+  Variables AddMainGraph();
   NameTable& names() { return graph_.ir().names(); }
   // Keeps the names of the model's own values from the ops that converters add on the way.
   void ReserveNames();
@@ -128,12 +81,12 @@ class Importer {
 
   void AddNodes(const Nodes& nodes, Scope& scope);
   void AddNode(const proto::NodeProto& node, Scope& scope);
-  std::vector<Item> Convert(const proto::NodeProto& node, const Scope& scope);
-  std::vector<Item> ConvertStandard(const proto::NodeProto& node, const std::vector<Item>& inputs,
-                                    const Scope& scope);
-  std::vector<Item> Inline(const proto::FunctionProto& function, const proto::NodeProto& call,
-                           const std::vector<Item>& inputs,
-                           const std::vector<const Attribute*>& defaults, int opset);
+  void Define(const std::string& name, Item item, ValueId first_new, Scope& scope);
+  Items ConvertInEachCase(const proto::NodeProto& node, const Scope& scope);
+  Items Convert(const proto::NodeProto& node, const Items& inputs, const Scope& scope);
+  Items ConvertStandard(const proto::NodeProto& node, const Items& inputs, const Scope& scope);
+  Items Inline(const proto::FunctionProto& function, const proto::NodeProto& call,
+               const Items& inputs, const std::vector<const Attribute*>& defaults, int opset);
   Setting SettingFrom(const Attribute& attribute, const Scope& scope);
   Body BodyFrom(const proto::GraphProto& graph, const Scope& outer);
 
@@ -148,29 +101,41 @@ class Importer {
   // A body may be built several times, and its weights must exist once.
   std::map<const void*, SDVariable> stored_;
   FileNames file_names_{graph_.ir()};
+  Cases cases_{graph_.ir(), folder_};
+  OpenNames open_names_{graph_.ir(), cases_, file_names_};
   int depth_ = 0;
 };
 
 Graph Importer::Run() && {
+  cases_.InRegion([this] { graph_.SetOutputs(AddMainGraph()); });
+  return std::move(graph_);
+}
+
+Variables Importer::AddMainGraph() {
   const proto::GraphProto& graph = model_.graph();
   Scope scope{Scope::Kind::kModel, MainOpset(model_)};
-  {
-    const Ir::ScopedOrigin no_source_line(graph_.ir(), {});
-    ReserveNames();
-    AddMainInitializers(scope);
-    std::set<std::string_view> stored;
-    for (const Initializer& x : weights_.initializers()) stored.insert(x.name);
-    for (const proto::ValueInfoProto& input : graph.input()) {
-      if (!stored.contains(input.name()) && !scope.items.contains(input.name())) {
-        AddPlaceholder(input, scope);
-      }
+  const Ir::ScopedOrigin no_source_line(graph_.ir(), {});
+  ReserveNames();
+  AddMainInitializers(scope);
+  std::set<std::string_view> stored;
+  for (const Initializer& x : weights_.initializers()) stored.insert(x.name);
+  for (const proto::ValueInfoProto& input : graph.input()) {
+    if (!stored.contains(input.name()) && !scope.items.contains(input.name())) {
+      AddPlaceholder(input, scope);
     }
-    AddNodes(graph.node(), scope);
   }
+  AddNodes(graph.node(), scope);
+  open_names_.Finish([&](const std::string& name) { return scope.items.contains(name); });
+
   Variables outputs;
-  for (const auto& output : graph.output()) outputs.push_back(scope.Tensor(output.name()));
-  graph_.SetOutputs(outputs);
-  return std::move(graph_);
+  for (const proto::ValueInfoProto& output : graph.output()) {
+    const Item& item = scope.Find(output.name());
+    if (cases_.FormOf(item).is_sequence) {
+      Fail(ErrorCode::kUnsupported, "the output ", Quoted(output.name()), " must be a tensor.");
+    }
+    outputs.push_back(IsOpen(item) ? graph_.Get(output.name()) : std::get<SDVariable>(item));
+  }
+  return outputs;
 }
 
 void Importer::ReserveNames() {
@@ -237,12 +202,9 @@ void Importer::SettleConstant(const proto::NodeProto& node, const SDVariable& co
 void Importer::AddPlaceholder(const proto::ValueInfoProto& input, Scope& scope) try {
   if (!input.type().has_tensor_type()) Fail(ErrorCode::kUnsupported, "it must be a tensor.");
   const std::optional<Dims> shape = ShapeFrom(input);
-  if (!shape) {
-    Fail(ErrorCode::kUnsupported, "its rank is not stated. Export the model with a shape for it, ",
-         "in which any size may be left open.");
-  }
   const DataType dtype = DataTypeFrom(input.type().tensor_type().elem_type());
-  scope.Define(input.name(), graph_.Placeholder(input.name(), dtype, *shape));
+  scope.Define(input.name(), shape ? graph_.Placeholder(input.name(), dtype, *shape)
+                                   : UnrankedItem(graph_, cases_, input.name(), dtype));
 } catch (const Error& error) {
   throw error.In("the input " + Quoted(input.name()));
 }
@@ -264,7 +226,7 @@ void Importer::AddNodes(const Nodes& nodes, Scope& scope) {
       const bool refers = std::ranges::any_of(
           node.attribute(), [](const Attribute& x) { return !x.ref_attr_name().empty(); });
       if (refers && scope.IsInFunction()) {
-        AddNode(WithArguments(node, scope), scope);
+        AddNode(scope.WithArguments(node), scope);
       } else {
         AddNode(node, scope);
       }
@@ -282,30 +244,56 @@ void Importer::AddNode(const proto::NodeProto& node, Scope& scope) {
   const std::string outer = names().scope;
   const absl::Cleanup restore = [&] { names().scope = outer; };
   names().scope = (scope.kind == Scope::Kind::kFunction ? outer : "") + *first_name + '/';
-  std::vector<Item> results = Convert(node, scope);
+  const Items results = ConvertInEachCase(node, scope);
 
   for (int i = 0; i < node.output_size(); ++i) {
     const std::string& name = node.output(i);
     if (name.empty()) continue;
-    auto* tensor = i < std::ssize(results) ? std::get_if<SDVariable>(&results[i]) : nullptr;
+    const auto* tensor = i < std::ssize(results) ? std::get_if<SDVariable>(&results[i]) : nullptr;
     if (i >= std::ssize(results) || (tensor && !tensor->valid())) {
       Fail(ErrorCode::kUnsupported, "it cannot give output ", i, ".");
     }
-    const bool keeps_name = scope.kind != Scope::Kind::kFunction;
-    if (tensor && keeps_name) *tensor = file_names_.Nameable(*tensor, first_new);
-    scope.Define(name, results[i]);
-    if (!keeps_name) continue;
-    const std::string inner = std::exchange(names().scope, "");
-    const std::string claimed = Claim(name, scope);
-    if (tensor) file_names_.Give(*tensor, claimed);
-    names().scope = inner;
+    Define(name, results[i], first_new, scope);
   }
 }
 
-std::vector<Item> Importer::Convert(const proto::NodeProto& node, const Scope& scope) {
-  std::vector<Item> inputs;
+void Importer::Define(const std::string& name, Item item, ValueId first_new, Scope& scope) {
+  if (scope.kind == Scope::Kind::kFunction) return scope.Define(name, std::move(item));
+  auto* tensor = std::get_if<SDVariable>(&item);
+  if (tensor) *tensor = file_names_.Nameable(*tensor, first_new);
+  scope.Define(name, item);
+  if (IsOpen(item) && scope.kind == Scope::Kind::kModel) {
+    const auto is_named = [&](const proto::ValueInfoProto& y) { return y.name() == name; };
+    scope.items[name] =
+        open_names_.Give(name, item, std::ranges::any_of(model_.graph().output(), is_named));
+    return;
+  }
+  const std::string inner = std::exchange(names().scope, "");
+  const std::string claimed = Claim(name, scope);
+  if (tensor) file_names_.Give(*tensor, claimed);
+  names().scope = inner;
+}
+
+// What a node's bodies read counts as its inputs, so a body never sees an outer value that is open.
+Items Importer::ConvertInEachCase(const proto::NodeProto& node, const Scope& scope) {
+  Items inputs;
   for (const std::string& name : node.input()) {
     inputs.push_back(name.empty() ? Item() : scope.Find(name));
+  }
+  const std::set<std::string> captures = scope.OpenCaptures(node);
+  for (const std::string& name : captures) inputs.push_back(scope.Find(name));
+  return cases_.Convert(inputs, [&](const Items& given) {
+    if (captures.empty()) return Convert(node, given, scope);
+    Scope in_case{Scope::Kind::kBody, scope.opset, &scope, {}, scope.arguments};
+    auto next = given.begin() + node.input_size();
+    for (const std::string& name : captures) in_case.Define(name, *next++);
+    return Convert(node, Part(given, 0, node.input_size()), in_case);
+  });
+}
+
+Items Importer::Convert(const proto::NodeProto& node, const Items& inputs, const Scope& scope) {
+  if (const std::optional<Items> opened = ByLengthOfList(cases_, node.op_type(), inputs)) {
+    return cases_.Convert(*opened, [&](const Items& given) { return Convert(node, given, scope); });
   }
   if (const proto::FunctionProto* function = definitions_.FunctionFor(node)) {
     std::vector<const Attribute*> defaults;
@@ -315,20 +303,20 @@ std::vector<Item> Importer::Convert(const proto::NodeProto& node, const Scope& s
 
   if (node.op_type() == "Constant" && !scope.IsInFunction()) {
     if (const auto weight = stored_.find(&node); weight != stored_.end()) return {weight->second};
-    const std::vector<Item> results = ConvertStandard(node, inputs, scope);
+    const Items results = ConvertStandard(node, inputs, scope);
     SettleConstant(node, std::get<SDVariable>(results.front()));
     return results;
   }
-  return InWorkingPrecision(node.op_type(), inputs, [&](const std::vector<Item>& operands) {
+  return InWorkingPrecision(node.op_type(), inputs, [&](const Items& operands) {
     return ConvertStandard(node, operands, scope);
   });
 }
 
-std::vector<Item> Importer::ConvertStandard(const proto::NodeProto& node,
-                                            const std::vector<Item>& inputs, const Scope& scope) {
+Items Importer::ConvertStandard(const proto::NodeProto& node, const Items& inputs,
+                                const Scope& scope) {
   const Schema schema(node, scope.opset);
   if (const Converter* converter = FindConverter(node.op_type())) {
-    Op op{graph_, folder_, schema.version(), inputs};
+    Op op{graph_, folder_, cases_, schema.version(), inputs};
     for (const std::string& name : node.output()) op.wanted.push_back(!name.empty());
     for (const Attribute& given : node.attribute()) {
       op.settings.emplace(given.name(), SettingFrom(given, scope));
@@ -336,14 +324,14 @@ std::vector<Item> Importer::ConvertStandard(const proto::NodeProto& node,
     for (const Attribute* fallback : schema.Defaults()) {
       op.settings.emplace(fallback->name(), SettingFrom(*fallback, scope));
     }
-    if (std::vector<Item> results = converter->convert(op); !results.empty()) return results;
+    if (Items results = converter->convert(op); !results.empty()) return results;
   }
   return Inline(schema.Function(node, inputs), node, inputs, schema.Defaults(), scope.opset);
 }
 
-std::vector<Item> Importer::Inline(const proto::FunctionProto& function,
-                                   const proto::NodeProto& call, const std::vector<Item>& inputs,
-                                   const std::vector<const Attribute*>& defaults, int opset) {
+Items Importer::Inline(const proto::FunctionProto& function, const proto::NodeProto& call,
+                       const Items& inputs, const std::vector<const Attribute*>& defaults,
+                       int opset) {
   Scope scope{Scope::Kind::kFunction, OpsetOf(function.opset_import()).value_or(opset)};
   for (const Attribute& given : call.attribute()) scope.arguments.emplace(given.name(), &given);
   for (const Attribute* fallback : defaults) scope.arguments.emplace(fallback->name(), fallback);
@@ -351,7 +339,7 @@ std::vector<Item> Importer::Inline(const proto::FunctionProto& function,
     scope.Define(function.input(i), i < std::ssize(inputs) ? inputs[i] : Item());
   }
   AddNodes(function.node(), scope);
-  std::vector<Item> results;
+  Items results;
   for (int i = 0; i < std::min(function.output_size(), call.output_size()); ++i) {
     results.push_back(call.output(i).empty() ? Item() : scope.Find(function.output(i)));
   }
@@ -391,7 +379,7 @@ Body Importer::BodyFrom(const proto::GraphProto& graph, const Scope& outer) {
     const bool fixed = shape && AllConstant(*shape) && !std::ranges::count(*shape, Dim(-1));
     body.result_shapes.push_back(fixed ? shape : std::nullopt);
   }
-  body.build = [this, &graph, &outer](const Variables& arguments) {
+  body.build = [this, &graph, &outer](const Items& arguments) {
     if (std::ssize(arguments) != graph.input_size()) {
       Fail(ErrorCode::kCorruptData, "its body has ", graph.input_size(), " inputs, but is given ",
            arguments.size(), ".");
@@ -403,8 +391,8 @@ Body Importer::BodyFrom(const proto::GraphProto& graph, const Scope& outer) {
     }
     for (int i = 0; i < graph.input_size(); ++i) scope.Define(graph.input(i).name(), arguments[i]);
     AddNodes(graph.node(), scope);
-    Variables results;
-    for (const auto& output : graph.output()) results.push_back(scope.Tensor(output.name()));
+    Items results;
+    for (const auto& output : graph.output()) results.push_back(scope.Find(output.name()));
     return results;
   };
   return body;

@@ -22,10 +22,9 @@ Variables Op::Inputs(size_t first) const {
   return inputs;
 }
 
-const Variables& Op::Sequence(size_t i) const {
-  const auto* sequence = HasInput(i) ? std::get_if<Variables>(&items[i]) : nullptr;
-  if (!sequence) Fail(ErrorCode::kTypeMismatch, "input ", i, " must be a sequence.");
-  return *sequence;
+const Item& Op::Sequence(size_t i) const {
+  if (HasInput(i) && !std::holds_alternative<SDVariable>(items[i])) return items[i];
+  Fail(ErrorCode::kTypeMismatch, "input ", i, " must be a sequence.");
 }
 
 Dim Op::DimOf(size_t i) const {

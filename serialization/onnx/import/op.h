@@ -16,17 +16,16 @@
 #include "cotangent/graph/graph.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/serialization/importing/value_folder.h"
+#include "cotangent/serialization/onnx/import/cases.h"
+#include "cotangent/serialization/onnx/import/item.h"
 
 namespace cotangent::onnx {
 
-// What an ONNX name stands for: a tensor, or a sequence whose length is fixed. An input that is
-// left out is a tensor that is not `valid()`.
-using Item = std::variant<SDVariable, Variables>;
-
 // The graph that an attribute holds.
 struct Body {
-  // Builds it in the current region. It may be called more than once.
-  std::function<Variables(const Variables& arguments)> build;
+  // Builds it in the current region. It may be called more than once. Its arguments and results
+  // may be `Open`.
+  ItemFunction build;
   // For each result, the shape that the model declares, if all its sizes are numbers.
   std::vector<std::optional<Dims>> result_shapes;
 };
@@ -37,9 +36,11 @@ using Setting = std::variant<int64_t, double, std::string, Shape, std::vector<do
 struct Op {
   Graph& graph;
   ValueFolder& folder;
+  Cases& cases;
   // The opset in which the op last changed.
   int version;
-  std::vector<Item> items;
+  // The inputs, of which none is `Open`.
+  Items items;
   // For each output, whether it has a name.
   std::vector<bool> wanted;
   // The attributes, with ONNX's defaults for those that are left out.
@@ -52,7 +53,8 @@ struct Op {
   // Not `valid()` if it is left out.
   SDVariable Optional(size_t i) const { return HasInput(i) ? (*this)[i] : SDVariable(); }
   Variables Inputs(size_t first = 0) const;
-  const Variables& Sequence(size_t i) const;
+  // Throws unless it is one of the two kinds of sequence.
+  const Item& Sequence(size_t i) const;
   bool Wants(size_t output) const { return output < wanted.size() && wanted[output]; }
 
   // The elements of an input, for use as sizes or axes: folded if they can be, and lifted if not.

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "cotangent/graph/op_handles.h"
-#include "cotangent/graph/passes/cloner.h"
 #include "cotangent/ops/arrays/diagonals.h"
 #include "cotangent/ops/arrays/generators.h"
 #include "cotangent/ops/arrays/reshaping.h"
@@ -12,7 +10,7 @@
 #include "cotangent/ops/arrays/tiling.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/clipping.h"
-#include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/spatial/blocks.h"
 #include "cotangent/ops/rules/internal_ops.h"
@@ -63,13 +61,6 @@ SDVariable Counted(const Op& op) {
   return As(Arange(scalar(0), scalar(1), scalar(2)), dtype);
 }
 
-// The sizes of a Squeeze's result hold only if its check does.
-SDVariable CheckedLike(const SDVariable& sizes, const SDVariable& x) {
-  if (x.op() != ops::kCheck) return sizes;
-  const Node& check = x.ir().node(x.ir().value(x.id()).producer);
-  return Reapply({x.ir(), check}, {sizes, x.inputs()[1]}).front();
-}
-
 SDVariable SomeSizes(const Op& op) {
   const int64_t rank = op[0].rank();
   const auto bound = [&](std::string_view name, int64_t otherwise) {
@@ -78,7 +69,7 @@ SDVariable SomeSizes(const Op& op) {
   };
   const int start = bound("start", 0);
   const Dims sizes = Sizes(op[0], start, std::max(start, bound("end", rank)));
-  return CheckedLike(DimValues(op.ir(), sizes, DataType::kInt64), op[0]);
+  return DimValues(op.ir(), sizes, DataType::kInt64);
 }
 
 // Whether a size that is 0 can only be so because x is empty.
@@ -103,23 +94,29 @@ SDVariable Reshaped(const Op& op) {
   return Reshape(op[0], shape);
 }
 
-// Ranks are fixed when a model is loaded, so a size that only a run settles must not be 1.
-SDVariable Squeezed(const Op& op) {
+// Without axes it drops the sizes that are 1 in the run, so each that may be 1 makes two cases.
+Item Squeezed(const Op& op) {
+  const SDVariable x = op[0];
   if (const std::optional<Dims> axes = op.ListOf("axes", 1); axes && !axes->empty()) {
-    return Squeeze(op[0], *axes);
+    return Squeeze(x, *axes);
   }
-  Dims shape = op[0].shape();
-  std::erase(shape, Dim(1));
-  SDVariable y = Reshape(op[0], shape);
-  Dims stays;
-  for (const Dim& size : shape) {
-    if (!size.is_constant()) stays.push_back(1 - IsEqual(size, 1));
+  std::vector<Case> cases(1);
+  for (const Dim& size : x.shape()) {
+    const Dim is_one = IsEqual(size, 1);
+    if (!is_one.is_constant()) cases = Cases::Doubled(cases, op.cases.Holds(is_one));
   }
-  if (stays.empty()) return y;
-  return Check(y, DimValues(op.ir(), stays, DataType::kBool),
-               Text("a Squeeze without axes has met a size of 1 among ", Bracketed(shape),
-                    ", which would change the rank of its result. Give the Squeeze its axes, or "
-                    "export the model with that size fixed."));
+  const auto squeezed = [&](size_t i) {
+    Dims axes;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      const Dim is_one = IsEqual(x.dim(axis), 1);
+      if (is_one.is_constant() ? is_one == 1
+                               : std::ranges::count(cases[i], op.cases.Holds(is_one)) > 0) {
+        axes.emplace_back(axis);
+      }
+    }
+    return Items{axes.empty() ? Identity(x) : Squeeze(x, axes)};
+  };
+  return (cases.size() == 1 ? squeezed(0) : op.cases.Fork(cases, squeezed)).front();
 }
 
 SDVariable Expanded(const Op& op) {
