@@ -60,6 +60,11 @@ Name Builder::Vector(const Dims& dims) {
 }
 
 Name Builder::Element(const Dim& dim) {
+  Atoms seen;
+  return Element(dim, seen);
+}
+
+Name Builder::Element(const Dim& dim, Atoms& seen) {
   if (dim.is_constant()) return Vector({dim});
   const auto joined = [&](const char* op, const Name& a, const Name& b) {
     return a.empty() ? b : Remembered(Text(op, std::quoted(a), std::quoted(b)), [&] {
@@ -69,13 +74,17 @@ Name Builder::Element(const Dim& dim) {
   Name sum = DimExpression::Constant(dim) == 0 ? "" : Element(DimExpression::Constant(dim));
   for (const DimTerm& term : DimExpression::Terms(dim)) {
     Name product = term.coefficient == 1 ? "" : Element(term.coefficient);
-    for (const auto& factor : term.factors) product = joined("Mul", product, Element(*factor));
+    for (const auto& factor : term.factors) {
+      Name& name = seen[factor.get()];
+      if (name.empty()) name = Element(*factor, seen);
+      product = joined("Mul", product, name);
+    }
     sum = joined("Add", sum, product);
   }
   return sum;
 }
 
-Name Builder::Element(const DimAtom& atom) {
+Name Builder::Element(const DimAtom& atom, Atoms& seen) {
   if (atom.function == DimFunction::kSymbol) {
     const auto& [tensor, index] = symbols_.at(atom.symbol);
     return Remembered(Text(std::quoted(tensor), IsLifted(atom.symbol) ? '@' : '.', index), [&] {
@@ -84,7 +93,7 @@ Name Builder::Element(const DimAtom& atom) {
     });
   }
   Names x;
-  for (const Dim& argument : atom.arguments) x.push_back(Element(argument));
+  for (const Dim& argument : atom.arguments) x.push_back(Element(argument, seen));
   return Remembered(Text(static_cast<int>(atom.function), Bracketed(x)), [&] {
     const auto equals = [&](const Name& a, int64_t b) { return Add("Equal", {a, Element(b)}); };
     if (atom.function == DimFunction::kMax) return Add("Max", x);

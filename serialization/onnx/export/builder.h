@@ -54,7 +54,10 @@ class Builder {
 
   // These give vectors of one element.
   Name Element(const Dim& dim);
-  Name Element(const DimAtom& atom);
+  // An expression shares its atoms, so a walk that did not note them could take exponential time.
+  using Atoms = std::map<const DimAtom*, Name>;
+  Name Element(const Dim& dim, Atoms& seen);
+  Name Element(const DimAtom& atom, Atoms& seen);
   Name Remembered(const std::string& key, const std::function<Name()>& make);
 
   NameTable names_;
