@@ -161,5 +161,13 @@ TEST_F(OnnxChangingSizesTest, ASplitWithoutLengthsGivesEachPosition) {
   Expect(XN("[[1, 2, 3], [4, 5, 6]]", -2), "[2, 5]", "[[0, 1, 0], [0, 1, 0]]");
 }
 
+TEST_F(OnnxChangingSizesTest, ASplitIntoLengthsOfOneMayDropItsAxis) {
+  Import(R"(g (float[2, m] x, int64 n) => (float[2] y) <int64 one = {1}> {
+      columns = SplitToSequence <axis = 1, keepdims = 0> (x, one)
+      y = SequenceAt(columns, n)
+    })");
+  Expect(XN("[[1, 2], [3, 4]]", 0), "[1, 3]", "[[1, 0], [1, 0]]");
+}
+
 }  // namespace
 }  // namespace cotangent

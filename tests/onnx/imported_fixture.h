@@ -33,8 +33,8 @@ class ImportedFixture : public FileFixture {
   void Expect(const Feeds& feeds, std::string_view y, std::string_view slope) const {
     const auto check = [&](const char* which, const Graph& graph, Device device) {
       const NamedArrays results = Session(graph, {.device = device}).Run(feeds);
-      EXPECT_TRUE(IsClose(results.at("y"), Array(y))) << which;
-      EXPECT_TRUE(IsClose(results.at("slope"), Array(slope))) << which;
+      EXPECT_TRUE(IsClose(results.at("y"), y)) << which;
+      EXPECT_TRUE(IsClose(results.at("slope"), slope)) << which;
     };
     check("on the CPU", graph_, Device::kCpu);
     check("on the reference executor", graph_, Device::kReference);

@@ -86,6 +86,15 @@ TEST_F(OnnxOpenRanksTest, ARankThatAnOpCannotTakeThrowsInTheRunThatHasIt) {
   EXPECT_THAT(Refusal([&] { Eval(X("[[5]]")); }), testing::HasSubstr("axis"));
 }
 
+TEST_F(OnnxOpenRanksTest, AGemmTakesABatchThatWasSqueezedAway) {
+  Import(R"(g (float[n, 2, 1] x) => (float[n, 1] y) <float[2, 1] w = {3, 4}> {
+      s = Squeeze(x)
+      y = Gemm(s, w)
+    })");
+  Expect(X("[[[1], [2]]]"), "[[11]]", "[[[3], [4]]]");
+  Expect(X("[[[1], [2]], [[0], [1]]]"), "[[11], [4]]", "[[[3], [4]], [[3], [4]]]");
+}
+
 TEST_F(OnnxOpenRanksTest, AnInputNeedsNoStatedRank) {
   Import("g (float[] x) => (float[] y) { t = Transpose(x) y = Mul(t, t) }");
   Expect(X("3"), "9", "6");

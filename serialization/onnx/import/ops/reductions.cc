@@ -79,12 +79,14 @@ Variables Top(const Op& op) {
   return {values, indices};
 }
 
+// As in ONNX Runtime, a vector on the left is one row. A `Squeeze` makes that of a batch of 1.
 SDVariable Gemm(const Op& op) {
-  for (const int i : {0, 1}) RequireRank(op[i], 2, 2, "[rows, columns]");
+  const SDVariable left = op[0].rank() == 1 ? ExpandDims(op[0], {0}) : op[0];
+  for (const SDVariable& x : {left, op[1]}) RequireRank(x, 2, 2, "[rows, columns]");
   const auto scaled = [&](const SDVariable& x, std::string_view factor) {
     return op.Float(factor) == 1 ? x : x * op.Float(factor);
   };
-  const SDVariable product = scaled(MatMul(op.Flag("transA") ? Transpose(op[0]) : op[0],
+  const SDVariable product = scaled(MatMul(op.Flag("transA") ? Transpose(left) : left,
                                            op.Flag("transB") ? Transpose(op[1]) : op[1]),
                                     "alpha");
   return op.HasInput(2) && op.Float("beta") != 0 ? product + scaled(op[2], "beta") : product;

@@ -84,7 +84,8 @@ Item Pieces(const Op& op) {
   const Dim size = x.dim(axis);
   const Dim piece = op.HasInput(1) ? op.DimOf(1) : 1;
   const Dim count = (size + piece - 1) / piece;
-  const bool drops_axis = !op.HasInput(1) && !op.Flag("keepdims");
+  // PyTorch writes `unbind` with a length of 1, and ONNX Runtime heeds keepdims then too.
+  const bool drops_axis = piece == 1 && !op.Flag("keepdims");
   if (count.is_constant() && count.value() <= kLongestFixedSequence) {
     if (count.value() <= 0) return Variables();
     if (drops_axis) return Unstack(x, axis);
