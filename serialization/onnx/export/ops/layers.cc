@@ -221,7 +221,8 @@ Name Resized(const Site& site) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t axis = resized.emplace_back(NormalizeAxis(axes[i].value(), site.input().rank()));
     sizes.push_back(site.output().dim(axis));
-    exact &= site.input().dim(axis) * numerators[i] == sizes[i] * denominators[i];
+    const Dim& asked = site.Get<Dims>("sizes")[i];
+    exact &= site.input().dim(axis) * numerators[i] == asked * denominators[i];
   }
   const auto real = [&](const Dims& dims) {
     return out.Cast(out.Vector(dims), DataType::kFloat32);
