@@ -1,5 +1,6 @@
 // Branches, loops and sequences whose sizes only a run settles.
 
+#include "cotangent/graph/ir.h"
 #include "cotangent/tests/onnx/imported_fixture.h"
 
 namespace cotangent {
@@ -37,6 +38,29 @@ TEST_F(OnnxChangingSizesTest, AFaultInABranchThatIsNotAboutShapesRefusesTheModel
                        else_branch = e () => (float[3] b) { b = Neg(x) }>
                    })"),
                  kCorruptData, "absent");
+}
+
+TEST_F(OnnxChangingSizesTest, ABatchNormInABranchLeavesItsStatistics) {
+  Import(R"(g (float[2, 1] x, bool c) => (float[2, 1] y)
+      <float[1] scale = {1}, float[1] bias = {0}, float[1] mean = {0}, float[1] variance = {1}> {
+      y = If(c) <
+        then_branch = t () => (float[2, 1] a) {
+          a, m, v = BatchNormalization <training_mode = 1> (x, scale, bias, mean, variance)
+        },
+        else_branch = e () => (float[2, 1] b) { b = Neg(x) }>
+    })");
+  EXPECT_THAT(graph().ir().record().state_updates, testing::IsEmpty());
+}
+
+TEST_F(OnnxChangingSizesTest, AResizeToFedSizesIsExportedByThoseSizes) {
+  Import(R"(g (float[1, 1, 1, 56] x, int64[4] sizes) => (float[?, ?, ?, ?] y) {
+      y = Resize <mode = "linear"> (x, "", "", sizes)
+    })");
+  // In float32, 56 times 31/56 is below 31.
+  const Feeds feeds = {{"x", NDArray::Ones({1, 1, 1, 56})},
+                       {"sizes", Array("[1, 1, 1, 31]", DataType::kInt64)}};
+  const Graph exported = Load(Path("exported.onnx"));
+  EXPECT_EQ(Session(exported).Eval(feeds, exported.Get("y")).dim(3), 31);
 }
 
 TEST_F(OnnxChangingSizesTest, AStateGrowsFromNothing) {
@@ -109,7 +133,9 @@ TEST_F(OnnxChangingSizesTest, AListIsChangedAtAnyPosition) {
       shorter = SequenceErase(longer, first)
       y = ConcatFromSequence <axis = -1> (shorter))"));
   Expect(XN("[[1, 2], [3, 4]]", 2), "[[-1, -2, 1, 2], [-3, -4, 3, 4]]", "[[0, 0], [0, 0]]");
-  EXPECT_REFUSED(Eval(XN("[[1, 2], [3, 4]]", 0)), kOutOfRange, "no such position");
+
+  Import(OnPrefixes("rest = SequenceErase(list, n) y = ConcatFromSequence <axis = 1> (rest)"));
+  EXPECT_REFUSED(Eval(XN("[[1, 2], [3, 4]]", 2)), kOutOfRange, "no such position");
 }
 
 TEST_F(OnnxChangingSizesTest, AListOfEqualElementsKeepsTheirShape) {

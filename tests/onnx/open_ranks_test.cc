@@ -104,6 +104,17 @@ TEST_F(OnnxOpenRanksTest, AnInputNeedsNoStatedRank) {
   EXPECT_REFUSED(Eval({{"x", NDArray::Zeros(Shape(7, 1))}}), kShapeMismatch, "up to 6 axes");
 }
 
+TEST_F(OnnxOpenRanksTest, TheSizesOfAnInputWithoutARankStaySymbolic) {
+  Import(R"(g (float[] x) => (float[] y) <int64[2] swap = {1, 0}> {
+      shape = Shape(x)
+      swapped = Gather(shape, swap)
+      t = Transpose <perm = [1, 0]> (x)
+      y = Reshape(t, swapped)
+    })");
+  Expect(X("[[1, 2]]"), "[[1], [2]]", "[[1, 1]]");
+  EXPECT_EQ(graph().Get("y").shape(), graph().Get("t").shape());
+}
+
 TEST_F(OnnxOpenRanksTest, InputsWithoutRanksBroadcastTogether) {
   Import("g (float[] x, float[] w) => (float[] y) { p = Mul(x, w) y = Add(p, x) }");
   Expect({{"x", Array("[1, 2]")}, {"w", Array("[[1], [2]]")}}, "[[2, 4], [3, 6]]", "[5, 5]");

@@ -31,6 +31,9 @@ class Cases {
 
   Cases(Ir& ir, ValueFolder& folder) : ir_(ir), folder_(folder), speculation_(ir) {}
 
+  // Whether what is being built lies outside all loops and cases.
+  bool IsInEveryRun() const { return assumed_.empty() && ir_.current_region() == kRootRegion; }
+
   // That a condition of one element holds, or that a `Dim` which is 1 or 0 is 1.
   Decision Holds(const SDVariable& condition);
   Decision Holds(const Dim& condition);

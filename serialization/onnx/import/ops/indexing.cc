@@ -21,6 +21,19 @@ namespace {
 
 constexpr DataType kIndex = DataType::kInt64;
 
+// Asking a shape for an axis that it lacks fails at once, which rules that rank out.
+SDVariable Gathered(const Op& op) {
+  const SDVariable y = Gather(op[0], op[1], op.Int("axis"));
+  const std::optional<NDArray> indices = op.folder.ArrayOf(op[1]);
+  if (!indices || !op.folder.ElementsOf(op[0])) return y;
+  const int64_t size = op[0].dim(op.Int("axis")).value();
+  for (const int64_t index : indices->ToVector<int64_t>()) {
+    if (index >= -size && index < size) continue;
+    Fail(ErrorCode::kOutOfRange, "the index ", index, " is out of range, since ", op[0], ".");
+  }
+  return y;
+}
+
 ScatterMode ModeOf(const Op& op) {
   return op.Choice<ScatterMode>("reduction", {{"none", ScatterMode::kUpdate},
                                               {"add", ScatterMode::kAdd},
@@ -157,7 +170,7 @@ SDVariable TfIdf(const Op& op) {
 
 Converters IndexingConverters() {
   return {
-      {"Gather", [](const Op& op) { return Gather(op[0], op[1], op.Int("axis")); }},
+      {"Gather", Gathered},
       {"GatherElements", GatherElements},
       {"GatherND",
        [](const Op& op) { return GatherNd(op[0], op[1], op.Get<int64_t>("batch_dims", 0)); }},

@@ -38,7 +38,7 @@ SDVariable Moved(const Op& op, const SDVariable& running, const SDVariable& batc
       As((As(running, batch.dtype()) * kept) + (batch * (1 - kept)), running.dtype());
   const auto& updates = op.ir().record().state_updates;
   if (running.kind() == VariableKind::kVariable && !running.trainable() &&
-      op.ir().current_region() == kRootRegion &&
+      op.cases.IsInEveryRun() &&
       std::ranges::count(updates, running.id(), &StateUpdate::variable) == 0) {
     op.graph.UpdateOnStep(running, moved);
   }

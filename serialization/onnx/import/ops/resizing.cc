@@ -77,14 +77,8 @@ bool IsShort(const ResizeScale& scale) {
 Dim ScaledSize(const Op& op, const Dim& size, const ResizeScale& fraction,
                const SDVariable& scale) {
   if (IsShort(fraction)) return size * fraction.numerator / fraction.denominator;
-  if (AllConstant({size, fraction.numerator}) || op.ir().current_region() == kRootRegion) {
-    const SDVariable count = Cast(ScalarOf(op.ir(), size, DataType::kInt64), kReal);
-    return op.folder.AsDims(count * scale).front();
-  }
-  // A body cannot return a size that it computes. So here a product that is within float32's
-  // rounding of a whole number counts as that.
-  const Dim units = size * fraction.numerator;
-  return (units + (units / (int64_t{1} << 24))) / fraction.denominator;
+  const SDVariable count = Cast(ScalarOf(op.ir(), size, DataType::kInt64), kReal);
+  return op.folder.AsDims(count * scale).front();
 }
 
 std::vector<Axis> ByScales(const Op& op, std::vector<Axis> axes, const SDVariable& scales) {
