@@ -43,7 +43,7 @@ def _silero_file(folder: Path) -> Path:
 
 
 def _chunks(rate: int, batch: int) -> list[dict[str, Array]]:
-    """A noisy vowel in chunks of 32 ms, each with the 4 ms before it, as the model's users cut it."""
+    """A noisy vowel in chunks of 32 ms, each with the 4 ms before it, as the model expects."""
     count, step, context = 4, rate * 32 // 1000, rate * 4 // 1000
     random = np.random.default_rng(rate + batch)
     phase = 2 * np.pi * np.arange(count * step + context) / rate

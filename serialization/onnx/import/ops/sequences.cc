@@ -81,7 +81,7 @@ Item Pieces(const Op& op) {
     if (op[1].dim(0).is_constant()) return SplitSizes(x, op.DimsOf(1), axis);
     return Cut(x, As(op[1], DataType::kInt64), axis);
   }
-  const Dim size = x.dim(axis);
+  const Dim& size = x.dim(axis);
   const Dim piece = op.HasInput(1) ? op.DimOf(1) : 1;
   const Dim count = (size + piece - 1) / piece;
   // PyTorch writes `unbind` with a length of 1, and ONNX Runtime heeds keepdims then too.
