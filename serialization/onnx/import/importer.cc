@@ -11,6 +11,7 @@
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/serialization/importing/file_names.h"
 #include "cotangent/serialization/onnx/import/converters.h"
+#include "cotangent/serialization/onnx/import/declared_shapes.h"
 #include "cotangent/serialization/onnx/import/definitions.h"
 #include "cotangent/serialization/onnx/import/open_values.h"
 #include "cotangent/serialization/onnx/import/scope.h"
@@ -36,21 +37,6 @@ int64_t MostCalledNodes(const proto::ModelProto& model) {
 
 // A model from before opsets existed lists none.
 int MainOpset(const proto::ModelProto& model) { return OpsetOf(model.opset_import()).value_or(1); }
-
-// Exporters write these names for sizes that are tied to no other.
-Dim SizeFrom(const proto::TensorShapeProto::Dimension& size) {
-  if (size.has_dim_value()) return std::max<int64_t>(size.dim_value(), -1);
-  const std::string& name = size.dim_param();
-  const bool nameless = name.empty() || name == "?" || name == "None" || name == "-1";
-  return nameless ? -1 : Dim::Symbol(IsValueSymbol(name) ? '_' + name : name);
-}
-
-std::optional<Dims> ShapeFrom(const proto::ValueInfoProto& info) {
-  if (!info.type().tensor_type().has_shape()) return std::nullopt;
-  Dims shape;
-  for (const auto& size : info.type().tensor_type().shape().dim()) shape.push_back(SizeFrom(size));
-  return shape;
-}
 
 class Importer {
  public:
