@@ -9,6 +9,7 @@
 #include "cotangent/compiler/passes/form_clusters.h"
 #include "cotangent/compiler/passes/lower.h"
 #include "cotangent/compiler/passes/recognize.h"
+#include "cotangent/compiler/passes/separate_outputs.h"
 #include "cotangent/compiler/passes/simplify.h"
 #include "cotangent/compiler/printing.h"
 
@@ -28,6 +29,7 @@ Plan Compile(const Function& function, const Binding& binding, const Target& tar
   show("expand", current);
   current = Simplify(current, target.evaluate);
   show("simplify", current);
+  if (target.scalar_code.instruction_ns > 0) current = SeparateOutputs(std::move(current));
   const std::vector<Cluster> clusters = FormClusters(current, target);
   show("cluster", current, clusters);
 

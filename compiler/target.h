@@ -14,6 +14,7 @@
 #include "cotangent/compiler/plan/plan_builder.h"
 #include "cotangent/compiler/row_chain.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/kernels/scalar_code/code.h"
 #include "cotangent/kernels/scalar_program.h"
 
 namespace cotangent {
@@ -71,6 +72,19 @@ struct TiledStep {
   std::vector<Operand> outputs;
 };
 
+// Scalar code, with the tensor that each of its buffers is.
+struct ScalarCodeStep {
+  ScalarCode code;
+  Tensors reads;
+  Tensors writes;  // These follow the reads among the code's buffers.
+};
+
+// How fast a target runs scalar code. The default asks for none.
+struct ScalarCodeSpeed {
+  double instruction_ns = 0;
+  int lanes = 1;  // The rows of a batch that one instruction computes.
+};
+
 // A default one has no kernels, and serves to expand every composite.
 struct Target {
   // The rule that lowers a node, or null. No rule for a composite sees an empty array.
@@ -84,6 +98,7 @@ struct Target {
   // Whether every op that multiplies `widens`.
   bool widens_products = false;
   RowTiling row_tiling;
+  ScalarCodeSpeed scalar_code;
 
   // Whether its scalar programs have that op, on operands of that type.
   std::function<bool(ScalarOp, DataType)> has_scalar_op;
@@ -94,6 +109,7 @@ struct Target {
 
   std::function<void(PlanBuilder&, const ElementwiseGroup&)> lower_elementwise;
   std::function<void(PlanBuilder&, TiledStep)> lower_tiles;  // If there is a `row_tiling`.
+  std::function<void(PlanBuilder&, ScalarCodeStep)> lower_scalar_code;  // If it has `scalar_code`.
   LowerNode lower_control_flow;
   // For a primitive that no rule accepts: runs its reference kernel.
   LowerNode lower_fallback;

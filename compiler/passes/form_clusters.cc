@@ -37,7 +37,9 @@ class AnchorFusion {
   std::vector<Cluster> Run() && {
     for (int i = 0; i < std::ssize(clusters_); ++i) JoinAsEpilogue(i);
     for (int i = 0; i < std::ssize(clusters_); ++i) JoinPrologueOf(i);
-    std::erase_if(clusters_, [](const Cluster& x) { return !x.anchor && !x.epilogue && !x.chain; });
+    std::erase_if(clusters_, [](const Cluster& x) {
+      return !x.anchor && !x.epilogue && !x.chain && !x.unrolled;
+    });
     return std::move(clusters_);
   }
 
@@ -54,6 +56,7 @@ class AnchorFusion {
   // The values that a cluster's kernel reads, before any fusion.
   std::vector<ValueId> InputsOf(const Cluster& cluster) const {
     if (cluster.chain) return RowChain::ValuesOf(cluster.chain->inputs);
+    if (cluster.unrolled) return cluster.unrolled->inputs;
     if (!cluster.anchor) return cluster.epilogue->inputs;
     const NodeView op(ir_, ir_.node(*cluster.anchor));
     std::vector<ValueId> inputs = op.node().inputs;

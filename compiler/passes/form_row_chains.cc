@@ -25,7 +25,8 @@ constexpr int64_t kMostBytes = int64_t{1} << 40;
 
 using Members = std::vector<RowChain::Member>;
 
-// What is known of the whole function. Each cluster is one anchor or one elementwise group.
+// What is known of the whole function. Each cluster is one anchor, or one elementwise or unrolled
+// group.
 struct Facts {
   Facts(const Function& function, const std::vector<Cluster>& clusters, const Target& for_target)
       : ir(*function.ir),
@@ -38,6 +39,7 @@ struct Facts {
       bool follows_anchor = false;
       for (const ValueId id : InputsOf(cluster))
         follows_anchor |= readers[id]++ == 0 && awaits_epilogue[id];
+      if (cluster.unrolled) continue;
       if (cluster.epilogue) {
         is_in_epilogue[cluster.epilogue->nodes.front()] = follows_anchor;
       } else if (const NodeView op = View(*cluster.anchor); op.output_count() > 0) {
@@ -53,6 +55,7 @@ struct Facts {
   NodeView View(NodeId id) const { return {ir, ir.node(id)}; }
 
   const std::vector<ValueId>& InputsOf(const Cluster& cluster) const {
+    if (cluster.unrolled) return cluster.unrolled->inputs;
     return cluster.anchor ? ir.node(*cluster.anchor).inputs : cluster.epilogue->inputs;
   }
 
@@ -64,6 +67,7 @@ struct Facts {
 
   // The ways to split a cluster. All the nodes of a group are split along the same axis.
   std::vector<Members> SplitsOf(const Cluster& cluster) const {
+    if (cluster.unrolled) return {};
     const std::vector<NodeId> nodes = cluster.Nodes();
     std::vector<Members> ways;
     for (RowSplit& split : cotangent::SplitsOf(View(nodes.front())))

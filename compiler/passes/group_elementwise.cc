@@ -1,38 +1,28 @@
 #include "cotangent/compiler/passes/group_elementwise.h"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
-#include <string_view>
 #include <unordered_map>
 #include <utility>
 
+#include "cotangent/compiler/passes/form_unrolled_groups.h"
+
 namespace cotangent {
 namespace {
-
-std::optional<ScalarOp> ScalarOpOf(const NodeView& op) {
-  static const auto* const kByName = [] {
-    auto* by_name = new std::map<std::string_view, ScalarOp>;
-    for (int i = 0; i < kScalarOpCount; ++i) {
-      by_name->emplace(NameOf(static_cast<ScalarOp>(i)), static_cast<ScalarOp>(i));
-    }
-    return by_name;
-  }();
-  const auto entry = kByName->find(op.descriptor().name);
-  return entry == kByName->end() ? std::nullopt : std::optional(entry->second);
-}
 
 bool IsScalarOpOf(const Target& target, const NodeView& op) {
   const std::optional<ScalarOp> scalar = ScalarOpOf(op);
   return scalar && target.has_scalar_op(*scalar, op.input(op.input_count() - 1).dtype());
 }
 
-// Nodes that run together: one of any kind, or several elementwise ones of one shape.
+// Nodes that run together: one of any kind, several elementwise ones of one shape, or those of an
+// unrolled group.
 struct Group {
   std::vector<NodeId> nodes;
   bool is_elementwise;
   bool only_updates = false;
   bool is_open = true;
+  UnrolledGroup* unrolled = nullptr;
 };
 
 // By node: whether it is elementwise, and leads only to updates of variables through other such
@@ -73,6 +63,13 @@ class Scheduler {
       }
     }
     if (!is_elementwise) Close(own);
+  }
+
+  void Add(UnrolledGroup& unrolled) {
+    for (const ValueId input : unrolled.inputs) {
+      if (const int other = GroupOf(input); other != kNone && groups_[other].is_open) Close(other);
+    }
+    schedule_.push_back({.nodes = unrolled.nodes, .is_elementwise = false, .unrolled = &unrolled});
   }
 
   std::vector<Group> Finish() && {
@@ -152,8 +149,14 @@ std::vector<Cluster> GroupElementwise(const Function& function, const Target& ta
   Scheduler scheduler(ir);
   const std::vector<NodeId> nodes = function.Nodes();
   const std::vector<bool> only_updates = OnlyUpdates(function, nodes);
-  for (const NodeId id : nodes)
-    scheduler.Add(id, IsScalarOpOf(target, {ir, ir.node(id)}), only_updates[id]);
+  UnrolledSchedule schedule = FormUnrolledGroups(function, nodes, only_updates, target);
+  for (const auto [id, group] : schedule.order) {
+    if (id == kNoNode) {
+      scheduler.Add(schedule.groups[group]);
+    } else {
+      scheduler.Add(id, IsScalarOpOf(target, {ir, ir.node(id)}), only_updates[id]);
+    }
+  }
   std::vector<Group> groups = std::move(scheduler).Finish();
 
   std::vector<bool> escapes(ir.value_count());
@@ -174,7 +177,9 @@ std::vector<Cluster> GroupElementwise(const Function& function, const Target& ta
       std::ranges::copy_if(ir.node(id).outputs, std::back_inserter(cluster.outputs),
                            [&](ValueId output) { return escapes[output]; });
     }
-    if (group.is_elementwise) {
+    if (group.unrolled) {
+      cluster.unrolled = std::move(*group.unrolled);
+    } else if (group.is_elementwise) {
       cluster.epilogue = WithProgram(ir, std::move(group.nodes), cluster.outputs);
     } else {
       cluster.anchor = group.nodes.front();

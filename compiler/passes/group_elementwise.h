@@ -11,7 +11,8 @@
 
 namespace cotangent {
 
-// Schedules the function's nodes as clusters that are either one anchor or one elementwise group.
+// Schedules the function's nodes as clusters that are one anchor, one elementwise group or one
+// unrolled group.
 std::vector<Cluster> GroupElementwise(const Function& function, const Target& target);
 
 }  // namespace cotangent

@@ -1,6 +1,7 @@
 #include "cotangent/compiler/passes/lower.h"
 
 #include "cotangent/compiler/passes/lower_row_chain.h"
+#include "cotangent/compiler/passes/lower_unrolled_group.h"
 #include "cotangent/compiler/plan/movement.h"
 
 namespace cotangent {
@@ -30,6 +31,7 @@ void LowerAnchor(PlanBuilder& plan, NodeId id, const Target& target) {
 
 void Lower(PlanBuilder& plan, const Cluster& cluster, const Target& target) {
   plan.BeginCluster(cluster);
+  if (cluster.unrolled) return LowerUnrolledGroup(plan, cluster, target);
   if (cluster.chain) {
     for (const NodeId id : cluster.Nodes()) LowerChecks(plan, id, target);
     return LowerRowChain(plan, *cluster.chain, target);

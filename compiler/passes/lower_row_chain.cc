@@ -82,6 +82,7 @@ class RowChainLowering {
 
     Target untiled = target_;
     untiled.row_tiling = {};
+    untiled.scalar_code = {};  // The whole batch has had its chance.
     for (const Cluster& cluster : FormClusters(tile, untiled)) Lower(*builder, cluster, untiled);
     for (size_t i = 0; i < orders_.size(); ++i) {
       const Layout& layout = builder->Of(tile.ir->Handle(tile.outputs[i])).layout;

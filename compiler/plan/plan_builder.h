@@ -56,6 +56,9 @@ struct PlanOptions {
   bool poisoned = false;
   // For tests: if not 0, arrays of a few times so many bytes already run in row chains.
   int64_t row_tile_bytes = 0;
+  // For tests: nodes on few elements become scalar code where that pays, never, or wherever they
+  // can.
+  enum class Unrolling : uint8_t { kWherePays, kNever, kAlways } unrolling = Unrolling::kWherePays;
 };
 
 class PlanBuilder {

@@ -1,6 +1,7 @@
 #include "cotangent/executors/cpu/cpu_backend.h"
 
 #include <algorithm>
+#include <atomic>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -20,10 +21,13 @@
 namespace cotangent {
 namespace {
 
+constinit std::atomic default_unrolling = PlanOptions::Unrolling::kWherePays;
+
 const KernelTable& Kernels() {
   static const auto* const kKernels = new KernelTable({
       AttentionRules,
       CheckRules,
+      FactorizationRules,
       IndexingRules,
       LineRules,
       PaddingRules,
@@ -90,6 +94,7 @@ Target CpuTarget(const Backend& backend, const PlanOptions& options, bool flushe
       .kernels = &Kernels(),
       .widens_products = true,
       .row_tiling = CpuRowTiling(options),
+      .scalar_code = CpuScalarCodeSpeed(options),
       .has_scalar_op = [](ScalarOp, DataType dtype) { return dtype != DataType::kString; },
       .evaluate = EvaluatePrimitive,
       .new_builder =
@@ -102,6 +107,7 @@ Target CpuTarget(const Backend& backend, const PlanOptions& options, bool flushe
             if (flushes) std::ranges::for_each(step.plans, FlushSubnormalsIn);
             AddTiledStep(plan, std::move(step));
           },
+      .lower_scalar_code = LowerScalarCode,
       .lower_control_flow = std::bind_front(LowerControlFlow, std::cref(backend)),
       .lower_fallback = LowerToReference,
   };
@@ -164,7 +170,14 @@ class CpuBackend final : public Backend {
 
 std::unique_ptr<Backend> MakeCpuBackend(const SessionOptions& options,
                                         const PlanOptions& plan_options) {
-  return std::make_unique<CpuBackend>(options, plan_options);
+  PlanOptions chosen = plan_options;
+  if (chosen.unrolling == PlanOptions::Unrolling::kWherePays) chosen.unrolling = default_unrolling;
+  return std::make_unique<CpuBackend>(options, chosen);
 }
+
+ScopedUnrolling::ScopedUnrolling(PlanOptions::Unrolling unrolling)
+    : previous_(default_unrolling.exchange(unrolling)) {}
+
+ScopedUnrolling::~ScopedUnrolling() { default_unrolling = previous_; }
 
 }  // namespace cotangent

@@ -15,6 +15,19 @@ namespace cotangent {
 std::unique_ptr<Backend> MakeCpuBackend(const SessionOptions& options,
                                         const PlanOptions& plan_options = {});
 
+// For tests. While one lives, it decides `PlanOptions::unrolling` for the back ends that any thread
+// makes with the default, such as those of sessions.
+class ScopedUnrolling {
+ public:
+  explicit ScopedUnrolling(PlanOptions::Unrolling unrolling);
+  ScopedUnrolling(const ScopedUnrolling&) = delete;
+  ScopedUnrolling& operator=(const ScopedUnrolling&) = delete;
+  ~ScopedUnrolling();
+
+ private:
+  PlanOptions::Unrolling previous_;
+};
+
 }  // namespace cotangent
 
 #endif  // COTANGENT_EXECUTORS_CPU_CPU_BACKEND_H_

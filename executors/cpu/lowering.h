@@ -15,6 +15,7 @@ namespace cotangent {
 // One for each file of lowerings. No rule ever sees an empty array.
 KernelRules AttentionRules();
 KernelRules CheckRules();
+KernelRules FactorizationRules();
 KernelRules IndexingRules();
 KernelRules LineRules();
 KernelRules PaddingRules();
@@ -27,6 +28,8 @@ KernelRules RecurrentRules();
 KernelRules WindowRules();
 
 void LowerElementwise(PlanBuilder& plan, const ElementwiseGroup& group);
+ScalarCodeSpeed CpuScalarCodeSpeed(const PlanOptions& options);
+void LowerScalarCode(PlanBuilder& plan, ScalarCodeStep step);
 void LowerToReference(PlanBuilder& plan, const NodeView& op);
 
 // What follows is shared by the lowerings.

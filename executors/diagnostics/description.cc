@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -76,11 +77,12 @@ std::vector<Profile::Step> Describe(const Plan& plan) {
     const auto anchor =
         std::ranges::find_if(step.nodes, [&](NodeId id) { return !ir.node(id).op->elementwise; });
     entry.types = TypesOf({ir, ir.node(anchor == step.nodes.end() ? step.nodes.back() : *anchor)});
+    std::set<std::string_view> named;
     for (const NodeId id : step.nodes) {
       if (!step.copies && step.nested.empty())
         entry.flops += FlopsOf({ir, ir.node(id)}) * plan.side_by_side / kernels[step.nodes.back()];
       const std::string& name = ir.value(ir.node(id).outputs.front()).name;
-      if (std::ranges::count(entry.names, name) == 0) entry.names.push_back(name);
+      if (named.insert(name).second) entry.names.push_back(name);
     }
   }
   return described;

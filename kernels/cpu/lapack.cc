@@ -3,6 +3,7 @@
 #include <cblas.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <new>
 #include <numeric>
@@ -14,6 +15,7 @@
 #include <lapacke.h>
 
 #include "cotangent/core/message.h"
+#include "cotangent/kernels/scalar_code/matrix_errors.h"
 
 namespace cotangent::cpu {
 namespace {
@@ -82,8 +84,7 @@ DenseMatrix FactorCholesky(DenseMatrix a) {
   // The upper triangle in Fortran's order is the lower one in ours.
   const lapack_int info = LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'U', a.rows, a.data(), a.rows);
   if (info > 0) {
-    Fail(ErrorCode::kNumerical, "the matrix is not positive definite: its leading minor of order ",
-         info, " is not positive.\nAdd a small multiple of the identity, or use Lu.");
+    Fail(ErrorCode::kNumerical, kNotPositiveDefinite.before, info, kNotPositiveDefinite.after);
   }
   RequireSuccess(info);
   for (int i = 0; i < a.rows; ++i) {
@@ -146,6 +147,22 @@ SvdFactors FactorSvd(DenseMatrix a, bool with_vectors) {
   return svd;
 }
 
+void FactorSvdOnStack(int rows, int columns, double* a, double* s, double* u,
+                      double* v_transposed) {
+  constexpr size_t kSide = kMostSmallSide;
+  std::array<double, 4 * kSide * kSide + 7 * kSide> work;
+  std::array<lapack_int, 8 * kSide> integer_work;
+  const int k = std::min(rows, columns);
+  RequireSuccess(LAPACKE_dgesdd_work(LAPACK_COL_MAJOR, 'S', columns, rows, a, columns, s,
+                                     v_transposed, columns, u, k, work.data(), work.size(),
+                                     integer_work.data()));
+  for (int j = 0; j < k; ++j, v_transposed += columns) {
+    if (v_transposed[Anchor(columns, [&](int i) { return v_transposed[i]; })] >= 0) continue;
+    for (int i = 0; i < columns; ++i) v_transposed[i] = -v_transposed[i];
+    for (int i = 0; i < rows; ++i) u[i * k + j] = -u[i * k + j];
+  }
+}
+
 SymmetricEigenpairs FindSymmetricEigenpairs(DenseMatrix a) {
   Symmetrize(a);
   std::vector<double> values(a.rows);
@@ -183,8 +200,7 @@ std::vector<Eigenpair> FindEigenpairs(DenseMatrix a) {
 DenseMatrix SolveTriangular(const DenseMatrix& a, Triangle triangle, DenseMatrix b) {
   for (int i = 0; i < a.rows && !triangle.unit_diagonal; ++i) {
     if (a(i, i) != 0) continue;
-    Fail(ErrorCode::kNumerical, "the matrix is singular: pivot ", i,
-         " is 0.\nAdd a small multiple of the identity, or use LeastSquares or PseudoInverse.");
+    Fail(ErrorCode::kNumerical, kSingularMatrix.before, i, kSingularMatrix.after);
   }
   cblas_dtrsm(CblasRowMajor, CblasLeft, triangle.lower ? CblasLower : CblasUpper,
               triangle.transpose ? CblasTrans : CblasNoTrans,

@@ -52,6 +52,11 @@ struct SvdFactors {
 };
 SvdFactors FactorSvd(DenseMatrix a, bool with_vectors);
 
+// The most rows and columns of a matrix that is factored on the stack.
+inline constexpr int kMostSmallSide = 32;
+// `FactorSvd` with vectors, for such a matrix. The arrays are in C order, and `a` is overwritten.
+void FactorSvdOnStack(int rows, int columns, double* a, double* s, double* u, double* v_transposed);
+
 struct SymmetricEigenpairs {
   std::vector<double> values;
   DenseMatrix vectors;

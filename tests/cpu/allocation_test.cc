@@ -101,5 +101,19 @@ TEST(AllocationTest, APreparedCallAllocatesNothing) {
   EXPECT_EQ(allocations_of(slope), 0);
 }
 
+TEST(AllocationTest, SmallSolvesAndTheirGradientsAllocateOnlyTheirResult) {
+  for (const int64_t side : {2, 12}) {
+    Graph graph;
+    const SDVariable a = graph.Placeholder("a", DataType::kFloat64, {side, side});
+    const SDVariable y = Sum(Solve(a, At(a, 0) + 1)) + Sum(Inverse(a)) + Determinant(a);
+    const SDVariable gradient = Gradient(y, a);
+    const SDVariable doubled = a + a;
+    const Session session(graph);
+    const Feeds feeds = {{"a", NDArray::RandomNormal({side, side}, 1, {0, 1}, DataType::kFloat64)}};
+    EXPECT_EQ(AllocationsOf([&] { return session.Eval(feeds, gradient); }),
+              AllocationsOf([&] { return session.Eval(feeds, doubled); }));
+  }
+}
+
 }  // namespace
 }  // namespace cotangent

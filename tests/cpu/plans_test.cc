@@ -115,9 +115,9 @@ TEST_F(PlansTest, TheWorkloadsUseTheFusedKernelsInBothDirections) {
 
 TEST_F(PlansTest, TheLogShowsEachPassAndMarksReferenceKernels) {
   std::ostringstream log;
-  Session(graph, {.compiler_log = &log}).Eval({}, Relu(Cholesky(Weight({1, 1}))));
+  Session(graph, {.compiler_log = &log}).Eval({}, Relu(SingularValues(Weight({1, 1}))));
   for (const char* part : {"after bind:", "= relu(", "after recognize:", "after expand:",
-                           "after simplify:", "after cluster:", "cholesky (reference)("}) {
+                           "after simplify:", "after cluster:", "svd (reference)("}) {
     EXPECT_THAT(log.str(), HasSubstr(part));
   }
 }
@@ -164,11 +164,10 @@ TEST(TheCasesOfOpsTest, OnlyTheseOpsAndTypesRunReferenceKernels) {
     listed.push_back(op + ": " + absl::StrJoin(types, " "));
   // The factorisations' reference kernels call LAPACK.
   const std::string floats = ": bfloat16 float16 float32 float64";
-  EXPECT_THAT(listed,
-              ElementsAre("argsort: string", "cholesky" + floats, "eig" + floats, "equal: string",
-                          "lu" + floats, "non_max_suppression" + floats, "not_equal: string",
-                          "qr" + floats, "reflection_signs" + floats, "select: string",
-                          "svd" + floats, "symmetric_eig" + floats, "triangular_solve" + floats));
+  EXPECT_THAT(listed, ElementsAre("argsort: string", "eig" + floats, "equal: string",
+                                  "non_max_suppression" + floats, "not_equal: string",
+                                  "reflection_signs" + floats, "select: string", "svd" + floats,
+                                  "symmetric_eig" + floats));
 }
 
 }  // namespace

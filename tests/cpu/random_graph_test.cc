@@ -64,7 +64,7 @@ void ExpectOnTheCpu(const RandomGraph& random, const Arrays& exact,
       ASSERT_EQ(DescribeDifference(actual[i], exact[i], {0, tolerances[i]}), std::nullopt)
           << outputs[i].name() << ", output " << i << " of " << outputs.size() << ", unshared "
           << memory.unshared << ", poisoned " << memory.poisoned << ", tiles of "
-          << memory.row_tile_bytes << '\n'
+          << memory.row_tile_bytes << ", unrolling " << static_cast<int>(memory.unrolling) << '\n'
           << random.graph().Summary();
     }
   };
@@ -74,6 +74,9 @@ void ExpectOnTheCpu(const RandomGraph& random, const Arrays& exact,
   expect(random.outputs(), {.unshared = true, .poisoned = true});
   expect(random.values(), {.poisoned = true, .row_tile_bytes = 256});
   expect(random.outputs(), {.poisoned = true, .row_tile_bytes = 64});
+  expect(random.outputs(), {.poisoned = true, .unrolling = PlanOptions::Unrolling::kAlways});
+  const ScopedUnrolling as_for_users(PlanOptions::Unrolling::kWherePays);
+  expect(random.outputs(), {.poisoned = true});
 }
 
 // Here any difference is a fault and not rounding.
@@ -82,6 +85,17 @@ TEST(RandomGraphTest, Float64MatchesTheReference) {
     const uint32_t seed = 2 * NextSeed<DataType::kFloat64>();
     SCOPED_TRACE(seed);
     const RandomGraph random(seed, DataType::kFloat64);
+    const Arrays exact = OnTheReference(random);
+    ExpectOnTheCpu(random, exact, Tolerances(exact, 1e-9));
+  }
+}
+
+// Nearly all of such a graph is scalar code, or a batch of it.
+TEST(RandomGraphTest, TinyArraysMatchTheReference) {
+  for (uint32_t seed = 0; seed < kSeeds && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    const Shape sizes = seed % 2 == 0 ? Shape{1, 2, 3, 4} : Shape{1, 2, 3, 21};
+    const RandomGraph random(seed, DataType::kFloat64, {.sizes = sizes});
     const Arrays exact = OnTheReference(random);
     ExpectOnTheCpu(random, exact, Tolerances(exact, 1e-9));
   }

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "cotangent/cotangent.h"
+#include "cotangent/executors/cpu/cpu_backend.h"
 #include "cotangent/tests/support/arrays.h"
 
 namespace cotangent {
@@ -28,6 +29,8 @@ class ProfileTest : public DeviceTest {
     });
   }
 
+  // Arrays this small would otherwise be one step of scalar code.
+  const ScopedUnrolling as_kernels{PlanOptions::Unrolling::kNever};
   Graph graph;
   SDVariable x = graph.Placeholder("x", DataType::kFloat32, {"batch", 3});
   SDVariable w = graph.Variable("w", NDArray::RandomNormal({3, 5}, /*seed=*/1));

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "cotangent/cotangent.h"
+#include "cotangent/executors/cpu/cpu_backend.h"
 #include "cotangent/tests/onnx/onnx_tools.h"
 #include "cotangent/tests/serialization/file_fixture.h"
 #include "cotangent/tests/support/kernels.h"
@@ -27,6 +28,7 @@ std::vector<std::string> KernelsFor(const std::string& body, int64_t key_heads, 
       {"v", NDArray::RandomNormal({2, key_heads, 3, 8}, 3)},
       {"mask", NDArray::RandomUniform({9, 3}, 4, {0, 2}, DataType::kInt32).Cast(DataType::kBool)}};
   const SDVariable y = graph.Get("y");
+  const ScopedUnrolling as_kernels(PlanOptions::Unrolling::kNever);
   NDArray actual;
   auto kernels = KernelsOf([&] { actual = Session(graph).Eval(feeds, y); });
   const NDArray expected = Session(graph, {.device = Device::kReference}).Eval(feeds, y);
@@ -96,6 +98,7 @@ TEST(OnnxAttentionTest, TheNumbersOfPyTorchsDefaultExporterAreConstants) {
          })",
       20, "pytorch"));
   const Feeds feeds = {{"x", NDArray::Ones({3, 3})}};
+  const ScopedUnrolling as_kernels(PlanOptions::Unrolling::kNever);
   EXPECT_THAT(KernelsOf([&] { Session(graph).Eval(feeds, graph.Get("y")); }),
               Contains("attention"));
 }

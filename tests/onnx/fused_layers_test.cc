@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "cotangent/cotangent.h"
+#include "cotangent/executors/cpu/cpu_backend.h"
 #include "cotangent/tests/onnx/onnx_tools.h"
 #include "cotangent/tests/support/kernels.h"
 
@@ -25,6 +26,7 @@ void ExpectKernel(const std::string& kernel, const std::string& nodes) {
       {"sin", NDArray::RandomNormal({2, 3, 4}, 5)},
       {"labels", NDArray::RandomUniform({2, 3, 8}, 6, {0, 3.9}).Cast(DataType::kInt64)}};
   const SDVariable y = graph.Get("y");
+  const ScopedUnrolling as_kernels(PlanOptions::Unrolling::kNever);
   NDArray actual;
   EXPECT_THAT(KernelsOf([&] { actual = Session(graph).Eval(feeds, y); }),
               testing::Contains(kernel));
@@ -62,6 +64,7 @@ TEST(OnnxFusedLayersTest, AnRmsNormFromPyTorchsDefaultExporter) {
                  {"y", {"", "%weight, %normal"}}}}));
   EXPECT_EQ(graph.Get("val_1").kind(), VariableKind::kConstant);
   const Feeds feeds = {{"x", NDArray::Ones({3, 2})}};
+  const ScopedUnrolling as_kernels(PlanOptions::Unrolling::kNever);
   EXPECT_THAT(KernelsOf([&] { Session(graph).Eval(feeds, graph.Get("y")); }),
               testing::ElementsAre("rms_norm"));
 }
