@@ -28,6 +28,10 @@ def table_row(name: str, results: Results, peak: float) -> dict[str, str]:
     row |= {engine: f"{record['median_us'] / 1000:.4g}" for engine, record in results.items()}
     if len(results) > 1:
         row["vs fastest"] = f"{speedup(results):.2f}x"
+    if "jax" in results and "casadi" in results:
+        row["vs jax"] = f"{results['jax']['median_us'] / ours['median_us']:.2f}x"
+    if "first_call_s" in ours:
+        row["first call, s"] = f"{ours['first_call_s']:.3f}"
     if name in GFLOP:
         row["share of peak"] = f"{GFLOP[name] / (ours['median_us'] * 1e-6) / peak:.0%}"
     if "first_step_s" in ours:
@@ -53,6 +57,17 @@ def summary(table: dict[str, Results]) -> str:
     worst = min(ratios, key=ratios.__getitem__)
     mean = statistics.geometric_mean(ratios.values())
     return f"Geometric mean: {mean:.2f}x. The least: {ratios[worst]:.2f}x, for {worst}."
+
+
+def print_against(peer: str, table: dict[str, Results], *, as_json: bool) -> None:
+    """Sums up all the workloads that the peer has."""
+    pairs = {
+        name: {engine: results[engine] for engine in (OURS, peer)}
+        for name, results in table.items()
+        if peer in results
+    }
+    if pairs:
+        print(f"All against {peer}. {summary(pairs)}", file=sys.stderr if as_json else sys.stdout)
 
 
 def chosen_workloads(context: Context) -> list[str]:
@@ -113,6 +128,8 @@ def run_suite(context: Context) -> int:
     for peers, group in itertools.groupby(names, suite.peers_for):
         engines = [OURS, *suite.baselines, *(peers if args.peers else [])]
         table |= time_workloads(context, list(group), engines, peak)
+    if args.peers and suite.yardstick:
+        print_against(suite.yardstick, table, as_json=args.json)
     if args.chart:
         args.chart.write_text(chart.draw(table))
     return 0
@@ -133,9 +150,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the times")
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--seconds", type=float, default=0.4, help="for each engine in each round")
-    parser.add_argument("--threads", type=int, help="by default 2, or 1 for changing-sizes")
-    for hidden in ("--binary", "--command", "--peer-python", "--peer-preload", "--mpirun"):
-        parser.add_argument(hidden, help=argparse.SUPPRESS)
+    parser.add_argument("--threads", type=int, help="by default 2, or 1 where a suite says so")
+    for hidden in ("binary", "command", "solvers", "peer-python", "peer-preload", "mpirun"):
+        parser.add_argument(f"--{hidden}", help=argparse.SUPPRESS)
     args = parser.parse_intermixed_args()
     if args.threads is None:
         args.threads = SUITES[args.suite].threads

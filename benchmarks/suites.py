@@ -36,6 +36,18 @@ CHANGING_SIZES = {
     "smollm2:long": ("smollm2-cached.onnx", 2000),
     "piper": ("piper.onnx", None),
 }
+SOLVERS = {
+    "large": [
+        *("gmm_2_5", "gmm_10_25", "gmm_64_50", "ba", "ba_columns"),
+        *("ode_1000_100", "ode_100000_10", "llsq", "lse", "kmeans"),
+    ],
+    "loops": ["particle_fr", "particle_rr", "saddle_fr", "saddle_rr"],
+    "minors": ["det_7"],
+    "control": [
+        *("cartpole_dense", "cartpole_blocks", "rollout_gradient", "rollout_hessian"),
+        *("one_step", "arm_1", "arm_1000", "mlp", "floor"),
+    ],
+}
 
 
 @dataclass(frozen=True)
@@ -62,6 +74,8 @@ class Suite:
     baselines: tuple[str, ...] = ()
     # Unless --threads is given.
     threads: int = 2
+    # The peer against which the whole suite is summed up, if its parts have different ones.
+    yardstick: str | None = None
 
     def peers_for(self, name: str) -> list[str]:
         return self.peers[name.partition(":")[2]] if isinstance(self.peers, dict) else self.peers
@@ -199,6 +213,23 @@ def _ranks(context: Context, engine: str, name: str) -> Turn:
     return one_shot([*launch, "-n", str(ranks), args.binary, *words])
 
 
+def _solver(context: Context, engine: str, name: str) -> Turn:
+    """Our server starts first, and saves the inputs and the results that the peers check."""
+    args = context.args
+    problem = name.partition(":")[0]
+    saved = str(context.scratch / f"{problem}.npz")
+    if engine == OURS:
+        command = [args.solvers, "serve", problem, str(args.seconds), saved]
+    else:
+        command = _peer(args, "solver_peer.py", engine, problem, saved)
+    return context.workload_servers.turn(command)
+
+
+def _solver_profile(context: Context, name: str) -> str:
+    args = context.args
+    return run([args.solvers, "profile", name.partition(":")[0], str(args.seconds)])
+
+
 SUITES = {
     "steps": Suite(
         list(GFLOP), ["torch", "torch-compile", "jax"], _step, _step_profile, trains=True
@@ -223,6 +254,14 @@ SUITES = {
         lambda context, name: run([*_model_command(context, name), "--profile"]),
     ),
     "changing-sizes": Suite(list(CHANGING_SIZES), ["onnxruntime"], _changing_sizes, threads=1),
+    "solvers": Suite(
+        [f"{problem}:{part}" for part, problems in SOLVERS.items() for problem in problems],
+        {"large": ["jax"], "loops": ["jax"], "minors": ["jax-lu"], "control": ["jax", "casadi"]},
+        _solver,
+        _solver_profile,
+        yardstick="jax",
+        threads=1,
+    ),
     "kernels": Suite(["softmax", "max", "exp", "variance", "tanh"], ["torch"], _kernel),
     "serving": Suite(["1", "2"], [], _serving),
     "ranks": Suite(["resnet20", "transformer", "mlp"], [], _ranks, baselines=("one rank",)),

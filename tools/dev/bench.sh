@@ -12,6 +12,10 @@ if [[ " $* " =~ \ --suite[=\ ]ranks\  ]]; then
   "$COTANGENT_ROOT/tools/dev/bazel.sh" build //:libcotangent_mpi.so
   options+=(--mpirun "$(conda_environment mpi)/bin/mpirun")
 fi
+if [[ " $* " =~ \ --suite[=\ ]solvers\  ]]; then
+  "$COTANGENT_ROOT/tools/dev/bazel.sh" build //benchmarks:time_solvers
+  options+=(--solvers "$programs/benchmarks/time_solvers")
+fi
 # Even without --peers, PyTorch exports the graphs of these suites.
 if [[ " $* " =~ \ (--peers|--suite[=\ ](ops|models|changing-sizes))\  ]]; then
   peers=$(peers_environment)

@@ -1,0 +1,1 @@
+"""The problems of the solvers suite, as the peers compute them."""

@@ -1,0 +1,95 @@
+// Cotangent's side of the solvers suite, on one thread.
+//
+//   time_solvers serve PROBLEM SECONDS FILE.npz
+//   time_solvers profile PROBLEM SECONDS
+//
+// The first saves the inputs and the results for the peers, says that it is ready, and then times
+// the problem once for each line of input.
+
+#include <algorithm>
+#include <ctime>
+#include <exception>
+#include <functional>
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include "cotangent/benchmarks/solvers/problem.h"
+
+namespace cotangent::benchmarks {
+namespace {
+
+double CpuSeconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+// The median over groups of calls, in the same way as solver_peer.py. A group is long enough for
+// the clock to be a small part of it.
+double MedianMicroseconds(const std::function<void()>& work, double seconds) {
+  const auto time = [&](int64_t calls) {
+    const double start = CpuSeconds();
+    for (int64_t i = 0; i < calls; ++i) work();
+    return CpuSeconds() - start;
+  };
+  int64_t calls = 1;
+  while (time(calls) < 2e-3) calls *= 2;
+  std::vector<double> times;
+  for (const double end = CpuSeconds() + seconds; times.size() < 3 || CpuSeconds() < end;)
+    times.push_back(time(calls) / static_cast<double>(calls));
+  std::ranges::sort(times);
+  return times[times.size() / 2] * 1e6;
+}
+
+Values Build(Problem& problem, const std::string& name) {
+  for (const Problems& family : {GradBenchProblems(), ControlProblems()}) {
+    for (const auto& [own, build] : family) {
+      if (own == name) return build(problem);
+    }
+  }
+  throw Error(ErrorCode::kInvalidArgument, "there is no problem named " + name + ".");
+}
+
+void Save(const Problem& problem, const std::vector<NDArray>& results, const std::string& path) {
+  NamedArrays arrays = problem.feeds;
+  for (const auto& [name, array] : problem.constants) arrays[name] = array;
+  for (size_t i = 0; i < results.size(); ++i) arrays["result" + std::to_string(i)] = results[i];
+  SaveNpz(arrays, path);
+}
+
+int Main(const std::vector<std::string>& words) {
+  const bool serves = words.size() == 4 && words[0] == "serve";
+  if (!serves && !(words.size() == 3 && words[0] == "profile")) {
+    std::cerr << "usage: time_solvers serve PROBLEM SECONDS FILE.npz | profile PROBLEM SECONDS\n";
+    return 2;
+  }
+  const double seconds = std::stod(words[2]);
+  const ScopedDefaultFloatType wide(DataType::kFloat64);
+  const double start = CpuSeconds();
+  Problem problem;
+  const Values outputs = Build(problem, words[1]);
+  const Session session(problem.graph, {.threads = 1});
+  const std::vector<NDArray> results = session.Eval(problem.feeds, outputs);
+  const double first = CpuSeconds() - start;
+  const auto work = [&] { session.Eval(problem.feeds, outputs); };
+  if (!serves) {
+    std::cout << Profile::Of([&] { MedianMicroseconds(work, seconds); }).Table();
+    return 0;
+  }
+  Save(problem, results, words[3]);
+  std::cout << "{}\n";
+  for (std::string line; std::getline(std::cin, line);) {
+    std::cout << R"({"median_us": )" << MedianMicroseconds(work, seconds) << R"(, "first_call_s": )"
+              << first << "}\n";
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace cotangent::benchmarks
+
+int main(int argc, char** argv) {
+  try {
+    return cotangent::benchmarks::Main({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::cerr << "time_solvers: " << error.what() << '\n';
+    return 2;
+  }
+}
