@@ -149,7 +149,8 @@ std::string PassesOverTables(const Graph& graph, const Values& outputs, int64_t 
   std::string passes;
   for (const Profile::Step& step : Profile::Of([&] { session.Eval(feeds, outputs); }).steps) {
     const bool touches_a_slice = step.op == "gather" || step.op == "scatter" || step.op == "cond" ||
-                                 step.op == "while" || step.op == "scan" || step.op == "scalar";
+                                 step.op == "while" || step.op == "scan" ||
+                                 step.op == "scalar_code";
     if (step.calls >= rows / 2 && step.bytes >= rows * 8 * 4 && !touches_a_slice)
       passes += step.op + ": " + step.types + "\n";
   }
