@@ -34,8 +34,12 @@ MODELS = ["minilm", "distilgpt2", "dinov2", "resnet18", "mobilenetv3", "whisper-
 CHANGING_SIZES = {
     "smollm2:short": ("smollm2-cached.onnx", 16),
     "smollm2:long": ("smollm2-cached.onnx", 2000),
+    "smollm2-stateful:short": ("smollm2-cached.onnx", 16),
+    "smollm2-stateful:long": ("smollm2-cached.onnx", 2000),
     "piper": ("piper.onnx", None),
 }
+# The usual size of each: the rows of a table, or the length or depth of the graph.
+LOOPS = {"put": 10_000, "list": 10_000, "filters": 100, "loops": 100, "branches": 8}
 SOLVERS = {
     "large": [
         *("gmm_2_5", "gmm_10_25", "gmm_64_50", "ba", "ba_columns"),
@@ -47,6 +51,7 @@ SOLVERS = {
         *("cartpole_dense", "cartpole_blocks", "rollout_gradient", "rollout_hessian"),
         *("one_step", "arm_1", "arm_1000", "mlp", "floor"),
     ],
+    "prepared": ["one_step", "arm_1", "mlp", "floor"],
 }
 
 
@@ -190,9 +195,14 @@ def _changing_sizes(context: Context, engine: str, name: str) -> Turn:
         run(_peer(args, "changing_sizes.py", "fetch", str(model)))
     if engine == OURS:
         words = Path(args.binary).with_name("changing_sizes"), model, args.threads, cached
-        return one_shot([str(word) for word in words if word is not None])
+        mode = ["stateful"] if "stateful" in name else []
+        return one_shot([str(word) for word in words if word is not None] + mode)
     flags = [] if cached is None else [f"--cached={cached}"]
     return one_shot(_peer(args, "changing_sizes.py", engine, str(model), *flags))
+
+
+def _loop(context: Context, _engine: str, name: str) -> Turn:
+    return one_shot([str(Path(context.args.binary).with_name("loop_scaling")), name])
 
 
 def _graph(context: Context, _engine: str, name: str) -> Turn:
@@ -219,7 +229,8 @@ def _solver(context: Context, engine: str, name: str) -> Turn:
     problem = name.partition(":")[0]
     saved = str(context.scratch / f"{problem}.npz")
     if engine == OURS:
-        command = [args.solvers, "serve", problem, str(args.seconds), saved]
+        action = "prepare" if name.endswith(":prepared") else "serve"
+        command = [args.solvers, action, problem, str(args.seconds), saved]
     else:
         command = _peer(args, "solver_peer.py", engine, problem, saved)
     return context.workload_servers.turn(command)
@@ -254,9 +265,21 @@ SUITES = {
         lambda context, name: run([*_model_command(context, name), "--profile"]),
     ),
     "changing-sizes": Suite(list(CHANGING_SIZES), ["onnxruntime"], _changing_sizes, threads=1),
+    "loops": Suite(
+        [f"{name}:{size * times}" for name, size in LOOPS.items() for times in (1, 10)],
+        [],
+        _loop,
+        threads=1,
+    ),
     "solvers": Suite(
         [f"{problem}:{part}" for part, problems in SOLVERS.items() for problem in problems],
-        {"large": ["jax"], "loops": ["jax"], "minors": ["jax-lu"], "control": ["jax", "casadi"]},
+        {
+            "large": ["jax"],
+            "loops": ["jax"],
+            "minors": ["jax-lu"],
+            "control": ["jax", "casadi"],
+            "prepared": ["casadi"],
+        },
         _solver,
         _solver_profile,
         yardstick="jax",

@@ -1,6 +1,6 @@
 // Cotangent's side of the changing-sizes suite, which benchmarks/changing_sizes.py describes.
 //
-//   changing_sizes MODEL THREADS [CACHED]
+//   changing_sizes MODEL THREADS [CACHED [stateful]]
 
 #include <sys/resource.h>
 
@@ -8,6 +8,7 @@
 #include <chrono>
 #include <functional>
 #include <iostream>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,11 +25,18 @@ constexpr int64_t kShortestSentence = 30;
 constexpr int64_t kLongestSentence = 99;
 constexpr std::string_view kPast = "past_key_values";
 
-void Decode(const Graph& graph, const Run& run, int64_t first_cached) {
+// The cache is fed back in each run, unless `run` goes through the session that keeps it.
+void Decode(const Graph& graph, const Run& run, int64_t first_cached, StatefulSession* keeper) {
   Feeds feeds;
   for (const SDVariable& x : graph.Variables(VariableKind::kPlaceholder)) {
     if (!x.name().starts_with(kPast)) continue;
-    feeds[x.name()] = NDArray::Full({1, x.dim(1).value(), first_cached, x.dim(3).value()}, 0.01);
+    const NDArray cache =
+        NDArray::Full({1, x.dim(1).value(), first_cached, x.dim(3).value()}, 0.01);
+    if (keeper) {
+      keeper->Set(x.name(), cache);
+    } else {
+      feeds[x.name()] = cache;
+    }
   }
   for (int64_t cached = first_cached; cached < first_cached + kTokens; ++cached) {
     feeds["input_ids"] = NDArray::From<int64_t>({1, 1}, {cached + 1});
@@ -54,16 +62,19 @@ void Speak(const Run& run) {
 void Time(const std::vector<std::string>& words) {
   using Clock = std::chrono::steady_clock;
   const Graph graph = Load(words.at(1));
-  const Session session(graph, {.threads = std::stoi(words.at(2))});
+  const SessionOptions options = {.threads = std::stoi(words.at(2))};
+  const Session session(graph, options);
+  const auto keeper =
+      words.size() > 4 ? std::make_unique<StatefulSession>(graph, options) : nullptr;
   std::vector<Clock::duration> times;
   const auto run = [&](const Feeds& feeds) {
     const Clock::time_point start = Clock::now();
-    NamedArrays results = session.Run(feeds);
+    NamedArrays results = keeper ? keeper->Run(feeds) : session.Run(feeds);
     times.push_back(Clock::now() - start);
     return results;
   };
   if (words.size() > 3) {
-    Decode(graph, run, std::stoi(words[3]));
+    Decode(graph, run, std::stoi(words[3]), keeper.get());
   } else {
     Speak(run);
   }

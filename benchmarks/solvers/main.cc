@@ -1,16 +1,17 @@
 // Cotangent's side of the solvers suite, on one thread.
 //
-//   time_solvers serve PROBLEM SECONDS FILE.npz
+//   time_solvers serve|prepare PROBLEM SECONDS FILE.npz
 //   time_solvers profile PROBLEM SECONDS
 //
 // The first saves the inputs and the results for the peers, says that it is ready, and then times
-// the problem once for each line of input.
+// the problem once for each line of input: through a `Session`, or as a `PreparedCall`.
 
 #include <algorithm>
 #include <ctime>
 #include <exception>
 #include <functional>
 #include <iostream>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -55,9 +56,10 @@ void Save(const Problem& problem, const std::vector<NDArray>& results, const std
 }
 
 int Main(const std::vector<std::string>& words) {
-  const bool serves = words.size() == 4 && words[0] == "serve";
+  const bool serves = words.size() == 4 && (words[0] == "serve" || words[0] == "prepare");
   if (!serves && !(words.size() == 3 && words[0] == "profile")) {
-    std::cerr << "usage: time_solvers serve PROBLEM SECONDS FILE.npz | profile PROBLEM SECONDS\n";
+    std::cerr << "usage: time_solvers serve|prepare PROBLEM SECONDS FILE.npz\n"
+                 "       time_solvers profile PROBLEM SECONDS\n";
     return 2;
   }
   const double seconds = std::stod(words[2]);
@@ -68,7 +70,15 @@ int Main(const std::vector<std::string>& words) {
   const Session session(problem.graph, {.threads = 1});
   const std::vector<NDArray> results = session.Eval(problem.feeds, outputs);
   const double first = CpuSeconds() - start;
-  const auto work = [&] { session.Eval(problem.feeds, outputs); };
+  std::function<void()> work = [&] { session.Eval(problem.feeds, outputs); };
+  std::optional<PreparedCall> call;
+  if (words[0] == "prepare") {
+    NamedArrays bound;
+    for (size_t i = 0; i < outputs.size(); ++i)
+      bound.emplace(outputs[i].name(), results[i]).first->second.Fill(0);
+    call.emplace(problem.graph, problem.feeds, bound).Run();
+    work = [&prepared = *call] { prepared.Run(); };
+  }
   if (!serves) {
     std::cout << Profile::Of([&] { MedianMicroseconds(work, seconds); }).Table();
     return 0;

@@ -126,7 +126,7 @@ class Sweep {
     // A result that is only a view or a constant would be copied to its place.
     const bool spares_copy = is_result_[node.outputs[0]] && (IsView(op) || op.Is(ops::kLiteral));
     Membership member = {.scalar_ns = runs * cost->ScalarNs(speed_),
-                               .kernel_ns = runs * cost->KernelNs() + (spares_copy ? kStepNs : 0)};
+                         .kernel_ns = runs * cost->KernelNs() + (spares_copy ? kStepNs : 0)};
     if (member.scalar_ns > member.kernel_ns + kStepNs) return std::nullopt;
     return member;
   }

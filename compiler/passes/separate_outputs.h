@@ -7,8 +7,8 @@
 
 namespace cotangent {
 
-// A small output that is an input, or that repeats another output, would take a step that copies it.
-// Here it becomes a view, whose node an unrolled group can take in; and which otherwise changes
+// A small output that is an input, or that repeats another output, would take a step that copies
+// it. Here it becomes a view, whose node an unrolled group can take in; and which otherwise changes
 // nothing. The nodes are added to the function's own graph, which has to be a compiler's copy.
 Function SeparateOutputs(Function function);
 

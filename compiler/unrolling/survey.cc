@@ -64,28 +64,6 @@ bool CanGive(const NodeView& op, int output) {
   return !op.Is(ops::kWhile) || output < CarriedCount(op) || y.rank() == 0;
 }
 
-Cost SurveyRegions(const NodeView& op, const std::vector<bool>& wanted, const Target& target) {
-  const Ir& ir = op.ir();
-  if (!op.IsOneOf({ops::kCond, ops::kWhile, ops::kScan, ops::kCall, ops::kRecompute}) ||
-      !std::ranges::all_of(ir.Handles(op.node().operands()), IsReadable)) {
-    return std::nullopt;
-  }
-  for (int i = 0; i < op.output_count(); ++i) {
-    if (wanted[i] && !CanGive(op, i)) return std::nullopt;
-  }
-  UnrollingCost total;
-  for (int i = 0; i < std::ssize(op.node().regions); ++i) {
-    const Region& region = op.region(i);
-    if (!AreSmall(ir, region.parameters)) return std::nullopt;
-    const std::vector<ValueId> results = NeededResults(op, i, wanted);
-    const Cost cost = SurveyNodes(ir, region.nodes, results, target, /*are_region=*/true);
-    if (!cost) return std::nullopt;
-    total += *cost;
-    total.step_ns += 4 * kStepNs;
-  }
-  return total;
-}
-
 // A kernel that checks its integers words its errors in its own way. An error in a decomposition is
 // left for the pass that expands composites, which reports it only if the node has to run.
 Cost SurveyComposite(const NodeView& op, const std::vector<bool>& wanted,
@@ -109,10 +87,34 @@ Cost SurveyComposite(const NodeView& op, const std::vector<bool>& wanted,
 
 }  // namespace
 
+Cost SurveyRegions(const NodeView& op, const std::vector<bool>& wanted, const Target& target) {
+  const Ir& ir = op.ir();
+  if (!op.IsOneOf({ops::kCond, ops::kWhile, ops::kScan, ops::kCall, ops::kRecompute}) ||
+      !std::ranges::all_of(ir.Handles(op.node().operands()), IsReadable)) {
+    return std::nullopt;
+  }
+  UnrollingCost total;
+  for (int i = 0; i < std::ssize(op.node().regions); ++i) {
+    const Region& region = op.region(i);
+    if (!AreSmall(ir, region.parameters)) return std::nullopt;
+    const std::vector<ValueId> results = NeededResults(op, i, wanted);
+    const Cost cost = SurveyNodes(ir, region.nodes, results, target, /*are_region=*/true);
+    if (!cost) return std::nullopt;
+    total += *cost;
+    total.step_ns += 4 * kStepNs;
+  }
+  return total;
+}
+
 Cost SurveyNode(const NodeView& op, const std::vector<bool>& wanted, const Target& target) {
   const Node& node = op.node();
   if (!IsKnown(AttributeDims(node))) return std::nullopt;
-  if (!node.regions.empty()) return SurveyRegions(op, wanted, target);
+  if (!node.regions.empty()) {
+    for (int i = 0; i < op.output_count(); ++i) {
+      if (wanted[i] && !CanGive(op, i)) return std::nullopt;
+    }
+    return SurveyRegions(op, wanted, target);
+  }
   // A constant is read where it lies, and only as far as it is needed.
   if (op.Is(ops::kLiteral)) return IsReadable(op.output()) ? Cost(UnrollingCost()) : std::nullopt;
   if (!AreSmall(op.ir(), node.outputs) || !std::ranges::all_of(op.inputs(), IsReadable))

@@ -20,6 +20,10 @@ inline constexpr int64_t kLeastBatchRows = 20;
 std::optional<UnrollingCost> SurveyNode(const NodeView& op, const std::vector<bool>& wanted,
                                         const Target& target);
 
+// The same for a node with regions, whatever becomes of its outputs.
+std::optional<UnrollingCost> SurveyRegions(const NodeView& op, const std::vector<bool>& wanted,
+                                           const Target& target);
+
 }  // namespace cotangent
 
 #endif  // COTANGENT_COMPILER_UNROLLING_SURVEY_H_

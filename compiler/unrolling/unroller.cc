@@ -109,21 +109,46 @@ ScalarArrays Unroller::AddCond(const NodeView& op, const std::vector<bool>& want
   return Unflattened(Wanted(op.node().outputs, wanted), results);
 }
 
-// In both kinds of loop, a counter follows the state.
-ScalarArrays Unroller::AddWhile(const NodeView& op, const std::vector<bool>& wanted) {
-  const auto region = [&](int index, const Scalars& state) {
-    const std::vector<ValueId>& parameters = op.region(index).parameters;
-    BindAll(parameters, Unflattened(parameters, state));
-    return Flattened(AddRegion(op, index, wanted));
+Scalars Unroller::AddSteps(const NodeView& op, const std::vector<bool>& wanted, Scalar first,
+                           Scalar end, const ScalarArrays& stacks) {
+  const size_t states = CarriedCount(op);
+  const bool is_scan = op.Is(ops::kScan);
+  const std::span<const ValueId> initial = op.node().operands().first(states);
+  const std::vector<ValueId>& parameters = BodyOf(op).parameters;
+  ScalarArrays sequences = AllOf(op.node().operands().subspan(states));
+  for (ScalarArray& sequence : sequences) sequence = code_.InMemory(sequence);
+
+  const auto goes_on = [&](const Scalars& state) {
+    const auto has_rows = [&] { return code_.Compute(kNotEqual, state.back(), end); };
+    if (is_scan) return has_rows();
+    BindAll(op.region(0).parameters, Unflattened(initial, state));
+    const Scalar holds = Flattened(AddRegion(op, 0, wanted)).front();
+    return end == ScalarCode::kNone ? holds : code_.Compute(kAnd, holds, has_rows());
   };
-  const Scalars last = code_.Loop(
-      Joined(Flattened(AllOf(op.node().operands())), {code_.Integer(0)}),
-      [&](const Scalars& state) { return region(0, state).front(); },
-      [&](const Scalars& state) {
-        Scalars next = region(1, state);
-        next.push_back(code_.Compute(kAdd, state.back(), code_.Integer(1)));
-        return next;
-      });
+  const auto step = [&](const Scalars& state) {
+    const Scalar row = state.back();
+    BindAll(parameters, Unflattened(initial, state));
+    for (size_t i = 0; i < sequences.size(); ++i) {
+      const ScalarArray first_row = FirstRow(sequences[i]);
+      Scalars elements = code_.ReadAll(first_row, row, sequences[i].layout.strides[0]);
+      Bind(parameters[states + i],
+           ScalarArray::Of(first_row.dtype, first_row.shape(), std::move(elements)));
+    }
+    const ScalarArrays results = AddRegion(op, is_scan ? 0 : 1, wanted);
+    for (size_t i = 0; i < stacks.size(); ++i) {
+      code_.WriteAll(FirstRow(stacks[i]), code_.ReadAll(results[states + i]), row,
+                     stacks[i].layout.strides[0]);
+    }
+    Scalars next = Flattened(std::span(results).first(states));
+    const bool reverse = is_scan && op.Get<bool>("reverse");
+    next.push_back(code_.Compute(kAdd, row, code_.Integer(reverse ? -1 : 1)));
+    return next;
+  };
+  return code_.Loop(Joined(Flattened(AllOf(initial)), {first}), goes_on, step);
+}
+
+ScalarArrays Unroller::AddWhile(const NodeView& op, const std::vector<bool>& wanted) {
+  const Scalars last = AddSteps(op, wanted, code_.Integer(0), ScalarCode::kNone, {});
   ScalarArrays outputs = Unflattened(op.node().operands(), last);
   outputs.resize(wanted.size(), ScalarArray::Of(DataType::kInt64, {}, {last.back()}));
   return Wanted(std::move(outputs), wanted);
@@ -133,38 +158,12 @@ ScalarArrays Unroller::AddScan(const NodeView& op, const std::vector<bool>& want
   const size_t states = CarriedCount(op);
   const int64_t length = op.Get<Dim>("length").value();
   const bool reverse = op.Get<bool>("reverse");
-  const std::span<const ValueId> initial = op.node().operands().first(states);
-  const std::vector<ValueId>& parameters = op.region(0).parameters;
-  ScalarArrays sequences = AllOf(op.node().operands().subspan(states));
-  for (ScalarArray& sequence : sequences) sequence = code_.InMemory(sequence);
   ScalarArrays stacks;
   for (const SDVariable& y : Wanted(Part(op.outputs(), states), Part(wanted, states)))
     stacks.push_back(code_.Temporary(y.dtype(), ToShape(y.shape())));
-
-  const auto step = [&](const Scalars& state) {
-    const Scalar row = state.back();
-    BindAll(parameters, Unflattened(initial, state));
-    for (size_t i = 0; i < sequences.size(); ++i) {
-      const ScalarArray first = FirstRow(sequences[i]);
-      Scalars elements = code_.ReadAll(first, row, sequences[i].layout.strides[0]);
-      Bind(parameters[states + i],
-           ScalarArray::Of(first.dtype, first.shape(), std::move(elements)));
-    }
-    const ScalarArrays results = AddRegion(op, 0, wanted);
-    for (size_t i = 0; i < stacks.size(); ++i) {
-      code_.WriteAll(FirstRow(stacks[i]), code_.ReadAll(results[states + i]), row,
-                     stacks[i].layout.strides[0]);
-    }
-    Scalars next = Flattened(std::span(results).first(states));
-    next.push_back(code_.Compute(kAdd, row, code_.Integer(reverse ? -1 : 1)));
-    return next;
-  };
   const Scalar end = code_.Integer(reverse ? -1 : length);
-  const Scalar first_row = code_.Integer(reverse ? length - 1 : 0);
-  const Scalars last = code_.Loop(
-      Joined(Flattened(AllOf(initial)), {first_row}),
-      [&](const Scalars& state) { return code_.Compute(kNotEqual, state.back(), end); }, step);
-  return Joined(Wanted(Unflattened(initial, last), wanted), stacks);
+  const Scalars last = AddSteps(op, wanted, code_.Integer(reverse ? length - 1 : 0), end, stacks);
+  return Joined(Wanted(Unflattened(op.node().operands().first(states), last), wanted), stacks);
 }
 
 void Unroller::Add(const NeededNode& node) {

@@ -26,6 +26,12 @@ class Unroller {
   // Binds the wanted outputs. `SurveyNode` has accepted the node, and its inputs are bound.
   void Add(const NeededNode& node);
 
+  // The steps of a loop from row `first` up to `end`, or until a while's condition fails, which
+  // write their rows of the wanted `stacks`. Gives the elements of the last state, and then the
+  // next row. `end` may be `kNone` for a while.
+  Scalars AddSteps(const NodeView& op, const std::vector<bool>& wanted, Scalar first, Scalar end,
+                   const ScalarArrays& stacks);
+
  private:
   // The wanted outputs of a node, in order.
   ScalarArrays AddComposite(const NodeView& op, const std::vector<bool>& wanted);

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "cotangent/compiler/unrolling/open_loop.h"
 #include "cotangent/core/parallel.h"
 #include "cotangent/executors/cpu/arena_pool.h"
 #include "cotangent/executors/cpu/lowering.h"
@@ -160,6 +161,11 @@ class CpuBackend final : public Backend {
     Plan plan = cotangent::Compile(function, binding, target, options);
     if (may_flush_subnormals()) FlushSubnormalsIn(plan);
     return std::make_unique<CpuExecutable>(arenas_, std::move(plan));
+  }
+
+  std::unique_ptr<Executable> BuildLoop(const OpenLoop& loop) const override {
+    std::optional<Plan> plan = CompileOpenLoop(loop, CpuTarget(*this, plan_options_, false));
+    return plan ? std::make_unique<CpuExecutable>(arenas_, *std::move(plan)) : nullptr;
   }
 
   PlanOptions plan_options_;

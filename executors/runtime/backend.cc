@@ -111,8 +111,17 @@ int64_t Backend::arena_bytes() const {
 std::shared_ptr<const Executable> Backend::Compile(const Function& function,
                                                    const Binding& binding) const {
   const Workspace::Pause on_the_heap;
-  std::unique_ptr<Executable> executable =
-      Build(function, binding, {.training = options_.training, .log = options_.compiler_log});
+  return Counted(
+      Build(function, binding, {.training = options_.training, .log = options_.compiler_log}));
+}
+
+std::shared_ptr<const Executable> Backend::Compile(const OpenLoop& loop) const {
+  const Workspace::Pause on_the_heap;
+  std::unique_ptr<Executable> executable = BuildLoop(loop);
+  return executable ? Counted(std::move(executable)) : nullptr;
+}
+
+std::shared_ptr<const Executable> Backend::Counted(std::unique_ptr<Executable> executable) const {
   ++plans_compiled_;
   const int64_t bytes = executable->own_bytes();
   plan_bytes_ += bytes;

@@ -27,6 +27,7 @@ using Buffers = std::span<void* const>;
 inline constexpr size_t kMostOperandsOnStack = 256;
 
 class Frame;
+struct OpenLoop;
 
 // `LabelOf` the node that computes a value, or the name of one that no node computes.
 std::string LabelOfValue(const Ir& ir, ValueId id);
@@ -118,6 +119,8 @@ class Backend {
   void set_inspector(Inspector inspector) { inspector_ = std::move(inspector); }
 
   std::shared_ptr<const Executable> Compile(const Function& function, const Binding& binding) const;
+  // The plan of `CompileOpenLoop`, or null.
+  std::shared_ptr<const Executable> Compile(const OpenLoop& loop) const;
 
   virtual std::vector<NDArray> Run(const Invocation& call) const;
 
@@ -140,6 +143,8 @@ class Backend {
  private:
   virtual std::unique_ptr<Executable> Build(const Function& function, const Binding& binding,
                                             const CompileOptions& options) const = 0;
+  virtual std::unique_ptr<Executable> BuildLoop(const OpenLoop& /*loop*/) const { return nullptr; }
+  std::shared_ptr<const Executable> Counted(std::unique_ptr<Executable> executable) const;
 
   SessionOptions options_;
   Inspector inspector_;

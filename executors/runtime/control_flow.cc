@@ -85,7 +85,7 @@ class BranchFlow final : public ControlFlow {
 std::unique_ptr<ControlFlow> ControlFlow::Create(const Backend& backend, const NodeView& op,
                                                  const std::vector<bool>& wanted) {
   if (op.IsOneOf({ops::kWhile, ops::kScan}))
-    return std::make_unique<LoopFlow>(backend, op, wanted, Binding());
+    return std::make_unique<LoopFlow>(backend, op, wanted, Binding(), LoopFlow::Place::kInPlan);
   return std::make_unique<BranchFlow>(backend, op, wanted);
 }
 

@@ -1,20 +1,40 @@
 #include "cotangent/executors/runtime/loop_flow.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "cotangent/compiler/unrolling/open_loop.h"
 #include "cotangent/core/storage/allocator.h"
+#include "cotangent/executors/runtime/needs.h"
 #include "cotangent/executors/runtime/run_meter.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/control/in_place.h"
 #include "cotangent/ops/control/loops.h"
 
 namespace cotangent {
+namespace {
+
+using Pointers = absl::InlinedVector<void*, kMostOperandsOnStack>;
+
+// A body that is wrong at these sizes is left to plans of its own, which throw only if it runs.
+std::shared_ptr<const Executable> Unrolled(const Backend& backend, const OpenLoop& loop) try {
+  return backend.Compile(loop);
+} catch (const Error&) {
+  return nullptr;
+}
+
+}  // namespace
 
 LoopFlow::LoopFlow(const Backend& backend, const NodeView& op, const std::vector<bool>& wanted,
-                   const Binding& binding)
-    : backend_(backend), output_count_(wanted.size()) {
+                   const Binding& binding, Place place)
+    : backend_(backend),
+      output_count_(wanted.size()),
+      unrolled_(place == Place::kInPlan
+                    ? nullptr
+                    : Unrolled(backend, {op, RunTimeInputs(op), wanted, binding})),
+      is_scan_(op.Is(ops::kScan)) {
   using enum State::Kind;
   const Region& body = BodyOf(op);
   const size_t states = CarriedCount(op);
@@ -25,7 +45,8 @@ LoopFlow::LoopFlow(const Backend& backend, const NodeView& op, const std::vector
   std::vector<ValueId> results;
   std::vector<Overwrite> overwrites;
   for (size_t i = 0; i < states; ++i) {
-    const State::Kind kind = body.results[i] == body.parameters[i]          ? kConstant
+    const State::Kind kind = unrolled_                                      ? kAlternating
+                             : body.results[i] == body.parameters[i]        ? kConstant
                              : InputChangedInPlace(op, static_cast<int>(i)) ? kInPlace
                                                                             : kAlternating;
     State& state = states_.emplace_back(State{i, kind, bytes_of(body.parameters[i]), wanted[i]});
@@ -44,16 +65,21 @@ LoopFlow::LoopFlow(const Backend& backend, const NodeView& op, const std::vector
     results.push_back(body.results[i]);
   }
 
-  body_.emplace(backend, op, op.descriptor().regions - 1, std::move(results), std::move(overwrites),
-                binding);
-  if (op.Is(ops::kWhile)) {
-    condition_.emplace(backend, op, 0, op.region(0).results, std::vector<Overwrite>(), binding);
-    verdict_offset_ = Reserve(1);
-    if (wanted.back()) trips_output_ = wanted.size() - 1;
-  } else {
+  if (is_scan_) {
     const Dim& length = op.Get<Dim>("length");
     length_ = length.is_constant() ? length.value() : 0;
     reverse_ = op.Get<bool>("reverse");
+  } else if (wanted.back()) {
+    trips_output_ = wanted.size() - 1;
+  }
+  if (unrolled_) {
+    arena_offset_ = Reserve(unrolled_->arena_bytes());
+    return;
+  }
+  body_.emplace(backend, op, is_scan_ ? 0 : 1, std::move(results), std::move(overwrites), binding);
+  if (!is_scan_) {
+    condition_.emplace(backend, op, 0, op.region(0).results, std::vector<Overwrite>(), binding);
+    verdict_offset_ = Reserve(1);
   }
   arena_offset_ =
       Reserve(std::max(body_->scratch_bytes(), condition_ ? condition_->scratch_bytes() : 0));
@@ -76,8 +102,40 @@ void LoopFlow::Run(Buffers inputs, Buffers outputs, std::byte* scratch) const {
 
 int64_t LoopFlow::Run(Buffers inputs, Buffers outputs, std::byte* scratch, int64_t rows,
                       Grow grow) const {
-  using Pointers = absl::InlinedVector<void*, kMostOperandsOnStack>;
   Pointers arguments(inputs.begin(), inputs.end());
+  const int64_t steps =
+      unrolled_
+          ? RunUnrolled({arguments.data(), arguments.size()}, outputs, scratch, rows, grow)
+          : RunSteps({arguments.data(), arguments.size()}, inputs, outputs, scratch, rows, grow);
+  for (const State& state : states_) {
+    if (state.is_wanted)
+      backend_.CopyIfApart(outputs[state.index], arguments[state.index], state.bytes);
+  }
+  if (trips_output_) backend_.Write(outputs[*trips_output_], &steps, sizeof steps);
+  return steps;
+}
+
+// A while goes on from where its stacks were full.
+int64_t LoopFlow::RunUnrolled(std::span<void*> arguments, Buffers outputs, std::byte* scratch,
+                              int64_t rows, Grow grow) const {
+  std::array<int64_t, 2> range = {reverse_ ? rows - 1 : 0, reverse_ ? -1 : rows};
+  if (!is_scan_ && stacks_.empty()) range[1] = INT64_MAX;
+  for (int64_t turn = 0;; ++turn) {
+    int64_t stopped_at = 0;
+    Pointers operands(arguments.begin(), arguments.end());
+    operands.push_back(range.data());
+    for (const State& state : states_)
+      operands.push_back(arguments[state.index] = scratch + state.offset + turn % 2 * state.stride);
+    for (const Rows& stack : stacks_) operands.push_back(outputs[stack.index]);
+    operands.push_back(&stopped_at);
+    unrolled_->RunIn(scratch + arena_offset_, operands, {});
+    if (is_scan_ || stopped_at < range[1]) return is_scan_ ? rows : stopped_at;
+    range = {stopped_at, grow(stopped_at)};
+  }
+}
+
+int64_t LoopFlow::RunSteps(std::span<void*> arguments, Buffers inputs, Buffers outputs,
+                           std::byte* scratch, int64_t rows, Grow grow) const {
   Pointers results(computed_.size() + stacks_.size());
   for (size_t k = 0; k < computed_.size(); ++k) {
     const State& state = computed_[k];
@@ -104,12 +162,6 @@ int64_t LoopFlow::Run(Buffers inputs, Buffers outputs, std::byte* scratch, int64
     body_->Run(arguments, results, scratch + arena_offset_);
     for (size_t k = 0; k < computed_.size(); ++k) arguments[computed_[k].index] = results[k];
   }
-
-  for (const State& state : states_) {
-    if (state.is_wanted)
-      backend_.CopyIfApart(outputs[state.index], arguments[state.index], state.bytes);
-  }
-  if (trips_output_) backend_.Write(outputs[*trips_output_], &step, sizeof step);
   return step;
 }
 

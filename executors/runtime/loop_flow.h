@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -19,8 +20,12 @@ namespace cotangent {
 // steps is no part of it, so `binding` need not have a symbol that only counts them.
 class LoopFlow final : public ControlFlow {
  public:
+  // The compiler has had its chance to unroll a loop that is in a plan. Any other is unrolled here,
+  // if that gains.
+  enum class Place : uint8_t { kInPlan, kOutsidePlans };
+
   LoopFlow(const Backend& backend, const NodeView& op, const std::vector<bool>& wanted,
-           const Binding& binding);
+           const Binding& binding, Place place);
 
   int64_t scratch_bytes() const override { return scratch_bytes_; }
   size_t output_count() const { return output_count_; }
@@ -58,6 +63,11 @@ class LoopFlow final : public ControlFlow {
   };
 
   int64_t Reserve(int64_t bytes);
+  // `arguments` start as the inputs, and end with the last state in the place of the first.
+  int64_t RunUnrolled(std::span<void*> arguments, Buffers outputs, std::byte* scratch, int64_t rows,
+                      Grow grow) const;
+  int64_t RunSteps(std::span<void*> arguments, Buffers inputs, Buffers outputs, std::byte* scratch,
+                   int64_t rows, Grow grow) const;
   bool Holds(Buffers arguments, std::byte* scratch) const;
 
   const Backend& backend_;
@@ -66,9 +76,11 @@ class LoopFlow final : public ControlFlow {
   std::vector<State> computed_;  // Those that are results of the body's plan, before the stacks.
   std::vector<Rows> sequences_;
   std::vector<Rows> stacks_;
+  std::shared_ptr<const Executable> unrolled_;  // The whole loop, in the place of the next two.
   std::optional<RegionPlan> condition_;
   std::optional<RegionPlan> body_;
   int64_t length_ = 0;  // Of a scan, if it is known.
+  bool is_scan_;
   bool reverse_ = false;
   std::optional<size_t> trips_output_;
   int64_t scratch_bytes_ = 0;

@@ -87,6 +87,19 @@ TEST_P(StagesTest, ANewTripCountCompilesNothing) {
   EXPECT_EQ(PlansForNewCounts(Repeat({x}, append)), 0);
 }
 
+TEST_P(StagesTest, TheStacksOfAWhileGrowAsItGoes) {
+  const SDVariable y =
+      Repeat({x}, [&](const SDVariable&, Values s) { return Values{s[0] * x}; })[0];
+  const SDVariable slope = Gradient(y, x);
+  for (const int64_t count : {0, 63, 64, 65, 128, 301}) {
+    const std::vector<float> slopes = session.Eval(At("[1, -1]", count), slope).ToVector<float>();
+    EXPECT_EQ(slopes[0], count + 1);
+    EXPECT_EQ(slopes[1], count % 2 == 0 ? count + 1 : -count - 1);
+  }
+  const ScopedRunLimits limits({.loop_iterations = 199});
+  EXPECT_REFUSED(session.Eval(At("[1, -1]", 100), slope), kLimitExceeded, "199 iterations");
+}
+
 TEST_P(StagesTest, ABranchGuardsAShapeError) {
   const SDVariable y = Cond(
       n > 0, [&] { return Values{Sum(Exp(Reshape(x, {2, 2})) * 0 + 1) * Sum(x)}; },

@@ -5,7 +5,7 @@ shopt -s inherit_errexit
 source "$COTANGENT_ROOT/tools/environments/environments.sh"
 
 "$COTANGENT_ROOT/tools/dev/bazel.sh" build //benchmarks:train_step //benchmarks:libmkl_fast_paths.so \
-  //benchmarks:changing_sizes //cli:cotangent
+  //benchmarks:changing_sizes //benchmarks:loop_scaling //cli:cotangent
 programs=$COTANGENT_ROOT/bazel-bin
 options=(--binary "$programs/benchmarks/train_step" --command "$programs/cli/cotangent")
 if [[ " $* " =~ \ --suite[=\ ]ranks\  ]]; then

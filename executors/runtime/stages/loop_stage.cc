@@ -101,6 +101,11 @@ class FixedLoopStage final : public LoopStage {
     for (const std::string& symbol : flows_.symbols()) symbols_.push_back(context.slots.Of(symbol));
     for (size_t i = 0; i < states; ++i)
       is_in_place_.push_back(InputChangedInPlace(op, static_cast<int>(i)).has_value());
+    const auto is_tiny = [&](size_t i) {
+      const TensorType& type = ir_.value(BodyOf(op).results[i]).type;
+      return AllConstant(type.shape) && BytesOf(type) <= 64;
+    };
+    if (std::ranges::all_of(stacks, is_tiny)) first_rows_ = 64;
   }
 
   void Run(Frame& frame) const override {
@@ -112,7 +117,8 @@ class FixedLoopStage final : public LoopStage {
                      std::vector<bool> now(node_.outputs.size());
                      std::copy_n(wanted.begin(), results.size(), now.begin());
                      if (!length) now.back() = wanted.back();
-                     return std::make_shared<LoopFlow>(backend, NodeView(ir_, node_), now, binding);
+                     return std::make_shared<LoopFlow>(backend, NodeView(ir_, node_), now, binding,
+                                                       LoopFlow::Place::kOutsidePlans);
                    });
 
     absl::InlinedVector<void*, kMostOperandsOnStack> from;
@@ -146,8 +152,9 @@ class FixedLoopStage final : public LoopStage {
       return rows;
     };
     const Block scratch = frame.Allocate(flow->scratch_bytes(), label);
-    const int64_t steps = flow->Run(from, to, scratch.data(), reserve(0, length.value_or(1)),
-                                    [&](int64_t rows) { return reserve(rows, 2 * rows); });
+    const int64_t steps =
+        flow->Run(from, to, scratch.data(), reserve(0, length.value_or(first_rows_)),
+                  [&](int64_t rows) { return reserve(rows, 2 * rows); });
     for (const size_t i : stacks)
       outputs[i].Settle(frame, Stacked(steps, results[i].shape(frame)), label);
   }
@@ -158,6 +165,8 @@ class FixedLoopStage final : public LoopStage {
   PlanCache<LoopFlow> flows_;
   std::vector<int> symbols_;
   std::vector<bool> is_in_place_;
+  int64_t first_rows_ =
+      1;  // Of the stacks of a while. Growing tiny ones would cost more than the steps.
 };
 
 // Any other loop. Between steps, its state is in the slots of the body's parameters.
