@@ -20,7 +20,13 @@
 namespace cotangent::benchmarks {
 namespace {
 
-double CpuSeconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+// Of this thread, which does all the work. OpenMP's others spin for a while after making the
+// inputs.
+double CpuSeconds() {
+  timespec time = {};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
 
 // The median over groups of calls, in the same way as solver_peer.py. A group is long enough for
 // the clock to be a small part of it.

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "cotangent/core/lists.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/control/loops.h"
 
@@ -31,7 +30,7 @@ std::vector<NeededNode> NeededNodes(const Ir& ir, std::span<const NodeId> nodes,
 std::vector<ValueId> NeededResults(const NodeView& op, int index, const std::vector<bool>& wanted) {
   const std::vector<ValueId>& all = op.region(index).results;
   const size_t states = CarriedCount(op);
-  if (op.Is(ops::kWhile)) return index == 0 ? all : Part(all, 0, states);
+  if (op.Is(ops::kWhile) && index == 0) return all;
   std::vector<ValueId> results;
   for (size_t i = 0; i < all.size(); ++i) {
     if (i < states || wanted[i]) results.push_back(all[i]);

@@ -51,7 +51,7 @@ class BranchStage final : public Stage {
   };
 
   void Pass(Frame& frame, const Port& from, const Port& to) const {
-    to.Settle(frame, from.shape(frame), label_);
+    to.SettleLike(frame, from, label_);
     to.block(frame) = from.block(frame);
   }
 

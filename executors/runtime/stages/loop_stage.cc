@@ -1,6 +1,7 @@
 // A loop that runs outside plans, so that its number of steps is in no plan's key.
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -18,9 +19,8 @@
 namespace cotangent {
 namespace {
 
-SmallShape Stacked(int64_t rows, SmallShape shape) {
-  shape.insert(shape.begin(), rows);
-  return shape;
+int64_t BytesOfRows(int64_t rows, int64_t row_bytes) {
+  return BytesOf(DataType::kUInt8, std::array{rows, row_bytes});
 }
 
 // What the two kinds below share: the node's inputs and outputs, and their checks.
@@ -44,7 +44,7 @@ struct LoopStage : Stage {
 
   // Checks the operands against the parameters. Returns the length of a scan.
   std::optional<int64_t> Begin(Frame& frame) const {
-    for (size_t i = 0; i < states; ++i) parameters[i].Settle(frame, inputs[i].shape(frame), label);
+    for (size_t i = 0; i < states; ++i) parameters[i].SettleLike(frame, inputs[i], label);
     if (!length_) return std::nullopt;
     const int64_t length = (*length_)(frame.sizes).front();
     if (length < 0)
@@ -126,9 +126,9 @@ class FixedLoopStage final : public LoopStage {
         std::max(outputs.size(), flow->output_count()));
     for (const Port& input : inputs) from.push_back(input.block(frame).data());
     for (size_t i = 0; i < states; ++i) {
-      parameters[i].Settle(frame, results[i].shape(frame), label);
+      parameters[i].SettleLike(frame, results[i], label);
       if (!wanted[i]) continue;
-      const int64_t bytes = outputs[i].BytesOf(outputs[i].shape(frame));
+      const int64_t bytes = outputs[i].bytes(frame);
       Block& output = outputs[i].block(frame);
       if (is_in_place_[i]) {
         frame.Reserve(output = TakeInitial(frame, i), bytes, bytes, label);
@@ -143,10 +143,8 @@ class FixedLoopStage final : public LoopStage {
 
     const auto reserve = [&](int64_t used, int64_t rows) {
       for (const size_t i : stacks) {
-        const auto bytes = [&](int64_t count) {
-          return outputs[i].BytesOf(Stacked(count, results[i].shape(frame)));
-        };
-        frame.Reserve(outputs[i].block(frame), bytes(used), bytes(rows), label);
+        const int64_t bytes = results[i].bytes(frame);
+        frame.Reserve(outputs[i].block(frame), used * bytes, BytesOfRows(rows, bytes), label);
         to[i] = outputs[i].block(frame).data();
       }
       return rows;
@@ -155,8 +153,7 @@ class FixedLoopStage final : public LoopStage {
     const int64_t steps =
         flow->Run(from, to, scratch.data(), reserve(0, length.value_or(first_rows_)),
                   [&](int64_t rows) { return reserve(rows, 2 * rows); });
-    for (const size_t i : stacks)
-      outputs[i].Settle(frame, Stacked(steps, results[i].shape(frame)), label);
+    for (const size_t i : stacks) outputs[i].SettleLikeStack(frame, steps, results[i], label);
   }
 
  private:
@@ -209,7 +206,7 @@ class ResizingLoopStage final : public LoopStage {
       RunMeter::CountIteration();
       const int64_t row = reverse_ ? *length - 1 - step : step;
       for (size_t i = states; i < parameters.size(); ++i) {
-        const int64_t bytes = parameters[i].BytesOf(parameters[i].shape(frame));
+        const int64_t bytes = parameters[i].bytes(frame);
         parameters[i].block(frame) = inputs[i].block(frame).From(row * bytes);
       }
       body_->Run(frame);
@@ -225,7 +222,7 @@ class ResizingLoopStage final : public LoopStage {
 
     for (size_t i = states; i < parameters.size(); ++i) parameters[i].block(frame) = {};
     for (size_t i = 0; i < states; ++i) {
-      outputs[i].Settle(frame, parameters[i].shape(frame), label);
+      outputs[i].SettleLike(frame, parameters[i], label);
       Block last = std::move(parameters[i].block(frame));
       if (wanted[i]) outputs[i].block(frame) = std::move(last);
     }
@@ -248,7 +245,7 @@ class ResizingLoopStage final : public LoopStage {
 
   bool Holds(Frame& frame) const {
     for (size_t i = 0; i < states; ++i) {
-      condition_->parameters[i].Settle(frame, parameters[i].shape(frame), label);
+      condition_->parameters[i].SettleLike(frame, parameters[i], label);
       condition_->parameters[i].block(frame) = Block::Borrow(parameters[i].block(frame).data());
     }
     condition_->schedule.Run(frame);
@@ -257,19 +254,22 @@ class ResizingLoopStage final : public LoopStage {
 
   void Stack(Frame& frame, size_t i, int64_t step, int64_t row,
              std::optional<int64_t> length) const {
-    const SmallShape shape = results[i].shape(frame);
-    const int64_t bytes = results[i].BytesOf(shape);
-    if (const SmallShape before = outputs[i].shape(frame);
-        step > 0 && !std::equal(shape.begin(), shape.end(), before.begin() + 1)) {
-      Fail(ErrorCode::kShapeMismatch, label, ": its outputs are stacked, and must have one shape, ",
-           "but step ", step, " gives ", Bracketed(shape), " after ",
-           Bracketed(std::span(before).subspan(1)), ".\nConcatenate them to the state instead.");
-    }
-    const SmallShape whole = Stacked(length.value_or(step + 1), shape);
+    if (step > 0 && !results[i].is_fixed()) RequireShapeOfStack(frame, i, step);
+    const int64_t bytes = results[i].bytes(frame);
+    const int64_t rows = length.value_or(step + 1);
     Block& stack = outputs[i].block(frame);
-    if (!length || step == 0) frame.Reserve(stack, step * bytes, outputs[i].BytesOf(whole), label);
+    if (!length || step == 0) frame.Reserve(stack, step * bytes, BytesOfRows(rows, bytes), label);
     backend.CopyIfApart(stack.data() + row * bytes, results[i].block(frame).data(), bytes);
-    outputs[i].Settle(frame, whole, label);
+    outputs[i].SettleLikeStack(frame, rows, results[i], label);
+  }
+
+  void RequireShapeOfStack(const Frame& frame, size_t i, int64_t step) const {
+    const SmallShape shape = results[i].shape(frame);
+    const SmallShape before = outputs[i].shape(frame);
+    if (std::equal(shape.begin(), shape.end(), before.begin() + 1)) return;
+    Fail(ErrorCode::kShapeMismatch, label, ": its outputs are stacked, and must have one shape, ",
+         "but step ", step, " gives ", Bracketed(shape), " after ",
+         Bracketed(std::span(before).subspan(1)), ".\nConcatenate them to the state instead.");
   }
 
   void Join(Frame& frame, size_t i, int64_t step) const {
@@ -298,10 +298,11 @@ class ResizingLoopStage final : public LoopStage {
 
   // All of the new state is taken before any of the old is replaced.
   void Advance(Frame& frame) const {
-    absl::InlinedVector<std::pair<Block, SmallShape>, 32> next;
-    for (size_t i = 0; i < states; ++i)
-      next.emplace_back((pieces_[i] ? *pieces_[i] : results[i]).block(frame),
-                        results[i].shape(frame));
+    absl::InlinedVector<std::pair<Block, SmallShape>, 32> next(states);
+    for (size_t i = 0; i < states; ++i) {
+      next[i].first = (pieces_[i] ? *pieces_[i] : results[i]).block(frame);
+      if (!IsFixed(i)) next[i].second = results[i].shape(frame);
+    }
     for (const int slot : computed_) frame.values[slot] = {};
     for (size_t i = 0; i < states; ++i) {
       if (pieces_[i]) {
@@ -310,7 +311,13 @@ class ResizingLoopStage final : public LoopStage {
         parameters[i].block(frame) = std::move(next[i].first);
       }
     }
-    for (size_t i = 0; i < states; ++i) parameters[i].Settle(frame, next[i].second, label);
+    for (size_t i = 0; i < states; ++i) {
+      if (!IsFixed(i)) parameters[i].Settle(frame, next[i].second, label);
+    }
+  }
+
+  bool IsFixed(size_t state) const {
+    return parameters[state].is_fixed() && results[state].is_fixed();
   }
 
   bool reverse_;

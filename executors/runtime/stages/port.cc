@@ -12,6 +12,7 @@ Port::Port(StageContext& context, ValueId id)
       shape_(context.ir.value(id).type.shape, context.slots),
       name_(context.ir.value(id).name) {
   const Dims& shape = context.ir.value(id).type.shape;
+  if (AllConstant(shape)) fixed_bytes_ = BytesOf(ToShape(shape));
   for (int axis = 0; axis < std::ssize(shape); ++axis)
     own_.push_back(context.ir.OwnsSize(id, axis) ? context.slots.Of(*SymbolName(shape[axis]))
                                                  : kNotOwn);
@@ -25,6 +26,18 @@ void Port::Settle(Frame& frame, std::span<const int64_t> shape, std::string_view
     Fail(ErrorCode::kShapeMismatch, label, ": ", Quoted(name_), " must have the shape ",
          Bracketed(expected), ", but is given an array of the shape ", Bracketed(shape), ".");
   }
+}
+
+void Port::SettleLikeStack(Frame& frame, int64_t rows, const Port& row,
+                           std::string_view label) const {
+  // The other sizes of a stack are those of its rows, unless they are its own.
+  if (row.is_fixed()) {
+    if (own_[0] != kNotOwn) frame.sizes[own_[0]] = rows;
+    return;
+  }
+  SmallShape shape = row.shape(frame);
+  shape.insert(shape.begin(), rows);
+  Settle(frame, shape, label);
 }
 
 SmallShape Port::EmptyShape(Frame& frame) const {

@@ -5,6 +5,7 @@
 #define COTANGENT_EXECUTORS_RUNTIME_STAGES_PORT_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,11 +25,21 @@ class Port {
   int64_t BytesOf(std::span<const int64_t> shape) const {
     return cotangent::BytesOf(dtype_, shape);
   }
-  size_t rank() const { return own_.size(); }
+  int64_t bytes(const Frame& frame) const {
+    return fixed_bytes_ ? *fixed_bytes_ : BytesOf(shape(frame));
+  }
 
   // Gives the value's own sizes those of `shape`, and checks that the others agree. An error starts
   // with `label`.
   void Settle(Frame& frame, std::span<const int64_t> shape, std::string_view label) const;
+  // The same for the shape of another value. Where both shapes are numbers, they were compared when
+  // the graph was built.
+  void SettleLike(Frame& frame, const Port& other, std::string_view label) const {
+    if (!fixed_bytes_ || !other.fixed_bytes_) Settle(frame, other.shape(frame), label);
+  }
+  // The same for `rows` of the other value, stacked.
+  void SettleLikeStack(Frame& frame, int64_t rows, const Port& row, std::string_view label) const;
+  bool is_fixed() const { return fixed_bytes_.has_value(); }
   // The shape, if all its own sizes were 0.
   SmallShape EmptyShape(Frame& frame) const;
 
@@ -38,7 +49,8 @@ class Port {
   int slot_;
   DataType dtype_;
   SizeFormula shape_;
-  std::vector<int> own_;  // By axis: the slot of its symbol.
+  std::vector<int> own_;                // By axis: the slot of its symbol.
+  std::optional<int64_t> fixed_bytes_;  // If all its sizes are numbers.
   std::string name_;
 };
 

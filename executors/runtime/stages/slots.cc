@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cotangent/core/message.h"
 #include "cotangent/core/shape.h"
 
 namespace cotangent {
@@ -36,34 +37,37 @@ auto SizeFormula::Add(const Dim& dim, Slots& slots, Numbers& numbers) -> Polynom
   return polynomial;
 }
 
-// Arithmetic on constant `Dim`s checks for overflow, and allocates nothing.
-Dim SizeFormula::Evaluate(const Polynomial& polynomial, std::span<const int64_t> atoms) {
-  Dim sum = polynomial.constant;
+int64_t SizeFormula::Evaluate(const Polynomial& polynomial, std::span<const int64_t> atoms) {
+  int64_t sum = polynomial.constant;
+  bool overflows = false;
   for (const Term& term : polynomial.terms) {
-    Dim product = term.coefficient;
-    for (const size_t atom : term.atoms) product = product * atoms[atom];
-    sum = sum + product;
+    int64_t product = term.coefficient;
+    for (const size_t atom : term.atoms)
+      overflows |= __builtin_mul_overflow(product, atoms[atom], &product);
+    overflows |= __builtin_add_overflow(sum, product, &sum);
   }
+  if (overflows) Fail(ErrorCode::kOutOfRange, "a size overflows 64 bits.");
   return sum;
 }
 
+// Arithmetic on constant `Dim`s allocates nothing, and has the rules for a divisor of 0 and for
+// sizes that clash.
 SmallShape SizeFormula::operator()(std::span<const int64_t> sizes) const {
   absl::InlinedVector<int64_t, 128> atoms;
   for (const Atom& atom : atoms_) {
     const auto argument = [&](size_t i) { return Evaluate(atom.arguments[i], atoms); };
-    Dim value = atom.function == DimFunction::kSymbol ? sizes[atom.slot] : argument(0);
-    if (atom.function == DimFunction::kFloorDiv) value = value / argument(1);
-    if (atom.function == DimFunction::kMax) value = MaxDim(value, argument(1));
-    if (atom.function == DimFunction::kIsZero) value = value.value() == 0;
+    int64_t value = atom.function == DimFunction::kSymbol ? sizes[atom.slot] : argument(0);
+    if (atom.function == DimFunction::kFloorDiv) value = (Dim(value) / argument(1)).value();
+    if (atom.function == DimFunction::kMax) value = std::max(value, argument(1));
+    if (atom.function == DimFunction::kIsZero) value = value == 0;
     for (size_t i = 1; atom.function == DimFunction::kBroadcast && i < atom.arguments.size(); ++i) {
-      const Dim other = argument(i);
-      if (other.value() != 1) value = value.value() == 1 ? other : BroadcastDim(value, other);
+      const int64_t other = argument(i);
+      if (other != 1) value = value == 1 ? other : BroadcastDim(value, other).value();
     }
-    atoms.push_back(value.value());
+    atoms.push_back(value);
   }
   SmallShape shape;
-  for (const Polynomial& dim : dims_)
-    shape.push_back(dim.terms.empty() ? dim.constant : Evaluate(dim, atoms).value());
+  for (const Polynomial& dim : dims_) shape.push_back(Evaluate(dim, atoms));
   return shape;
 }
 

@@ -60,7 +60,7 @@ class SizeFormula {
   using Numbers = std::map<const DimAtom*, size_t>;
 
   Polynomial Add(const Dim& dim, Slots& slots, Numbers& numbers);
-  static Dim Evaluate(const Polynomial& polynomial, std::span<const int64_t> atoms);
+  static int64_t Evaluate(const Polynomial& polynomial, std::span<const int64_t> atoms);
 
   std::vector<Atom> atoms_;  // Each comes after those in its arguments.
   std::vector<Polynomial> dims_;
