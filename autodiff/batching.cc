@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <optional>
 #include <tuple>
+#include <unordered_set>
 
 #include "absl/container/flat_hash_map.h"
 #include "cotangent/autodiff/reverse.h"
@@ -108,6 +109,33 @@ std::optional<Variables> NodeByNode(const Ir& ir, std::span<const NodeId> nodes,
   return results;
 }
 
+// Repeats in a loop the nodes that depend on the `example`. As with `NodeByNode`, a result that is
+// the same for all gets no axis of examples, since the rules for loops count on that.
+Variables ExampleByExample(std::span<const NodeId> nodes, const Variables& example,
+                           const Variables& arguments, const std::vector<bool>& batched,
+                           Variables results, const Dim& size) {
+  Ir& ir = example.front().ir();
+  std::unordered_set<ValueId> varying;
+  for (size_t i = 0; i < example.size(); ++i) {
+    if (batched[i]) varying.insert(example[i].id());
+  }
+  const std::vector<NodeId> repeated = NodesThatDependOn(ir, ir.current_region(), nodes, varying);
+  std::vector<ValueId> stacked = IdsOf(results);
+  std::erase_if(stacked, [&](ValueId id) { return !varying.contains(id); });
+  const auto repeat = [&](const Variables& in) {
+    Cloner cloner(ir, ir);
+    cloner.Map(IdsOf(example), in);
+    cloner.CloneNodes(repeated);
+    return cloner.Lookup(stacked);
+  };
+  const Variables stacks = ForEachExample(repeat, arguments, batched, size);
+  auto stack = stacks.begin();
+  for (SDVariable& result : results) {
+    if (varying.contains(result.id())) result = *stack++;
+  }
+  return results;
+}
+
 }  // namespace
 
 Variables Batch(const Backward::Function& function, const Variables& arguments,
@@ -140,15 +168,7 @@ Variables Batch(const Backward::Function& function, const Variables& arguments,
       ir, {std::ranges::lower_bound(listed, first_of_function), listed.end()}, IdsOf(results));
 
   std::optional<Variables> outputs = NodeByNode(ir, nodes, counterparts, results, size);
-  if (!outputs) {
-    const auto repeat = [&](const Variables& in) {
-      Cloner cloner(ir, ir);
-      cloner.Map(IdsOf(example), in);
-      cloner.CloneNodes(nodes);
-      return cloner.Lookup(IdsOf(results));
-    };
-    outputs = ForEachExample(repeat, arguments, batched, size);
-  }
+  if (!outputs) outputs = ExampleByExample(nodes, example, arguments, batched, results, size);
   ir.DropUnused(first, IdsOf(*outputs));
   return *std::move(outputs);
 }

@@ -112,7 +112,7 @@ std::vector<StateLink> FindStateLinks(const Graph& graph) {
 
 class StatefulSession::Impl {
  public:
-  Impl(const Graph& graph, const std::vector<StateLink>& links, const SessionOptions& options)
+  Impl(const Graph& graph, std::span<const StateLink> links, const SessionOptions& options)
       : graph_(graph.ir().shared_from_this()),
         device_(options.device == Device::kCuda ? Device::kCuda : Device::kCpu),
         results_device_(options.results_on_device ? device_ : Device::kCpu),
@@ -129,6 +129,7 @@ class StatefulSession::Impl {
   NamedArrays Run(const Feeds& given, const std::vector<std::string>& names) {
     const ForkGuard for_the_cache;
     std::vector<ValueId> outputs;
+    outputs.reserve(names.size());
     for (const std::string& name : names) outputs.push_back(CopyOf(name));
     std::vector<State> states = states_;
     const std::vector<int64_t> appended = Prepare(given, states);
@@ -352,7 +353,7 @@ class StatefulSession::Impl {
   LruCache<ValueId, GraphRunner> runners_;
 };
 
-StatefulSession::StatefulSession(const Graph& graph, const std::vector<StateLink>& links,
+StatefulSession::StatefulSession(const Graph& graph, std::span<const StateLink> links,
                                  const SessionOptions& options) {
   if (links.empty()) {
     Fail(ErrorCode::kInvalidArgument, "the session has no state. Name each placeholder that holds ",

@@ -9,7 +9,9 @@
 #define COTANGENT_EXECUTORS_STATEFUL_SESSION_H_
 
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,8 +43,11 @@ std::vector<StateLink> FindStateLinks(const Graph& graph);
 // variables that are added later.
 class StatefulSession {
  public:
-  StatefulSession(const Graph& graph, const std::vector<StateLink>& links,
+  StatefulSession(const Graph& graph, std::span<const StateLink> links,
                   const SessionOptions& options = {});
+  StatefulSession(const Graph& graph, std::initializer_list<StateLink> links,
+                  const SessionOptions& options = {})
+      : StatefulSession(graph, std::span(links), options) {}
   // With `FindStateLinks`. Throws if there are none.
   explicit StatefulSession(const Graph& graph, const SessionOptions& options = {});
   StatefulSession(StatefulSession&&) noexcept;

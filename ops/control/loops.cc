@@ -168,6 +168,27 @@ SDVariable WithExamples(const SDVariable& x, const SDVariable& example, const Di
   return x.rank() > example.rank() ? x : BroadcastTo(x, Joined({size}, example.shape()));
 }
 
+std::vector<NodeId> NodesThatDependOn(const Ir& ir, RegionId region, std::span<const NodeId> nodes,
+                                      std::unordered_set<ValueId>& reached) {
+  const auto is_reached = [&](ValueId id) { return reached.contains(id); };
+  const auto has_reached_size = [&](const Node& node) {
+    SymbolSet symbols;
+    CollectFreeSymbols(ir, node, symbols);
+    return std::ranges::any_of(symbols, [&](const std::string& symbol) {
+      const SymbolSource* source = IsValueSymbol(symbol) ? ir.FindSymbol(symbol) : nullptr;
+      return source && source->region == region && is_reached(source->value);
+    });
+  };
+  std::vector<NodeId> found;
+  for (const NodeId id : nodes) {
+    const Node& node = ir.node(id);
+    if (std::ranges::none_of(node.inputs, is_reached) && !has_reached_size(node)) continue;
+    reached.insert(node.outputs.begin(), node.outputs.end());
+    found.push_back(id);
+  }
+  return found;
+}
+
 std::vector<bool> ResultsThatDependOn(const NodeView& op, int region,
                                       const std::vector<bool>& marked) {
   const Region& body = op.region(region);
@@ -176,24 +197,10 @@ std::vector<bool> ResultsThatDependOn(const NodeView& op, int region,
     if (marked[i])
       reached.insert(i < std::ssize(body.parameters) ? body.parameters[i] : op.node().inputs[i]);
   }
-  const Ir& ir = op.ir();
-  const auto is_reached = [&](ValueId id) { return reached.contains(id); };
-  // A node also depends on the values that give it its sizes.
-  const auto has_reached_size = [&](const Node& node) {
-    SymbolSet symbols;
-    CollectFreeSymbols(ir, node, symbols);
-    return std::ranges::any_of(symbols, [&](const std::string& symbol) {
-      const SymbolSource* source = IsValueSymbol(symbol) ? ir.FindSymbol(symbol) : nullptr;
-      return source && source->region == op.node().regions[region] && is_reached(source->value);
-    });
-  };
-  for (const NodeId id : body.nodes) {
-    const Node& node = ir.node(id);
-    if (std::ranges::any_of(node.inputs, is_reached) || has_reached_size(node))
-      reached.insert(node.outputs.begin(), node.outputs.end());
-  }
-  std::vector<bool> results(body.results.size());
-  std::transform(body.results.begin(), body.results.end(), results.begin(), is_reached);
+  NodesThatDependOn(op.ir(), op.node().regions[region], body.nodes, reached);
+  std::vector<bool> results;
+  results.reserve(body.results.size());
+  for (const ValueId id : body.results) results.push_back(reached.contains(id));
   return results;
 }
 

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <optional>
 #include <source_location>
+#include <span>
+#include <unordered_set>
 #include <vector>
 
 #include "cotangent/graph/op_descriptor.h"
@@ -81,6 +83,11 @@ std::vector<bool> SpreadThroughLoop(const NodeView& op, int body, std::vector<bo
 
 // The same, from the inputs that have the batch.
 std::vector<bool> BatchedInLoop(const BatchedNode& op, int body);
+
+// Those of `nodes`, in `region`, that depend on a value in `reached` or on a size that it gives.
+// Their outputs are added to `reached`.
+std::vector<NodeId> NodesThatDependOn(const Ir& ir, RegionId region, std::span<const NodeId> nodes,
+                                      std::unordered_set<ValueId>& reached);
 
 // Which of a region's results depend on the node's inputs that are `marked`.
 std::vector<bool> ResultsThatDependOn(const NodeView& op, int region,

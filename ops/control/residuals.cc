@@ -254,6 +254,7 @@ std::vector<Variables> KeepResiduals(const NodeView& op, const std::vector<Varia
   Ir& ir = op.ir();
   std::vector<NewOutput> added;
   std::vector<Variables> outputs;
+  outputs.reserve(kept.size());
   for (int index = 0; index < std::ssize(kept); ++index)
     outputs.push_back(FindOrPlanOutputs(op, index, kept[index], added));
 

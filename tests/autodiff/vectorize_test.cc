@@ -53,6 +53,24 @@ TEST_P(VectorizeTest, ExamplesMayDifferInTripCountAndBranch) {
   EXPECT_TRUE(Gives(results[1], "[2, 6, 5]"));
 }
 
+// The body of such a scan goes example by example, while most of its state is the same for all.
+TEST_P(VectorizeTest, GoesThroughAScanWhoseBranchesResizeItsState) {
+  const SDVariable x = Fed("[0.5, -1]");
+  const SDVariable grows = Fed("1") > 0;
+  const auto step = [&](const State& s, const State& element) {
+    const SDVariable sum = s[0] + element[0];
+    const State next = Cond(
+        grows, [&] { return State{sum, Concat({sum * sum, s[1]}, 0)}; },
+        [&] { return State{sum, s[1]}; });
+    return ScanResult{next, {Square(Sum(next[1]))}};
+  };
+  // With a = x + 1, the loss is (sum(a * a) + sum(x)) ^ 2.
+  const SDVariable loss = Sum(Scan({x, x}, {Fed("[[1, 1]]")}, step).outputs[0]);
+  const auto hessian = "[[39, 8], [8, 9]]";
+  EXPECT_TRUE(Gives(Hessian(loss, x), hessian));
+  EXPECT_TRUE(Gives(Jacobian(Gradient(loss, x), x, {Mode::kReverse}), hessian));
+}
+
 TEST_P(VectorizeTest, RefusesInputsOfOtherLengths) {
   const auto add = [](const State& in) { return State{in[0] + in[1]}; };
   EXPECT_REFUSED(Vectorize({Fed("1"), Fed("1")}, add), kShapeMismatch, "share their first axis");

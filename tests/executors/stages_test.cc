@@ -174,6 +174,16 @@ TEST_P(StagesTest, AListTakesPiecesOfAnyLength) {
   EXPECT_EQ(session.Eval(At("[1]", 0), y).shape(), Shape{0});
 }
 
+TEST_P(StagesTest, AStateThatTakesThePlaceholdersSizeMustKeepItsOwn) {
+  const SDVariable y = While(
+      {ZerosLike(n), Sum(x) * graph.Constant(NDArray::Ones({3}, x.dtype()))},
+      [&](const Values& s) { return s[0] < n; },
+      [&](const Values& s) { return Values{s[0] + 1, x * Sum(s[1])}; })[1];
+  EXPECT_TRUE(Gives(y, At("[1, 0, 1]", 1), "[6, 0, 6]"));
+  EXPECT_REFUSED(session.Eval(At("[1, 2]", 1), y), kShapeMismatch,
+                 "item 1 of the state must have the shape [3], but a step returns [2]");
+}
+
 TEST_P(StagesTest, StackedOutputsKeepOneShape) {
   const auto step = [&](const Values&, const Values& limit) {
     return ScanResult{{}, {Compress(x, x >= limit[0])}};

@@ -103,7 +103,7 @@ TEST(CacheCostTest, AStepCopiesNothingOfTheCache) {
   const SDVariable past = graph.Placeholder("past", DataType::kFloat32, {1, 2, "cached", 16});
   const SDVariable keys = Concat({past, x}, 2).Rename("present");
   Attention(x, keys, keys).Rename("y");
-  StatefulSession session(graph);
+  StatefulSession session(graph, {.threads = 1});
   const NDArray cache = NDArray::Ones({1, 2, 1000, 16});
   session.Set("past", cache);
   const Feeds feeds = {{"x", NDArray::Ones({1, 2, 1, 16})}};

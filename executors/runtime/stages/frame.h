@@ -29,7 +29,7 @@ class Block {
   }
   // Neither of two references to borrowed memory may overwrite it.
   Block(const Block& other) : chunk_(other.chunk_), data_(other.data_) {
-    other.may_overwrite_ = false;
+    other.may_overwrite_ = false;  // NOLINT(bugprone-copy-constructor-mutates-argument)
     if (chunk_) ++chunk_->references;
   }
   Block(Block&& other) noexcept { Swap(other); }

@@ -42,6 +42,21 @@ struct LoopStage : Stage {
     if (op.Is(ops::kScan)) length_.emplace(Dims{op.Get<Dim>("length")}, context.slots);
   }
 
+  bool IsFixed(size_t state) const {
+    return parameters[state].is_fixed() && results[state].is_fixed();
+  }
+
+  // Takes the shape that a step returns for a state.
+  void SettleState(Frame& frame, size_t i, std::span<const int64_t> shape) const {
+    try {
+      parameters[i].Settle(frame, shape, label);
+    } catch (const Error&) {
+      Fail(ErrorCode::kShapeMismatch, label, ": item ", i, " of the state must have the shape ",
+           Bracketed(parameters[i].shape(frame)), ", but a step returns ", Bracketed(shape),
+           ". A size that becomes a number, or another size of a placeholder, must stay the same.");
+    }
+  }
+
   // Checks the operands against the parameters. Returns the length of a scan.
   std::optional<int64_t> Begin(Frame& frame) const {
     for (size_t i = 0; i < states; ++i) parameters[i].SettleLike(frame, inputs[i], label);
@@ -126,7 +141,7 @@ class FixedLoopStage final : public LoopStage {
         std::max(outputs.size(), flow->output_count()));
     for (const Port& input : inputs) from.push_back(input.block(frame).data());
     for (size_t i = 0; i < states; ++i) {
-      parameters[i].SettleLike(frame, results[i], label);
+      if (!IsFixed(i)) SettleState(frame, i, results[i].shape(frame));
       if (!wanted[i]) continue;
       const int64_t bytes = outputs[i].bytes(frame);
       Block& output = outputs[i].block(frame);
@@ -312,12 +327,8 @@ class ResizingLoopStage final : public LoopStage {
       }
     }
     for (size_t i = 0; i < states; ++i) {
-      if (!IsFixed(i)) parameters[i].Settle(frame, next[i].second, label);
+      if (!IsFixed(i)) SettleState(frame, i, next[i].second);
     }
-  }
-
-  bool IsFixed(size_t state) const {
-    return parameters[state].is_fixed() && results[state].is_fixed();
   }
 
   bool reverse_;

@@ -184,7 +184,7 @@ class LiftingStage final : public Stage {
   void Run(Frame& frame) const override {
     absl::InlinedVector<int64_t, 32> storage(bytes_ / SizeOf(dtype_));
     backend_.Read(storage.data(), frame.values[source_].data(), bytes_);
-    const auto* const elements = static_cast<const std::byte*>(static_cast<void*>(storage.data()));
+    const std::byte* const elements = std::as_bytes(std::span(storage)).data();
     for (const auto [slot, index] : elements_)
       Convert(elements + index * SizeOf(dtype_), dtype_, &frame.sizes[slot], DataType::kInt64, 1);
   }

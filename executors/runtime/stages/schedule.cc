@@ -288,6 +288,7 @@ class Schedule::Builder {
     const std::vector<ValueId> inputs = RunTimeInputs(op);
     entries_.emplace_back();
     std::vector<bool> last_used;
+    last_used.reserve(inputs.size());
     for (const ValueId input : inputs)
       last_used.push_back(Read(input) && std::ranges::count(inputs, input) == 1);
     const std::vector<bool> wanted = needs_.Wanted(op.node());
