@@ -109,7 +109,7 @@ TEST(CacheCostTest, AStepCopiesNothingOfTheCache) {
   const Feeds feeds = {{"x", NDArray::Ones({1, 2, 1, 16})}};
   session.Run(feeds, {"y"});
   for (const Profile::Step& step : Profile::Of([&] { session.Run(feeds, {"y"}); }).steps)
-    EXPECT_TRUE(step.op != "copy" || step.bytes < cache.bytes() / 2) << step.types;
+    EXPECT_TRUE(step.op != "copy" || 2 * step.bytes < cache.bytes()) << step.types;
 }
 
 }  // namespace

@@ -77,6 +77,7 @@ class FurtherOutputs {
 
   std::vector<TensorType> StateTypes() const {
     std::vector<TensorType> types;
+    types.reserve(joined_.size());
     for (const int i : joined_) types.push_back(site_.output(i).type());
     return types;
   }
@@ -91,6 +92,7 @@ class FurtherOutputs {
   // What the ONNX body returns for them. The last of its `inputs` are their state.
   std::vector<Port> Step(const Names& inputs, const std::vector<Port>& results) const {
     std::vector<Port> ports;
+    ports.reserve(joined_.size());
     auto so_far = inputs.end() - std::ssize(joined_);
     for (const int i : joined_) {
       ports.push_back({site_.out.Add("Concat", {*so_far++, results[i].name}, {{"axis", 0}}),
