@@ -176,9 +176,9 @@ TEST_P(StagesTest, AListTakesPiecesOfAnyLength) {
 
 TEST_P(StagesTest, AStateThatTakesThePlaceholdersSizeMustKeepItsOwn) {
   const SDVariable y = While(
-      {ZerosLike(n), Sum(x) * graph.Constant(NDArray::Ones({3}, x.dtype()))},
+      {ZerosLike(n), Sum(x) * graph.Constant(NDArray::Ones({3}, x.dtype())), x},
       [&](const Values& s) { return s[0] < n; },
-      [&](const Values& s) { return Values{s[0] + 1, x * Sum(s[1])}; })[1];
+      [&](const Values& s) { return Values{s[0] + 1, x * Sum(s[1]), Concat({x, s[2]}, 0)}; })[1];
   EXPECT_TRUE(Gives(y, At("[1, 0, 1]", 1), "[6, 0, 6]"));
   EXPECT_REFUSED(session.Eval(At("[1, 2]", 1), y), kShapeMismatch,
                  "item 1 of the state must have the shape [3], but a step returns [2]");
