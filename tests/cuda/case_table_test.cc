@@ -23,9 +23,9 @@ TEST_F(CaseTableTest, EveryRowPassesAndOnlyTheListedOpsGoToTheHost) {
     const size_t start = line.rfind(' ', end - 1) + 1;
     on_host.insert(line.substr(start, end - start));
   }
-  // `argsort` is there for strings alone.
+  // `argsort` is there for strings alone, and `fail` only throws.
   EXPECT_THAT(on_host, testing::UnorderedElementsAre(
-                           "argsort", "cholesky", "eig", "lu", "non_max_suppression", "qr",
+                           "argsort", "cholesky", "eig", "fail", "lu", "non_max_suppression", "qr",
                            "reflection_signs", "svd", "symmetric_eig", "triangular_solve"));
 }
 

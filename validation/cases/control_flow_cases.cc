@@ -1,6 +1,7 @@
 #include "cotangent/ops/arrays/sources.h"
 #include "cotangent/ops/control/control_flow.h"
 #include "cotangent/ops/control/guards.h"
+#include "cotangent/ops/control/loops.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/elementwise/unary.h"
@@ -234,6 +235,15 @@ void AddChangingSizes(CaseTable& table) {
               return Scan({}, {x[1]}, step).outputs;
             },
             {"[[1, 4], [4, 9]]"});
+  table.Add("join_steps", "pieces of different lengths", {"[1, 2, 3]", Setting("[2, 0, 3]")},
+            [](In x) {
+              const auto step = [&](In, In count) {
+                const SDVariable piece = Slice(x[0], 0, Range{0, AsDims(count[0])[0]});
+                return ScanResult{{}, {JoinSteps(Square(piece))}};
+              };
+              return ScanNode({}, {x[1]}, step, x[1].dim(0));
+            },
+            {"[1, 4, 1, 4, 9]"});
 }
 
 void AddControlFlowCases(CaseTable& table) {

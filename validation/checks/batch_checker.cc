@@ -1,5 +1,6 @@
 #include "cotangent/validation/checks/batch_checker.h"
 
+#include <algorithm>
 #include <array>
 
 #include "cotangent/autodiff/vectorize.h"
@@ -62,9 +63,10 @@ std::optional<std::string> CheckVectorized(const Build& build, const Arrays& inp
   try {
     results = Evaluate(of_both, piled);
   } catch (const Error& error) {
-    // Results whose shapes depend on the example cannot be stacked.
-    if (std::string_view(error.what()).find("a shape that depends on") != std::string_view::npos)
-      return std::nullopt;
+    // Results that differ in shape cannot be stacked.
+    const bool are_alike =
+        std::ranges::equal(expected[0], expected[1], {}, &NDArray::shape, &NDArray::shape);
+    if (!are_alike && error.code() == ErrorCode::kShapeMismatch) return std::nullopt;
     throw;
   }
 

@@ -222,6 +222,10 @@ class AliasStage final : public Stage {
     } else {
       fits = fits && (is_reshape_ ? input_.BytesOf(from) == output_.BytesOf(to) : from == to);
     }
+    if (!fits && !start_ && !is_reshape_) {
+      Fail(ErrorCode::kShapeMismatch, label_, ": its input must have the shape ", Bracketed(to),
+           ", but has ", Bracketed(from), ".");
+    }
     if (!fits) {
       Fail(start_ ? ErrorCode::kOutOfRange : ErrorCode::kShapeMismatch, label_,
            ": its input has the shape ", Bracketed(from), ", which does not fit ", Bracketed(to),
