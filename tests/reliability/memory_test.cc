@@ -36,12 +36,13 @@ TEST(MemoryTest, IsFlatOverAHundredThousandSteps) {
   EXPECT_LT(Growth(1000, 100'000, [&](int) { trainer.Step(batch); }), 16 << 10);
 }
 
-// The sizes fall, so that the arena is at its largest from the start.
+// The sizes fall, so that the arena is at its largest from the start. They stay above those that
+// run as scalar code, whose plans are larger, so that the cache holds plans of one kind.
 TEST(MemoryTest, IsFlatOverAThousandShapes) {
   Graph graph = Classifier();
   Trainer trainer(graph, graph.Get("loss"), Adam{});
   const Session session(graph);
-  const Feeds all = Examples(1100);
+  const Feeds all = Examples(1400);
   const auto run = [&](int i) {
     const Feeds batch = Rows(all, {i});
     trainer.Step(batch);
