@@ -58,6 +58,8 @@ void StartMpi() {
   if (!started) {
     Require(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level));
     const auto end = [](int status, void*) {
+      // The launcher kills all ranks once one has failed, and another may not yet have said why.
+      if (status != 0) std::this_thread::sleep_for(std::chrono::seconds(1));
       int ended = 0;
       if (status == 0 && MPI_Finalized(&ended) == MPI_SUCCESS && !ended) MPI_Finalize();
     };
