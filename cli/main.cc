@@ -97,8 +97,9 @@ class Command {
   }
 
   Command& Training() {
-    app_.add_flag("--training", arguments_.session.training,
-                  "Runs as a training step would: dropout drops");
+    app_.add_flag_callback(
+        "--training", [&arguments = arguments_] { arguments.session.training = true; },
+        "Runs as a training step would: dropout drops");
     return *this;
   }
 

@@ -52,12 +52,12 @@ void CheckArrays(const NamedArrays& arrays) {
   }
 }
 
-std::unique_ptr<Backend> BackendFor(const SessionOptions& options) {
+std::unique_ptr<Backend> BackendFor(const Graph& graph, const SessionOptions& options) {
   if (options.device == Device::kCuda || options.listener || options.check_finite) {
     Fail(ErrorCode::kUnsupported, "a prepared call runs on the host, with no listener and no ",
          "check_finite. Use a Session.");
   }
-  std::unique_ptr<Backend> backend = CreateBackend(options);
+  std::unique_ptr<Backend> backend = CreateBackend(graph.ir(), options);
   backend->CompileAhead();
   return backend;
 }
@@ -81,7 +81,7 @@ class PreparedCall::State {
  public:
   State(const Graph& graph, const Feeds& inputs, const NamedArrays& outputs,
         const SessionOptions& options)
-      : source_(graph.ir().shared_from_this()), backend_(BackendFor(options)) {
+      : source_(graph.ir().shared_from_this()), backend_(BackendFor(graph, options)) {
     CheckArrays(inputs);
     CheckArrays(outputs);
     std::vector<ValueId> wanted;

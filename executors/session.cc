@@ -12,7 +12,7 @@ namespace cotangent {
 struct Session::State {
   State(const Graph& source, const SessionOptions& options)
       : graph(source.ir().shared_from_this()),
-        backend(CreateBackend(options)),
+        backend(CreateBackend(graph.ir(), options)),
         runners(options.cached_plans) {}
 
   Graph graph;

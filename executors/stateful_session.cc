@@ -116,7 +116,7 @@ class StatefulSession::Impl {
       : graph_(graph.ir().shared_from_this()),
         device_(options.device == Device::kCuda ? Device::kCuda : Device::kCpu),
         results_device_(options.results_on_device ? device_ : Device::kCpu),
-        backend_(CreateBackend(KeepingResultsOnDevice(options))),
+        backend_(CreateBackend(graph.ir(), KeepingResultsOnDevice(options))),
         runners_(options.cached_plans) {
     for (const StateLink& link : links) {
       if (std::ranges::count(states_, link.input, &State::name) > 0)

@@ -26,18 +26,14 @@ std::vector<ValueId> RootIds(const Ir& ir, const std::vector<SDVariable>& variab
   return ids;
 }
 
-// Each part between two stars is taken where it first fits, which never rules a match out.
-bool Fits(std::string_view name, std::string_view pattern) {
-  size_t star = pattern.find('*');
-  if (star == std::string_view::npos || !name.starts_with(pattern.substr(0, star))) return false;
-  for (name.remove_prefix(star);; name.remove_prefix(star)) {
-    pattern.remove_prefix(star + 1);
-    star = pattern.find('*');
-    if (star == std::string_view::npos) return name.ends_with(pattern);
-    const size_t found = name.find(pattern.substr(0, star));
-    if (found == std::string_view::npos) return false;
-    name.remove_prefix(found);
+// Marks, by id, the values with a path that passes `test`.
+template <typename Test>
+std::vector<bool> WithPath(const Ir& ir, Test test) {
+  std::vector<bool> found(ir.value_count());
+  for (const ModulePath& path : ir.record().paths.all()) {
+    if (test(path)) found[path.value] = true;
   }
+  return found;
 }
 
 }  // namespace
@@ -95,7 +91,9 @@ SDVariable Graph::Constant(NDArray value) {
                    false);
 }
 
-bool Graph::Has(std::string_view name) const { return ir().names().Find(name).has_value(); }
+bool Graph::Has(std::string_view name) const {
+  return ir().names().Find(name) || ir().record().paths.Find(name);
+}
 
 SDVariable Graph::Get(std::string_view name) const { return ir().Handle(ir().Find(name)); }
 
@@ -123,15 +121,34 @@ std::vector<SDVariable> Graph::TrainableVariables() const {
 
 std::vector<SDVariable> Graph::VariablesInScope(std::string_view scope) const {
   const std::string prefix = Text(scope, scope.empty() || scope.ends_with('/') ? "" : "/");
+  const std::string module = Text(scope, scope.ends_with('.') ? "" : ".");
+  const std::vector<bool> in_module =
+      WithPath(ir(), [&](const ModulePath& x) { return x.path.starts_with(module); });
   std::vector<SDVariable> variables = Variables();
-  std::erase_if(variables, [&](const SDVariable& x) { return !x.name().starts_with(prefix); });
+  std::erase_if(variables, [&](const SDVariable& x) {
+    return !x.name().starts_with(prefix) && !in_module[x.id()];
+  });
   return variables;
 }
 
 std::vector<SDVariable> Graph::Match(std::string_view pattern) const {
   if (Has(pattern) || pattern.find('*') == std::string_view::npos) return {Get(pattern)};
-  std::vector<SDVariable> variables = Variables();
-  std::erase_if(variables, [&](const SDVariable& x) { return !Fits(x.name(), pattern); });
+  const auto fitting = [&](bool parameters) {
+    const std::vector<bool> by_path = WithPath(ir(), [&](const ModulePath& x) {
+      return x.NamesParameter() == parameters && FitsPattern(x.path, pattern);
+    });
+    std::vector<SDVariable> found = Variables();
+    std::erase_if(found, [&](const SDVariable& x) {
+      return !by_path[x.id()] && !FitsPattern(x.name(), pattern);
+    });
+    return found;
+  };
+  std::vector<SDVariable> variables = fitting(/*parameters=*/true);
+  const auto is_weight = [](const SDVariable& x) { return x.kind() == VariableKind::kVariable; };
+  if (std::ranges::none_of(variables, is_weight)) {
+    if (std::vector<SDVariable> values = fitting(/*parameters=*/false); !values.empty())
+      variables = std::move(values);
+  }
   if (variables.empty()) {
     Fail(ErrorCode::kNotFound, "no name in the graph fits the pattern ", Quoted(pattern), ".");
   }
@@ -221,6 +238,14 @@ void Graph::UpdateOnStep(const SDVariable& variable, const SDVariable& value) {
     Fail(ErrorCode::kAlreadyExists, Quoted(variable.name()), " already has an update.");
   }
   updates.push_back(update);
+}
+
+std::map<std::string, std::string, std::less<>>& Graph::metadata() {
+  return ir().record().metadata;
+}
+
+const std::map<std::string, std::string, std::less<>>& Graph::metadata() const {
+  return ir().record().metadata;
 }
 
 Graph::NameScope::NameScope(Graph& graph, std::string_view name)

@@ -52,7 +52,8 @@ class Graph {
   SDVariable Constant(std::string_view name, NDArray value);
   SDVariable Constant(NDArray value);
 
-  // Whether a variable has that name.
+  // Whether a variable has that name. Wherever a name goes, the path that PyTorch gave an imported
+  // weight or value will do too, and the path of a module stands for its output.
   bool Has(std::string_view name) const;
   // Throws if there is no such name.
   SDVariable Get(std::string_view name) const;
@@ -62,17 +63,18 @@ class Graph {
   std::vector<SDVariable> Variables(VariableKind kind) const;
   // Those that a `Trainer` updates.
   std::vector<SDVariable> TrainableVariables() const;
-  // Those whose names start with "scope/".
+  // Those whose names start with "scope/", or whose paths start with "scope.".
   std::vector<SDVariable> VariablesInScope(std::string_view scope) const;
   // The variable of that name or, failing that, those whose names fit a pattern in which '*' stands
-  // for any text. Throws if there are none.
+  // for any text. A pattern also finds weights by their paths and, if it fits no weight, computed
+  // values. Throws if there are none.
   std::vector<SDVariable> Match(std::string_view pattern) const;
 
   // The results of the ops that take `variable` as an input.
   std::vector<SDVariable> Consumers(const SDVariable& variable) const;
 
-  // Freezes the trainable variables of a name scope, by default all, and returns them. A batch
-  // norm in that scope then normalises by its running statistics, and leaves them as they are.
+  // Freezes the trainable variables of a name scope or a module, by default all, and returns them.
+  // A batch norm there then normalises by its running statistics, and leaves them as they are.
   std::vector<SDVariable> Freeze(std::string_view scope = "");
 
   // What the graph is for. Unless they are set, the results that no op uses.
@@ -100,6 +102,11 @@ class Graph {
     std::shared_ptr<Ir> ir_;
     std::string outer_;
   };
+
+  // Text about the model, such as its licence or its class names. It is saved with the graph, and
+  // is read from and written to the metadata of an ONNX model.
+  std::map<std::string, std::string, std::less<>>& metadata();
+  const std::map<std::string, std::string, std::less<>>& metadata() const;
 
   // Counts, then a table of the variables and the ops that compute them.
   std::string Summary() const;

@@ -103,8 +103,11 @@ ValueId Ir::RootIdOf(const SDVariable& variable) const {
 
 ValueId Ir::Find(std::string_view name) const {
   if (const std::optional<ValueId> id = names_.Find(name)) return *id;
+  if (const ModulePath* path = record_.paths.Find(name)) return path->value;
+  std::vector<std::string_view> known = names_.All();
+  for (const ModulePath& path : record_.paths.all()) known.emplace_back(path.path);
   Fail(ErrorCode::kNotFound, "the graph has no variable named ", Quoted(name), ".",
-       DidYouMean(name, names_.All()));
+       DidYouMean(name, known));
 }
 
 ValueId Ir::AddValue(Value value) {

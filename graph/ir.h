@@ -141,7 +141,7 @@ class Ir : public std::enable_shared_from_this<Ir> {
   ValueId RootIdOf(const SDVariable& variable) const;
   // Throws if the value belongs to a region that is no longer being built.
   void CheckVisible(ValueId id) const;
-  // The value of that name. Throws, suggesting a near one, if there is none.
+  // The value of that name or path. Throws, suggesting a near one, if there is none.
   ValueId Find(std::string_view name) const;
 
   // Adds a variable, constant or placeholder, always to the root region. Its name is final: no

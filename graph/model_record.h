@@ -1,5 +1,6 @@
 // What a graph says about its own use, beside its nodes: its losses and outputs, the state that a
-// training step moves, how far training has got, and its named functions. Internal.
+// training step moves, how far training has got, its named functions, and what it keeps of the file
+// that it was imported from. Internal.
 
 #ifndef COTANGENT_GRAPH_MODEL_RECORD_H_
 #define COTANGENT_GRAPH_MODEL_RECORD_H_
@@ -13,6 +14,7 @@
 
 #include "cotangent/graph/attributes.h"
 #include "cotangent/graph/ids.h"
+#include "cotangent/graph/module_paths.h"
 
 namespace cotangent {
 
@@ -44,12 +46,26 @@ struct Subroutine {
   std::map<std::string, ValueId> bound;  // By the placeholder's name.
 };
 
+// An op of an imported ONNX model that became several nodes. An export writes the op again in the
+// place of those nodes.
+struct ImportedOp {
+  std::string op;
+  // Its attributes at the exporter's opset. A list is an array.
+  Attributes attributes;
+  // `kNoValue` where the op has none at that position.
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+};
+
 // Every value here belongs to the root region.
 struct ModelRecord {
   // The value that a variable has after the `state_updates` so far.
   ValueId PendingValue(ValueId variable) const;
   // The last update of each variable, of those from position `first` on.
   std::vector<StateUpdate> FinalUpdates(size_t first = 0) const;
+
+  // What `IsTraining` gives in a session that is not told.
+  bool RunsInTrainingMode() const { return exported_for_training && !training; }
 
   std::vector<ValueId> losses;
   std::vector<ValueId> outputs;
@@ -59,6 +75,18 @@ struct ModelRecord {
   std::map<std::string, Subroutine, std::less<>> functions;
   // What `FirstFreeStream` gives, once that is known.
   std::optional<int64_t> next_random_stream;
+
+  ModulePaths paths;
+  std::vector<ImportedOp> imported_ops;
+  // `Graph::metadata`.
+  std::map<std::string, std::string, std::less<>> metadata;
+  // What an imported file says of itself apart from its metadata, such as its description.
+  Attributes file_header;
+  // Whether the imported file has batch norms or dropout in training mode.
+  bool exported_for_training = false;
+  // The absolute path of the model file that holds the weights as they were loaded, if any. It is
+  // not saved.
+  std::string base_file;
 };
 
 }  // namespace cotangent

@@ -49,6 +49,12 @@ Ir& SDVariable::ir() const {
 }
 
 const std::string& SDVariable::name() const { return ir().value(id_).name; }
+
+std::string SDVariable::path() const {
+  const std::vector<const ModulePath*> paths = ir().record().paths.Of(id_);
+  return paths.empty() ? name() : paths.front()->path;
+}
+
 VariableKind SDVariable::kind() const { return ir().value(id_).kind; }
 const TensorType& SDVariable::type() const { return ir().value(id_).type; }
 bool SDVariable::trainable() const { return ir().value(id_).trainable; }

@@ -52,6 +52,9 @@ class SDVariable {
 
   // Unique in its graph, and with the scopes before it.
   const std::string& name() const;
+  // The dotted path that PyTorch gave an imported weight or value, such as "layer1.0.conv1.weight",
+  // and otherwise its name. It goes by both.
+  std::string path() const;
   VariableKind kind() const;
   const TensorType& type() const;
   DataType dtype() const { return type().dtype; }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cotangent/executors/cpu/lowering.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/kernels/cpu/small_factorizations.h"
 
 namespace cotangent {
@@ -105,7 +106,7 @@ KernelRules FactorizationRules() {
       {ops::kLu, HasSmallMatrices, ByType(LowerLu<float>, LowerLu<double>)},
       {ops::kCholesky, HasSmallMatrices, ByType(LowerCholesky<float>, LowerCholesky<double>)},
       {ops::kQr, HasSmallMatrices, ByType(LowerQr<float>, LowerQr<double>)},
-      {OpHandle("svd"), IsSmallSvdWithVectors, ByType(LowerSvd<float>, LowerSvd<double>)},
+      {ops::kSvd, IsSmallSvdWithVectors, ByType(LowerSvd<float>, LowerSvd<double>)},
       {ops::kTriangularSolve, IsSmallSystem,
        ByType(LowerTriangularSolve<float>, LowerTriangularSolve<double>)},
   };

@@ -50,4 +50,9 @@ std::unique_ptr<Backend> CreateBackend(const SessionOptions& options) {
 
 void RegisterCudaBackend(BackendFactory factory) { make_cuda_backend = factory; }
 
+std::unique_ptr<Backend> CreateBackend(const Ir& graph, SessionOptions options) {
+  if (!options.training) options.training = graph.record().RunsInTrainingMode();
+  return CreateBackend(options);
+}
+
 }  // namespace cotangent

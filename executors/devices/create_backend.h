@@ -12,6 +12,9 @@ namespace cotangent {
 // Throws if the options make no sense, or the device is not usable.
 std::unique_ptr<Backend> CreateBackend(const SessionOptions& options);
 
+// The same for running `graph`, whose own mode holds if the options give none.
+std::unique_ptr<Backend> CreateBackend(const Ir& graph, SessionOptions options);
+
 // For the CUDA plug-in to call when it is loaded.
 void RegisterCudaBackend(BackendFactory factory);
 

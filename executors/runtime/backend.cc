@@ -112,7 +112,8 @@ std::shared_ptr<const Executable> Backend::Compile(const Function& function,
                                                    const Binding& binding) const {
   const Workspace::Pause on_the_heap;
   return Counted(
-      Build(function, binding, {.training = options_.training, .log = options_.compiler_log}));
+      Build(function, binding,
+            {.training = options_.training.value_or(false), .log = options_.compiler_log}));
 }
 
 std::shared_ptr<const Executable> Backend::Compile(const OpenLoop& loop) const {

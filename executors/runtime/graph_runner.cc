@@ -89,7 +89,11 @@ GraphRunner::GraphRunner(const Backend& backend, std::shared_ptr<const Ir> ir,
 }
 
 const NDArray& GraphRunner::FeedFor(const Value& placeholder, const Feeds& feeds) const {
-  const auto feed = feeds.find(placeholder.name);
+  auto feed = feeds.find(placeholder.name);
+  if (feed == feeds.end()) {  // It may be fed by its path.
+    feed = std::ranges::find_if(
+        feeds, [&](const auto& x) { return &ir().value(ir().Find(x.first)) == &placeholder; });
+  }
   if (feed == feeds.end()) {
     std::string missing;
     for (const SDVariable& input : ir().Handles(program_.function().inputs)) {

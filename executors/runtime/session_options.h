@@ -7,6 +7,7 @@
 #include <functional>
 #include <iosfwd>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "cotangent/core/device.h"
@@ -30,8 +31,10 @@ struct SessionOptions {
   // recently used go first.
   int cached_plans = 64;
 
-  // What `IsTraining` gives, and so whether dropout drops. A `Trainer` always sets it.
-  bool training = false;
+  // What `IsTraining` gives, and so whether dropout drops. A `Trainer` always sets it. By default
+  // it is false, except in an ONNX model that was exported for training and has not been trained
+  // since, which runs as its file says.
+  std::optional<bool> training;
 
   // The next two are aids to debugging. With either, a run first computes and keeps every
   // intermediate.

@@ -58,6 +58,11 @@ Variables Cloner::Lookup(std::span<const ValueId> from) const {
   return mapped;
 }
 
+ValueId Cloner::Find(ValueId from) const {
+  const auto entry = values_.find(from);
+  return entry == values_.end() ? kNoValue : entry->second;
+}
+
 DataType Cloner::Translate(DataType dtype) const {
   return IsFloat(dtype) ? options_.float_type.value_or(dtype) : dtype;
 }
@@ -213,7 +218,36 @@ std::shared_ptr<Ir> CloneGraph(const Ir& ir, const CloneOptions& options) {
     }
     for (auto& [placeholder, id] : function.bound) id = cloner.Lookup(id);
   }
+  CloneImportRecord(ir, *copy, [&](ValueId id) {
+    const auto source = sources.find(id);
+    return source == sources.end() ? cloner.Find(id) : source->second.id();
+  });
+  // Nodes within an imported op may have been replaced, and another runtime may lack it in the new
+  // type.
+  if (options.after_node || options.float_type || !options.source_types.empty())
+    copy->record().imported_ops.clear();
   return copy;
+}
+
+void CloneImportRecord(const Ir& from, Ir& to, const std::function<ValueId(ValueId)>& copy_of) {
+  const ModelRecord& original = from.record();
+  ModelRecord& record = to.record();
+  for (ModulePath path : original.paths.all()) {
+    path.value = copy_of(path.value);
+    if (path.value != kNoValue) record.paths.Add(std::move(path));
+  }
+  const auto carry_over = [&](std::vector<ValueId>& ids) {
+    return std::ranges::all_of(
+        ids, [&](ValueId& id) { return id == kNoValue || (id = copy_of(id)) != kNoValue; });
+  };
+  for (ImportedOp op : original.imported_ops) {
+    if (carry_over(op.inputs) && carry_over(op.outputs))
+      record.imported_ops.push_back(std::move(op));
+  }
+  record.metadata = original.metadata;
+  record.file_header = original.file_header;
+  record.exported_for_training = original.exported_for_training;
+  record.base_file = original.base_file;
 }
 
 Variables InlineRegion(const NodeView& op, int index, const Variables& arguments,

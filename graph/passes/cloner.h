@@ -53,6 +53,8 @@ class Cloner {
   // What stands for a value. Within one graph, that is the value itself unless it was mapped.
   ValueId Lookup(ValueId from) const;
   Variables Lookup(std::span<const ValueId> from) const;
+  // `kNoValue` if it has not been mapped.
+  ValueId Find(ValueId from) const;
 
   // Copies a variable, constant or placeholder, and maps it.
   SDVariable CloneSource(ValueId id);
@@ -84,6 +86,10 @@ class Cloner {
 
 // A copy of a whole graph, with its names, losses, outputs, updates, functions and training state.
 std::shared_ptr<Ir> CloneGraph(const Ir& ir, const CloneOptions& options = {});
+
+// Gives `to` what `from` keeps of its file: the metadata, and the paths and imported ops of those
+// values for which `copy_of` does not give `kNoValue`.
+void CloneImportRecord(const Ir& from, Ir& to, const std::function<ValueId(ValueId)>& copy_of);
 
 // Repeats region `index` of a node in the current region, and returns its results. `arguments`
 // stand in for the region's parameters, and `captures` for the node's captures.
