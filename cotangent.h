@@ -93,6 +93,8 @@
 #include "cotangent/training/fit.h"
 #include "cotangent/training/initializers.h"
 #include "cotangent/training/trainer.h"
+#include "cotangent/training/tuning/lora.h"
+#include "cotangent/training/tuning/surgery.h"
 #include "cotangent/validation/coverage.h"
 #include "cotangent/validation/intermediates.h"
 #include "cotangent/validation/junit.h"

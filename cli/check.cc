@@ -87,7 +87,7 @@ ExitStatus Check(const Arguments& arguments) {
   test.UpToOrder(arguments.order);
   if (arguments.elements) test.MaxElementsPerVariable(*arguments.elements);
   if (arguments.directions) test.ByProjection(*arguments.directions);
-  if (arguments.session.training.value_or(false)) test.InTraining();
+  if (arguments.session.training) test.InTraining(*arguments.session.training);
   if (arguments.session.device == Device::kReference) test.Skip(TestCase::Stage::kTunedExecutor);
   if (arguments.session.device == Device::kCuda) test.On(Device::kCuda);
 

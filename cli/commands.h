@@ -28,6 +28,7 @@ struct Freezing {
 // The command line. A flag means the same to every command that takes it.
 struct Arguments {
   std::string model;
+  std::string base;  // Of a model that holds only changes.
   std::optional<std::string> weights;
   bool partial_weights = false;
   std::vector<Freezing> freezings;
@@ -65,9 +66,11 @@ struct Arguments {
 
   // Of `inspect`.
   std::optional<std::string> html;
+  bool all = false;
 
   // Of `convert`, whose IN is `model` even if it holds arrays.
   std::optional<DataType> dtype;
+  bool merge_lora = false;
 
   // Of `compare`.
   std::array<std::string, 2> sides;

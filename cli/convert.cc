@@ -14,6 +14,7 @@
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/serialization/onnx_file.h"
 #include "cotangent/serialization/weights.h"
+#include "cotangent/training/tuning/lora.h"
 
 namespace cotangent::cli {
 namespace {
@@ -42,6 +43,8 @@ void ConvertModel(const Arguments& arguments) {
          "its weights as .safetensors or .npz.");
   }
   Graph graph = LoadModel(arguments);
+  const bool deploys = extension == ".onnx" && !WantsGradients(arguments) && LoraRank(graph);
+  if (arguments.merge_lora || deploys) graph = MergeLora(graph);
   const std::vector<SDVariable> outputs = NewOutputs(graph, arguments);
   if (!outputs.empty()) graph.SetOutputs(outputs);
   if (weights_alone) {
@@ -70,10 +73,11 @@ NamedArrays ReadTable(const ArraySource& source, const Arguments& arguments) {
 
 void ConvertArrays(const ArraySource& source, const Arguments& arguments) {
   if (arguments.weights || !arguments.freezings.empty() || !arguments.outputs.empty() ||
-      WantsGradients(arguments)) {
-    Fail(ErrorCode::kInvalidArgument,
-         "-o, --loss, --wrt, --weights, --freeze and --unfreeze are for a model, and ",
-         source.path(), " is not one.");
+      WantsGradients(arguments) || arguments.merge_lora) {
+    Fail(
+        ErrorCode::kInvalidArgument,
+        "-o, --loss, --wrt, --weights, --freeze, --unfreeze and --merge-lora are for a model, and ",
+        source.path(), " is not one.");
   }
   const ScopedDefaultFloatType for_text(DataType::kFloat64);
   NamedArrays arrays = source.IsTable() ? ReadTable(source, arguments) : source.ReadAll();

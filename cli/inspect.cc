@@ -1,3 +1,6 @@
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
@@ -7,6 +10,8 @@
 #include "absl/strings/str_format.h"
 #include "cotangent/cli/commands.h"
 #include "cotangent/cli/model.h"
+#include "cotangent/cli/module_table.h"
+#include "cotangent/cli/module_tree.h"
 #include "cotangent/cli/output.h"
 #include "cotangent/cli/page/page.h"
 #include "cotangent/core/message.h"
@@ -17,6 +22,9 @@
 
 namespace cotangent::cli {
 namespace {
+
+constexpr size_t kUsualTerminal = 80;
+constexpr size_t kNarrowestTerminal = 50;
 
 // Why an importer has it train or not. Empty for a graph that was built in code.
 std::string ReasonFor(const SDVariable& x) {
@@ -49,6 +57,7 @@ Json Describe(const std::vector<SDVariable>& variables) {
       shape.push_back(size.is_constant() ? Json(size.value()) : Json(Text(size)));
     }
     list.push_back({{"name", x.name()}, {"dtype", NameOf(x.dtype())}, {"shape", shape}});
+    if (!x.ir().record().paths.Of(x.id()).empty()) list.back()["path"] = x.path();
     if (x.kind() == VariableKind::kVariable) list.back()["trainable"] = x.trainable();
     if (const std::string reason = ReasonFor(x); !reason.empty()) {
       list.back()["reason"] = reason;
@@ -57,6 +66,18 @@ Json Describe(const std::vector<SDVariable>& variables) {
     if (x.ir().value(x.id()).annotations.contains(kOptionalInput)) list.back()["can_be_fed"] = true;
   }
   return list;
+}
+
+// Each comes before those within it.
+void ListModules(const ModuleNode& parent, Json& list) {
+  for (const ModuleNode& module : parent.children) {
+    list.push_back({{"path", module.path},
+                    {"parameters", module.parameters},
+                    {"trainable_parameters", module.trainable}});
+    if (!module.class_name.empty()) list.back()["class"] = module.class_name;
+    if (module.output.valid()) list.back()["output"] = module.output.name();
+    ListModules(module, list);
+  }
 }
 
 void CountOps(const Ir& ir, RegionId region, std::map<std::string, int64_t>& counts) {
@@ -77,24 +98,33 @@ Json Describe(const Graph& graph) {
   if (const auto& config = graph.ir().record().training) {
     training = {{"updater", config->updater}, {"steps", config->steps_taken.Item<int64_t>()}};
   }
+  Json modules = Json::array();
+  ListModules(ModuleTree(graph), modules);
   return {{"inputs", Describe(graph.Variables(VariableKind::kPlaceholder))},
           {"outputs", Describe(graph.Outputs())},
           {"losses", Describe(graph.Losses())},
           {"variables", Describe(graph.Variables(VariableKind::kVariable))},
           {"constants", Describe(graph.Variables(VariableKind::kConstant))},
           {"trainable_parameters", parameters},
+          {"modules", modules},
+          {"metadata", graph.metadata()},
           {"ops", ops},
           {"training", training}};
 }
 
-// Last in the summary, since the table of a large graph scrolls all before it out of sight.
+// With its name in the file, if that is another.
+std::string TitleOf(const SDVariable& x) {
+  return x.path() == x.name() ? x.name() : Text(x.path(), " (", x.name(), ')');
+}
+
+// Last in the listing, since the table of a large graph scrolls all before it out of sight.
 void ListWeights(const Graph& graph) {
   std::vector<SDVariable> weights = graph.Variables(VariableKind::kVariable);
   std::erase_if(weights, [](const SDVariable& x) { return x.name() == kRandomState; });
   size_t width = 0;
   size_t type_width = 0;
   for (const SDVariable& x : weights) {
-    width = std::max(width, x.name().size());
+    width = std::max(width, TitleOf(x).size());
     type_width = std::max(type_width, Text(x.type()).size());
   }
   for (const bool trainable : {true, false}) {
@@ -104,7 +134,7 @@ void ListWeights(const Graph& graph) {
     for (const SDVariable& x : weights) {
       if (x.trainable() != trainable) continue;
       const std::string remark = RemarkOn(x);
-      absl::StrAppendFormat(&lines, "  %-*s  %-*s%s\n", width, x.name(),
+      absl::StrAppendFormat(&lines, "  %-*s  %-*s%s\n", width, TitleOf(x),
                             remark.empty() ? 0 : type_width + 2, Text(x.type()), remark);
       ++count;
       elements += ElementCount(ToShape(x.shape()));
@@ -114,9 +144,13 @@ void ListWeights(const Graph& graph) {
               << elements << " elements\n"
               << lines;
   }
-  if (const auto doubtful = std::ranges::count_if(weights, IsDoubtful); doubtful > 0) {
-    std::cout << "\ndoubtful choices: " << doubtful << ". --freeze and --unfreeze settle them.\n";
-  }
+}
+
+// Nothing unless the output goes to a terminal.
+std::optional<size_t> TerminalWidth() {
+  winsize size = {};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0) return std::nullopt;
+  return size.ws_col < kNarrowestTerminal ? kUsualTerminal : size.ws_col;
 }
 
 void WritePage(const Graph& graph, const std::filesystem::path& model, const std::string& path) {
@@ -132,12 +166,22 @@ ExitStatus Inspect(const Arguments& arguments) {
     PrintJson(Describe(graph));
     return ExitStatus::kDone;
   }
-  if (const auto& config = graph.ir().record().training) {
-    std::cout << "training: " << config->steps_taken.Item<int64_t>() << " steps of "
-              << config->updater << '(' << ToString(config->settings) << ")\n";
+  const std::optional<size_t> terminal = TerminalWidth();
+  std::cout << ModuleTable(graph, terminal.value_or(kUsualTerminal));
+  if (terminal && !arguments.all) {
+    std::cout << "--all also lists every value and every weight.\n";
+  } else {
+    std::cout << '\n';
+    if (const auto& config = graph.ir().record().training) {
+      std::cout << "training: " << config->steps_taken.Item<int64_t>() << " steps of "
+                << config->updater << '(' << ToString(config->settings) << ")\n";
+    }
+    std::cout << graph.Summary();
+    ListWeights(graph);
   }
-  std::cout << graph.Summary();
-  ListWeights(graph);
+  if (const auto doubtful =
+          std::ranges::count_if(graph.Variables(VariableKind::kVariable), IsDoubtful))
+    std::cout << "\ndoubtful choices: " << doubtful << ". --freeze and --unfreeze settle them.\n";
   if (arguments.html) std::cout << "\nwrote " << *arguments.html << '\n';
   return ExitStatus::kDone;
 }

@@ -58,10 +58,14 @@ class Command {
     app_.add_option_function<std::string>("--dtype", set_dtype,
                                           "The type for one array; text is float64 by default")
         ->type_name("TYPE");
+    app_.add_flag("--merge-lora", arguments_.merge_lora,
+                  "Adds LoRA's adapters to their weights, as an export without gradients does");
     return Header().Weights().Libraries();
   }
 
   Command& Weights() {
+    app_.add_option("--base", arguments_.base, "Where the base of a checkpoint of adapters is now")
+        ->type_name("FILE");
     auto* weights = app_.add_option("--weights", arguments_.weights,
                                     "Replaces the model's weights with the arrays of their names");
     app_.add_flag("--partial-weights", arguments_.partial_weights,
@@ -85,7 +89,9 @@ class Command {
     return *this;
   }
 
-  Command& Html() {
+  Command& Inspects() {
+    app_.add_flag("--all", arguments_.all,
+                  "Lists every value and weight after the summary, as it does outside a terminal");
     app_.add_option("--html", arguments_.html, "Writes a web page that draws the graph")
         ->type_name("FILE");
     return *this;
@@ -97,9 +103,9 @@ class Command {
   }
 
   Command& Training() {
-    app_.add_flag_callback(
-        "--training", [&arguments = arguments_] { arguments.session.training = true; },
-        "Runs as a training step would: dropout drops");
+    app_.add_flag("--training,!--inference", arguments_.session.training,
+                  "Whether dropout and batch norms work as in a training step; by default not, "
+                  "unless the file was exported so");
     return *this;
   }
 
@@ -328,7 +334,7 @@ ExitStatus Dispatch(int argc, char** argv) {
       .Json()
       .Profiles()
       .Computes();
-  add("inspect", Inspect, "Summarises a model, or draws it").Model().Freezes().Json().Html();
+  add("inspect", Inspect, "Summarises a model, or draws it").Model().Freezes().Json().Inspects();
   add("convert", Convert, "Writes a model or arrays in another format")
       .Conversion()
       .Outputs()

@@ -10,6 +10,8 @@
 #include "absl/strings/strip.h"
 #include "cotangent/cli/array_source.h"
 #include "cotangent/core/message.h"
+#include "cotangent/serialization/arrays/safetensors/shards.h"
+#include "cotangent/serialization/ctg/base_model.h"
 #include "cotangent/serialization/file_format.h"
 #include "cotangent/serialization/files/atomic_file.h"
 #include "cotangent/serialization/onnx/data_files.h"
@@ -88,12 +90,26 @@ std::vector<Use> InputsOf(std::string_view command, const Arguments& arguments) 
     const bool is_model = command != "convert" || IsModelFormat(FormatOf(path));
     inputs.push_back({is_model ? "the model" : "the input", path, is_model});
   }
-  if (arguments.weights) inputs.push_back({"the file of --weights", *arguments.weights});
+  if (!arguments.base.empty()) inputs.push_back({"the file of --base", arguments.base});
+  if (!inputs.empty() && IsFileOf(FileFormat::kCtg, inputs[0].path)) {
+    for (const fs::path& place : ctg::PlacesOfBase(inputs[0].path)) {
+      if (std::error_code ignored; fs::exists(place, ignored))
+        inputs.push_back({"the model's base", place});
+    }
+  }
+  if (arguments.weights)
+    inputs.push_back({"the file of --weights", safetensors::FileAt(*arguments.weights)});
   for (const std::string& library : arguments.libraries) {
     inputs.push_back({"the file of --ops-library", library});
   }
   AddFeeds("-i", arguments.inputs, inputs);
   AddFeeds("--validate", arguments.train.validation, inputs);
+  for (const Use& input : std::vector(inputs)) {
+    if (!IsFileOf(FileFormat::kSafetensorsIndex, input.path)) continue;
+    const auto read = [&](FileSource& index) { return safetensors::ReadIndex(index, input.path); };
+    for (const auto& [shard, names] : ReadFile(input.path, read))
+      inputs.push_back({"a shard of " + input.role, shard});
+  }
   return inputs;
 }
 

@@ -16,48 +16,28 @@ namespace {
 
 constexpr int kEpochs = 8;
 
-// What goes into the last dense layer. `cotangent inspect --html` shows the names of all values, so
-// for a model that you know, `graph.Get(name)` does as well.
-ct::SDVariable Features(const ct::SDVariable& x) {
-  if (x.op() == "linear" || x.op() == "matmul") return x.inputs().front();
-  for (const ct::SDVariable& input : x.inputs()) {
-    if (input.kind() == ct::VariableKind::kComputed) return Features(input);
-  }
-  throw std::invalid_argument("the model does not end in a dense layer.");
-}
-
-// The old head stays in the graph, but nothing needs it, so it is neither run nor exported.
-ct::SDVariable ReplaceHead(ct::Graph& graph, int64_t classes) {
-  const ct::SDVariable features = Features(graph.Outputs().at(0));
-  graph.Freeze();
-  const ct::Graph::NameScope scope(graph, "new_head");
-  const ct::NDArray weights = ct::NDArray::Zeros({features.dim(-1).value(), classes});
-  return Linear(features, graph.Variable("weights", weights),
-                graph.Variable("bias", ct::NDArray::Zeros({classes})))
-      .Rename("logits");
-}
-
 void FineTune(const char* classifier, const char* data_file, const char* tuned) {
-  ct::Graph graph = ct::Load(classifier);
+  ct::Graph original = ct::Load(classifier);
   const ct::NamedArrays data = ct::LoadArrays(data_file);
   if (!data.contains("inputs") || !data.contains("labels")) {
     throw std::invalid_argument("the data must have arrays named inputs and labels.");
   }
-  const ct::SDVariable input = graph.Variables(ct::VariableKind::kPlaceholder).at(0);
+  const ct::SDVariable input = original.Variables(ct::VariableKind::kPlaceholder).at(0);
   const ct::NDArray inputs = data.at("inputs").Cast(input.dtype());
   const ct::NDArray labels = data.at("labels").Cast(ct::DataType::kInt64);
   if (labels.size() == 0 || labels.shape() != ct::Shape{inputs.dim(0)}) {
     throw std::invalid_argument("the data must have one label for each input.");
   }
 
-  const ct::SDVariable logits =
-      ReplaceHead(graph, std::ranges::max(labels.ToVector<int64_t>()) + 1);
+  original.Freeze();
+  ct::Graph graph = WithNewHead(original, std::ranges::max(labels.ToVector<int64_t>()) + 1);
+  const ct::SDVariable logits = graph.Outputs().front();
   const ct::SDVariable label = graph.Placeholder("new_labels", labels.dtype(), {logits.dim(0)});
   ct::Trainer trainer(graph, SoftmaxCrossEntropy(logits, label), ct::Adam{.learning_rate = 0.003});
   Fit(trainer, ct::ArrayData({{input.name(), inputs}, {label.name(), labels}}),
       {.epochs = kEpochs});
 
-  ct::SaveOnnx(graph, tuned, {.outputs = {logits}});
+  ct::SaveOnnx(graph, tuned);
   std::cout << "wrote " << tuned << '\n';
 }
 

@@ -1,49 +1,13 @@
-// Walking the expression inside a `Dim`: to query, substitute and print it.
+// Walking the expression inside a `Dim`: to query it and to substitute in it.
 
 #include "cotangent/graph/dim_expression.h"
 
 #include <algorithm>
-#include <array>
-#include <ostream>
 
 namespace cotangent {
 namespace {
 
 using E = DimExpression;
-
-// Shared atoms are written out each time, so printing stops once the text is too long to read.
-constexpr size_t kLongestText = 96;
-
-void Print(std::string& text, const Dim& dim);
-
-void PrintAtom(std::string& text, const DimAtom& atom) {
-  constexpr std::array kNames = {"", "floordiv", "max", "is_zero", "broadcast"};
-  text += atom.symbol + kNames[static_cast<size_t>(atom.function)];
-  for (const Dim& argument : atom.arguments) {
-    text += &argument == atom.arguments.data() ? "(" : ", ";
-    Print(text, argument);
-  }
-  if (!atom.arguments.empty()) text += ')';
-}
-
-void Print(std::string& text, const Dim& dim) {
-  const char* plus = "";
-  for (const DimTerm& term : E::Terms(dim)) {
-    if (text.size() > kLongestText) return;
-    if (term.coefficient > 0) text += plus;
-    if (term.coefficient == -1) text += '-';
-    if (term.coefficient != 1 && term.coefficient != -1)
-      text += std::to_string(term.coefficient) + '*';
-    for (const auto& atom : term.factors) {
-      if (&atom != term.factors.data()) text += '*';
-      PrintAtom(text, *atom);
-    }
-    plus = "+";
-  }
-  const int64_t constant = E::Constant(dim);
-  if (constant != 0 || dim.is_constant())
-    text += (constant > 0 ? plus : "") + std::to_string(constant);
-}
 
 // Shape rules use a size several times over, so an expression is a graph whose atoms are shared.
 // Walked as a tree, it would take exponential time: these two visit each atom once.
@@ -125,13 +89,6 @@ Dim Substitute(const Dim& dim, const Binding& binding) {
 Dims Substitute(Dims dims, const Binding& binding) {
   for (Dim& dim : dims) dim = Substitute(dim, binding);
   return dims;
-}
-
-std::ostream& operator<<(std::ostream& out, const Dim& dim) {
-  if (const auto name = SymbolName(dim)) return out << *name;
-  std::string text;
-  Print(text, dim);
-  return text.size() > kLongestText ? out << text.substr(0, kLongestText) << "..." : out << text;
 }
 
 }  // namespace cotangent

@@ -11,6 +11,9 @@ namespace {
 
 constexpr const char* kFresh = "dltensor_versioned";
 constexpr const char* kUsed = "used_dltensor_versioned";
+// The capsules from before DLPack 1, which JAX still gives.
+constexpr const char* kFreshUnversioned = "dltensor";
+constexpr const char* kUsedUnversioned = "used_dltensor";
 
 DLManagedTensorVersioned* TensorIn(PyObject* capsule) {
   if (!PyCapsule_IsValid(capsule, kFresh)) return nullptr;
@@ -25,9 +28,29 @@ nb::object ToCapsule(const NDArray& array) {
   return nb::steal(PyCapsule_New(ToDlpack(array), kFresh, drop_if_unused));
 }
 
+// It owns the older tensor.
+DLManagedTensorVersioned* Versioned(DLManagedTensor* older) {
+  const auto deleter = [](DLManagedTensorVersioned* self) {
+    auto* inner = static_cast<DLManagedTensor*>(self->manager_ctx);
+    if (inner->deleter) inner->deleter(inner);
+    delete self;
+  };
+  return new DLManagedTensorVersioned{.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
+                                      .manager_ctx = older,
+                                      .deleter = deleter,
+                                      .flags = 0,
+                                      .dl_tensor = older->dl_tensor};
+}
+
 NDArray FromCapsule(const nb::capsule& capsule, bool read_only) {
+  if (PyCapsule_IsValid(capsule.ptr(), kFreshUnversioned)) {
+    DLManagedTensorVersioned* tensor = Versioned(
+        static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), kFreshUnversioned)));
+    PyCapsule_SetName(capsule.ptr(), kUsedUnversioned);
+    return FromDlpack(tensor, {.read_only = read_only});
+  }
   DLManagedTensorVersioned* tensor = TensorIn(capsule.ptr());
-  if (!tensor) throw nb::type_error("this is not an unused capsule of DLPack 1.");
+  if (!tensor) throw nb::type_error("this is not an unused capsule of DLPack.");
   PyCapsule_SetName(capsule.ptr(), kUsed);
   return FromDlpack(tensor, {.read_only = read_only});
 }

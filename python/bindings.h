@@ -12,6 +12,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
@@ -29,6 +30,9 @@ Feeds Conformed(const Graph& graph, Feeds feeds);
 
 void BindArrays(nb::module_& module);
 void BindGraphs(nb::module_& module);
+// These two add to the class that `BindGraphs` makes.
+void BindFiles(nb::class_<Graph>& graph);
+void BindTuning(nb::class_<Graph>& graph);
 void BindTraining(nb::module_& module);
 
 }  // namespace cotangent::python

@@ -12,9 +12,6 @@
 #include "cotangent/graph/weights/weight_store.h"
 #include "cotangent/ops/arrays/sources.h"
 #include "cotangent/serialization/arrays/checked_cast.h"
-#include "cotangent/serialization/file_format.h"
-#include "cotangent/serialization/model_file.h"
-#include "cotangent/serialization/onnx_file.h"
 #include "cotangent/validation/op_validation.h"
 
 namespace cotangent::python {
@@ -86,6 +83,7 @@ Graph WithFedRandomState(const Ir& ir) {
     }
   }
   cloner.CloneNodes(ir.region(kRootRegion));
+  CloneImportRecord(ir, *copy, [&](ValueId id) { return cloner.Find(id); });
   return Graph(copy);
 }
 
@@ -124,21 +122,17 @@ Feeds Conformed(const Graph& graph, Feeds feeds) {
 }
 
 void BindGraphs(nb::module_& module) {
-  using Path = std::filesystem::path;
-  nb::class_<Graph>(module, "Graph")
-      .def_static("load", Load, WithoutGil())
-      .def(
-          "save",
-          [](const Graph& g, const Path& path) {
-            ExtensionOf(path) == ".onnx" ? SaveOnnx(g, path) : Save(g, path);
-          },
-          WithoutGil())
-      .def("summary", &Graph::Summary)
+  nb::class_<Graph> graph(module, "Graph");
+  BindFiles(graph);
+  BindTuning(graph);
+  graph.def("summary", &Graph::Summary)
       .def("inputs",
            [](const Graph& g) { return NamesOf(g.Variables(VariableKind::kPlaceholder)); })
       .def("outputs", [](const Graph& g) { return NamesOf(g.Outputs()); })
       .def("losses", [](const Graph& g) { return NamesOf(g.Losses()); })
       .def("weights", [](const Graph& g) { return NamesOf(g.TrainableVariables()); })
+      .def("runs_in_training_mode",
+           [](const Graph& g) { return g.ir().record().RunsInTrainingMode(); })
       .def("type_of", TypeOfVariable)
       .def(
           "get", [](const Graph& g, std::string_view name) { return g.Get(name).value(); },

@@ -5,27 +5,15 @@
 #include "bindings.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/training/fit.h"
-#include "cotangent/training/step/update_rule.h"
+#include "cotangent/training/tuning/setting_changes.h"
 
 namespace cotangent::python {
 namespace {
 
-// What is not given stays as the graph records it.
 Trainer MakeTrainer(Graph& graph, const std::vector<std::string>& losses,
-                    const std::optional<std::string>& updater, std::optional<double> rate,
-                    std::string_view device, int threads) {
-  const SessionOptions options = {.device = ParseDevice(device), .threads = threads};
-  TrainingSettings settings = RecordedSettings(graph).value_or(TrainingSettings{});
-  if (updater && ParseUpdater(*updater).index() != settings.updater.index())
-    settings.updater = ParseUpdater(*updater);
-  const bool as_recorded = graph.ir().record().training && !updater;
-  if (rate && !as_recorded) settings = WithLearningRate(RuleOf(settings), *rate).settings;
-  const Variables variables = Lookup(graph, losses);
-  if (!as_recorded) return {graph, variables, settings, options};
-  graph.SetLosses(variables);
-  Trainer trainer(graph, options);
-  if (rate) trainer.SetLearningRate(*rate);
-  return trainer;
+                    const SettingChanges& changes, std::string_view device, int threads) {
+  graph.SetLosses(Lookup(graph, losses));
+  return TrainerWith(graph, changes, {.device = ParseDevice(device), .threads = threads});
 }
 
 // Lets Python handle its signals, and tells a callback of each epoch.
@@ -70,6 +58,31 @@ std::pair<std::vector<Figures>, bool> FitArrays(Trainer& trainer, const NamedArr
 
 void BindTraining(nb::module_& module) {
   using Path = std::filesystem::path;
+  nb::class_<SettingChanges>(module, "SettingChanges")
+      .def(nb::init())
+      .def_rw("updater", &SettingChanges::updater, nb::arg().none())
+      .def_rw("learning_rate", &SettingChanges::learning_rate, nb::arg().none())
+      .def_rw("warmup", &SettingChanges::warmup, nb::arg().none())
+      .def_rw("cosine", &SettingChanges::cosine, nb::arg().none())
+      .def_rw("momentum", &SettingChanges::momentum, nb::arg().none())
+      .def_rw("l1", &SettingChanges::l1, nb::arg().none())
+      .def_rw("l2", &SettingChanges::l2, nb::arg().none())
+      .def_rw("weight_decay", &SettingChanges::weight_decay, nb::arg().none())
+      .def_rw("clip_norm", &SettingChanges::clip_norm, nb::arg().none())
+      .def_rw("clip_value", &SettingChanges::clip_value, nb::arg().none())
+      .def_rw("accumulate", &SettingChanges::accumulate, nb::arg().none())
+      .def_rw("summed_loss", &SettingChanges::summed_loss)
+      .def_rw("compute_type", &SettingChanges::compute_type, nb::arg().none());
+
+  nb::class_<CheckpointOptions>(module, "CheckpointOptions")
+      .def_rw("file", &CheckpointOptions::file)
+      .def_rw("every_epochs", &CheckpointOptions::every_epochs)
+      .def_rw("every_steps", &CheckpointOptions::every_steps)
+      .def_rw("every_seconds", &CheckpointOptions::every_seconds)
+      .def_rw("keep_last", &CheckpointOptions::keep_last)
+      .def_rw("restart", &CheckpointOptions::restart)
+      .def_rw("only_changes", &CheckpointOptions::only_changes, nb::arg().none());
+
   nb::class_<FitOptions>(module, "FitOptions")
       .def(nb::init())
       .def_rw("epochs", &FitOptions::epochs, nb::arg().none())
@@ -81,17 +94,13 @@ void BindTraining(nb::module_& module) {
       .def_rw("history_file", &FitOptions::history_file)
       .def("set_patience",
            [](FitOptions& self, int64_t epochs) { self.early_stopping = {.patience = epochs}; })
-      .def("set_checkpoint",
-           [](FitOptions& self, const Path& file, bool restart) {
-             self.checkpoints = {.file = file, .restart = restart};
-           })
+      .def_rw("checkpoints", &FitOptions::checkpoints)
       .def("set_tensorboard", [](FitOptions& self, const Path& folder) {
         self.tensorboard = {.folder = folder, .histograms = true};
       });
 
   nb::class_<Trainer>(module, "Trainer")
-      .def_static("make", MakeTrainer, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
-                  nb::arg(), nb::arg())
+      .def_static("make", MakeTrainer)
       .def(
           "step",
           [](Trainer& self, const Feeds& batch) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/files/byte_source.h"
 #include "cotangent/serialization/text/encoding.h"
@@ -66,9 +67,14 @@ bool LooksLikeText(std::string_view head) {
 }
 
 // A brace, after any byte order mark and spaces, in any encoding of Unicode.
-bool LooksLikeNd4jText(std::string_view text) {
+bool LooksLikeJson(std::string_view text) {
   const size_t first = text.find_first_not_of("\xEF\xBB\xBF\xFF\xFE\0 \t\r\n"sv);
   return first != std::string_view::npos && text[first] == '{';
+}
+
+// It has one of the two keys that such an index has. ND4J's text has neither.
+bool LooksLikeSafetensorsIndex(std::string_view json) {
+  return absl::StrContains(json, "\"weight_map\"") || absl::StrContains(json, "\"metadata\"");
 }
 
 std::string_view Describe(FileFormat format) {
@@ -80,6 +86,7 @@ std::string_view Describe(FileFormat format) {
       "a FlatBuffers file, such as a SameDiff graph",
       "a SameDiff container (.sdnb)",
       "a safetensors file",
+      "an index of safetensors files",
       "an ONNX tensor (.pb)",
       "an ND4J array",
       "an ND4J DataSet",
@@ -110,7 +117,8 @@ FileFormat DetectFormat(std::string_view head) {
   if (LooksLikeOnnxTensor(head)) return FileFormat::kOnnxTensor;
   if (LooksLikeFlatBuffers(head)) return FileFormat::kFlatBuffers;
   if (!LooksLikeText(head)) return FileFormat::kUnknown;
-  return LooksLikeNd4jText(head) ? FileFormat::kNd4jText : FileFormat::kText;
+  if (!LooksLikeJson(head)) return FileFormat::kText;
+  return LooksLikeSafetensorsIndex(head) ? FileFormat::kSafetensorsIndex : FileFormat::kNd4jText;
 }
 
 FileFormat FormatOf(const std::filesystem::path& path) {
@@ -133,7 +141,7 @@ bool IsModelFormat(FileFormat format) {
 
 bool HoldsNamedArrays(FileFormat format) {
   return format == FileFormat::kZip || format == FileFormat::kSafetensors ||
-         format == FileFormat::kNd4jDataSet;
+         format == FileFormat::kSafetensorsIndex || format == FileFormat::kNd4jDataSet;
 }
 
 void RefuseFormat(FileFormat found, std::string_view needed) {

@@ -22,6 +22,7 @@ enum class FileFormat : uint8_t {
   kFlatBuffers,
   kSameDiffContainer,
   kSafetensors,
+  kSafetensorsIndex,
   kOnnxTensor,
   kNd4jStream,
   kNd4jDataSet,

@@ -13,7 +13,8 @@ namespace cotangent {
 
 struct SaveOnnxOptions {
   // What the model computes, gradients included. Its inputs are then the placeholders that these
-  // need. By default it has `Graph::Outputs`, and every placeholder.
+  // need. By default it has `Graph::Outputs`, and every placeholder; an imported model has the
+  // inputs of its file, and those others that it needs.
   std::vector<SDVariable> outputs;
   // If the arrays take more bytes than this, they go to a second file: `path` with ".data" added.
   // One ONNX file cannot reach 2 GiB.

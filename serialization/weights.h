@@ -36,9 +36,13 @@ NamedArrays GetWeights(const Graph& graph);
 // Gives each weight the array of its name, converted to its type as by `LoadArray`. An array that
 // equals the constant of its name is passed over. It is all or nothing: one error lists the names
 // that are missing, unexpected or of another shape, and then no weight has changed.
+//
+// A graph from PyTorch also takes its module's state, by the weights' paths. The arrays are
+// transposed or rearranged as the exporter did, and may include modules that the export left out.
 WeightsReport SetWeights(Graph& graph, const NamedArrays& arrays, SetWeightsOptions options = {});
 
-// `SetWeights` from any file that `LoadArrays` reads.
+// `SetWeights` from any file that `LoadArrays` reads, or from the safetensors in a folder that was
+// downloaded from the Hugging Face hub.
 WeightsReport LoadWeights(Graph& graph, const std::filesystem::path& path,
                           SetWeightsOptions options = {});
 

@@ -11,9 +11,9 @@ Figures Evaluate(const Graph& graph, const DataSource& data, const EvaluateOptio
                                                       : FixedBatchSize(graph, data).value_or(256),
                      .drop_last = options.drop_last};
   CheckSetting("batch_size", pass.batch_size, kCount);
-  return DataEvaluator(graph, data, pass, options.metrics, options.session).Run([] {
-    return false;
-  });
+  SessionOptions session = options.session;
+  session.training = session.training.value_or(false);
+  return DataEvaluator(graph, data, pass, options.metrics, session).Run([] { return false; });
 }
 
 }  // namespace cotangent

@@ -33,6 +33,10 @@ struct CheckpointOptions {
   // The file may hold a run that was broken off. If that began from the same graph, settings and
   // data, `Fit` goes on from there, and otherwise it throws. This replaces such a run.
   bool restart = false;
+  // Whether to leave out the frozen arrays of the file that the graph came from, as `SaveChanges`
+  // does. By default that is so for a graph with LoRA adapters. A checkpoint is whole in any case
+  // if that file is gone, changes, or is itself among those that the run writes.
+  std::optional<bool> only_changes;
 };
 
 // Ends a run once a figure has stopped getting better.

@@ -52,8 +52,9 @@ class TestCase {
   // Adds to the feeds, replacing those of the same names.
   TestCase& Feed(const Feeds& feeds);
 
-  // Runs the graph as a training step would, so that dropout drops.
-  TestCase& InTraining();
+  // Whether to run the graph as a training step would, so that dropout drops. By default it runs as
+  // in a `Session`.
+  TestCase& InTraining(bool training = true);
 
   // Which device plays the tuned executor: `kCpu`, the default, or `kCuda`.
   TestCase& On(Device device);

@@ -24,7 +24,9 @@ void RequireCount(int64_t count, int64_t least, std::string_view what) {
 }  // namespace
 
 TestCase::TestCase(const Graph& graph)
-    : plan_(std::make_unique<TestPlan>(graph.ir().shared_from_this())) {}
+    : plan_(std::make_unique<TestPlan>(graph.ir().shared_from_this())) {
+  plan_->method.training = graph.ir().record().RunsInTrainingMode();
+}
 TestCase::TestCase(const TestCase& other) : plan_(std::make_unique<TestPlan>(*other.plan_)) {}
 TestCase::~TestCase() = default;
 
@@ -48,8 +50,8 @@ TestCase& TestCase::On(Device device) {
   return *this;
 }
 
-TestCase& TestCase::InTraining() {
-  plan_->method.training = true;
+TestCase& TestCase::InTraining(bool training) {
+  plan_->method.training = training;
   return *this;
 }
 

@@ -21,7 +21,7 @@ function heldLine(value) {
   const colour = standingOf(value);
   const mark = { trainable: "●", frozen: "○", constant: "◇" }[colour];
   const shape = value.type.slice(value.type.indexOf("["));
-  const text = value.content ?? `${shortened(value.name)} ${shape}`;
+  const text = value.content ?? `${shortened(value.path ?? value.name)} ${shape}`;
   return [{ text: `${mark} ${value.content ? shortened(text) : text}`, colour }];
 }
 

@@ -35,6 +35,9 @@ class Item {
 const REGION_NAMES = { cond: ["then", "else"], while: ["condition", "body"] };
 const DEEPEST_SCOPE = 24;
 
+// Between the parts of a scope's name: a dot in a graph with PyTorch's modules.
+let separator = "/";
+
 const holdsArray = (value) => value.kind === "variable" || value.kind === "constant";
 const isLiteral = (node) => node.op === "literal" || node.op === "dim_values";
 const partsOf = (name) => name.split("/").filter(Boolean);
@@ -45,15 +48,18 @@ function commonPrefix(a, b) {
   return differs < 0 ? a : a.slice(0, differs);
 }
 
-// The scope of each node. One whose name is made up, like "reshape_7", joins the nodes that use it.
+// The scope of each node: its module, or else what its name says. One whose name is made up,
+// like "reshape_7", joins the nodes that use it.
 function scopesOf(nodes, values) {
   const scopeOfUsers = new Map();
   const scopes = [];
   for (const node of [...nodes].reverse()) {
-    const name = values[node.outputs[0]]?.name ?? node.op;
-    let scope = partsOf(name).slice(0, -1).slice(0, DEEPEST_SCOPE);
+    const { name = node.op, module } = values[node.outputs[0]] ?? {};
+    const parts = module?.split(".").filter(Boolean) ?? partsOf(name).slice(0, -1);
+    let scope = parts.slice(0, DEEPEST_SCOPE);
     const uses = node.outputs.map((id) => scopeOfUsers.get(id)).filter(Boolean);
-    if (name.replace(/_\d+$/, "") === node.op && uses.length) scope = uses.reduce(commonPrefix);
+    const isMadeUp = module === undefined && name.replace(/_\d+$/, "") === node.op;
+    if (isMadeUp && uses.length) scope = uses.reduce(commonPrefix);
     for (const id of node.inputs) {
       scopeOfUsers.set(id, commonPrefix(scope, scopeOfUsers.get(id) ?? scope));
     }
@@ -66,7 +72,7 @@ function findScope(group, path) {
   for (const part of path) {
     const scopes = (group.scopes ??= new Map());
     if (!scopes.has(part)) {
-      const name = group.name ? `${group.name}/${part}` : part;
+      const name = group.name ? group.name + separator + part : part;
       scopes.set(part, group.adopt(new Item("scope", part, { name })));
     }
     group = scopes.get(part);
@@ -76,7 +82,7 @@ function findScope(group, path) {
 
 function addLeaf(group, kind, label, fields) {
   const leaf = group.adopt(new Item(kind, label, fields));
-  leaf.name = leaf.outputs[0]?.name ?? label;
+  leaf.name = leaf.outputs[0]?.path ?? leaf.outputs[0]?.name ?? label;
   leaf.outputs.forEach((value) => (value.producer = leaf));
   new Set(leaf.inputs).forEach((value) => value.users.push(leaf));
 }
@@ -101,7 +107,7 @@ function addNodes(group, nodes, values, outer = []) {
     let home = findScope(group, scope.slice(commonPrefix(scope, outer).length));
     if (node.regions.length) {
       const title = label.startsWith(node.op) ? label : `${node.op} ${label}`;
-      home = home.adopt(new Item("region", title, { name: scope.join("/") }));
+      home = home.adopt(new Item("region", title, { name: scope.join(separator) }));
       const passesOperands = node.regions[0].parameters.length === operands.length;
       inputs = node.regions.flatMap((region) => lookUp(region.results));
       if (!passesOperands) inputs = operands.concat(inputs);
@@ -124,7 +130,7 @@ function addNodes(group, nodes, values, outer = []) {
 function dissolveLoneScopes(group) {
   group.children = group.children.map((child) => {
     while (child.kind === "scope" && child.children.length === 1) {
-      child.children[0].label = `${child.label}/${child.children[0].label}`;
+      child.children[0].label = child.label + separator + child.children[0].label;
       child = child.children[0];
     }
     child.parent = group;
@@ -160,6 +166,7 @@ function connect(producer, user) {
 
 function buildHierarchy(graph) {
   const { values } = graph;
+  ({ separator } = graph);
   values.forEach((value) => value && (value.users = []));
   graph.outputs.forEach((id) => (values[id].role = "output"));
   graph.losses.forEach((id) => (values[id].role = "loss"));

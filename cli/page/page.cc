@@ -14,9 +14,26 @@
 namespace cotangent::cli {
 namespace {
 
+// The path that tells a value's module. An importer names the steps of an op after the op's result,
+// so those are in the module of that result.
+const ModulePath* PlaceOf(const Ir& ir, std::string_view name) {
+  constexpr int kMostSteps = 8;
+  for (int step = 0; step < kMostSteps && !ir.record().paths.all().empty(); ++step) {
+    const std::optional<ValueId> id = ir.names().Find(name);
+    if (const auto paths = ir.record().paths.Of(id.value_or(kNoValue)); !paths.empty())
+      return paths.front();
+    name = name.substr(0, name.rfind('/'));
+  }
+  return nullptr;
+}
+
 Json DescribeValue(const Ir& ir, ValueId id) {
   const Value& value = ir.value(id);
   Json json = {{"name", value.name}, {"type", Text(value.type)}, {"kind", NameOf(value.kind)}};
+  if (const ModulePath* place = PlaceOf(ir, value.name)) {
+    json["module"] = place->module();
+    if (place->value == id) json["path"] = place->path;
+  }
   if (value.kind == VariableKind::kVariable) {
     json["trainable"] = value.trainable;
     json["size"] = value.array->size();
@@ -58,6 +75,7 @@ std::string RenderPage(const Graph& graph, std::string_view title) {
     values.push_back(ir.value(id).region == kDropped ? Json() : DescribeValue(ir, id));
   }
   const Json json = {{"title", title},
+                     {"separator", ir.record().paths.all().empty() ? "/" : "."},
                      {"values", std::move(values)},
                      {"sources", ir.sources()},
                      {"outputs", IdsOf(graph.Outputs())},

@@ -13,6 +13,7 @@
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/dependencies.h"
+#include "cotangent/serialization/ctg/base_model.h"
 #include "cotangent/serialization/file_format.h"
 #include "cotangent/serialization/files/atomic_file.h"
 #include "cotangent/serialization/onnx_file.h"
@@ -52,6 +53,7 @@ fs::path CheckpointFor(const std::string& out) {
 
 // Naming the outputs leaves out the inputs that only the loss needs.
 void Export(const Graph& graph, const fs::path& out) {
+  if (LoraRank(graph)) return Export(MergeLora(graph), out);
   SaveOnnx(graph, out, {.outputs = graph.Outputs()});
 }
 
@@ -73,7 +75,7 @@ ExitStatus Train(const Arguments& arguments) {
   const std::shared_ptr<Communicator> ranks = flags.alone ? nullptr : JoinLaunchedRanks();
   const bool leads = !ranks || ranks->rank() == 0;
 
-  Graph graph = LoadModel(arguments);
+  Graph graph = WithAdapters(LoadModel(arguments), arguments);
   Trainer trainer = MakeTrainer(graph, arguments);
   const TrainData data = ReadTrainData(graph, arguments);
   ClassificationEvaluation classes;
@@ -98,7 +100,10 @@ ExitStatus Train(const Arguments& arguments) {
     std::cout << "stopped early, and kept the best epoch's weights\n";
   if (exports) Export(graph, arguments.out);
   std::cout << "wrote " << arguments.out
-            << (exports ? " and " + options.checkpoints.file.string() : "") << '\n';
+            << (exports ? " and " + options.checkpoints.file.string() : "");
+  if (!ctg::PlacesOfBase(options.checkpoints.file).empty())
+    std::cout << ", which needs its base model, " << graph.ir().record().base_file;
+  std::cout << '\n';
   return ExitStatus::kDone;
 }
 

@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "cotangent/training/fit.h"
+#include "cotangent/training/tuning/lora.h"
+#include "cotangent/training/tuning/setting_changes.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's.
 class App;
@@ -21,18 +23,10 @@ struct TrainFlags {
   std::optional<std::string> added_loss;
   std::string label = "label";
 
-  std::optional<std::string> updater;
-  std::optional<double> learning_rate;
-  std::optional<int64_t> warmup;
-  std::optional<int64_t> cosine;
-  std::optional<double> momentum;
-  std::optional<double> l1;
-  std::optional<double> l2;
-  std::optional<double> weight_decay;
-  GradientClipping clip;
-  std::optional<int64_t> accumulate;
-  bool summed_loss = false;
-  std::optional<std::string> compute_type;
+  std::optional<int64_t> lora_rank;
+  LoraOptions lora;
+
+  SettingChanges settings;
 
   std::vector<std::string> validation;  // Each is NAME=FILE or FILE.
   std::optional<int64_t> patience;

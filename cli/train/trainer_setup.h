@@ -8,6 +8,9 @@
 
 namespace cotangent::cli {
 
+// The graph with the adapters that --lora asks for, if any.
+Graph WithAdapters(Graph graph, const Arguments& arguments);
+
 Trainer MakeTrainer(Graph& graph, const Arguments& arguments);
 
 }  // namespace cotangent::cli

@@ -14,6 +14,7 @@
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "cotangent/core/error.h"
@@ -50,6 +51,8 @@ class Cloner {
   // The own sizes of `from` become the sizes of `to`.
   void Map(ValueId from, ValueId to);
   void Map(std::span<const ValueId> from, const Variables& to);
+  // From here on, the symbol of `from` stands for that size of `to`.
+  void Bind(std::string symbol, Dim size) { binding_[std::move(symbol)] = std::move(size); }
   // What stands for a value. Within one graph, that is the value itself unless it was mapped.
   ValueId Lookup(ValueId from) const;
   Variables Lookup(std::span<const ValueId> from) const;

@@ -18,9 +18,12 @@ _LEGACY_DEFAULT_STREAM = 1
 
 def _capsule_of(source: Any) -> object:
     """A GPU's producer orders its work before the stream that it is given, which we wait for."""
-    if hasattr(source, "__dlpack_device__") and source.__dlpack_device__()[0] == _CUDA:
-        return source.__dlpack__(stream=_LEGACY_DEFAULT_STREAM, max_version=_VERSION)
-    return source.__dlpack__(max_version=_VERSION)
+    on_gpu = hasattr(source, "__dlpack_device__") and source.__dlpack_device__()[0] == _CUDA
+    order = {"stream": _LEGACY_DEFAULT_STREAM} if on_gpu else {}
+    try:
+        return source.__dlpack__(**order, max_version=_VERSION)
+    except TypeError:  # The protocol's way to find a producer from before DLPack 1.
+        return source.__dlpack__(**order)
 
 
 def to_core(source: Any, *, read_only: bool = True) -> core.Array:

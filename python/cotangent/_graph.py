@@ -1,7 +1,7 @@
 """A loaded graph."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
@@ -52,6 +52,15 @@ class Report:
         return self.text
 
 
+@dataclass(frozen=True)
+class WeightsReport:
+    """What `Graph.load_weights` did, by name."""
+
+    loaded: list[str]
+    missing: list[str]
+    unexpected: list[str]
+
+
 class Graph:
     """What `load` gives. Variables go by name, and feeds are converted to their inputs' types."""
 
@@ -87,9 +96,102 @@ class Graph:
     def __str__(self) -> str:
         return self._graph.summary()
 
-    def save(self, path: Path) -> None:
-        """Writes ONNX if the name ends in .onnx, and otherwise the native format."""
-        self._graph.save(path)
+    @property
+    def metadata(self) -> dict[str, str]:
+        """A copy of the text that is saved with the model. Assign to change it."""
+        return self._graph.metadata()
+
+    @metadata.setter
+    def metadata(self, entries: Mapping[str, str]) -> None:
+        self._graph.set_metadata(dict(entries))
+
+    def save(self, path: Path, outputs: Names = ()) -> None:
+        """Writes ONNX if the name ends in .onnx, and otherwise the native format.
+
+        An ONNX model has LoRA's adapters merged, and may be given other `outputs`.
+        """
+        self._graph.save(path, _listed(outputs))
+
+    def save_changes(self, path: Path) -> None:
+        """The native format, without the frozen arrays of the file that the graph came from."""
+        self._graph.save_changes(path)
+
+    def load_weights(self, path: Path, *, partial: bool = False) -> WeightsReport:
+        """Sets the weights by name or by PyTorch's path, from a file or a folder from the hub."""
+        return WeightsReport(*self._graph.load_weights(path, partial))
+
+    def save_weights(self, path: Path) -> None:
+        """As .safetensors or .npz, by their names."""
+        self._graph.save_weights(path)
+
+    def match(self, pattern: str) -> list[str]:
+        """The names of the variables whose name or path fits. In a pattern, * is any text."""
+        return self._graph.match(pattern)
+
+    def path_of(self, name: str) -> str:
+        """The path that PyTorch gave a weight or a value, and otherwise its name."""
+        return self._graph.path_of(name)
+
+    def _set_frozen(self, patterns: Names, frozen: bool) -> list[str]:
+        found = (self._graph.set_frozen(pattern, frozen) for pattern in _listed(patterns))
+        return list(dict.fromkeys(name for names in found for name in names))
+
+    def freeze(self, patterns: Names = "*") -> list[str]:
+        """Keeps weights from training, by name, module or pattern. Returns their names."""
+        return self._set_frozen(patterns, True)
+
+    def unfreeze(self, patterns: Names) -> list[str]:
+        """Lets those weights train. Returns their names."""
+        return self._set_frozen(patterns, False)
+
+    def set_seed(self, seed: int) -> None:
+        """Chooses what random ops, such as dropout, draw in training and in later runs."""
+        self._graph.set_seed(_checked_seed(seed))
+        self._sessions = {}
+
+    def add_loss(self, kind: str, output: str | None = None, label: str = "label") -> str:
+        """Makes a standard loss on an output the graph's loss, and returns its name.
+
+        `kind` is "cross-entropy", "soft-cross-entropy", "binary-cross-entropy", "mse", "mae" or
+        "huber". The labels are fed to a new input, which is named `label`.
+        """
+        if output is None:
+            floats = [name for name, x in self.outputs.items() if "float" in x.dtype and x.shape]
+            if len(floats) != 1:
+                raise Error(f"name the output that the loss judges; the likely ones are {floats}.")
+            output = floats[0]
+        self._sessions = {}
+        return self._graph.add_loss(kind, output, label)
+
+    def with_lora(
+        self,
+        rank: int = 8,
+        weights: Names = (),
+        *,
+        alpha: float | None = None,
+        dropout: float = 0,
+        also_train: Names = (),
+        seed: int = 0,
+    ) -> "Graph":
+        """A copy in which only low-rank adapters train, by default of every dense layer."""
+        scale = rank if alpha is None else alpha
+        return Graph(
+            self._graph.with_lora(
+                rank, _listed(weights), scale, dropout, _listed(also_train), _checked_seed(seed)
+            )
+        )
+
+    def merge_lora(self) -> "Graph":
+        """A copy in which each adapter has been added to its weight."""
+        return Graph(self._graph.merge_lora())
+
+    def with_new_head(self, outputs: int, head: str = "", *, seed: int = 0) -> "Graph":
+        """A copy with a fresh last layer, or a fresh last layer in the module `head`."""
+        return Graph(self._graph.with_new_head(outputs, head, _checked_seed(seed)))
+
+    def cut_at(self, value: str) -> "Graph":
+        """A copy of the rest of the model, in which that value is an input."""
+        return Graph(self._graph.cut_at(value))
 
     def get(self, name: str) -> NDArray[Any]:
         """A copy of a variable or a constant."""
@@ -117,6 +219,9 @@ class Graph:
             raise Error(f"the graph stores no loss. Name one; its float outputs are {floats}.")
         return list(self.losses) or floats
 
+    def _mode(self, training: bool | None) -> bool:
+        return self._graph.runs_in_training_mode() if training is None else training
+
     def _session(
         self,
         options: tuple[str, int, bool, bool],
@@ -138,7 +243,7 @@ class Graph:
         *,
         device: str = "cpu",
         threads: int = 0,
-        training: bool = False,
+        training: bool | None = None,
         seed: int | None = None,
     ) -> Results:
         """Computes the named variables, by default the graph's outputs.
@@ -146,7 +251,7 @@ class Graph:
         `seed` chooses what random ops draw in this call. The graph keeps its own seed.
         """
         names = self._graph.outputs() if outputs is None else _listed(outputs)
-        session, _ = self._session((device, threads, training, seed is not None))
+        session, _ = self._session((device, threads, self._mode(training), seed is not None))
         results = session.run(feeds_to_core(feeds), names, _checked_seed(seed))
         return dict(zip(names, map(to_numpy, results), strict=True))
 
@@ -158,12 +263,12 @@ class Graph:
         *,
         device: str = "cpu",
         threads: int = 0,
-        training: bool = False,
+        training: bool | None = None,
         seed: int | None = None,
     ) -> Results:
         """The gradients of the sum of the loss, by default for the trainable weights."""
         names = self._graph.weights() if wrt is None else _listed(wrt)
-        options = device, threads, training, seed is not None
+        options = device, threads, self._mode(training), seed is not None
         session, gradients = self._session(options, self._losses(loss), names)
         results = session.run(feeds_to_core(feeds), gradients, _checked_seed(seed))
         return dict(zip(names, map(to_numpy, results), strict=True))
@@ -184,6 +289,9 @@ class Graph:
         )
 
 
-def load(path: Path) -> Graph:
-    """Reads a .ctg file, an ONNX model or a SameDiff graph."""
-    return Graph(core.Graph.load(path))
+def load(path: Path, base: Path | None = None) -> Graph:
+    """Reads a .ctg file, an ONNX model or a SameDiff graph.
+
+    `base` is where the base model is now, for a checkpoint that holds only adapters.
+    """
+    return Graph(core.Graph.load(path, base or ""))

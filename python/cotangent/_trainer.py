@@ -22,13 +22,34 @@ class Trainer:
         *,
         device: str = "cpu",
         threads: int = 0,
+        warmup: int | None = None,
+        cosine: int | None = None,
+        momentum: float | None = None,
+        l1: float | None = None,
+        l2: float | None = None,
+        weight_decay: float | None = None,
+        clip_norm: float | None = None,
+        clip_value: float | None = None,
+        accumulate: int | None = None,
+        summed_loss: bool = False,
+        compute_type: str | None = None,
     ) -> None:
-        """`updater` is a name such as "sgd" or "adamw". An untrained graph gets Adam."""
+        """`updater` is a name such as "sgd" or "adamw". An untrained graph gets Adam.
+
+        The settings are those of `cotangent train`. The rate rises from 0 over the first `warmup`
+        updates, and falls to 0 at update `cosine`.
+        """
         if loss is None and not graph.losses and any(kind.shape for kind in graph.outputs.values()):
             raise Error("the graph stores no loss, and its output is no scalar. Name the loss.")
-        self._trainer = core.Trainer.make(
-            graph._graph, graph._losses(loss), updater, learning_rate, device, threads
-        )
+        changes = core.SettingChanges()
+        changes.updater, changes.learning_rate = updater, learning_rate
+        changes.warmup, changes.cosine, changes.momentum = warmup, cosine, momentum
+        changes.l1, changes.l2, changes.weight_decay = l1, l2, weight_decay
+        changes.clip_norm, changes.clip_value = clip_norm, clip_value
+        changes.accumulate, changes.summed_loss = accumulate, summed_loss
+        changes.compute_type = compute_type
+        losses = graph._losses(loss)
+        self._trainer = core.Trainer.make(graph._graph, losses, changes, device, threads)
 
     @property
     def steps_taken(self) -> int:
@@ -54,6 +75,11 @@ class Trainer:
         validation: Feeds | None = None,
         patience: int | None = None,
         checkpoint: Path | None = None,
+        checkpoint_steps: int = 0,
+        checkpoint_epochs: int = 0,
+        checkpoint_seconds: float = 60,
+        keep: int = 0,
+        only_changes: bool | None = None,
         restart: bool = False,
         history_file: Path | None = None,
         tensorboard: Path | None = None,
@@ -73,7 +99,10 @@ class Trainer:
         if patience is not None:
             options.set_patience(patience)
         if checkpoint is not None:
-            options.set_checkpoint(checkpoint, restart)
+            saving = options.checkpoints
+            saving.file, saving.restart, saving.only_changes = checkpoint, restart, only_changes
+            saving.every_steps, saving.every_epochs = checkpoint_steps, checkpoint_epochs
+            saving.every_seconds, saving.keep_last = checkpoint_seconds, keep
         if history_file is not None:
             options.history_file = history_file
         if tensorboard is not None:

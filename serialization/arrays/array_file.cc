@@ -13,6 +13,7 @@
 #include "cotangent/serialization/arrays/numpy/npy.h"
 #include "cotangent/serialization/arrays/numpy/npz.h"
 #include "cotangent/serialization/arrays/safetensors/safetensors.h"
+#include "cotangent/serialization/arrays/safetensors/shards.h"
 #include "cotangent/serialization/arrays/text_file.h"
 #include "cotangent/serialization/file_format.h"
 #include "cotangent/serialization/files/atomic_file.h"
@@ -45,6 +46,8 @@ NamedArrays ReadArrays(FileSource& file, const fs::path& path, DataType text_typ
       return ReadNpz(file, options);
     case FileFormat::kSafetensors:
       return safetensors::Read(file, options);
+    case FileFormat::kSafetensorsIndex:
+      return safetensors::ReadShards(safetensors::ReadIndex(file, path), options);
     case FileFormat::kNd4jDataSet:
       return selected(nd4j::ReadDataSet(file));
     case FileFormat::kOnnxTensor: {

@@ -1,7 +1,8 @@
 // Files of arrays. docs/array-files.md is the manual.
 //
 // One array goes in .npy, ONNX's TensorProto (.pb), ND4J's stream (.bin) or text (.txt), .csv or
-// .tsv. Several go by name in .npz or .safetensors, and ND4J's `DataSet.save` streams are read too.
+// .tsv. Several go by name in .npz or .safetensors, and ND4J's `DataSet.save` streams are read too,
+// as are the shards that a .safetensors.index.json lists.
 //
 // As with `Save`, a failed write leaves the old file intact; and as with `Load`, a file need not be
 // trusted.

@@ -20,7 +20,7 @@ namespace proto = ::cotangent_ctg;
 
 struct Contents {
   proto::Graph message;
-  std::vector<NDArray> arrays;  // One for each of the message's.
+  std::vector<NDArray> arrays;  // One for each of the message's, and empty if a base has it.
 };
 
 // The arrays are the graph's own, so hold its weights' lock for as long as they are in use.
@@ -31,6 +31,8 @@ Graph Decode(Contents contents);
 void WriteContents(const Contents& contents, ByteSink sink);
 // Verifies every checksum.
 Contents ReadContents(ByteSource& source);
+// The same, but it stops before the arrays.
+proto::Graph ReadMessage(ByteSource& source);
 
 // In the order of `DimFunction`.
 inline constexpr std::array<std::string_view, 5> kFunctionNames = {"symbol", "floordiv", "max",

@@ -61,6 +61,7 @@ class Decoder {
                                 GetState(in.training().progress())};
     }
     for (const proto::Function& function : in.functions()) AddFunction(function);
+    GetImportRecord(in, ir().record());
     return std::move(graph_);
   }
 
@@ -195,6 +196,31 @@ class Decoder {
       arrays.emplace(name, std::get<NDArray>(state));
     }
     return arrays;
+  }
+
+  // A negative number stands for no value.
+  std::vector<ValueId> OptionalRootValues(const RepeatedField<int64_t>& numbers) const {
+    std::vector<ValueId> ids;
+    for (const int64_t number : numbers)
+      ids.push_back(number < 0 ? kNoValue : ir().RootIdOf(ValueAt(static_cast<uint32_t>(number))));
+    return ids;
+  }
+
+  void GetImportRecord(const proto::Graph& in, ModelRecord& record) {
+    for (const proto::Path& path : in.paths()) {
+      const std::optional<PathRole> role = PathRoleNamed(path.role());
+      const ValueId value = ir().RootIdOf(ValueAt(path.value()));
+      if (!role || !record.paths.Add({path.path(), value, *role, path.module_class()}))
+        Fail(ErrorCode::kCorruptData, "its path ", Quoted(path.path()), " is malformed.");
+    }
+    for (const proto::ImportedOp& op : in.imported_ops()) {
+      record.imported_ops.push_back({op.op(), Get(op.attributes()), OptionalRootValues(op.inputs()),
+                                     OptionalRootValues(op.outputs())});
+    }
+    for (const proto::Attribute& entry : in.metadata())
+      record.metadata[entry.name()] = entry.text();
+    record.file_header = Get(in.file_header());
+    record.exported_for_training = in.exported_for_training();
   }
 
   // In version 1 a scan's last outputs stack the states that its steps start from. They become

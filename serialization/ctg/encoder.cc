@@ -55,9 +55,31 @@ class Encoder {
     }
     for (const auto& [name, function] : ir_.record().functions)
       PutFunction(name, function, *out.add_functions());
+    PutImportRecord(ir_.record(), out);
   }
 
  private:
+  void PutImportRecord(const ModelRecord& record, proto::Graph& out) {
+    for (const ModulePath& path : record.paths.all()) {
+      proto::Path& entry = *out.add_paths();
+      entry.set_path(path.path);
+      entry.set_value(numbers_[path.value]);
+      entry.set_role(NameOf(path.role));
+      entry.set_module_class(path.module_class);
+    }
+    const auto number = [&](ValueId id) { return id == kNoValue ? -1 : int64_t{numbers_[id]}; };
+    for (const ImportedOp& op : record.imported_ops) {
+      proto::ImportedOp& entry = *out.add_imported_ops();
+      entry.set_op(op.op);
+      PutAttributes(op.attributes, *entry.mutable_attributes());
+      for (const ValueId id : op.inputs) entry.add_inputs(number(id));
+      for (const ValueId id : op.outputs) entry.add_outputs(number(id));
+    }
+    PutAttributes({record.metadata.begin(), record.metadata.end()}, *out.mutable_metadata());
+    PutAttributes(record.file_header, *out.mutable_file_header());
+    out.set_exported_for_training(record.exported_for_training);
+  }
+
   // Gives the value the next number, and returns its name.
   const std::string& Define(ValueId id) {
     numbers_[id] = defined_++;

@@ -14,6 +14,7 @@
 #include "cotangent/core/workspace.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/graph/weights/weight_store.h"
+#include "cotangent/serialization/ctg/base_model.h"
 #include "cotangent/serialization/ctg/contents.h"
 #include "cotangent/serialization/file_format.h"
 #include "google/protobuf/io/coded_stream.h"
@@ -150,17 +151,22 @@ void ReadMessage(SectionReader& in, uint64_t size, proto::Graph& message) {
 }  // namespace
 
 void WriteContents(const Contents& contents, ByteSink sink) {
+  std::vector<NDArray> held;
+  for (int i = 0; i < std::ssize(contents.arrays); ++i) {
+    if (i >= contents.message.arrays_size() || !contents.message.arrays(i).has_in_base())
+      held.push_back(contents.arrays[i]);
+  }
   const uint64_t message_size = contents.message.ByteSizeLong();
   CheckMessageSize(message_size);
   SectionWriter out(sink);
   out.Write(kCtgMagic);
   out.WriteInteger(kVersion);
   out.WriteInteger(message_size);
-  out.WriteInteger(FileSize(message_size, contents.arrays));
+  out.WriteInteger(FileSize(message_size, held));
   out.EndSection();
   out.Write(contents.message.SerializeAsString());
   out.EndSection();
-  for (const NDArray& array : contents.arrays) {
+  for (const NDArray& array : held) {
     out.Align();
     out.Write(BytesOf(array.Contiguous()));
   }
@@ -172,14 +178,21 @@ Contents ReadContents(ByteSource& source) {
   Contents contents;
   ReadMessage(in, ReadHeader(in), contents.message);
   for (const proto::Array& array : contents.message.arrays()) {
-    in.Align();
-    contents.arrays.push_back(ReadElements(in, array));
+    if (!array.has_in_base()) in.Align();
+    contents.arrays.push_back(array.has_in_base() ? NDArray() : ReadElements(in, array));
   }
   if (in.remaining() != kChecksumSize) {
     Fail(ErrorCode::kCorruptData, "the sizes of its arrays do not add up to the size of the file.");
   }
   in.EndSection("arrays");
   return contents;
+}
+
+proto::Graph ReadMessage(ByteSource& source) {
+  SectionReader in(source);
+  proto::Graph message;
+  ReadMessage(in, ReadHeader(in), message);
+  return message;
 }
 
 void Write(const Graph& graph, ByteSink sink) {
@@ -189,9 +202,22 @@ void Write(const Graph& graph, ByteSink sink) {
   WriteContents(Encode(graph.ir()), sink);
 }
 
-Graph Read(ByteSource& source) {
+Graph Read(ByteSource& source, const std::optional<std::filesystem::path>& file,
+           const std::filesystem::path& base) {
   const Workspace::Pause on_the_heap;
-  return Decode(ReadContents(source));
+  Contents contents = ReadContents(source);
+  const bool borrows = std::ranges::any_of(contents.message.arrays(), &proto::Array::has_in_base);
+  if (borrows != contents.message.has_base()) {
+    Fail(ErrorCode::kCorruptData, "it is damaged: its arrays and its base model do not agree.");
+  }
+  if (borrows && !file) {
+    Fail(ErrorCode::kUnsupported, "it holds only what has changed since its base model, which ",
+         "only a file that is loaded from a path can use.");
+  }
+  const std::filesystem::path used = borrows ? TakeFromBase(contents, *file, base) : "";
+  Graph graph = Decode(std::move(contents));
+  graph.ir().record().base_file = used;
+  return graph;
 }
 
 }  // namespace cotangent::ctg

@@ -3,6 +3,9 @@
 #ifndef COTANGENT_SERIALIZATION_CTG_FORMAT_H_
 #define COTANGENT_SERIALIZATION_CTG_FORMAT_H_
 
+#include <filesystem>
+#include <optional>
+
 #include "cotangent/graph/graph.h"
 #include "cotangent/serialization/files/byte_sink.h"
 #include "cotangent/serialization/files/byte_source.h"
@@ -10,7 +13,10 @@
 namespace cotangent::ctg {
 
 void Write(const Graph& graph, ByteSink sink);
-Graph Read(ByteSource& source);
+// `file` is where the source is, if it is a file. Only then can it have a base model, for which
+// `base` is tried first.
+Graph Read(ByteSource& source, const std::optional<std::filesystem::path>& file,
+           const std::filesystem::path& base);
 
 }  // namespace cotangent::ctg
 

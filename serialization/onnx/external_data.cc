@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/files/byte_source.h"
+#include "cotangent/serialization/files/companion_file.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -45,31 +46,19 @@ std::optional<uint64_t> Number(const ExternalEntries& entries, const std::string
   return number;
 }
 
-fs::path Locate(const std::string& location, const fs::path& folder) {
-  std::error_code error;
-  const fs::path base = fs::canonical(folder, error);
-  const fs::path path = error ? "" : fs::weakly_canonical(base / location, error);
-  if (error) Fail(ErrorCode::kIo, "cannot find ", Quoted(location), ": ", error.message(), '.');
-  if (std::ranges::mismatch(base, path).in1 != base.end()) {
-    Fail(ErrorCode::kCorruptData, "its data is in ", Quoted(location),
-         ", which leads out of the model's folder. Copy the file itself there.");
-  }
-  return path;
-}
-
 }  // namespace
 
-NDArray ReadExternalData(const ExternalEntries& entries, const std::optional<fs::path>& folder,
+NDArray ReadExternalData(const ExternalEntries& entries, const std::optional<fs::path>& model,
                          const Shape& shape, DataType dtype) {
   const auto location = entries.find("location");
   if (location == entries.end()) Fail(ErrorCode::kCorruptData, "its data has no location.");
-  if (!folder) {
+  if (!model) {
     Fail(ErrorCode::kUnsupported, "its data is in the file ", Quoted(location->second),
          ", which only a model that is loaded from a path can use.");
   }
   const uint64_t offset = Number(entries, "offset").value_or(0);
   const std::optional<uint64_t> length = Number(entries, "length");
-  return ReadFile(Locate(location->second, *folder), [&](const FileSource& file) {
+  return ReadFile(CompanionFile(*model, location->second), [&](const FileSource& file) {
     const uint64_t rest = file.remaining() - std::min(offset, file.remaining());
     NDArray array = FilePart(file, offset, rest).ReadArray(shape, dtype);
     if (length && std::cmp_not_equal(*length, array.bytes())) {

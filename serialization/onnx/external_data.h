@@ -15,9 +15,9 @@ namespace cotangent::onnx {
 // "location" and, optionally, "offset" and "length".
 using ExternalEntries = std::map<std::string, std::string>;
 
-// Refuses a location that leads out of `folder`, by ".." or by a link.
+// The location is that of a `CompanionFile` of the model.
 NDArray ReadExternalData(const ExternalEntries& entries,
-                         const std::optional<std::filesystem::path>& folder, const Shape& shape,
+                         const std::optional<std::filesystem::path>& model, const Shape& shape,
                          DataType dtype);
 
 }  // namespace cotangent::onnx

@@ -59,7 +59,7 @@ NDArray FromFields(const Tensor& tensor, const Shape& shape, DataType dtype) {
 
 }  // namespace
 
-NDArray ArrayFrom(const Tensor& tensor, const std::optional<std::filesystem::path>& folder) {
+NDArray ArrayFrom(const Tensor& tensor, const std::optional<std::filesystem::path>& file) {
   const DataType dtype = DataTypeFrom(tensor.data_type());
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
   CheckRank(std::ssize(shape));
@@ -69,7 +69,7 @@ NDArray ArrayFrom(const Tensor& tensor, const std::optional<std::filesystem::pat
   if (external) {
     ExternalEntries entries;
     for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
-    return ReadExternalData(entries, folder, shape, dtype);
+    return ReadExternalData(entries, file, shape, dtype);
   }
   MemorySource bytes(tensor.raw_data());
   NDArray array = bytes.ReadArray(shape, dtype);
@@ -78,9 +78,9 @@ NDArray ArrayFrom(const Tensor& tensor, const std::optional<std::filesystem::pat
 }
 
 NDArray ArrayFrom(const proto::SparseTensorProto& tensor,
-                  const std::optional<std::filesystem::path>& folder) {
-  const NDArray values = ArrayFrom(tensor.values(), folder);
-  const NDArray indices = ArrayFrom(tensor.indices(), folder);
+                  const std::optional<std::filesystem::path>& file) {
+  const NDArray values = ArrayFrom(tensor.values(), file);
+  const NDArray indices = ArrayFrom(tensor.indices(), file);
   if (values.rank() != 1 || indices.rank() < 1 || indices.dim(0) != values.size()) {
     Fail(ErrorCode::kCorruptData, "a sparse tensor needs one index for each value.");
   }

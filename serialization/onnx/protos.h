@@ -18,11 +18,11 @@ namespace cotangent::onnx {
 
 namespace proto = ::onnx;
 
-// External data must lie within `folder`. Without one, it is refused.
+// External data is a `CompanionFile` of the message's `file`. Without one, it is refused.
 NDArray ArrayFrom(const proto::TensorProto& tensor,
-                  const std::optional<std::filesystem::path>& folder = std::nullopt);
+                  const std::optional<std::filesystem::path>& file = std::nullopt);
 NDArray ArrayFrom(const proto::SparseTensorProto& tensor,
-                  const std::optional<std::filesystem::path>& folder = std::nullopt);
+                  const std::optional<std::filesystem::path>& file = std::nullopt);
 proto::TensorProto TensorFrom(const NDArray& array, std::string_view name = "");
 
 // Parses all that remains of `source`. `what` names the message, for the error.

@@ -1,15 +1,18 @@
 // `SaveOnnx`: an exported graph as ONNX's messages, and those in files.
 
+#include <algorithm>
 #include <shared_mutex>
 
 #include "absl/cleanup/cleanup.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/dim_expression.h"
+#include "cotangent/graph/dim_printing.h"
 #include "cotangent/graph/weights/weight_store.h"
 #include "cotangent/serialization/files/atomic_file.h"
 #include "cotangent/serialization/onnx/export/true_ranks.h"
 #include "cotangent/serialization/onnx/import/weights.h"
-#include "cotangent/serialization/onnx/input_annotations.h"
+#include "cotangent/serialization/onnx/input_order.h"
+#include "cotangent/serialization/onnx/metadata.h"
 #include "cotangent/serialization/onnx/protos.h"
 #include "cotangent/serialization/onnx_file.h"
 
@@ -33,7 +36,8 @@ void Encode(const Port& port, proto::ValueInfoProto& info) {
   tensor.set_elem_type(ElementTypeOf(port.type.dtype));
   if (!port.has_shape) return;
   proto::TensorShapeProto& shape = *tensor.mutable_shape();
-  for (const Dim& size : port.type.shape) {
+  for (const Dim& formula : port.type.shape) {
+    const Dim size = Plainest(formula);
     auto& entry = *shape.add_dim();
     if (size.is_constant()) entry.set_dim_value(size.value());
     if (const auto symbol = SymbolName(size); symbol && !IsValueSymbol(*symbol)) {
@@ -58,6 +62,12 @@ void Encode(const PlainAttribute& attribute, proto::AttributeProto& message) {
   } else if (const auto* list = std::get_if<Shape>(&attribute)) {
     message.set_type(Kind::INTS);
     message.mutable_ints()->Add(list->begin(), list->end());
+  } else if (const auto* reals = std::get_if<std::vector<double>>(&attribute)) {
+    message.set_type(Kind::FLOATS);
+    for (const double x : *reals) message.add_floats(static_cast<float>(x));
+  } else if (const auto* texts = std::get_if<std::vector<std::string>>(&attribute)) {
+    message.set_type(Kind::STRINGS);
+    message.mutable_strings()->Add(texts->begin(), texts->end());
   } else if (const auto* array = std::get_if<NDArray>(&attribute)) {
     message.set_type(Kind::TENSOR);
     *message.mutable_t() = TensorFrom(*array);
@@ -180,13 +190,27 @@ void WritePair(const proto::ModelProto& model, const ExternalArrays& external,
   }
 }
 
+// An imported model keeps its file's inputs, in their order. An input that was added to it, such as
+// a loss's labels, follows those if the outputs need it.
+void ArrangeInputs(const Ir& ir, PlainGraph& graph) {
+  const auto position = [&](const Port& input) {
+    return InputPosition(ir.value(ir.Find(input.name))).value_or(INT64_MAX);
+  };
+  std::vector<Port> own = graph.inputs;
+  std::erase_if(own, [&](const Port& input) { return position(input) == INT64_MAX; });
+  if (own.empty()) return;
+  std::ranges::stable_sort(own, {}, position);
+  std::erase_if(graph.inputs, [&](const Port& input) { return position(input) != INT64_MAX; });
+  Prune(graph, /*keep_inputs=*/false);
+  graph.inputs.insert(graph.inputs.begin(), own.begin(), own.end());
+}
+
 void Write(const Ir& ir, const PlainGraph& graph, const fs::path& path, int64_t max_inline_bytes) {
   proto::ModelProto model;
   model.set_ir_version(kIrVersion);
   model.set_producer_name("cotangent");
   model.add_opset_import()->set_version(kExportedOpset);
   Encode(graph, *model.mutable_graph());
-  WriteInputAnnotations(ir, model);
 
   int64_t bytes = 0;
   for (const auto& [name, array] : graph.initializers) bytes += array.bytes();
@@ -200,6 +224,7 @@ void Write(const Ir& ir, const PlainGraph& graph, const fs::path& path, int64_t 
       tensor = TensorFrom(array, name);
     }
   }
+  WriteMetadata(ir, model);
   RecordChoices(ir, model);
   if (external.empty()) {
     WriteModel(model, path);
@@ -219,8 +244,14 @@ void SaveOnnx(const Graph& graph, const std::filesystem::path& path,
     outputs.push_back(ir.RootIdOf(y));
   }
   if (outputs.empty()) Fail(ErrorCode::kInvalidArgument, "the graph has no outputs to export.");
-  const onnx::PlainGraph exported =
-      onnx::ExportWithTrueRanks(ir, outputs, /*keep_inputs=*/options.outputs.empty());
+  const auto is_from_file = [&](ValueId id) {
+    return onnx::InputPosition(ir.value(id)).has_value();
+  };
+  const bool keep_inputs =
+      options.outputs.empty() ||
+      (std::ranges::any_of(ir.sources(), is_from_file) && outputs == IdsOf(graph.Outputs()));
+  onnx::PlainGraph exported = onnx::ExportWithTrueRanks(ir, outputs, keep_inputs);
+  onnx::ArrangeInputs(ir, exported);
   const std::shared_lock lock(ir.weights().mutex());
   ir.weights().device_copies().BringAllToHost();
   onnx::Write(ir, exported, path, options.max_inline_bytes);

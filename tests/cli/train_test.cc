@@ -41,6 +41,27 @@ TEST_F(TrainCommandTest, TrainsAsTheLibraryDoesAndGoesOnByWhatItStored) {
   EXPECT_TRUE(Read(Path("a.ctg")) == Serialize(graph));
 }
 
+TEST_F(TrainCommandTest, TrainsAdaptersBesideTheirBaseAndExportsThemMerged) {
+  const std::string flags = " -i data.npz --lora 2 --lora-weights w0 --unfreeze b1 --quiet --out ";
+  EXPECT_THAT(Printed("train m.ctg" + flags + "a.ctg"), HasSubstr("needs its base model"));
+  Printed("train a.ctg" + flags + "a.ctg");
+  const Graph tuned = Load(Path("a.ctg"));
+  EXPECT_EQ(tuned.TrainableVariables().size(), 3);
+  EXPECT_TRUE(Identical(tuned.Get("w0").value(), Load(Path("m.ctg")).Get("w0").value()));
+
+  Printed("convert a.ctg a.onnx");
+  EXPECT_FALSE(Load(Path("a.onnx")).Has("w0/lora_A"));
+  const NDArray logits = Written("run a.ctg -i data.npz").at("logits");
+  EXPECT_TRUE(AllClose(Written("run a.onnx -i data.npz").at("logits"), logits, {1e-5, 1e-5}));
+
+  ExpectRefused("convert a.ctg m.ctg", "would replace the model's base");
+  ExpectRefused("train a.ctg -i data.npz --lora 3 --out b.ctg", "merge them first");
+  std::filesystem::rename(Path("m.ctg"), Path("moved.ctg"));
+  ExpectRefused("inspect a.ctg", "--base");
+  Printed("convert a.ctg whole.ctg --base moved.ctg");
+  EXPECT_EQ(Read(Path("whole.ctg")), Serialize(tuned));
+}
+
 TEST_F(TrainCommandTest, CtrlCSavesACheckpointFromWhichTheRunGoesOnExactly) {
   SaveNpz(Examples(5000), Path("data.npz"));
   Background run("cd " + folder().string() + " && exec " +
@@ -192,7 +213,7 @@ TEST_F(TrainCommandTest, RefusesBadInputAndLeavesTheOldFile) {
       {"--lr -1", "learning_rate must be finite and at least 0"},
       {"--lr nan", "learning_rate"},
       {"--updater lion", "no updater named \"lion\""},
-      {"--momentum 0.5", "adam takes no --momentum"},
+      {"--momentum 0.5", "adam has no momentum"},
       {"--batch 0", "--batch"},
       {"--epochs -1", "--epochs"},
       {"--patience 2", "--validate"},

@@ -69,6 +69,20 @@ TEST_P(Version2Test, LoopsThatSettleSizesKeepTheirResults) {
                 kVersion2);
 }
 
+TEST_P(Version2Test, AdaptersFindTheirBaseAndMergeAndKeepWhatWasImported) {
+  const Graph graph = Load(kVersion2 + "adapters.ctg");
+  const Graph merged = MergeLora(graph);
+  for (const Graph* each : {&graph, &merged}) {
+    ExpectResults("adapters",
+                  Session(*each, options()).Run(LoadNpz(kVersion2 + "adapters.feeds.npz")),
+                  {1e-5, 1e-5}, kVersion2);
+  }
+  EXPECT_EQ(merged.Get("fc").name(), "product");
+  EXPECT_EQ(merged.TrainableVariables().at(0).path(), "fc.weight");
+  EXPECT_EQ(merged.metadata().at("licence"), "Apache-2.0");
+  EXPECT_EQ(merged.ir().record().imported_ops.at(0).op, "LeakyRelu");
+}
+
 TEST_P(Version2Test, ACheckpointFinishesItsRunAndStopsEarly) {
   Graph graph = Load(kVersion2 + "checkpoint.ctg");
   Trainer trainer(graph, options());

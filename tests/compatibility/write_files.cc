@@ -99,6 +99,28 @@ void WriteCheckpoint() {
   SaveNpz(GetWeights(graph), "checkpoint.expected.npz");
 }
 
+// It has paths, an imported op, metadata, a mode, and adapters whose frozen weight is in the base.
+void WriteAdapters() {
+  Graph base;
+  const SDVariable x = base.Placeholder("x", DataType::kFloat32, {"batch", 8});
+  const SDVariable w = base.Variable("w", NDArray::RandomNormal({8, 8}, 1));
+  const SDVariable product = MatMul(x, w).Rename("product");
+  const SDVariable y = Select(product > 0, product, product * base.Constant(Array("0.5")));
+  base.SetOutputs({y.Rename("y"), IsTraining(base).Rename("mode")});
+  ModelRecord& record = base.ir().record();
+  record.paths.Add({"fc.weight", w.id(), PathRole::kTransposed});
+  record.paths.Add({"fc", product.id(), PathRole::kOutput, "Linear"});
+  record.imported_ops = {{"LeakyRelu", {{"alpha", 0.5}}, {product.id()}, {y.id()}}};
+  record.exported_for_training = true;
+  base.metadata()["licence"] = "Apache-2.0";
+  Save(base, "adapters.base.ctg");
+
+  const Graph tuned = WithLora(base, {.rank = 2, .alpha = 3});
+  tuned.Get("fc.lora_B.weight").SetValue(NDArray::RandomNormal({8, 2}, 2));
+  Write("adapters", tuned, {{"x", NDArray::RandomNormal({3, 8}, 3)}});
+  SaveChanges(tuned, "adapters.ctg", "adapters.base.ctg");
+}
+
 }  // namespace
 }  // namespace cotangent
 
@@ -107,4 +129,5 @@ int main() {
   cotangent::WriteLayers();
   cotangent::WriteLoops();
   cotangent::WriteCheckpoint();
+  cotangent::WriteAdapters();
 }

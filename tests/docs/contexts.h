@@ -32,6 +32,7 @@ struct ReadmePage {};
 using ArrayFilesPage = Model;
 using CustomOpsPage = Variables;
 using DistributedPage = Model;
+using FineTuningPage = Model;
 using OnnxPage = Model;
 using PerformancePage = Model;
 using ReliabilityPage = Model;

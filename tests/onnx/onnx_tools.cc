@@ -8,6 +8,16 @@
 #include <stdexcept>
 
 namespace cotangent {
+namespace {
+
+::onnx::GraphProto GraphIn(const std::filesystem::path& model) {
+  ::onnx::ModelProto message;
+  std::ifstream file(model, std::ios::binary);
+  if (!message.ParseFromIstream(&file)) throw std::invalid_argument("not a model");
+  return message.graph();
+}
+
+}  // namespace
 
 std::string OnnxBytes(const std::string& text, int opset, const std::string& producer) {
   const std::string whole = R"(<ir_version: 10, producer_name: ")" + producer +
@@ -76,12 +86,17 @@ std::string OnnxObjection(const std::filesystem::path& model) {
 }
 
 std::vector<std::string> OnnxOpsOf(const std::filesystem::path& model) {
-  ::onnx::ModelProto message;
-  std::ifstream file(model, std::ios::binary);
-  if (!message.ParseFromIstream(&file)) throw std::invalid_argument("not a model");
+  const ::onnx::GraphProto graph = GraphIn(model);
   std::vector<std::string> ops;
-  for (const auto& node : message.graph().node()) ops.push_back(node.op_type());
+  for (const auto& node : graph.node()) ops.push_back(node.op_type());
   return ops;
+}
+
+std::vector<std::string> OnnxInputsOf(const std::filesystem::path& model) {
+  const ::onnx::GraphProto graph = GraphIn(model);
+  std::vector<std::string> names;
+  for (const auto& input : graph.input()) names.push_back(input.name());
+  return names;
 }
 
 }  // namespace cotangent

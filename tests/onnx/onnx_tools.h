@@ -35,7 +35,8 @@ std::string SparseModelBytes(int64_t size);
 // What the checker and strict shape inference object to, or "".
 std::string OnnxObjection(const std::filesystem::path& model);
 
-// The types of the main graph's nodes.
+// The names of the main graph's inputs, and the types of its nodes.
+std::vector<std::string> OnnxInputsOf(const std::filesystem::path& model);
 std::vector<std::string> OnnxOpsOf(const std::filesystem::path& model);
 
 }  // namespace cotangent

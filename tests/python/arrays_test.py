@@ -94,3 +94,31 @@ def test_what_dlpack_cannot_share_is_copied():
 def test_other_types_are_refused(source):
     with pytest.raises(ct.Error, match="real number"):
         ct.Array(source)
+
+
+class LikeJax:
+    """It takes `max_version`, and gives the capsule from before DLPack 1 all the same."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, **_):
+        return self.array.__dlpack__()
+
+
+class BeforeVersions(LikeJax):
+    def __dlpack__(self):
+        return self.array.__dlpack__()
+
+
+@pytest.mark.parametrize("producer", [LikeJax, BeforeVersions])
+def test_an_older_capsule_is_shared_and_released(producer):
+    source = np.arange(6.0).reshape(2, 3).T
+    alive = weakref.ref(source)
+    array = ct.Array(producer(source))
+    assert array.address == source.ctypes.data
+    del source
+    assert alive() is not None
+    assert array.numpy().tolist() == [[0, 3], [1, 4], [2, 5]]
+    del array
+    assert alive() is None

@@ -21,6 +21,12 @@ int main() {
   SetRandomSeed(noisy, 5);
   Save(noisy, "noisy.ctg");
 
+  ct::Graph deep;
+  ct::SDVariable h = deep.Placeholder("x", ct::DataType::kFloat32, {"batch", 3});
+  h = Tanh(MatMul(h, deep.Variable("body/w", ct::NDArray::RandomNormal({3, 64}, 1)))).Rename("h");
+  h = MatMul(Dropout(h, 0.1), deep.Variable("head/w", ct::NDArray::Zeros({64, 2}))).Rename("out");
+  Save(deep, "deep.ctg");
+
   // It stands for the example's classifier, in the manual's code.
   ct::Graph classifier;
   const ct::SDVariable images =

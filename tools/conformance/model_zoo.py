@@ -20,7 +20,7 @@ class Model:
     feeds: list[Feeds]
 
 
-class _Text(torch.nn.Module):
+class Text(torch.nn.Module):
     """A model of the transformers library, with plain tensors in and one out."""
 
     def __init__(self, model: torch.nn.Module) -> None:
@@ -38,14 +38,14 @@ class _Text(torch.nn.Module):
         ]
 
 
-def _tokens(batch: int, length: int) -> Feeds:
+def tokens(batch: int, length: int) -> Feeds:
     """The later rows end in padding."""
     lengths = torch.linspace(length, (length + 1) // 2, batch).unsqueeze(1)
     mask = (torch.arange(length) < lengths).long()
     return {"input_ids": torch.randint(1000, 20000, (batch, length)), "attention_mask": mask}
 
 
-def _exported(
+def exported(
     name: str, module: torch.nn.Module, feeds: list[Feeds], folder: Path
 ) -> Iterator[Model]:
     example = feeds[0]
@@ -68,17 +68,17 @@ def models(folder: Path) -> Iterator[Model]:
     """What PyTorch exports is kept in `folder`."""
     torch.manual_seed(0)
     encoder = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
-    feeds = [_tokens(*sizes) for sizes in [(2, 9), (1, 1), (1, 128), (5, 37)]]
+    feeds = [tokens(*sizes) for sizes in [(2, 9), (1, 1), (1, 128), (5, 37)]]
     feeds = [feed | {"token_type_ids": feed["input_ids"] % 2} for feed in feeds]
     path = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
-    yield Model("all-MiniLM-L6-v2", path, _Text(encoder).eval(), feeds)
+    yield Model("all-MiniLM-L6-v2", path, Text(encoder).eval(), feeds)
 
     resnet = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     images = [{"x": torch.randn(batch, 3, 224, 224)} for batch in (2, 1, 3)]
-    yield from _exported("resnet18", resnet, images, folder)
+    yield from exported("resnet18", resnet, images, folder)
 
     gpt = transformers.AutoModelForCausalLM.from_pretrained(
         "distilbert/distilgpt2", use_cache=False
     )
-    feeds = [_tokens(*sizes) for sizes in [(2, 9), (1, 1), (3, 33)]]
-    yield from _exported("distilgpt2", _Text(gpt).eval(), feeds, folder)
+    feeds = [tokens(*sizes) for sizes in [(2, 9), (1, 1), (3, 33)]]
+    yield from exported("distilgpt2", Text(gpt).eval(), feeds, folder)

@@ -1,7 +1,6 @@
 """Holds real models to ONNX Runtime's values and PyTorch's gradients, also after our export."""
 
 import json
-import subprocess
 import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -13,6 +12,8 @@ import torch
 
 from tools.workspace import CACHE
 
+from . import fine_tuning
+from .command import Command
 from .model_zoo import Feeds, Model, models
 from .pytorch_gradients import backpropagate, gradient_error
 from .run_time_zoo import RunTimeModel, run_time_models
@@ -22,22 +23,6 @@ from .runtime import Array, run_in_runtime
 _VALUE_TOLERANCE = 1e-4
 # The length of the difference, as a share of the gradient's.
 _GRADIENT_TOLERANCE = 1e-3
-
-
-class _Command:
-    def __init__(self, program: Path, scratch: Path) -> None:
-        self._program, self.scratch = program, scratch
-
-    def __call__(self, *words: str | Path) -> str:
-        return subprocess.check_output([self._program, *words], text=True)
-
-    def arrays(
-        self, verb: str, path: Path, feeds: Mapping[str, Array], *words: str
-    ) -> dict[str, Array]:
-        given, results = self.scratch / "feeds.npz", self.scratch / "results.npz"
-        np.savez(given, allow_pickle=False, **feeds)
-        self(verb, path, "-i", given, "--out", results, *words)
-        return dict(np.load(results))
 
 
 def _arrays(feeds: Feeds) -> dict[str, Array]:
@@ -67,7 +52,7 @@ def _with_loss(source: Path, target: Path) -> None:
     onnx.save(model, target)
 
 
-def _check_values(model: Model, command: _Command) -> dict[str, float]:
+def _check_values(model: Model, command: Command) -> dict[str, float]:
     exported = command.scratch / "exported.onnx"
     command("convert", model.path, exported)
     onnx.checker.check_model(exported, full_check=True)
@@ -79,7 +64,7 @@ def _check_values(model: Model, command: _Command) -> dict[str, float]:
     return {name: float(np.max(each)) for name, each in errors.items()}
 
 
-def _check_gradients(model: Model, command: _Command) -> dict[str, float]:
+def _check_gradients(model: Model, command: Command) -> dict[str, float]:
     path, exported = command.scratch / "with_loss.onnx", command.scratch / "gradients.onnx"
     _with_loss(model.path, path)
     graph = onnx.load(path).graph
@@ -121,7 +106,7 @@ def _results(
     return results
 
 
-def _check_run_time_values(model: RunTimeModel, command: _Command) -> dict[str, float]:
+def _check_run_time_values(model: RunTimeModel, command: Command) -> dict[str, float]:
     saved, exported = command.scratch / "saved.ctg", command.scratch / "exported.onnx"
     command("convert", model.path, saved)
     command("convert", model.path, exported)
@@ -153,10 +138,12 @@ def run(program: Path) -> bool:
     folder.mkdir(exist_ok=True)
     passed = True
     with tempfile.TemporaryDirectory() as scratch:
-        command = _Command(program, Path(scratch))
+        command = Command(program, Path(scratch))
         for model in models(folder):
             values, gradients = _check_values(model, command), _check_gradients(model, command)
             passed &= _report(model.name, values, gradients)
+        for name, errors in fine_tuning.errors(command, folder):
+            passed &= _report(name, errors, {})
         for changing in run_time_models(folder):
             passed &= _report(changing.name, _check_run_time_values(changing, command), {})
     return passed

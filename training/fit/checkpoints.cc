@@ -6,10 +6,12 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
+#include "cotangent/graph/ir.h"
 #include "cotangent/serialization/files/atomic_file.h"
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/training/fit/fingerprints.h"
 #include "cotangent/training/step/fields.h"
+#include "cotangent/training/tuning/lora.h"
 
 namespace cotangent {
 namespace {
@@ -33,6 +35,7 @@ CheckpointOptions Checked(CheckpointOptions options) {
 Checkpoints::Checkpoints(CheckpointOptions options, const Trainer& trainer)
     : options_(Checked(std::move(options))), trainer_(trainer), lock_(options_.file) {
   FindNumbered();
+  FindBase();
   if (numbers_.empty()) return;
   last_earlier_ = *numbers_.rbegin();
   start_ = FingerprintOfVariables(trainer.graph());
@@ -50,6 +53,29 @@ void Checkpoints::FindNumbered() {
         absl::SimpleAtoi(digits, &number) && number > 0 && Numbered(number).filename() == name) {
       numbers_.insert(number);
     }
+  }
+}
+
+void Checkpoints::FindBase() try {
+  const fs::path file = trainer_.graph().ir().record().base_file;
+  if (file.empty() || !options_.only_changes.value_or(LoraRank(trainer_.graph()).has_value()))
+    return;
+  const auto is_base = [&](const fs::path& written) {
+    std::error_code ignored;
+    return fs::equivalent(written, file, ignored);
+  };
+  const auto is_numbered_base = [&](int64_t number) { return is_base(Numbered(number)); };
+  if (!is_base(options_.file) && std::ranges::none_of(numbers_, is_numbered_base))
+    base_.emplace(file);
+} catch (const Error&) {
+  base_.reset();  // A file that no longer loads is no base, and the checkpoints are whole.
+}
+
+void Checkpoints::Write(const fs::path& file) const {
+  if (base_ && base_->IsUnchanged()) {
+    base_->SaveChanges(trainer_.graph(), file);
+  } else {
+    cotangent::Save(trainer_.graph(), file);
   }
 }
 
@@ -71,7 +97,7 @@ bool Checkpoints::IsDueAfterEpoch() const {
 }
 
 void Checkpoints::Save() {
-  cotangent::Save(trainer_.graph(), options_.file);
+  Write(options_.file);
   if (options_.keep_last > 0 || options_.keep_every > 0) KeepNumbered();
   Start();
 }
@@ -91,7 +117,7 @@ bool Checkpoints::HoldsTheStart(int64_t number) const try {
 void Checkpoints::KeepNumbered() {
   const int64_t newest = numbers_.empty() ? 1 : *numbers_.rbegin() + 1;
   // A file of its own: through a hard link, `cp` onto the one would overwrite the other.
-  cotangent::Save(trainer_.graph(), Numbered(newest));
+  Write(Numbered(newest));
   numbers_.insert(newest);
   // The newest always stays, or the next run would give its number out again.
   std::erase_if(numbers_, [&](int64_t number) {

@@ -5,8 +5,10 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <set>
 
+#include "cotangent/serialization/ctg/base_model.h"
 #include "cotangent/serialization/files/write_lock.h"
 #include "cotangent/training/fit.h"
 
@@ -30,10 +32,13 @@ class Checkpoints {
   void FindNumbered();
   bool HoldsTheStart(int64_t number) const;
   void KeepNumbered();
+  void FindBase();
+  void Write(const std::filesystem::path& file) const;
 
   CheckpointOptions options_;
   const Trainer& trainer_;
   WriteLock lock_;
+  std::optional<ctg::BaseModel> base_;
   std::set<int64_t> numbers_;  // Of those in the folder, less any that is spared.
   // The last number from before this run, and the variables that the run began from.
   int64_t last_earlier_ = 0;

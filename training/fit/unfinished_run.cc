@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
+#include "cotangent/serialization/ctg/base_model.h"
 #include "cotangent/serialization/model_file.h"
 #include "cotangent/training/fit/fingerprints.h"
 #include "cotangent/training/step/counters.h"
@@ -23,12 +24,22 @@ bool IsUnfinished(const Graph& graph) {
   return record.Count("run/last_epoch") && !record.Get<bool>(kStopped);
 }
 
+bool HasBase(const std::filesystem::path& file) try {
+  return !ctg::PlacesOfBase(file).empty();
+} catch (const Error&) {
+  return false;
+}
+
 // Whatever else is in the file is an old result, which the user has asked to replace.
-std::optional<Graph> UnfinishedRunIn(const std::filesystem::path& file) try {
-  Graph graph = Load(file);
+std::optional<Graph> UnfinishedRunIn(const std::filesystem::path& file, const Graph& start) try {
+  Graph graph = Load(file, {.base = start.ir().record().base_file});
   return IsUnfinished(graph) ? std::optional(std::move(graph)) : std::nullopt;
 } catch (const Error& error) {
   if (error.code() == ErrorCode::kOutOfMemory) throw;
+  if (error.code() == ErrorCode::kNotFound && HasBase(file)) {
+    Fail(ErrorCode::kAlreadyExists, file.string(), " holds a run on another base model.\nChoose ",
+         "another file. To replace it, ask for a restart: --restart, or the option of that name.");
+  }
   return std::nullopt;
 }
 
@@ -36,7 +47,8 @@ std::optional<Graph> UnfinishedRunIn(const std::filesystem::path& file) try {
 
 RunStart FindStart(const Trainer& trainer, uint64_t fingerprint, const CheckpointOptions& options) {
   const std::optional<uint64_t> own = RunRecord(trainer.graph()).Get<uint64_t>(kIdentity);
-  std::optional<Graph> found = options.restart ? std::nullopt : UnfinishedRunIn(options.file);
+  std::optional<Graph> found =
+      options.restart ? std::nullopt : UnfinishedRunIn(options.file, trainer.graph());
   if (!found) return {fingerprint};
   const std::optional<uint64_t> identity = RunRecord(*found).Get<uint64_t>(kIdentity);
   if (identity == fingerprint) return {fingerprint, std::move(found)};

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "cotangent/autodiff/reverse.h"
+#include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
 #include "cotangent/executors/runtime/graph_runner.h"
 #include "cotangent/graph/op_handles.h"
@@ -13,6 +14,7 @@
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/serialization/onnx/export/emitters.h"
+#include "cotangent/serialization/onnx/export/imported_ops.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -217,16 +219,18 @@ PlainGraph Export(const Ir& ir, const std::vector<ValueId>& outputs, bool keep_i
   const auto open_scope = [&](const Node& node) {
     if (!node.outputs.empty()) builder.set_prefix(ir.value(node.outputs[0]).name + '/');
   };
+  ImportedOps imported(ir);
+  const auto name_of = [&](ValueId id) { return walk.NamesOf({&id, 1}).front(); };
   const auto name_outputs = [&](const Node& node) {
     for (const ValueId id : node.outputs) {
-      Name name = walk.NamesOf({&id, 1}).front();
+      Name name = imported.Emit(id, name_of, builder).value_or(name_of(id));
       if (name.empty()) continue;
       if (ir.names().Find(name) || new_names.contains(name)) name = builder.Add("Identity", {name});
       new_names[name] = ir.value(id).name;
       walk.Bind(id, name);
     }
   };
-  walk.Run(ir.region(kRootRegion), outputs, open_scope, name_outputs);
+  walk.Run(ir.region(kRootRegion), Joined(outputs, imported.inputs()), open_scope, name_outputs);
   Rename(graph, new_names);
   for (const ValueId id : outputs) {
     const Value& value = ir.value(id);

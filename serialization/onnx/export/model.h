@@ -21,8 +21,8 @@ using Names = std::vector<Name>;
 
 struct PlainGraph;
 
-using PlainAttribute =
-    std::variant<int64_t, double, std::string, Shape, NDArray, std::shared_ptr<PlainGraph>>;
+using PlainAttribute = std::variant<int64_t, double, std::string, Shape, std::vector<double>,
+                                    std::vector<std::string>, NDArray, std::shared_ptr<PlainGraph>>;
 using PlainAttributes = std::map<std::string, PlainAttribute>;
 
 struct PlainNode {

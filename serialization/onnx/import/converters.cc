@@ -5,6 +5,7 @@
 
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/random/dropout.h"
 #include "cotangent/ops/rules/internal_ops.h"
 
 namespace cotangent::onnx {
@@ -60,6 +61,11 @@ Dims AxisRange(int first, int last) {
   Shape axes(std::max(last - first, 0));
   std::iota(axes.begin(), axes.end(), first);
   return ToDims(axes);
+}
+
+SDVariable FollowTrainingSwitch(const Op& op) {
+  op.ir().record().exported_for_training = true;
+  return IsTraining(op.graph);
 }
 
 }  // namespace cotangent::onnx

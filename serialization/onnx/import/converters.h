@@ -79,6 +79,8 @@ Dims AxisRange(int first, int last);
 // Of x with the weights and an optional bias, by the node's attributes.
 SDVariable Convolve(const Op& op, const SDVariable& x, const SDVariable& weights,
                     const SDVariable& bias);
+// `IsTraining`, for a layer that the file has in training mode. A plain run keeps to that mode.
+SDVariable FollowTrainingSwitch(const Op& op);
 // The converter of Loop.
 Items Looped(const Op& op);
 

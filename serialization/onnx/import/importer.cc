@@ -13,6 +13,8 @@
 #include "cotangent/serialization/onnx/import/converters.h"
 #include "cotangent/serialization/onnx/import/declared_shapes.h"
 #include "cotangent/serialization/onnx/import/definitions.h"
+#include "cotangent/serialization/onnx/import/kept_ops.h"
+#include "cotangent/serialization/onnx/import/modules.h"
 #include "cotangent/serialization/onnx/import/open_values.h"
 #include "cotangent/serialization/onnx/import/scope.h"
 #include "cotangent/serialization/onnx/import/weights.h"
@@ -40,11 +42,8 @@ int MainOpset(const proto::ModelProto& model) { return OpsetOf(model.opset_impor
 
 class Importer {
  public:
-  Importer(proto::ModelProto& model, std::optional<std::filesystem::path> folder)
-      : model_(model),
-        data_folder_(std::move(folder)),
-        definitions_(model),
-        weights_(model, data_folder_) {}
+  Importer(proto::ModelProto& model, std::optional<std::filesystem::path> file)
+      : model_(model), file_(std::move(file)), definitions_(model), weights_(model, file_) {}
 
   Graph Run() &&;
 
@@ -77,7 +76,7 @@ class Importer {
   Body BodyFrom(const proto::GraphProto& graph, const Scope& outer);
 
   proto::ModelProto& model_;
-  const std::optional<std::filesystem::path> data_folder_;
+  const std::optional<std::filesystem::path> file_;
   const Definitions definitions_;
   Weights weights_;
   const int64_t most_called_nodes_ = MostCalledNodes(model_);
@@ -94,6 +93,7 @@ class Importer {
 
 Graph Importer::Run() && {
   cases_.InRegion([this] { graph_.SetOutputs(AddMainGraph()); });
+  AddModulePaths(model_, weights_.table(), graph_.ir());
   return std::move(graph_);
 }
 
@@ -168,7 +168,7 @@ template <typename Tensor>
 void Importer::AddBodyInitializer(const Tensor& tensor, const std::string& name, Scope& scope) try {
   SDVariable& source = stored_[&tensor];
   if (!source.valid() || !source.name().ends_with(name)) {
-    const NDArray array = ArrayFrom(tensor, data_folder_);
+    const NDArray array = ArrayFrom(tensor, file_);
     source = AddSource(Claim(name, scope), array, weights_.OfInitializer(name, array));
   }
   scope.Define(name, source);
@@ -241,6 +241,7 @@ void Importer::AddNode(const proto::NodeProto& node, Scope& scope) {
     }
     Define(name, results[i], first_new, scope);
   }
+  if (scope.kind == Scope::Kind::kModel) KeepForExport(node, scope, graph_.ir());
 }
 
 void Importer::Define(const std::string& name, Item item, ValueId first_new, Scope& scope) {
@@ -347,9 +348,9 @@ Setting Importer::SettingFrom(const Attribute& attribute, const Scope& scope) {
     case Attribute::STRINGS:
       return std::vector<std::string>(attribute.strings().begin(), attribute.strings().end());
     case Attribute::TENSOR:
-      return ArrayFrom(attribute.t(), data_folder_);
+      return ArrayFrom(attribute.t(), file_);
     case Attribute::SPARSE_TENSOR:
-      return ArrayFrom(attribute.sparse_tensor(), data_folder_);
+      return ArrayFrom(attribute.sparse_tensor(), file_);
     case Attribute::GRAPH:
       return BodyFrom(attribute.g(), scope);
     default:
@@ -386,12 +387,12 @@ Body Importer::BodyFrom(const proto::GraphProto& graph, const Scope& outer) {
 
 }  // namespace
 
-Graph Import(proto::ModelProto model, const std::optional<std::filesystem::path>& folder) {
+Graph Import(proto::ModelProto& model, const std::optional<std::filesystem::path>& file) {
   const ScopedIntegerWrapping as_the_format_says;
 
   if (!model.has_graph()) Fail(ErrorCode::kCorruptData, "it is an ONNX model without a graph.");
   Definitions(model).RequireSupport(model.graph(), MainOpset(model));
-  return Importer(model, folder).Run();
+  return Importer(model, file).Run();
 }
 
 }  // namespace cotangent::onnx

@@ -11,8 +11,8 @@
 
 namespace cotangent::onnx {
 
-// External data lies in `folder`.
-Graph Import(proto::ModelProto model, const std::optional<std::filesystem::path>& folder);
+// It rewrites the model, and takes its weights. External data lies beside `file`.
+Graph Import(proto::ModelProto& model, const std::optional<std::filesystem::path>& file);
 
 }  // namespace cotangent::onnx
 

@@ -36,10 +36,10 @@ std::optional<Fingerprint> FingerprintOf(const NDArray& x) {
 
 }  // namespace
 
-Weights::Weights(proto::ModelProto& model, const std::optional<std::filesystem::path>& folder)
+Weights::Weights(proto::ModelProto& model, const std::optional<std::filesystem::path>& file)
     : model_(model),
       from_pytorch_(model.producer_name() == "pytorch"),
-      initializers_(*model.mutable_graph(), folder) {
+      initializers_(*model.mutable_graph(), file) {
   FollowRecordedChoices(model, initializers_);
   const bool recorded = std::ranges::any_of(initializers(), [](auto& x) { return !!x.choice; });
   marked_ = FollowPyTorchMarks(*model.mutable_graph(), initializers_);

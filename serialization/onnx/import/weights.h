@@ -32,6 +32,13 @@ struct Choice {
   bool doubtful = false;
 };
 
+// The tensors of the module that PyTorch's default exporter made an array from.
+struct Origin {
+  std::vector<std::string> tensors;
+  // How the array relates to them, unless only the op that reads it can tell.
+  std::optional<PathRole> role;
+};
+
 // An initializer of the main graph.
 struct Initializer {
   std::string name;
@@ -39,13 +46,14 @@ struct Initializer {
   std::optional<Choice> choice;
   bool is_input = false;  // Then the array is only a default, which a feed overrides.
   bool replaced = false;  // By a node that computes it from another initializer.
+  std::optional<Origin> origin;
 };
 
 // Takes the main graph's initializers out of its message, so that a large model is not in memory
 // twice. References to them stay valid as more are added.
 class Initializers {
  public:
-  Initializers(proto::GraphProto& graph, const std::optional<std::filesystem::path>& folder);
+  Initializers(proto::GraphProto& graph, const std::optional<std::filesystem::path>& file);
 
   std::deque<Initializer>& all() { return all_; }
   // Null unless it is an initializer, and of floats.
@@ -125,10 +133,11 @@ void Annotate(const Choice& choice, Attributes& annotations);
 class Weights {
  public:
   // Rewrites the main graph so that each weight is one initializer, and sorts the model's nodes.
-  Weights(proto::ModelProto& model, const std::optional<std::filesystem::path>& folder);
+  Weights(proto::ModelProto& model, const std::optional<std::filesystem::path>& file);
 
   // Each has its choice.
   std::deque<Initializer>& initializers() { return initializers_.all(); }
+  Initializers& table() { return initializers_; }
   // For an initializer of a branch or a loop's body, and for the value of a Constant node.
   Choice OfInitializer(const std::string& name, const NDArray& array) const;
   Choice OfConstantNode(const std::string& name, const NDArray& array) const;

@@ -31,6 +31,8 @@ auto OverRows(SDVariable (*function)(const Input&, int64_t)) {
   };
 }
 
+bool IsStored(const SDVariable& x) { return x.ir().value(x.id()).array.has_value(); }
+
 // Moves a running statistic in each training step too, if the model stores it.
 SDVariable Moved(const Op& op, const SDVariable& running, const SDVariable& batch) {
   const double kept = op.Float("momentum");
@@ -61,13 +63,19 @@ Variables BatchNormalization(const Op& op) {
   // Old opsets also have statistics for each position.
   const Shape axes = ToShape(AxisRange(1, 1 + op[1].rank()));
   const bool training = op.version >= 14 ? op.Flag("training_mode") : op.Wants(1);
-  if (!training) {
-    return {As(BatchNorm(in(0), in(1), in(2), in(3), in(4), {epsilon, axes}), op[0].dtype())};
-  }
+  const auto inferred = [&] {
+    return As(BatchNorm(in(0), in(1), in(2), in(3), in(4), {epsilon, axes}), op[0].dtype());
+  };
+  if (!training) return {inferred()};
   const auto [y, mean, variance] = BatchNormTraining(Widened(in(0)), Widened(in(1)), Widened(in(2)),
                                                      {.epsilon = epsilon, .axes = axes});
-  return {As(y, op[0].dtype()), Moved(op, op[3], mean), Moved(op, op[4], variance),
-          As(mean, op[3].dtype()), As(variance, op[4].dtype())};
+  SDVariable result = As(y, op[0].dtype());
+  // With running statistics of its own it is a layer, which has an inference mode too.
+  if (IsStored(op[3]) && IsStored(op[4])) {
+    result = Select(FollowTrainingSwitch(op), result, inferred());
+  }
+  return {result, Moved(op, op[3], mean), Moved(op, op[4], variance), As(mean, op[3].dtype()),
+          As(variance, op[4].dtype())};
 }
 
 Dims NormalizedSizes(const Op& op) {

@@ -49,6 +49,11 @@ SDVariable Multinomial(const Op& op) {
 }
 
 // Opsets 7 to 11 leave the mode to whoever runs the model, so there it drops in training.
+SDVariable DropsIf(const Op& op) {
+  if (!op.HasInput(2)) return IsTraining(op.graph);
+  return op.folder.VerdictOf(op[2]) == true ? FollowTrainingSwitch(op) : op[2];
+}
+
 Variables Dropped(const Op& op) {
   const SDVariable x = op[0];
   const bool says_mode = op.version < 7 || op.version >= 12;
@@ -62,7 +67,7 @@ Variables Dropped(const Op& op) {
   constexpr DataType kDraws = DataType::kFloat32;
   const SDVariable ratio =
       op.HasInput(1) ? As(op[1], kDraws) : Full(op.graph, {}, op.Get("ratio", 0.5), kDraws);
-  const SDVariable training = op.HasInput(2) ? op[2] : IsTraining(op.graph);
+  const SDVariable training = DropsIf(op);
   // Our own op draws faster and can become part of attention, but its rate is not an operand.
   if (const std::optional<NDArray> known = op.folder.ArrayOf(ratio);
       known && known->size() == 1 && training.rank() == 0) {

@@ -23,12 +23,12 @@ void CollectNames(const proto::GraphProto& graph, std::unordered_set<std::string
 }  // namespace
 
 Initializers::Initializers(proto::GraphProto& graph,
-                           const std::optional<std::filesystem::path>& folder)
+                           const std::optional<std::filesystem::path>& file)
     : graph_(graph) {
   CollectNames(graph, taken_);
   const auto take = [&](const auto& tensor, const std::string& name) {
     try {
-      Add(name, ArrayFrom(tensor, folder));
+      Add(name, ArrayFrom(tensor, file));
     } catch (const Error& error) {
       throw error.In("the initializer " + Quoted(name));
     }

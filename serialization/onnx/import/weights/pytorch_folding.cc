@@ -148,6 +148,25 @@ void TieFoldedCopies(PyTorchMarks& marks, Initializers& initializers) {
   }
 }
 
+// A value named "val" is part of the op that reads it, such as the transpose within `linear`.
+std::optional<PathRole> RoleOf(PyTorchMarks& marks, const Initializer& x) {
+  using Ops = std::set<std::string>;
+  if (marks.IsWhole(x)) return PathRole::kParameter;
+  Ops ops = {FoldedOp(x.name)};
+  for (const std::string& name : marks.intermediates[x.name]) ops.insert(FoldedOp(name));
+  if (FoldedOp(x.name) == "val" &&
+      (ops.size() == 1 || x.array.rank() != 2 || marks.origins[x.name].size() > 1)) {
+    return std::nullopt;
+  }
+  for (const char* harmless : {"_to_copy", "clone", "val"}) ops.erase(harmless);
+  if (marks.origins[x.name].size() != 1) return PathRole::kFolded;
+  if (std::ranges::includes(Ops{"reshape", "squeeze", "unsqueeze", "view"}, ops))
+    return PathRole::kParameter;
+  const bool transposes = x.array.rank() == 2 && marks.intermediates[x.name].empty() &&
+                          std::ranges::includes(Ops{"permute", "t", "transpose"}, ops);
+  return transposes ? PathRole::kTransposed : PathRole::kFolded;
+}
+
 }  // namespace
 
 void ChooseByOrigins(PyTorchMarks& marks, Initializers& initializers) {
@@ -157,6 +176,7 @@ void ChooseByOrigins(PyTorchMarks& marks, Initializers& initializers) {
     if (!x.choice && IsFloat(x.array.dtype())) Choose(marks, initializers, x);
   }
   TieFoldedCopies(marks, initializers);
+  for (Initializer& x : initializers.all()) x.origin = {marks.origins[x.name], RoleOf(marks, x)};
 }
 
 }  // namespace cotangent::onnx

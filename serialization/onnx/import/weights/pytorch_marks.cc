@@ -13,24 +13,6 @@ using Names = std::vector<std::string>;
 constexpr std::string_view kSignatureKey = "pkg.torch.export.ExportedProgram.graph_signature";
 constexpr std::string_view kKindKey = "pkg.torch.export.graph_signature.InputSpec.kind";
 constexpr std::string_view kFoldedFromKey = "pkg.onnxscript.optimizer.folded_from";
-constexpr std::string_view kCallKey = "pkg.torch.onnx.fx_node";
-constexpr std::string_view kScopesKey = "pkg.torch.onnx.name_scopes";
-
-template <typename Message>
-std::string_view Metadata(const Message& message, std::string_view key) {
-  for (const auto& entry : message.metadata_props()) {
-    if (entry.key() == key) return entry.value();
-  }
-  return "";
-}
-
-// Of a list that Python has printed, such as "['', 'block', 'linear']".
-Names QuotedItems(std::string_view text) {
-  const Names pieces = absl::StrSplit(text, '\'');
-  Names items;
-  for (size_t i = 1; i + 1 < pieces.size(); i += 2) items.push_back(pieces[i]);
-  return items;
-}
 
 // Of a call such as "%y : [num_users=1] = call_function[target=...](args = (%x, %p_fc_weight))".
 Names TensorArguments(std::string_view call) {
@@ -52,7 +34,7 @@ std::vector<FxCall> CallsOf(proto::GraphProto& graph,
   std::vector<FxCall> calls;
   std::map<std::string_view, size_t> positions;
   for (proto::NodeProto& node : *graph.mutable_node()) {
-    const std::string_view text = Metadata(node, kCallKey);
+    const std::string_view text = MetadataOf(node, kCallKey);
     if (const auto [known, added] = positions.emplace(text, calls.size());
         !added && !text.empty()) {
       calls[known->second].nodes.push_back(&node);
@@ -62,7 +44,7 @@ std::vector<FxCall> CallsOf(proto::GraphProto& graph,
         calls.emplace_back(FxCall{.nodes = {&node},
                                   .quoted = !text.empty(),
                                   .is_group_norm = absl::StrContains(text, "group_norm.")});
-    const Names scopes = QuotedItems(Metadata(node, kScopesKey));
+    const Names scopes = QuotedItems(MetadataOf(node, kScopesKey));
     if (scopes.size() >= 2) call.module = scopes[scopes.size() - 2];
     for (const std::string& argument : TensorArguments(text)) {
       call.arguments.insert(argument);
@@ -74,10 +56,17 @@ std::vector<FxCall> CallsOf(proto::GraphProto& graph,
 
 }  // namespace
 
+Names QuotedItems(std::string_view text) {
+  const Names pieces = absl::StrSplit(text, '\'');
+  Names items;
+  for (size_t i = 1; i + 1 < pieces.size(); i += 2) items.push_back(pieces[i]);
+  return items;
+}
+
 PyTorchMarks::PyTorchMarks(proto::GraphProto& graph, Initializers& initializers) {
   std::map<std::string, std::string> paths;
   // Its lines are like "p_fc_weight: PARAMETER target='fc.weight'".
-  for (const std::string_view line : absl::StrSplit(Metadata(graph, kSignatureKey), '\n')) {
+  for (const std::string_view line : absl::StrSplit(MetadataOf(graph, kSignatureKey), '\n')) {
     const Names words = absl::StrSplit(line, absl::ByAnyChar(": "), absl::SkipEmpty());
     const Names targets = QuotedItems(line);
     if (words.size() < 3 || targets.empty() || !IsTensorKind(words[1])) continue;
@@ -86,14 +75,14 @@ PyTorchMarks::PyTorchMarks(proto::GraphProto& graph, Initializers& initializers)
   }
   for (const auto* infos : {&graph.value_info(), &graph.input()}) {
     for (const proto::ValueInfoProto& info : *infos) {
-      const std::string_view kind = Metadata(info, kKindKey);
+      const std::string_view kind = MetadataOf(info, kKindKey);
       if (IsTensorKind(kind)) kinds[info.name()] = kind;
     }
   }
   if (kinds.empty()) return;
   for (const proto::ValueInfoProto& info : graph.value_info()) {
     if (!initializers.FindFloats(info.name())) continue;
-    for (const std::string& name : QuotedItems(Metadata(info, kFoldedFromKey))) {
+    for (const std::string& name : QuotedItems(MetadataOf(info, kFoldedFromKey))) {
       (kinds.contains(name) ? origins : intermediates)[info.name()].push_back(name);
     }
   }

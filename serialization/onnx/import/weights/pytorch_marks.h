@@ -13,11 +13,28 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cotangent/serialization/onnx/import/weights.h"
 
 namespace cotangent::onnx {
+
+// In a node's metadata: the text of its FX call, and the paths of the modules around that call.
+inline constexpr std::string_view kCallKey = "pkg.torch.onnx.fx_node";
+inline constexpr std::string_view kScopesKey = "pkg.torch.onnx.name_scopes";
+
+// "" if the message has no such entry.
+template <typename Message>
+std::string_view MetadataOf(const Message& message, std::string_view key) {
+  for (const auto& entry : message.metadata_props()) {
+    if (entry.key() == key) return entry.value();
+  }
+  return "";
+}
+
+// Of a list that Python has printed, such as "['', 'block', 'linear']".
+std::vector<std::string> QuotedItems(std::string_view text);
 
 // The nodes that one FX call became.
 struct FxCall {
@@ -51,7 +68,8 @@ struct PyTorchMarks {
 // initializer of its own.
 void SeparateMergedTensors(PyTorchMarks& marks, Initializers& initializers);
 
-// Makes each initializer's choice, and puts back the folded ops that would change how it trains.
+// Makes each initializer's choice and notes its origin, and puts back the folded ops that would
+// change how it trains.
 void ChooseByOrigins(PyTorchMarks& marks, Initializers& initializers);
 
 }  // namespace cotangent::onnx

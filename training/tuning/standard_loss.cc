@@ -1,17 +1,16 @@
-#include "cotangent/cli/train/standard_loss.h"
+#include "cotangent/training/tuning/standard_loss.h"
 
 #include <map>
 
-#include "cotangent/cli/array_source.h"
-#include "cotangent/cli/selection.h"
+#include "absl/strings/str_join.h"
 #include "cotangent/core/message.h"
-#include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/losses.h"
+#include "cotangent/training/tuning/feedable_shape.h"
 
-namespace cotangent::cli {
+namespace cotangent {
 namespace {
 
 struct StandardLoss {
@@ -35,16 +34,6 @@ const std::map<std::string, StandardLoss> kLosses = {
     {"huber", {[](V x, V y, int) { return HuberLoss(x, y); }}},
 };
 
-SDVariable OneFloatOutput(const Graph& graph, const std::vector<std::string>& names) {
-  std::vector<SDVariable> outputs = ChooseOutputs(graph, names);
-  const std::string all = ListNames(NamesOf(outputs));
-  std::erase_if(outputs, [](const SDVariable& x) { return !IsFloat(x.dtype()) || x.rank() == 0; });
-  if (outputs.size() == 1) return outputs.front();
-  Fail(ErrorCode::kInvalidArgument,
-       "--add-loss needs one float output with an axis of rows, and the outputs are ", all,
-       ". Choose a variable with -o.");
-}
-
 // The logits behind an output, and the axis of their classes.
 std::pair<SDVariable, int> Undone(const SDVariable& output, std::string_view op) {
   SDVariable x = output;
@@ -56,15 +45,6 @@ std::pair<SDVariable, int> Undone(const SDVariable& output, std::string_view op)
   return {softmax.input(), NormalizeAxis(softmax.Get<int64_t>("axis"), x.rank())};
 }
 
-// A placeholder's sizes are numbers and names, and no formulas.
-Dims FeedableShape(Dims shape) {
-  for (Dim& size : shape) {
-    const std::optional<std::string_view> symbol = SymbolName(size);
-    if (!size.is_constant() && (!symbol || IsValueSymbol(*symbol))) size = -1;
-  }
-  return shape;
-}
-
 }  // namespace
 
 std::vector<std::string> StandardLossNames() {
@@ -74,14 +54,21 @@ std::vector<std::string> StandardLossNames() {
   return names;
 }
 
-SDVariable AddStandardLoss(Graph& graph, const std::string& kind,
-                           const std::vector<std::string>& outputs, const std::string& label) {
-  const SDVariable output = OneFloatOutput(graph, outputs);
+SDVariable AddStandardLoss(Graph& graph, const std::string& kind, const SDVariable& output,
+                           const std::string& label) {
+  if (!kLosses.contains(kind)) {
+    Fail(ErrorCode::kInvalidArgument, "there is no loss named ", Quoted(kind), ". The losses are ",
+         absl::StrJoin(StandardLossNames(), ", "), ".");
+  }
+  if (!IsFloat(output.dtype()) || output.rank() == 0) {
+    Fail(ErrorCode::kTypeMismatch, "a loss is added to floats with an axis of rows, but ", output,
+         ".");
+  }
   const std::string name = Text(output.name(), '/', kind, '/', label);
   if (graph.Has(name)) return graph.Get(name);
   if (graph.Has(label)) {
     Fail(ErrorCode::kAlreadyExists, "the model already has a variable named ", Quoted(label),
-         ". Give the labels another name with --label.");
+         ". Give the labels another name: --label, or the option of that name.");
   }
   const StandardLoss& loss = kLosses.at(kind);
   const auto [x, axis] = Undone(output, loss.undoes);
@@ -93,4 +80,4 @@ SDVariable AddStandardLoss(Graph& graph, const std::string& kind,
   return loss.build(x, labels, axis).Rename(name);
 }
 
-}  // namespace cotangent::cli
+}  // namespace cotangent
