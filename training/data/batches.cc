@@ -5,31 +5,15 @@
 #include <numeric>
 #include <utility>
 
-#include "absl/numeric/int128.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
-#include "cotangent/core/philox.h"
 #include "cotangent/executors/runtime/graph_runner.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/serialization/arrays/checked_cast.h"
+#include "cotangent/training/data/row_order.h"
 
 namespace cotangent {
 namespace {
-
-// Fisher and Yates on our own generator, since a checkpoint has to find the same order with any
-// standard library and in any later release.
-std::vector<int64_t> Shuffled(int64_t count, uint64_t seed, uint64_t epoch) {
-  std::vector<int64_t> order(count);
-  std::iota(order.begin(), order.end(), int64_t{0});
-  for (int64_t i = count - 1; i > 0; --i) {
-    const auto words =
-        Philox4x32({LowWord(i), HighWord(i), LowWord(epoch), 1}, {LowWord(seed), HighWord(seed)});
-    const uint64_t draw = uint64_t{words[0]} << 32 | words[1];
-    std::swap(order[i],
-              order[absl::Uint128High64(absl::uint128(draw) * static_cast<uint64_t>(i + 1))]);
-  }
-  return order;
-}
 
 constexpr size_t kMostListed = 8;
 
@@ -54,7 +38,7 @@ Batches::Batches(const Graph& graph, const DataSource& data, const Pass& pass)
     if (CanBeFed(graph.ir().value(input.id()))) fed_types_.emplace(input.name(), input.dtype());
   }
   pass_.batch_size = std::min(pass.batch_size, end_ + 1);
-  if (pass.seed) order_ = Shuffled(end_, *pass.seed, pass.epoch);
+  order_ = RowOrder(data, pass);
   if (pass.drop_last) end_ -= (end_ - position_) % (pass_.batch_size * pass.ranks);
 }
 

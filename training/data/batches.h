@@ -17,8 +17,10 @@ namespace cotangent {
 struct Pass {
   int64_t batch_size;  // Of each rank.
   bool drop_last = false;
-  // The order depends on this and on the epoch alone. Without one, it is the source's own.
+  // The order follows from this and the epoch, and that of buckets from their size too. Without a
+  // seed it is the source's own, unless `any_order` lets the rows be sorted by their bucket keys.
   std::optional<uint64_t> seed;
+  bool any_order = false;
   int64_t epoch = 0;
   int64_t rows_done = 0;  // Of that order, which are passed over.
   bool prefetch = true;

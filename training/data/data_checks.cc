@@ -10,6 +10,7 @@
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/serialization/files/file_mapping.h"
 #include "cotangent/training/data/find_element.h"
+#include "cotangent/training/data/sequence_checks.h"
 #include "cotangent/training/step/fields.h"
 
 namespace cotangent {
@@ -51,27 +52,52 @@ SDVariable SourceOf(SDVariable x) {
   return x;
 }
 
-void CheckRange(const std::string& name, const NDArray& array, const Demand& range) {
-  if (array.dtype() == DataType::kString) return;
-  const std::optional<FoundElement> bad = FindElement(array, [&](double x) {
-    // NaN in a float is left to the step, which skips its batch.
-    return (x < range.low || x > range.high || (range.whole && x != std::floor(x))) &&
-           std::ranges::count(range.exempt, x) == 0;
-  });
-  if (!bad) return;
-  Fail(ErrorCode::kOutOfRange, "row ", bad->row, " of ", Quoted(name), " has the ", range.noun, ' ',
-       bad->value, ", which is out of range: the model takes ", range.whole ? "whole " : "",
-       "numbers from 0 to ", std::setprecision(17), range.high, ".");
+// NaN in a float is left to the step, which skips its batch.
+bool Breaks(const Demand& range, double x) {
+  return (x < range.low || x > range.high || (range.whole && x != std::floor(x))) &&
+         std::ranges::count(range.exempt, x) == 0;
 }
 
-void CheckIndices(const Graph& graph, const NamedArrays& arrays) {
+std::string OutOfRange(const Demand& range, double x) {
+  return Text("the ", range.noun, ' ', x, ", which is out of range: the model takes ",
+              range.whole ? "whole " : "", "numbers from 0 to ", std::setprecision(17), range.high,
+              ".");
+}
+
+[[noreturn]] void RefuseRow(const std::string& name, const FoundElement& bad, const Demand& range) {
+  Fail(ErrorCode::kOutOfRange, "row ", bad.row, " of ", Quoted(name), " has ",
+       OutOfRange(range, bad.value));
+}
+
+void CheckRange(const ArrayData& data, const std::string& name, const Demand& range) {
+  const auto found = data.arrays().find(name);
+  if (found == data.arrays().end() || found->second.dtype() == DataType::kString) return;
+  ReadPossiblyMapped(found->second, [&] {
+    const auto bad = FindElement(found->second, [&](double x) { return Breaks(range, x); });
+    if (bad) RefuseRow(name, *bad, range);
+  });
+}
+
+void CheckRange(const SequenceData& data, const std::string& name, const Demand& range) {
+  if (data.arrays()) CheckRange(*data.arrays(), name, range);
+  const auto input = std::ranges::find(data.inputs(), name, &SequenceInput::name);
+  if (input == data.inputs().end() || input->rows.dtype() == DataType::kString) return;
+  const auto bad = FindInSequences(input->rows, [&](double x) { return Breaks(range, x); });
+  if (bad) RefuseRow(name, *bad, range);
+  if (Breaks(range, input->options.pad) && MayBePadded(data, *input)) {
+    Fail(ErrorCode::kOutOfRange, Quoted(name), " is padded with ",
+         OutOfRange(range, input->options.pad),
+         " Choose another pad value or, for a label, make it the loss's ignored_label.");
+  }
+}
+
+template <typename Data>
+void CheckIndices(const Graph& graph, const Data& data) {
   const Ir& ir = graph.ir();
   for (const NodeId id : NodesBehind(ir, ir.record().losses)) {
     const NodeView op(ir, ir.node(id));
-    const std::optional<Demand> range = RangeFor(op);
-    const auto array = range ? arrays.find(SourceOf(op.input(1)).name()) : arrays.end();
-    if (array == arrays.end()) continue;
-    ReadPossiblyMapped(array->second, [&] { CheckRange(array->first, array->second, *range); });
+    if (const std::optional<Demand> range = RangeFor(op))
+      CheckRange(data, SourceOf(op.input(1)).name(), *range);
   }
 }
 
@@ -109,8 +135,11 @@ void CheckData(const Graph& graph, const DataSource& data, const Pass& pass) {
            "size.");
     }
   }
-  if (const auto* in_arrays = dynamic_cast<const ArrayData*>(&data))
-    CheckIndices(graph, in_arrays->arrays());
+  if (const auto* arrays = dynamic_cast<const ArrayData*>(&data)) CheckIndices(graph, *arrays);
+  if (const auto* sequences = dynamic_cast<const SequenceData*>(&data)) {
+    CheckSteps(graph, *sequences);
+    CheckIndices(graph, *sequences);
+  }
 }
 
 }  // namespace cotangent

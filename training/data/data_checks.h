@@ -14,8 +14,8 @@ namespace cotangent {
 std::optional<int64_t> FixedBatchSize(const Graph& graph, const DataSource& data);
 
 // Throws if there is no batch, or if one would have a size that the placeholders do not take. Of
-// `ArrayData` it also reads every class label and every index into a table, and throws for one that
-// is out of range.
+// `ArrayData` and `SequenceData` it also reads every class label and every index into a table, and
+// throws for one that is out of range.
 void CheckData(const Graph& graph, const DataSource& data, const Pass& pass);
 
 }  // namespace cotangent

@@ -27,6 +27,11 @@ class DataSource {
   // may come from another thread, but only one at a time.
   virtual Feeds Read(std::span<const int64_t> rows, int64_t epoch) const = 0;
 
+  // Nothing, or a number for each row, such as its length, which stays as it is while the source
+  // lives. Then rows with like numbers go into the same batch, in a shuffled epoch of `Fit` and in
+  // an evaluation.
+  virtual std::span<const int64_t> bucket_keys() const { return {}; }
+
  protected:
   DataSource() = default;
   DataSource(const DataSource&) = default;

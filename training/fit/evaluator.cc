@@ -86,6 +86,7 @@ DataEvaluator::DataEvaluator(const Graph& graph, const DataSource& data, const P
       metrics_(metrics),
       extended_(CloneGraph(graph.ir(), {.share_variables = true})),
       session_(extended_, options) {
+  pass_.any_order = true;
   CheckData(graph, data, pass);
   const Batch first = FirstBatch(graph, data, pass.batch_size);
   outputs_ = metrics_.Needs(first);

@@ -10,6 +10,7 @@
 #include "cotangent/serialization/ctg/format.h"
 #include "cotangent/serialization/files/byte_sink.h"
 #include "cotangent/serialization/files/file_mapping.h"
+#include "cotangent/training/data/sequence_checks.h"
 
 namespace cotangent {
 namespace {
@@ -49,9 +50,12 @@ uint64_t FingerprintOfRun(const Graph& start, const DataSource& data, const Posi
     hash = (hash * kOddMultiplier) + std::hash<std::string_view>()(part);
   };
   ctg::Write(start, add);
-  if (const auto* in_arrays = dynamic_cast<const ArrayData*>(&data)) {
-    // Reading all of a larger one, which may not fit in memory, would delay the start.
-    constexpr int64_t kMostBytes = int64_t{256} << 20;
+  // Reading all of a larger array, which may not fit in memory, would delay the start.
+  constexpr int64_t kMostBytes = int64_t{256} << 20;
+  const auto* sequences = dynamic_cast<const SequenceData*>(&data);
+  if (sequences) add(DigestOfSequences(*sequences, kMostBytes));
+  if (const auto* in_arrays =
+          sequences ? sequences->arrays() : dynamic_cast<const ArrayData*>(&data)) {
     for (const auto& [name, array] : in_arrays->arrays()) {
       if (array.bytes() > kMostBytes) continue;
       ReadPossiblyMapped(

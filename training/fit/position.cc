@@ -4,11 +4,13 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/training/data/data_checks.h"
+#include "cotangent/training/data/row_order.h"
 #include "cotangent/training/step/fields.h"
 
 namespace cotangent {
 namespace {
 
+constexpr const char* kBucket = "data/rows_of_bucket";
 constexpr const char* kTally = "run/epoch";
 const auto& kTallyType = *new TensorType{DataType::kFloat64, {5}};
 
@@ -51,7 +53,12 @@ Position Position::Resume(const RunRecord& record, const Trainer& trainer, const
     CheckSetting("epochs", *options.epochs, kNotNegative);
     now.last_epoch = trainer.epochs_done() + std::min<int64_t>(*options.epochs, int64_t{1} << 50);
   }
+  now.rows_of_bucket =
+      RowsOfBucket(data, {.batch_size = now.batch_size,
+                          .seed = now.shuffle ? std::optional(now.seed) : std::nullopt,
+                          .ranks = trainer.ranks() ? trainer.ranks()->size() : 1});
   if (now.rows == last.rows && now.shuffle == last.shuffle &&
+      now.rows_of_bucket == record.Count(kBucket).value_or(0) &&
       (!now.shuffle || now.seed == last.seed)) {
     now.tally = TallyIn(record, now.rows);
   }
@@ -64,6 +71,7 @@ void Position::SaveRun(RunRecord& record) const {
   record.Set("data/shuffle", shuffle);
   record.Set("data/seed", seed);
   record.Set("data/drop_last", drop_last);
+  if (rows_of_bucket > 0 || record.Count(kBucket)) record.Set(kBucket, rows_of_bucket);
   record.Set("run/last_epoch", last_epoch);
   SaveTally(record);
 }

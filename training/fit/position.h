@@ -37,6 +37,7 @@ struct Position {
   uint64_t seed = 0;
   bool drop_last = false;
   int64_t last_epoch = 0;
+  int64_t rows_of_bucket = 0;  // See `RowsOfBucket`.
   EpochTally tally;
 };
 
