@@ -61,6 +61,12 @@ struct GraphsPage : Variables {
   SDVariable query, keys, values;
 };
 
+struct LayersPage {
+  Graph graph;
+  SDVariable x, images, tokens, lengths, mask, loss, source, target;
+  NDArray pretrained;
+};
+
 struct RunningPage : Variables {};
 
 struct SamediffPage {
