@@ -1,0 +1,1 @@
+"""Generates the reference of the public API, from the headers and their plain comments."""
