@@ -15,9 +15,10 @@ namespace {
 
 thread_local internal::Application* innermost = nullptr;
 
-// The numbers n for which the scope `stem_n` holds an array. The scope `stem` itself is number 0.
-std::set<size_t> NumbersWithWeights(const Ir& ir, std::string_view stem) {
-  std::set<size_t> numbers;
+// For each n, whether the scope `stem_n` holds an array. The scope `stem` itself is number 0. The
+// list goes far enough to have a free one.
+std::vector<bool> ScopesWithArrays(const Ir& ir, std::string_view stem) {
+  std::vector<bool> taken(ir.value_count() + 1);
   for (const ValueId id : ir.sources()) {
     std::string_view name = ir.value(id).name;
     if (ir.value(id).kind == VariableKind::kPlaceholder || !name.starts_with(stem)) continue;
@@ -28,9 +29,9 @@ std::set<size_t> NumbersWithWeights(const Ir& ir, std::string_view stem) {
       if (number == 0) continue;
       name.remove_prefix(end - name.data());
     }
-    if (name.starts_with('/')) numbers.insert(numbers.end(), number);
+    if (name.starts_with('/') && number < taken.size()) taken[number] = true;
   }
-  return numbers;
+  return taken;
 }
 
 // The name's FNV-1a hash, encrypted under the graph's seed. Neither depends on the standard
@@ -87,17 +88,17 @@ void Application::ChooseName() {
   const Ir& ir = graph.ir();
   const bool is_given = !layer.given_name.empty();
   const std::string stem = ir.names().Scoped(is_given ? layer.given_name : layer.kind);
-  const std::set<size_t> taken = NumbersWithWeights(ir, stem);
+  const std::vector<bool> taken = ScopesWithArrays(ir, stem);
   name = stem;
   if (is_given) {
-    if (!taken.contains(0)) return;
+    if (!taken[0]) return;
     Context(*this).Refuse(ErrorCode::kAlreadyExists,
                           "the graph already has weights in that scope.\nChoose another name or, "
                           "to share weights, apply one layer twice.");
   }
   // A layer without weights holds its scope by the name of its output.
   for (size_t number = 0;; ++number) {
-    if (taken.contains(number)) continue;
+    if (taken[number]) continue;
     if (number > 0) name = stem + '_' + std::to_string(number);
     if (!ir.names().Find(name + "/output")) return;
   }
