@@ -4,15 +4,20 @@
 #ifndef COTANGENT_BENCHMARKS_OTHER_MODELS_H_
 #define COTANGENT_BENCHMARKS_OTHER_MODELS_H_
 
-#include "cotangent/benchmarks/layers.h"
+#include <cstdint>
+
+#include "cotangent/layers/layer.h"
 
 namespace cotangent::benchmarks {
 
-SDVariable OddMlp(Layers& net, const SDVariable& x, const SDVariable& y);
-SDVariable MobileNet(Layers& net, const SDVariable& x, const SDVariable& y);
-SDVariable WaveNet(Layers& net, const SDVariable& x, const SDVariable& y);
-SDVariable UNet(Layers& net, const SDVariable& x, const SDVariable& y);
-SDVariable BidirectionalGru(Layers& net, const SDVariable& x, const SDVariable& y);
+// A convolution that keeps the size but for its stride, and then batch norm. ResNet has it too.
+nn::Layer ConvNorm(int64_t filters, int64_t size, int64_t stride, int64_t groups = 1);
+
+SDVariable OddMlp(const SDVariable& x, const SDVariable& y);
+SDVariable MobileNet(const SDVariable& x, const SDVariable& y);
+SDVariable WaveNet(const SDVariable& x, const SDVariable& y);
+SDVariable UNet(const SDVariable& x, const SDVariable& y);
+SDVariable BidirectionalGru(const SDVariable& x, const SDVariable& y);
 
 }  // namespace cotangent::benchmarks
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "cotangent/benchmarks/layers.h"
 #include "cotangent/benchmarks/other_models.h"
 #include "cotangent/cotangent.h"
 
@@ -12,58 +11,67 @@ namespace {
 
 using V = const SDVariable&;
 
-SDVariable TinyMlp(Layers& net, V x, V y) {
-  return MeanSquaredError(net.Stack(x, {64, 64, 1}, Tanh), y);
+SDVariable TinyMlp(V x, V y) {
+  const nn::Sequential net{nn::Dense(64), Tanh, nn::Dense(64), Tanh, nn::Dense(1)};
+  return MeanSquaredError(net(x), y);
 }
 
-SDVariable Mlp(Layers& net, V x, V y) {
-  return SoftmaxCrossEntropy(net.Stack(x, {512, 256, 10}, Relu), y);
+SDVariable Mlp(V x, V y) {
+  const nn::Sequential net{nn::Dense(512), Relu, nn::Dense(256), Relu, nn::Dense(10)};
+  return SoftmaxCrossEntropy(net(x), y);
 }
 
-SDVariable LeNet(Layers& net, V x, V y) {
-  SDVariable h = x;
-  for (const int64_t filters : {20, 50}) h = MaxPool(Relu(net.Conv(h, filters, 5)), {2});
-  return SoftmaxCrossEntropy(net.Stack(Flatten(h), {500, 10}, Relu), y);
+SDVariable LeNet(V x, V y) {
+  const nn::Sequential net{
+      nn::Conv(20, 5), Relu,           nn::MaxPool(2), nn::Conv(50, 5), Relu, nn::MaxPool(2),
+      nn::Flatten(),   nn::Dense(500), Relu,           nn::Dense(10)};
+  return SoftmaxCrossEntropy(net(x), y);
 }
 
-SDVariable ResNet20(Layers& net, V x, V y) {
-  SDVariable h = Relu(net.ConvNorm(x, 16, 3, 1));
+SDVariable ResNet20(V x, V y) {
+  SDVariable h = Relu(ConvNorm(16, 3, 1)(x));
   for (const int64_t filters : {16, 16, 16, 32, 32, 32, 64, 64, 64}) {
     const int64_t stride = h.dim(1) == filters ? 1 : 2;
-    const SDVariable body = net.ConvNorm(Relu(net.ConvNorm(h, filters, 3, stride)), filters, 3, 1);
-    h = Relu(body + (stride == 1 ? h : net.ConvNorm(h, filters, 1, stride)));
+    const SDVariable body = ConvNorm(filters, 3, 1)(Relu(ConvNorm(filters, 3, stride)(h)));
+    h = Relu(body + (stride == 1 ? h : ConvNorm(filters, 1, stride)(h)));
   }
-  return SoftmaxCrossEntropy(net.Dense(Mean(h, {2, 3}), 10), y);
+  return SoftmaxCrossEntropy(nn::Dense(10)(Mean(h, {2, 3})), y);
 }
 
-SDVariable Recurrent(Layers& net, V x, V y) {
-  constexpr int64_t kUnits = 256;
-  LstmWeights weights{net.Weight({x.dim(-1).value(), 4 * kUnits}, kUnits),
-                      net.Weight({kUnits, 4 * kUnits}, kUnits), net.Weight({4 * kUnits}, kUnits)};
-  weights.bias += net.Weight({4 * kUnits}, kUnits);  // PyTorch keeps two.
-  return SoftmaxCrossEntropy(net.Dense(Lstm(x, weights).state.hidden, 10), y);
+SDVariable Recurrent(V x, V y) {
+  const nn::Sequential net{
+      nn::Lstm(256, {.layout = SequenceLayout::kStepsFirst, .last_only = true}), nn::Dense(10)};
+  return SoftmaxCrossEntropy(net(x), y);
 }
 
-SDVariable Transformer(Layers& net, V x, V y) {
+// The peers project the queries, keys and values with one matrix, where `nn::TransformerBlock` has
+// three, so the blocks are spelt out.
+SDVariable Transformer(V x, V y) {
   constexpr int64_t kWords = 1000;
   constexpr int64_t kWidth = 256;
   constexpr int64_t kHeads = 4;
-  const SDVariable position = net.NormalWeight({x.dim(1).value(), kWidth});
-  SDVariable h = Gather(net.NormalWeight({kWords, kWidth}), x) + position;
-  for (int layer = 0; layer < 4; ++layer) {
-    std::vector<SDVariable> qkv = Split(net.Dense(net.Norm(h), 3 * kWidth), 3, -1);
+  const nn::Custom embed("input", [](const nn::Context& layer, V tokens) {
+    const SDVariable positions =
+        layer.Weight("positions", {layer.Size(tokens, 1), kWidth}, NDArray::Normal{0, 1});
+    return nn::Embedding(kWords, kWidth)(tokens) + positions;
+  });
+  SDVariable h = embed(x);
+  for (int block = 0; block < 4; ++block) {
+    std::vector<SDVariable> qkv = Split(nn::Dense(3 * kWidth)(nn::LayerNorm()(h)), 3, -1);
     for (SDVariable& part : qkv)
       part = SwapAxes(Reshape(part, {x.dim(0), x.dim(1), kHeads, -1}), 1, 2);
     const SDVariable mixed = Attention(qkv[0], qkv[1], qkv[2], {.causal = true});
-    h += net.Dense(Reshape(SwapAxes(mixed, 1, 2), h.shape()), kWidth);
-    h += net.Stack(net.Norm(h), {4 * kWidth, kWidth}, Gelu);
+    h += nn::Dense(kWidth)(Reshape(SwapAxes(mixed, 1, 2), h.shape()));
+    h += nn::Sequential{nn::LayerNorm(), nn::Dense(4 * kWidth), Gelu, nn::Dense(kWidth)}(h);
   }
-  return SoftmaxCrossEntropy(net.Dense(net.Norm(h), kWords), y);
+  return SoftmaxCrossEntropy(nn::Dense(kWords)(nn::LayerNorm()(h)), y);
 }
 
 // The residual of Burgers' equation, u_t + u u_x = 0.01 u_xx.
-SDVariable Pinn(Layers& net, V x, V t) {
-  const SDVariable u = net.Stack(Concat({x, t}, 1), {64, 64, 64, 1}, Tanh);
+SDVariable Pinn(V x, V t) {
+  const nn::Sequential net{nn::Dense(64), Tanh, nn::Dense(64), Tanh,
+                           nn::Dense(64), Tanh, nn::Dense(1)};
+  const SDVariable u = net(Concat({x, t}, 1));
   const std::vector<SDVariable> du = Gradients(u, {x, t});
   return Mean(Square(du[1] + u * du[0] - 0.01 * Gradient(du[0], x)));
 }
@@ -77,7 +85,7 @@ struct InputSpec {
 
 struct Spec {
   std::string_view name;
-  SDVariable (*loss)(Layers&, V x, V y);
+  SDVariable (*loss)(V x, V y);
   int64_t batch_size;
   InputSpec x;
   InputSpec y;
@@ -134,10 +142,9 @@ Workload MakeWorkload(std::string_view name, int64_t batch_size) {
     throw Error(ErrorCode::kNotFound, "there is no workload named " + std::string(name) + ".");
   if (batch_size == 0) batch_size = spec->batch_size;
   Workload workload;
-  Layers net(workload.graph);
   const SDVariable x = AddInput(workload, "x", spec->x, batch_size);
   const SDVariable y = AddInput(workload, "y", spec->y, batch_size);
-  workload.loss = spec->loss(net, x, y).Rename("loss");
+  workload.loss = spec->loss(x, y).Rename("loss");
   return workload;
 }
 

@@ -13,6 +13,7 @@
 #include <stdexcept>
 
 namespace ct = cotangent;
+namespace nn = cotangent::nn;
 
 namespace {
 
@@ -46,37 +47,17 @@ class Windows final : public ct::DataSource {
   std::string_view text_;
 };
 
-ct::SDVariable Weights(ct::Graph& graph, const char* name, const ct::Shape& shape) {
-  const uint64_t seed = graph.TrainableVariables().size();
-  return graph.Variable(name, ct::RandomWeights(shape, ct::kXavierUniform, seed));
-}
-
-ct::SDVariable Normed(ct::Graph& graph, const char* name, const ct::SDVariable& x) {
-  return LayerNorm(x, graph.Variable(name, ct::NDArray::Ones({kWidth})));
-}
-
-ct::SDVariable Block(ct::Graph& graph, int index, ct::SDVariable x) {
-  const ct::Graph::NameScope scope(graph, "block" + std::to_string(index));
-  const auto square = [&](const char* name) { return Weights(graph, name, {kWidth, kWidth}); };
-  const ct::AttentionProjections projections = {square("query"), square("key"), square("value"),
-                                                square("output")};
-  const ct::SDVariable h = Normed(graph, "attention_norm", x);
-  x += MultiHeadAttention(h, h, h, projections, kHeads, {.causal = true}).output;
-
-  const ct::SDVariable up = Weights(graph, "up", {kWidth, 4 * kWidth});
-  const ct::SDVariable down = Weights(graph, "down", {4 * kWidth, kWidth});
-  return x + Dropout(MatMul(Gelu(MatMul(Normed(graph, "dense_norm", x), up)), down), 0.1);
-}
-
 ct::Graph BuildModel() {
   ct::Graph graph;
   const ct::SDVariable text = graph.Placeholder("text", ct::DataType::kInt64, {"batch", kContext});
   const ct::SDVariable next = graph.Placeholder("next", ct::DataType::kInt64, {"batch", kContext});
-  ct::SDVariable x = Gather(Weights(graph, "characters", {kBytes, kWidth}), text);
-  x += Weights(graph, "positions", {kContext, kWidth});
-  for (int i = 0; i < kBlocks; ++i) x = Block(graph, i, x);
-  const ct::SDVariable head = Weights(graph, "head", {kWidth, kBytes});
-  const ct::SDVariable logits = MatMul(Normed(graph, "last_norm", x), head).Rename("logits");
+  // The table also scores the next character, so it starts small.
+  const ct::NDArray::Normal small = {0, 0.1};
+  const nn::Embedding characters(kBytes, kWidth, {.initializer = small});
+  ct::SDVariable x = nn::PositionEmbedding(kContext, {.initializer = small})(characters(text));
+  for (int i = 0; i < kBlocks; ++i)
+    x = nn::TransformerBlock(kHeads, 4 * kWidth, {.causal = true, .dropout = 0.1})(x);
+  const ct::SDVariable logits = nn::TiedDense(characters)(nn::LayerNorm()(x)).Rename("logits");
   graph.SetOutputs({ArgMax(At(logits, -1, 1), -1).Rename("likeliest")});
   graph.SetLosses({SoftmaxCrossEntropy(logits, next)});
   return graph;
@@ -102,10 +83,11 @@ void Train(const std::string& text, int64_t epochs, const std::filesystem::path&
 
   ct::Graph graph = exists(model) ? ct::Load(model) : BuildModel();
   const ct::Schedule rate = WithWarmup(20, ct::CosineDecay{.initial = 0.005, .length = steps});
-  ct::Trainer trainer(graph, graph.Losses(),
-                      {.updater = ct::AdamW{.learning_rate = rate, .weight_decay = 0.1},
-                       .groups = {{.weights = {"*_norm"}, .regularization = ct::Regularization{}}},
-                       .clip = {.norm = 1}});
+  ct::Trainer trainer(
+      graph, graph.Losses(),
+      {.updater = ct::AdamW{.learning_rate = rate, .weight_decay = 0.1},
+       .groups = {{.weights = {"*/scale", "*/bias"}, .regularization = ct::Regularization{}}},
+       .clip = {.norm = 1}});
   ct::ClassificationEvaluation characters;
   const ct::History history = Fit(trainer, training,
                                   {.epochs = std::max<int64_t>(epochs - trainer.epochs_done(), 0),

@@ -11,33 +11,12 @@
 #include "cotangent/examples/options.h"
 
 namespace ct = cotangent;
+namespace nn = cotangent::nn;
 
 namespace examples {
 namespace {
 
 constexpr int64_t kBatchSize = 64;
-
-ct::SDVariable Weights(ct::Graph& graph, const ct::Shape& shape) {
-  const uint64_t seed = graph.TrainableVariables().size();
-  return graph.Variable("weights", ct::RandomWeights(shape, ct::kLecunNormal, seed));
-}
-
-// A layer is a function that adds ops to a graph. Nothing is computed yet, but shapes are known,
-// and an op that does not fit throws at once.
-ct::SDVariable Dense(ct::Graph& graph, const char* name, const ct::SDVariable& x, int64_t units) {
-  const ct::Graph::NameScope scope(graph, name);
-  const ct::SDVariable weights = Weights(graph, {x.dim(1).value(), units});
-  return Linear(x, weights, graph.Variable("bias", ct::NDArray::Zeros({units})));
-}
-
-ct::SDVariable ConvAndPool(ct::Graph& graph, const char* name, const ct::SDVariable& x,
-                           int64_t filters, ct::Padding padding) {
-  const ct::Graph::NameScope scope(graph, name);
-  const ct::SDVariable weights = Weights(graph, {filters, x.dim(1).value(), 5, 5});
-  // Not zero, which would put a blank background exactly on the kink of `Relu`.
-  const ct::SDVariable bias = graph.Variable("bias", ct::NDArray::Full({filters}, 0.01));
-  return MaxPool(Relu(Conv2d(x, weights, bias, {.padding = padding})), {2});
-}
 
 // LeNet. The size "batch" is a symbol, so one graph serves batches of any size.
 ct::Graph BuildModel(int64_t height, int64_t width, int64_t classes) {
@@ -49,10 +28,17 @@ ct::Graph BuildModel(int64_t height, int64_t width, int64_t classes) {
   // Without padding, the two layers would shrink a small image to nothing.
   const auto padding =
       std::min(height, width) < 16 ? ct::Padding::kSameUpper : ct::Padding::kExplicit;
-  ct::SDVariable x = ConvAndPool(graph, "conv1", images, 20, padding);
-  x = ConvAndPool(graph, "conv2", x, 50, padding);
-  x = Relu(Dense(graph, "dense1", Flatten(x), 500));
-  const ct::SDVariable logits = Dense(graph, "dense2", x, classes).Rename("logits");
+  // He's scheme suits `Relu`, and learns faster here than the layers' default.
+  const nn::ConvOptions conv = {.padding = padding, .initializer = ct::kHeUniform};
+  const nn::Sequential features{nn::Conv(20, 5, conv), ct::Relu, nn::MaxPool(2),
+                                nn::Conv(50, 5, conv), ct::Relu, nn::MaxPool(2),
+                                nn::Flatten()};
+  const nn::Dense hidden(500, {.name = "dense1", .initializer = ct::kHeUniform});
+  const nn::Dense head(classes, {.name = "dense2", .initializer = ct::kHeUniform});
+
+  // Applying a layer makes its weights and adds its ops to the graph. Nothing is computed yet, but
+  // shapes are known, and a layer that does not fit throws at once.
+  const ct::SDVariable logits = head(Relu(hidden(features(images)))).Rename("logits");
 
   SoftmaxCrossEntropy(logits, labels).Rename("loss");
   graph.SetOutputs({ArgMax(logits, 1).Rename("predictions")});

@@ -6,6 +6,7 @@
 #include <iostream>
 
 namespace ct = cotangent;
+namespace nn = cotangent::nn;
 
 namespace {
 
@@ -16,30 +17,7 @@ ct::SDVariable Hand(const ct::SDVariable& angles) {
   return ct::Stack({Cos(upper) + 0.7 * Cos(lower), Sin(upper) + 0.7 * Sin(lower)}, -1);
 }
 
-// One set of weights, for use on a batch and on a single pose.
-class Net {
- public:
-  explicit Net(ct::Graph& graph) {
-    for (const ct::Shape& shape : {ct::Shape{2, 32}, {32, 32}, {32, 2}}) {
-      const ct::Graph::NameScope scope(graph, "layer" + std::to_string(weights_.size()));
-      weights_.push_back(
-          graph.Variable("weights", RandomWeights(shape, ct::kXavierNormal, weights_.size())));
-      biases_.push_back(graph.Variable("bias", ct::NDArray::Zeros({shape[1]})));
-    }
-  }
-
-  ct::SDVariable operator()(ct::SDVariable x) const {
-    for (size_t i = 0; i < weights_.size(); ++i)
-      x = MatMul(i > 0 ? Tanh(x) : x, weights_[i]) + biases_[i];
-    return x;
-  }
-
- private:
-  std::vector<ct::SDVariable> weights_;
-  std::vector<ct::SDVariable> biases_;
-};
-
-void Train(ct::Graph& graph, const Net& net) {
+void Train(ct::Graph& graph, const nn::Layer& net) {
   const ct::SDVariable poses = graph.Placeholder("poses", ct::DefaultFloatType(), {"batch", 2});
   ct::Trainer trainer(
       graph, MeanSquaredError(net(poses), Hand(poses)),
@@ -71,7 +49,8 @@ ct::NDArray Newton(const ct::Graph& graph, const ct::SDVariable& angles,
 int main() {
   const ct::ScopedDefaultFloatType precise(ct::DataType::kFloat64);
   ct::Graph graph;
-  const Net net(graph);
+  // One set of weights serves a batch in training, and a single pose in the solvers.
+  const nn::Sequential net{nn::Dense(32), ct::Tanh, nn::Dense(32), ct::Tanh, nn::Dense(2)};
   Train(graph, net);
 
   const ct::SDVariable angles = graph.Placeholder("angles", ct::DefaultFloatType(), {2});

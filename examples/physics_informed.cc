@@ -8,6 +8,7 @@
 #include <numbers>
 
 namespace ct = cotangent;
+namespace nn = cotangent::nn;
 
 namespace {
 
@@ -16,17 +17,9 @@ constexpr int64_t kSteps = 2000;
 using std::numbers::pi;
 
 // Its form meets the initial and the boundary conditions, whatever the weights are.
-ct::SDVariable Temperature(ct::Graph& graph, const ct::SDVariable& x, const ct::SDVariable& t) {
-  ct::SDVariable h = ct::Concat({x, t}, 1) * 2 - 1;
-  for (const int64_t layer : {0, 1, 2}) {
-    const ct::Graph::NameScope scope(graph, "layer" + std::to_string(layer));
-    const ct::Shape shape = {h.dim(1).value(), layer < 2 ? 24 : 1};
-    const ct::SDVariable weights =
-        graph.Variable("weights", RandomWeights(shape, ct::kXavierNormal, layer));
-    h = Linear(layer > 0 ? Tanh(h) : h, weights,
-               graph.Variable("bias", ct::NDArray::Zeros({shape[1]})));
-  }
-  return Sin(pi * x) + t * x * (1 - x) * h;
+ct::SDVariable Temperature(const ct::SDVariable& x, const ct::SDVariable& t) {
+  const nn::Sequential net{nn::Dense(24), ct::Tanh, nn::Dense(24), ct::Tanh, nn::Dense(1)};
+  return Sin(pi * x) + t * x * (1 - x) * net(ct::Concat({x, t}, 1) * 2 - 1);
 }
 
 ct::Feeds RandomPoints(int64_t count, uint64_t seed) {
@@ -40,7 +33,7 @@ int main() {
   ct::Graph graph;
   const ct::SDVariable x = graph.Placeholder("x", ct::DataType::kFloat32, {"points", 1});
   const ct::SDVariable t = graph.Placeholder("t", ct::DataType::kFloat32, {"points", 1});
-  const ct::SDVariable u = Temperature(graph, x, t);
+  const ct::SDVariable u = Temperature(x, t);
   // Each point's u depends on that point alone, so the gradient of their sum has every derivative.
   const ct::SDVariable residual = Gradient(u, t) - kDiffusivity * Gradient(Gradient(u, x), x);
 

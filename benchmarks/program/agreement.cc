@@ -28,8 +28,8 @@ struct Rectifier {
 const std::vector<Rectifier> kRectifiers = {{"relu", HUGE_VAL}, {"hard_tanh", 6}};
 
 // The loss, the gradients, and the rectifiers' values under their own names.
-NamedArrays Evaluate(const Graph& model, const NamedArrays& reference,
-                     const SessionOptions& options) {
+NamedArrays Evaluate(const Graph& model, const NamedArrays& reference, SessionOptions options) {
+  options.training = true;  // PyTorch's batch norms are in that mode.
   const Graph graph = model.Clone();
   Feeds batch;
   for (const char* name : {"x", "y"})

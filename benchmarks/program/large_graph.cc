@@ -2,7 +2,6 @@
 
 #include <chrono>
 
-#include "cotangent/benchmarks/layers.h"
 #include "cotangent/cotangent.h"
 
 namespace cotangent::benchmarks {
@@ -12,10 +11,15 @@ double TimeLargeGraph(int64_t nodes) {
   constexpr int64_t kNodesOfLayer = 4;
   const auto start = std::chrono::steady_clock::now();
   Graph graph;
-  Layers net(graph);
+  uint64_t count = 0;
+  const auto weight = [&](const Shape& shape) {
+    ++count;
+    return graph.Variable("p" + std::to_string(count),
+                          NDArray::RandomUniform(shape, count, {-0.5, 0.5}));
+  };
   SDVariable h = graph.Placeholder("x", DataType::kFloat32, {"batch", kWidth});
   for (int64_t layer = 0; layer < nodes / kNodesOfLayer; ++layer) {
-    h += Tanh(MatMul(h, net.Weight({kWidth, kWidth}, kWidth)) + net.Weight({kWidth}, kWidth));
+    h += Tanh(MatMul(h, weight({kWidth, kWidth})) + weight({kWidth}));
   }
   const Session session(graph);
   session.Eval({{"x", NDArray::Ones({2, kWidth})}}, Gradients(Sum(h), graph.TrainableVariables()));

@@ -31,8 +31,9 @@ TEST_P(WorkloadTest, TheGradientsAreTheCpus) {
   const Graph wide = workload.graph.WithFloatType(DataType::kFloat64);
   for (auto& [name, feed] : workload.batch) feed = feed.Cast(wide.Get(name).dtype());
   const auto gradients = Gradients(wide.Get("loss"), wide.TrainableVariables());
-  const auto actual = Session(wide, kOnGpu).Eval(workload.batch, gradients);
-  const auto expected = Session(wide).Eval(workload.batch, gradients);
+  const auto actual =
+      Session(wide, {.device = Device::kCuda, .training = true}).Eval(workload.batch, gradients);
+  const auto expected = Session(wide, {.training = true}).Eval(workload.batch, gradients);
   for (size_t i = 0; i < gradients.size(); ++i) {
     EXPECT_EQ(DescribeDifference(actual[i], expected[i], {1e-9, 1e-11}), std::nullopt) << i;
   }
