@@ -13,8 +13,7 @@
 #include "cotangent/graph/ir.h"
 #include "cotangent/layers/layer.h"
 
-namespace cotangent::nn {
-namespace internal {
+namespace cotangent::nn::internal {
 
 // Shared by all copies of a `Layer`.
 struct LayerState {
@@ -76,8 +75,6 @@ struct Application {
   std::string outer_scope_;
 };
 
-}  // namespace internal
-
-}  // namespace cotangent::nn
+}  // namespace cotangent::nn::internal
 
 #endif  // COTANGENT_LAYERS_APPLICATION_H_

@@ -72,7 +72,7 @@ SDVariable AddPositions(const Context& layer, const Input& x, int64_t max_length
                         const Initializer& initializer) {
   RequireCount(layer, "the greatest length", max_length);
   RequireInput(layer, x, "[..., tokens, features]", 2);
-  const Dim tokens = x.dim(-2);
+  const Dim& tokens = x.dim(-2);
   if (tokens.is_constant() && tokens.value() > max_length) {
     layer.Refuse(ErrorCode::kShapeMismatch,
                  Text("it has ", max_length, " positions, but ", x, "."));
