@@ -29,7 +29,8 @@ std::vector<SDVariable> NewOutputs(const Graph& graph, const Arguments& argument
   const std::vector<SDVariable> gradients = GradientsOfLoss(graph, arguments.loss, wrt);
   for (size_t i = 0; i < wrt.size(); ++i) {
     // Two variables may share one gradient, which needs a name for each.
-    outputs.push_back(Identity(gradients[i]).Rename(wrt[i].name() + ".grad"));
+    const std::string& name = arguments.wrt.empty() ? wrt[i].name() : arguments.wrt[i];
+    outputs.push_back(Identity(gradients[i]).Rename(name + ".grad"));
   }
   return outputs;
 }

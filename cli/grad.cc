@@ -13,7 +13,8 @@ ExitStatus Grad(const Arguments& arguments) {
   const std::vector<SDVariable> gradients = GradientsOfLoss(graph, arguments.loss, wrt);
   const Feeds feeds = ReadFeeds(graph, arguments.inputs,
                                 {.header = arguments.header, .needed = InputsBehind(gradients)});
-  WriteResults(wrt, Session(graph, arguments.session).Eval(feeds, gradients), arguments.out);
+  WriteResults(wrt, arguments.wrt, Session(graph, arguments.session).Eval(feeds, gradients),
+               arguments.out);
   return ExitStatus::kDone;
 }
 

@@ -6,8 +6,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "cotangent/cli/module_tree.h"
 #include "cotangent/core/message.h"
+#include "cotangent/graph/dim_expression.h"
 
 namespace cotangent::cli {
 namespace {
@@ -112,17 +114,42 @@ std::vector<Row> RowsOf(const ModuleNode& root) {
   return rows;
 }
 
-std::string Render(const std::vector<Row>& rows, size_t width) {
-  constexpr size_t kGap = 2;
-  constexpr size_t kNarrowest = 12;
-  std::array<size_t, 4> widths = {};
+// Cuts each long name of a size, such as "sequence_length", to its first word, if no other has
+// that.
+void AbbreviateSizes(const Graph& graph, std::vector<Row>& rows) {
+  SymbolSet symbols;
+  for (const SDVariable& x : graph.Variables(VariableKind::kPlaceholder))
+    CollectSymbols(x.shape(), symbols);
+  const auto word = [](const std::string& name) { return name.substr(0, name.find('_', 1)); };
+  std::vector<std::pair<std::string, std::string>> shorter;
+  for (const std::string& name : symbols)
+    shorter.emplace_back(name,
+                         std::ranges::count(symbols, word(name), word) == 1 ? word(name) : name);
+  for (Row& row : rows) absl::StrReplaceAll(shorter, &row[1]);
+}
+
+using Widths = std::array<size_t, 4>;
+
+constexpr size_t kGap = 2;
+
+Widths WidthsOf(const std::vector<Row>& rows) {
+  Widths widths = {};
   for (const Row& row : rows) {
     for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], LengthOf(row[i]));
   }
-  const auto total = [&] { return widths[0] + widths[1] + widths[2] + widths[3] + (3 * kGap); };
-  while (total() > width && std::max(widths[0], widths[1]) > kNarrowest)
+  return widths;
+}
+
+size_t Total(const Widths& widths) {
+  return widths[0] + widths[1] + widths[2] + widths[3] + (3 * kGap);
+}
+
+std::string Render(const std::vector<Row>& rows, size_t width) {
+  constexpr size_t kNarrowest = 12;
+  Widths widths = WidthsOf(rows);
+  while (Total(widths) > width && std::max(widths[0], widths[1]) > kNarrowest)
     --widths[widths[0] > widths[1] ? 0 : 1];
-  const std::string rule = std::string(total(), '-') + '\n';
+  const std::string rule = std::string(Total(widths), '-') + '\n';
   std::string text;
   for (const Row& row : rows) {
     std::string line;
@@ -151,6 +178,7 @@ std::string ModuleTable(const Graph& graph, size_t width) {
   const ModuleNode root = ModuleTree(graph);
   std::vector<Row> rows = RowsOf(root);
   rows.insert(rows.begin(), {"module", "output", "parameters", "trains"});
+  if (Total(WidthsOf(rows)) > width) AbbreviateSizes(graph, rows);
   return Text(rows.size() > 1 ? Render(rows, width) : "", Grouped(root.parameters),
               " parameters: ", Grouped(root.trainable), " trainable, ",
               Grouped(root.parameters - root.trainable), " frozen\n",

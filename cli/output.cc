@@ -41,10 +41,11 @@ void CheckResultsPath(const std::string& path) {
   }
 }
 
-void WriteResults(const std::vector<SDVariable>& variables, const std::vector<NDArray>& values,
-                  const std::string& path) {
+void WriteResults(const std::vector<SDVariable>& variables, const std::vector<std::string>& asked,
+                  const std::vector<NDArray>& values, const std::string& path) {
   NamedArrays results;
-  for (size_t i = 0; i < variables.size(); ++i) results.emplace(variables[i].name(), values[i]);
+  for (size_t i = 0; i < variables.size(); ++i)
+    results.emplace(asked.empty() ? variables[i].name() : asked[i], values[i]);
   if (IsTableExtension(ExtensionOf(path))) {
     WriteResultTable(variables, values, path);
   } else if (ExtensionOf(path) == ".safetensors") {

@@ -23,10 +23,11 @@ void ListArrays(const NamedArrays& arrays);
 // Throws if the extension is that of a format that cannot hold results.
 void CheckResultsPath(const std::string& path);
 
-// Writes each value under the name of its variable, and lists them. The file is an .npz, unless the
-// extension is that of safetensors or of a table.
-void WriteResults(const std::vector<SDVariable>& variables, const std::vector<NDArray>& values,
-                  const std::string& path);
+// Writes each value under the name or the path that its variable was asked for by, and lists them.
+// `asked` is empty if none was. The file is an .npz, unless the extension is that of safetensors or
+// of a table.
+void WriteResults(const std::vector<SDVariable>& variables, const std::vector<std::string>& asked,
+                  const std::vector<NDArray>& values, const std::string& path);
 
 // Does nothing if `path` is empty.
 void WriteText(const std::string& text, const std::string& path);

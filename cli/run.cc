@@ -12,7 +12,8 @@ ExitStatus Run(const Arguments& arguments) {
   const std::vector<SDVariable> outputs = ChooseOutputs(graph, arguments.outputs);
   const Feeds feeds = ReadFeeds(graph, arguments.inputs,
                                 {.header = arguments.header, .needed = InputsBehind(outputs)});
-  WriteResults(outputs, Session(graph, arguments.session).Eval(feeds, outputs), arguments.out);
+  WriteResults(outputs, arguments.outputs, Session(graph, arguments.session).Eval(feeds, outputs),
+               arguments.out);
   return ExitStatus::kDone;
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <exception>
 #include <string>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "cotangent/graph/dim_expression.h"
@@ -46,8 +47,18 @@ void Ir::DropUnused(NodeId first, std::span<const ValueId> keep) {
   std::vector<NodeId>& listed = regions_[current_].nodes;
   const auto candidates = std::ranges::lower_bound(listed, first);
   const std::vector<NodeId> needed = NodesInUse(*this, {candidates, listed.end()}, keep);
+  bool drops_paths = false;
   for (const NodeId id : std::span(candidates, listed.end())) {
-    if (!std::ranges::binary_search(needed, id)) ForgetNode(id);
+    if (std::ranges::binary_search(needed, id)) continue;
+    ForgetNode(id);
+    for (const ValueId output : nodes_[id].outputs)
+      drops_paths |= !record_.paths.Of(output).empty();
+  }
+  if (drops_paths) {
+    const ModulePaths before = std::exchange(record_.paths, {});
+    for (const ModulePath& path : before.all()) {
+      if (values_[path.value].region != kDropped) record_.paths.Add(path);
+    }
   }
   listed.erase(candidates, listed.end());
   listed.insert(listed.end(), needed.begin(), needed.end());

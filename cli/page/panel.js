@@ -12,9 +12,11 @@ function element(tag, ...content) {
 function entryOfValue(value, item = value.producer ?? value.users[0]) {
   const standing = standingOf(value);
   const notes = [value.type, holdsArray(value) ? standing : value.producer.op, value.role];
-  if (value.path && value.path !== value.name) notes.push(value.name);
+  // The model's own results keep the names that its author gave them.
+  const text = value.role ? value.name : (value.path ?? value.name);
+  if (text !== value.name) notes.push(value.name);
   const note = notes.filter(Boolean).join(", ") + (value.content ? ` = ${value.content}` : "");
-  return { text: value.path ?? value.name, note, item, standing };
+  return { text, note, item, standing };
 }
 
 function entryOfItem(item) {

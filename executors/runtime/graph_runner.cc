@@ -23,6 +23,17 @@ void RequireFeedable(const Value& value) {
        Quoted(value.name), " is ", NameOf(value.kind), ".");
 }
 
+// A feed may go by a path.
+Feeds ByOwnNames(const Ir& ir, const Feeds& feeds) {
+  Feeds renamed;
+  for (const auto& [name, feed] : feeds) {
+    const std::string& own = ir.value(ir.Find(name)).name;
+    if (!renamed.emplace(own, feed).second)
+      Fail(ErrorCode::kInvalidArgument, Quoted(own), " is fed twice, under two of its names.");
+  }
+  return renamed;
+}
+
 }  // namespace
 
 // The values of a program's size symbols, as the feeds reveal them.
@@ -89,11 +100,7 @@ GraphRunner::GraphRunner(const Backend& backend, std::shared_ptr<const Ir> ir,
 }
 
 const NDArray& GraphRunner::FeedFor(const Value& placeholder, const Feeds& feeds) const {
-  auto feed = feeds.find(placeholder.name);
-  if (feed == feeds.end()) {  // It may be fed by its path.
-    feed = std::ranges::find_if(
-        feeds, [&](const auto& x) { return &ir().value(ir().Find(x.first)) == &placeholder; });
-  }
+  const auto feed = feeds.find(placeholder.name);
   if (feed == feeds.end()) {
     std::string missing;
     for (const SDVariable& input : ir().Handles(program_.function().inputs)) {
@@ -168,6 +175,7 @@ std::vector<NDArray> GraphRunner::Run(const Feeds& feeds) const {
   for (const auto& [name, feed] : feeds) {
     const ValueId id = ir().Find(name);
     RequireFeedable(ir().value(id));
+    if (name != ir().value(id).name) return Run(ByOwnNames(ir(), feeds));
     if (ir().value(id).array) overridden.push_back(id);
   }
   if (!overridden.empty()) return RunOverriding(overridden, feeds);

@@ -61,11 +61,14 @@ class Pairer {
     const bool partial_would_do = misshapen_.empty() && loaded > 0;
     if ((complete && misshapen_.empty()) || (options.partial && partial_would_do))
       return std::move(result_);
+    // With folded weights, the arrays that went into those are unexpected as a matter of course.
+    Names unexpected = loaded > 0 ? strays : result_.report.unexpected;
+    if (!folded_.empty()) unexpected.clear();
     Fail(misshapen_.empty() ? ErrorCode::kNotFound : ErrorCode::kShapeMismatch,
          "the arrays do not fit the graph's weights, so none was set.",
          Listed("of another shape", misshapen_), Listed("missing", lacking_),
          Listed("that the exporter computed from parameters", folded_),
-         Listed("unexpected", loaded > 0 ? strays : result_.report.unexpected),
+         Listed("unexpected", unexpected),
          folded_.empty() ? ""
                          : "\nExport the model with do_constant_folding=False or optimize=False, "
                            "which keeps its parameters and batch norms as they are.",

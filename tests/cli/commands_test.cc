@@ -162,9 +162,28 @@ TEST_F(CommandsTest, BenchProfilesUnderTheModelsNames) {
   EXPECT_EQ(json::parse(Read(Path("t.json"))).at("traceEvents").at(0).at("ph"), "X");
 }
 
+TEST_F(CommandsTest, InspectSummarisesByModuleWithinEightyColumns) {
+  Graph graph;
+  SDVariable h = graph.Placeholder("x", DataType::kFloat32, {"a_batch_with_a_very_long_name", 30});
+  for (int i = 0; i < 12; ++i) {
+    h = nn::Sequential("block" + std::to_string(i), {nn::Dense(30), nn::LayerNorm()})(h);
+  }
+  nn::Dense(2, {.name = "größe_größe_größe_größe_größe_größe_größe_größe"})(h);
+  Save(graph, Path("deep.ctg"));
+  EXPECT_THAT(Printed("inspect deep.ctg --freeze block11/dense"), testing::StartsWith(R"(@@)"));
+}
+
 TEST_F(CommandsTest, InspectDescribesTheModel) {
-  EXPECT_EQ(Printed("inspect model.ctg"),
-            graph().Summary() + "\ntrainable weights: 1, with 2 elements\n  w  float32[2]\n");
+  EXPECT_EQ(Printed("inspect model.ctg"), R"(module  output  parameters  trains
+----------------------------------
+w       [2]              2     yes
+----------------------------------
+2 parameters: 2 trainable, 0 frozen
+input x: float32[batch, 2]
+input target: float32[batch]
+output loss: float32[]
+
+)" + graph().Summary() + "\ntrainable weights: 1, with 2 elements\n  w  float32[2]\n");
 
   graph().Constant("not\xff utf-8", NDArray::Scalar(1));
   const Trainer trainer(graph(), graph().Get("loss"), Adam{});

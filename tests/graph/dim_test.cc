@@ -107,6 +107,11 @@ TEST(DimTest, PrintsAsAFormula) {
   const Dim n = "n";
   EXPECT_EQ(Text(2 * n * n - n + 3), "-n+2*n*n+3");
   EXPECT_EQ(Text(MaxDim(n / 2, 1)), "max(floordiv(n, 2), 1)");
+  EXPECT_EQ(Text(2 * MinDim(n, 512) - 1), "2*min(512, n)-1");
+  EXPECT_EQ(Text(0 - MinDim(n, 512)), "max(-512, -n)");
+  EXPECT_EQ(Text(BroadcastDim(n, MinDim(n, 512))), "n");
+  EXPECT_EQ(Text(3 * BroadcastDim(n + 1, MinDim(n + 1, 512))), "3*n+3");
+  EXPECT_EQ(Text(BroadcastDim(n, MinDim(n, "m"))).substr(0, 9), "broadcast");
 }
 
 TEST(DimTest, NeverTrapsOrWraps) {

@@ -89,6 +89,24 @@ TEST_F(ModulePathsTest, GiveWayToANameThatIsAddedLater) {
   EXPECT_TRUE(graph.Get("out.weight").Is(added));
 }
 
+TEST_F(ModulePathsTest, FollowSurgeryAndGoWithTheValuesThatItDrops) {
+  const Graph graph = TorchScriptModel();
+  const Graph bypassed = ReplaceSubgraphs(graph, {"relu", {{"matmul"}}},
+                                          [](Graph&, const Subgraph& x) { return x.inputs[0]; });
+  EXPECT_FALSE(Deserialize(Serialize(bypassed)).Has("model.towers.text.proj"));
+
+  const Graph rest = CutAt(graph, "ln_1");
+  for (const char* name : {"ln_1", "u"})
+    EXPECT_TRUE(IsClose(Session(rest).Run({{name, Array("[[1, 0]]")}}).at("y"), "[[1, 3, 5]]"));
+
+  const Graph untied = WithNewHead(graph, 4, {.head = "out"});
+  EXPECT_EQ(untied.Get("out.weight").shape(), (Dims{4, 2}));
+  EXPECT_TRUE(Identical(untied.Get("emb.weight").value(), graph.Get("emb.weight").value()));
+  EXPECT_THAT(
+      PathsOf(WithLora(graph, {.weights = {"proj"}}).TrainableVariables()),
+      ElementsAre("model.towers.text.proj.lora_A.weight", "model.towers.text.proj.lora_B.weight"));
+}
+
 TEST_F(ModulePathsTest, ChooseTheWeightsOfAGroup) {
   Graph graph = TorchScriptModel();
   const NDArray before = graph.Get("onnx::MatMul_1").value();
