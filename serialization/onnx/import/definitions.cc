@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "cotangent/serialization/onnx/import/converters.h"
+#include "cotangent/serialization/onnx/import/domains.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -23,6 +24,7 @@ const proto::OpSchema* FindSchema(const proto::NodeProto& node, int opset) {
 // How to list an op that cannot be imported, or "" if it can.
 std::string Objection(const proto::NodeProto& node, int opset) {
   const std::string& op = node.op_type();
+  if (FindDomainOp(node.domain(), op, opset)) return "";
   if (!IsOwnDomain(node.domain())) return Text(node.domain(), '.', op);
   const proto::OpSchema* schema = FindSchema(node, opset);
   if (!schema || schema != FindSchema(node, std::max(opset, kFirstStableOpset))) {
@@ -72,6 +74,7 @@ const proto::FunctionProto* Definitions::FunctionFor(const proto::NodeProto& nod
 
 void Definitions::RequireSupport(const proto::GraphProto& graph, int opset) const {
   std::map<std::string, int64_t> counts;
+  std::set<std::string_view> remedies = {""};
   std::set<const proto::FunctionProto*> seen;
   for (std::vector pending = {std::pair(&graph.node(), opset)}; !pending.empty();) {
     const auto [nodes, version] = pending.back();
@@ -86,6 +89,7 @@ void Definitions::RequireSupport(const proto::GraphProto& graph, int opset) cons
                              OpsetOf(function->opset_import()).value_or(version));
       } else if (const std::string objection = Objection(node, version); !objection.empty()) {
         ++counts[objection];
+        remedies.insert(RemedyFor(node.domain(), node.op_type()));
       }
     }
   }
@@ -94,7 +98,8 @@ void Definitions::RequireSupport(const proto::GraphProto& graph, int opset) cons
     absl::StrAppend(out, op.first, " (", op.second, ")");
   };
   Fail(ErrorCode::kUnsupported,
-       "it has ops that are not supported: ", absl::StrJoin(counts, ", ", entry), ".");
+       "it has ops that are not supported: ", absl::StrJoin(counts, ", ", entry), ".",
+       absl::StrJoin(remedies, "\n"));
 }
 
 Schema::Schema(const proto::NodeProto& node, int opset)

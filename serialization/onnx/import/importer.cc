@@ -15,6 +15,7 @@
 #include "cotangent/serialization/onnx/import/definitions.h"
 #include "cotangent/serialization/onnx/import/kept_ops.h"
 #include "cotangent/serialization/onnx/import/modules.h"
+#include "cotangent/serialization/onnx/import/domains.h"
 #include "cotangent/serialization/onnx/import/open_values.h"
 #include "cotangent/serialization/onnx/import/scope.h"
 #include "cotangent/serialization/onnx/import/weights.h"
@@ -70,6 +71,7 @@ class Importer {
   Items ConvertInEachCase(const proto::NodeProto& node, const Scope& scope);
   Items Convert(const proto::NodeProto& node, const Items& inputs, const Scope& scope);
   Items ConvertStandard(const proto::NodeProto& node, const Items& inputs, const Scope& scope);
+  Op OpFrom(const proto::NodeProto& node, int version, const Items& inputs, const Scope& scope);
   Items Inline(const proto::FunctionProto& function, const proto::NodeProto& call,
                const Items& inputs, const std::vector<const Attribute*>& defaults, int opset);
   Setting SettingFrom(const Attribute& attribute, const Scope& scope);
@@ -287,6 +289,9 @@ Items Importer::Convert(const proto::NodeProto& node, const Items& inputs, const
     for (const Attribute& attribute : function->attribute_proto()) defaults.push_back(&attribute);
     return Inline(*function, node, inputs, defaults, scope.opset);
   }
+  if (const DomainOp* row = FindDomainOp(node.domain(), node.op_type(), scope.opset)) {
+    return row->Convert(OpFrom(node, /*version=*/1, inputs, scope));
+  }
 
   if (node.op_type() == "Constant" && !scope.IsInFunction()) {
     if (const auto weight = stored_.find(&node); weight != stored_.end()) return {weight->second};
@@ -303,17 +308,23 @@ Items Importer::ConvertStandard(const proto::NodeProto& node, const Items& input
                                 const Scope& scope) {
   const Schema schema(node, scope.opset);
   if (const Converter* converter = FindConverter(node.op_type())) {
-    Op op{graph_, folder_, cases_, schema.version(), inputs};
-    for (const std::string& name : node.output()) op.wanted.push_back(!name.empty());
-    for (const Attribute& given : node.attribute()) {
-      op.settings.emplace(given.name(), SettingFrom(given, scope));
-    }
+    Op op = OpFrom(node, schema.version(), inputs, scope);
     for (const Attribute* fallback : schema.Defaults()) {
       op.settings.emplace(fallback->name(), SettingFrom(*fallback, scope));
     }
     if (Items results = converter->convert(op); !results.empty()) return results;
   }
   return Inline(schema.Function(node, inputs), node, inputs, schema.Defaults(), scope.opset);
+}
+
+Op Importer::OpFrom(const proto::NodeProto& node, int version, const Items& inputs,
+                    const Scope& scope) {
+  Op op{graph_, folder_, cases_, version, inputs};
+  for (const std::string& name : node.output()) op.wanted.push_back(!name.empty());
+  for (const Attribute& given : node.attribute()) {
+    op.settings.emplace(given.name(), SettingFrom(given, scope));
+  }
+  return op;
 }
 
 Items Importer::Inline(const proto::FunctionProto& function, const proto::NodeProto& call,

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/onnx/import/definitions.h"
+#include "cotangent/serialization/onnx/import/weights/domains.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -44,6 +45,7 @@ Weights::Weights(proto::ModelProto& model, const std::optional<std::filesystem::
   const bool recorded = std::ranges::any_of(initializers(), [](auto& x) { return !!x.choice; });
   marked_ = FollowPyTorchMarks(*model.mutable_graph(), initializers_);
   if (from_pytorch_ && !marked_) SeparateTorchScriptCopies(*model.mutable_graph(), initializers_);
+  LiftAttributes(*model.mutable_graph(), initializers_);
   SortNodes(model);
   uses_ = FindUses(model);
   for (Initializer& x : initializers()) {

@@ -87,6 +87,7 @@ enum class Use : uint8_t {
   kQuantization,
   kWindow,
   kClassWeights,
+  kLabels,
   kInitialState,
   kStatistic,
   kRotary,

@@ -114,6 +114,7 @@ std::optional<Choice> ByUseAlone(Use use) {
       {Use::kQuantization, "a scale of quantisation"},
       {Use::kWindow, "the window of a Fourier transform"},
       {Use::kClassWeights, "the class weights of a loss"},
+      {Use::kLabels, "a table of labels or targets"},
       {Use::kInitialState, "the initial state of a recurrent layer"},
       {Use::kStatistic, "a running statistic of a batch norm"},
       {Use::kRotary, "a rotary table, or the frequencies of one"},

@@ -8,6 +8,7 @@
 
 #include "cotangent/serialization/onnx/import/definitions.h"
 #include "cotangent/serialization/onnx/import/weights.h"
+#include "cotangent/serialization/onnx/import/weights/domains.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -60,14 +61,19 @@ Use ListedUse(const proto::NodeProto& node, size_t input) {
       {"RotaryEmbedding", {kOperand, kRotary}},
       {"STFT", {kOperand, kWindow}},
       {"Shape", {kNone}},
+      {"SimplifiedLayerNormalization", {kOperand, kLayer}},
       {"Sin", {kRotary}},
       {"Size", {kNone}},
       {"SoftmaxCrossEntropyLoss", {kOperand, kClassWeights}},
       {"Upsample", {kOperand, kSetting}},
   };
-  const auto listed = kUses.find(node.op_type());
-  if (listed == kUses.end()) return kOperand;
-  return listed->second[std::min(input, listed->second.size() - 1)];
+  const std::vector<Use>* uses = DomainUses(node);
+  if (!uses) {
+    const auto listed = kUses.find(node.op_type());
+    if (listed == kUses.end()) return kOperand;
+    uses = &listed->second;
+  }
+  return (*uses)[std::min(input, uses->size() - 1)];
 }
 
 // Whether the op only moves or converts the elements of that input.
@@ -175,12 +181,13 @@ class UseFinder {
     if (Rearranges(node, 0)) return SourceOf(node.input(0)).several_features;
     const Shape weights = node.input_size() > 1 ? ShapeOf(node.input(1)) : Shape();
     if (weights.size() < 2) return false;
-    if (node.op_type() == "Conv") return weights[0] > 1;
+    if (node.op_type().ends_with("Conv")) return weights[0] > 1;
     return weights[1] > 1 && (node.op_type() != "Gemm" || weights[0] > 1);
   }
 
   Stage StageAfter(const proto::NodeProto& node) {
-    static const OpSet kProducts = {"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"};
+    static const OpSet kProducts = {"Conv", "ConvTranspose", "Einsum",   "FusedMatMul",
+                                    "Gemm", "MatMul",        "NhwcConv", "TransposeMatMul"};
     const std::string& op = node.op_type();
     if (node.input().empty()) return Stage::kOther;
     if (kProducts.contains(op)) return IsLayer(node) ? Stage::kProduct : Stage::kOther;
@@ -229,7 +236,8 @@ class UseFinder {
     }
     if (!result.varies) return;
     result.after_layer |= IsLayer(node);
-    result.activation |= node.op_type() == "Gather" && IsLayer(node);
+    result.activation |=
+        (node.op_type() == "Gather" && IsLayer(node)) || DomainUses(node) != nullptr;
     result.stage = StageAfter(node);
     result.several_features = result.stage == Stage::kProduct && HasSeveralFeatures(node);
     for (const std::string& name : node.output()) {
