@@ -16,6 +16,7 @@
 #include "cotangent/serialization/onnx/import/kept_ops.h"
 #include "cotangent/serialization/onnx/import/modules.h"
 #include "cotangent/serialization/onnx/import/domains.h"
+#include "cotangent/serialization/onnx/import/microsoft/float16_conversion.h"
 #include "cotangent/serialization/onnx/import/open_values.h"
 #include "cotangent/serialization/onnx/import/scope.h"
 #include "cotangent/serialization/onnx/import/weights.h"
@@ -403,6 +404,7 @@ Graph Import(proto::ModelProto& model, const std::optional<std::filesystem::path
 
   if (!model.has_graph()) Fail(ErrorCode::kCorruptData, "it is an ONNX model without a graph.");
   Definitions(model).RequireSupport(model.graph(), MainOpset(model));
+  UndoFloat16Conversion(model, file);
   return Importer(model, file).Run();
 }
 

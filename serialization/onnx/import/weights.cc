@@ -45,6 +45,7 @@ Weights::Weights(proto::ModelProto& model, const std::optional<std::filesystem::
   const bool recorded = std::ranges::any_of(initializers(), [](auto& x) { return !!x.choice; });
   marked_ = FollowPyTorchMarks(*model.mutable_graph(), initializers_);
   if (from_pytorch_ && !marked_) SeparateTorchScriptCopies(*model.mutable_graph(), initializers_);
+  if (marked_) ReopenFusedWeights(model.graph(), initializers_);
   LiftAttributes(*model.mutable_graph(), initializers_);
   SortNodes(model);
   uses_ = FindUses(model);
@@ -130,7 +131,7 @@ void Weights::TieCopies() {
     Initializer& original = *originals.try_emplace(*fingerprint, x).first->second;
     // PyTorch gives one parameter one name. Other exporters list an input so that it can be fed.
     if (&original == x ||
-        (from_pytorch_ ? IsStateName(x->name)
+        (from_pytorch_ ? IsStateName(x->name) && !x->name.starts_with("val_")
                        : x->is_input && model_.ir_version() >= kFirstWithOptionalInputs)) {
       continue;
     }

@@ -104,7 +104,12 @@ Placement PlacementOf(const Op& op, const Dim& batch, const Dim& tokens) {
 
 void Rotate(const Op& op, const Placement& placement, Heads& heads) {
   SDVariable positions = placement.positions;
-  if (op.HasInput(kPositions)) positions = As(op[kPositions], kIndex);
+  if (op.HasInput(kPositions)) {
+    // In a prompt only the first of them counts, and the others follow from it.
+    const SDVariable given = As(op[kPositions], kIndex);
+    RequireRank(given, 2, 2, "[batch, tokens]");
+    positions = Select(placement.is_prompt, positions + At(At(given, 0), 0), given);
+  }
   const SDVariable cos = Gather(op[kCos], positions);
   const SDVariable sin = Gather(op[kSin], positions);
   const Pairing pairing = op.Flag("rotary_interleaved") ? Pairing::kInterleaved : Pairing::kHalves;

@@ -29,24 +29,18 @@ SDVariable LinearRegressor(const Op& op) {
   return Transformed(Scores(op, targets), PostTransformOf(op));
 }
 
-// One score tells two classes apart by its sign. Unless both have labels, they are 0 and 1.
-Variables BinaryClassifier(const Op& op, NDArray labels) {
+// One score tells two classes apart by its sign.
+Variables BinaryClassifier(const Op& op, const NDArray& labels) {
   const SDVariable score = Scores(op, 1);
-  const bool has_both = labels.size() == 2;
-  if (!has_both) {
-    labels = labels.dtype() == DataType::kString ? NDArray::FromStrings({2}, {"0", "1"})
-                                                 : NDArray::Arange(2);
-  }
   const SDVariable chosen = Cast(Squeeze(score, {1}) > 0, DataType::kInt64);
-  return {Gather(Literal(op.ir(), labels), chosen),
-          (has_both ? BothClasses : Transformed)(score, PostTransformOf(op))};
+  return {Gather(Literal(op.ir(), labels), chosen), BothClasses(score, PostTransformOf(op))};
 }
 
 Variables LinearClassifier(const Op& op) {
   const NDArray labels = ClassLabels(op);
   const int64_t columns =
       HasIntercepts(op) ? Parameter(op, 2, "intercepts").dim(0).value() : labels.size();
-  if (columns == 1 && labels.size() <= 2) return BinaryClassifier(op, labels);
+  if (columns == 1 && labels.size() == 2) return BinaryClassifier(op, labels);
   if (columns != labels.size()) {
     Fail(ErrorCode::kCorruptData, "it has ", labels.size(), " class labels, but ", columns,
          " intercepts.");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/onnx/import/domains.h"
@@ -122,6 +123,24 @@ const std::vector<Use>* DomainUses(const proto::NodeProto& node) {
   const UseTable& table = is_ml ? MlUses() : MicrosoftUses();
   const auto entry = table.find(node.op_type());
   return entry == table.end() ? &kOperands : &entry->second;
+}
+
+void ReopenFusedWeights(const proto::GraphProto& graph, Initializers& initializers) {
+  std::set<std::string_view> marked;
+  for (const proto::ValueInfoProto& info : graph.value_info()) {
+    if (!info.metadata_props().empty()) marked.insert(info.name());
+  }
+  for (const proto::NodeProto& node : graph.node()) {
+    const std::vector<Use>* uses = DomainUses(node);
+    for (int i = 0; uses && i < node.input_size(); ++i) {
+      Initializer* x = initializers.FindFloats(node.input(i));
+      const bool is_weight = (*uses)[std::min<size_t>(i, uses->size() - 1)] >= kTable;
+      if (x && is_weight && x->choice && x->choice->role != Role::kTrained &&
+          !marked.contains(x->name)) {
+        x->choice.reset();
+      }
+    }
+  }
 }
 
 void LiftAttributes(proto::GraphProto& graph, Initializers& initializers) {
