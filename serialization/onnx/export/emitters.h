@@ -28,6 +28,8 @@ class Site : public NodeView {
 
   // Whether anything reads that output.
   virtual bool IsUsed(int output) const = 0;
+  // Of a value that its inputs were computed from.
+  virtual Name NameOf(const SDVariable& x) const = 0;
   // Exports one of its regions in place.
   virtual std::vector<Port> Inline(int region, const Names& arguments) const = 0;
   // Exports, in its place, what a function of its inputs builds from our own ops.
@@ -71,6 +73,7 @@ Emitters ArrayEmitters();
 Emitters ControlFlowEmitters();
 Emitters ElementwiseEmitters();
 Emitters LayerEmitters();
+Emitters RecurrentEmitters();
 Emitters ReductionEmitters();
 
 // For an op that ONNX has under that name, with the same inputs.

@@ -26,7 +26,7 @@ const Emitter* FindEmitter(std::string_view op) {
   static const auto& kTable = *new auto([] {
     std::map<std::string_view, Emitter> table;
     for (const auto family : {ArrayEmitters, ControlFlowEmitters, ElementwiseEmitters,
-                              LayerEmitters, ReductionEmitters}) {
+                              LayerEmitters, RecurrentEmitters, ReductionEmitters}) {
       for (const Emitter& emitter : family()) table.emplace(emitter.op, emitter);
     }
     return table;
@@ -80,6 +80,7 @@ class Walk::NodeSite final : public Site {
       : Site({walk.ir_, exported}, walk.builder_, walk.NamesOf(exported.inputs)), walk_(walk) {}
 
   bool IsUsed(int output) const override { return walk_.used_.contains(node().outputs[output]); }
+  Name NameOf(const SDVariable& x) const override { return walk_.names_.at(x.id()); }
 
   std::vector<Port> Inline(int index, const Names& arguments) const override {
     const Region& body = region(index);
