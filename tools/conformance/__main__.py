@@ -38,9 +38,10 @@ def main() -> int:
         suite = _built("tests/conformance/samediff", "suite")
         passed["SameDiff"] = subprocess.call([suite, args.samediff]) == 0
     if args.models:
-        from . import models  # Only that environment has PyTorch.
+        from . import models, optimized_models  # Only that environment has PyTorch.
 
         passed["models"] = models.run(_built("cli", "cotangent"))
+        passed["optimised models"] = optimized_models.run(_built("cli", "cotangent"))
     print(", ".join(f"{suite} {'passed' if ok else 'FAILED'}" for suite, ok in passed.items()))
     return 0 if all(passed.values()) else 1
 

@@ -23,8 +23,13 @@ _PLAIN_TYPES = {*range(1, 14), onnx.TensorProto.BFLOAT16} - {onnx.TensorProto.ST
 
 
 def _is_plain(case: Path) -> bool:
-    """Whether it is in the default domain, with plain numeric tensors in and out."""
+    """Whether it is in the default domain with plain numeric tensors in and out, or in ai.onnx.ml.
+
+    Decision trees are left out, since the import refuses them.
+    """
     graph = onnx.load(case / "model.onnx").graph
+    if any(node.domain == "ai.onnx.ml" for node in graph.node):
+        return not any(node.op_type.startswith("TreeEnsemble") for node in graph.node)
     ports = [*graph.input, *graph.output]
     return all(node.domain in ("", "ai.onnx") for node in graph.node) and all(
         port.type.tensor_type.elem_type in _PLAIN_TYPES for port in ports

@@ -36,7 +36,7 @@ struct Masking {
 // starts follow. With three for each and two more, the rest says the same again, as running sums.
 SDVariable KeysWithinBounds(const SDVariable& bounds, const Dim& batch, const Dim& keys) {
   const SDVariable positions = Arange(bounds.ir(), keys, bounds.dtype());
-  const Dim count = bounds.dim(0);
+  const Dim& count = bounds.dim(0);
   if (count == batch) return positions < ExpandDims(bounds, {1});
   const auto holds = [&](const Dim& condition) {
     return ScalarOf(bounds.ir(), condition, DataType::kInt64) > 0;

@@ -143,7 +143,7 @@ SDVariable SeenKeys(const Op& op, const Placement& placement, const Dim& length)
 
 // Bools, or what is added to the scores.
 SDVariable MaskOf(const Op& op, const Placement& placement, const Dim& length) {
-  const SDVariable seen = SeenKeys(op, placement, length);
+  SDVariable seen = SeenKeys(op, placement, length);
   if (!op.HasInput(kBias)) return seen;
   const SDVariable bias = op[kBias];
   RequireRank(bias, 4, 4, "[batch or 1, heads or 1, queries, keys]");

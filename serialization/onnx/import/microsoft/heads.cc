@@ -33,7 +33,7 @@ SDVariable Rotated(const SDVariable& x, const SDVariable& cos, const SDVariable&
                    Pairing pairing) {
   RequireRank(cos, 2, 3, "[tokens, pairs] or [batch, tokens, pairs]");
   RequireShape(sin, cos.shape(), "the sines");
-  const Dim pairs = cos.dim(-1);
+  const Dim& pairs = cos.dim(-1);
   if (const Dim rest = x.dim(3) - (2 * pairs); rest != 0) {
     if (rest.is_constant() && rest.value() < 0) {
       Fail(ErrorCode::kShapeMismatch, "it cannot turn ", pairs, " pairs in heads of width ",
