@@ -13,8 +13,9 @@ from onnxruntime.transformers.optimizer import optimize_model
 
 from tools.workspace import CACHE
 
+from .command import Command
 from .model_zoo import Model, models
-from .models import _arrays, _check_values, _Command, _report, _value_error, _with_loss
+from .models import _arrays, _check_values, _report, _value_error, _with_loss
 from .runtime import Array
 
 # For each trainable weight, its value and its gradient.
@@ -43,7 +44,7 @@ _OPTIMIZERS: list[tuple[str, Callable[[Path, Path], None], set[str]]] = [
 ]
 
 
-def _weights(source: Path, feeds: Mapping[str, Array], command: _Command) -> _Weights:
+def _weights(source: Path, feeds: Mapping[str, Array], command: Command) -> _Weights:
     path = command.scratch / "with_loss.onnx"
     _with_loss(source, path)
     listed = json.loads(command("inspect", path, "--json"))["variables"]
@@ -76,7 +77,7 @@ def _gradient_error(actual: _Weights, expected: _Weights) -> float:
     return float(np.max([norm(ours[1] - theirs[1]) / norm(theirs[1]) for ours, theirs in pairs]))
 
 
-def _check(original: Model, path: Path, command: _Command) -> bool:
+def _check(original: Model, path: Path, command: Command) -> bool:
     feeds = _arrays(original.feeds[0])
     before, after = (command.arrays("run", each, feeds) for each in (original.path, path))
     values = _check_values(replace(original, path=path), command)
@@ -93,7 +94,7 @@ def run(program: Path) -> bool:
     passed = True
     zoo = models(CACHE / "models")
     with tempfile.TemporaryDirectory() as scratch:
-        command, path = _Command(program, Path(scratch)), Path(scratch) / "optimized.onnx"
+        command, path = Command(program, Path(scratch)), Path(scratch) / "optimized.onnx"
         for name, optimize, fused in _OPTIMIZERS:
             original = next(model for model in zoo if model.name.startswith(name))
             optimize(original.path, path)

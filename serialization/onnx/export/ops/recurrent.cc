@@ -12,10 +12,6 @@
 namespace cotangent::onnx {
 namespace {
 
-constexpr OpHandle kGruLayer{"gru_layer"};
-constexpr OpHandle kLstmLayer{"lstm_layer"};
-constexpr OpHandle kRnnLayer{"rnn_layer"};
-
 // ONNX Runtime has no kernels for float64.
 constexpr DataType kType = DataType::kFloat32;
 
@@ -138,7 +134,7 @@ Names Emit(const Site& site, Layer layer) {
   return results;
 }
 
-// Whether the activation in that role is the one that ONNX's op has by default.
+// Whether the activation in that role is that function, without clipping.
 bool Has(const Site& site, const std::string& role, std::string_view function) {
   return site.Get<std::string>(role + "_function") == function &&
          std::isinf(site.Get<double>(role + "_clip"));
@@ -186,17 +182,22 @@ Names GatedUnit(const Site& site) {
 }
 
 Names SimpleRnn(const Site& site) {
-  if (!Has(site, "hidden", "tanh")) return {};
-  return Emit(site, {.op = "RNN", .gates = {0}, .states = {site.in[1]}, .recurrent = site.in[2]});
+  Layer layer = {.op = "RNN", .gates = {0}, .states = {site.in[1]}, .recurrent = site.in[2]};
+  if (Has(site, "hidden", "relu")) {
+    layer.attributes["activations"] = std::vector<std::string>{"Relu"};
+  } else if (!Has(site, "hidden", "tanh")) {
+    return {};
+  }
+  return Emit(site, std::move(layer));
 }
 
 }  // namespace
 
 Emitters RecurrentEmitters() {
-  return {{kGruLayer, GatedUnit, kAnyType},
+  return {{ops::kGruLayer, GatedUnit, kAnyType},
           {ops::kLstm, FusedLstm, kAnyType},
-          {kLstmLayer, GeneralLstm, kAnyType},
-          {kRnnLayer, SimpleRnn, kAnyType}};
+          {ops::kLstmLayer, GeneralLstm, kAnyType},
+          {ops::kRnnLayer, SimpleRnn, kAnyType}};
 }
 
 }  // namespace cotangent::onnx
