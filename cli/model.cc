@@ -17,7 +17,7 @@ Graph LoadModel(const Arguments& arguments) {
   const WeightsReport report =
       LoadWeights(graph, *arguments.weights, {.partial = arguments.partial_weights});
   // Standard output stays one JSON value.
-  if (arguments.partial_weights && !arguments.json) {
+  if ((arguments.partial_weights || !report.unexpected.empty()) && !arguments.json) {
     std::cout << *arguments.weights << ": " << report.loaded.size() << " loaded, "
               << report.missing.size() << " missing, " << report.unexpected.size()
               << " unexpected\n";

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "cotangent/cli/module_tree.h"
 #include "cotangent/core/message.h"
@@ -57,8 +58,17 @@ std::string Shortened(std::string_view text, size_t width) {
   return kept;
 }
 
+// A size that only a run settles, or whose formula is long, is a question mark.
 std::string ShapeText(const SDVariable& x) {
-  return x.valid() ? Printable(Text(Bracketed(x.shape()))) : "";
+  constexpr size_t kLongestFormula = 28;
+  if (!x.valid()) return "";
+  std::vector<std::string> sizes;
+  for (const Dim& size : x.shape()) {
+    const std::string text = Text(size);
+    const bool is_long = text.size() > kLongestFormula && !SymbolName(size);
+    sizes.push_back(is_long || text.find('$') != text.npos ? "?" : text);
+  }
+  return Printable(Text('[', absl::StrJoin(sizes, ", "), ']'));
 }
 
 // Whether they are two layers of one stack, such as "layer.0" and "layer.1", with the same figures.

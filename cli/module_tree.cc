@@ -33,7 +33,8 @@ std::vector<ValueId> FirstUses(const Ir& ir) {
   std::vector<ValueId> uses(ir.value_count(), kNoValue);
   for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
     const Node& node = ir.node(*id);
-    if (node.outputs.empty()) continue;
+    // The result of a loop or a branch is not that of each layer within it.
+    if (node.outputs.empty() || !node.regions.empty()) continue;
     const ValueId result = node.outputs.front();
     const ValueId use = varies[result] ? result : uses[result];
     for (const ValueId input : node.inputs) uses[input] = use == kNoValue ? uses[input] : use;

@@ -1,7 +1,6 @@
 #include "cotangent/serialization/weights.h"
 
 #include <mutex>
-#include <set>
 #include <shared_mutex>
 #include <utility>
 
@@ -9,7 +8,6 @@
 #include "cotangent/graph/weights/weight_store.h"
 #include "cotangent/serialization/arrays/array_file.h"
 #include "cotangent/serialization/arrays/safetensors/shards.h"
-#include "cotangent/serialization/weights/array_names.h"
 #include "cotangent/serialization/weights/pairing.h"
 
 namespace cotangent {
@@ -40,19 +38,16 @@ WeightsReport SetWeights(Graph& graph, const NamedArrays& arrays, SetWeightsOpti
 WeightsReport LoadWeights(Graph& graph, const std::filesystem::path& path,
                           SetWeightsOptions options) {
   const std::filesystem::path file = safetensors::FileAt(path);
-  std::vector<std::string> names;
-  const auto list = [&](std::string_view name) {
-    names.emplace_back(name);
-    return false;
+  // An array that is for no variable is not read, and an empty one stands in for it. With paths,
+  // the arrays' names are not known beforehand, and the others tell whether the file is for this
+  // model.
+  NamedArrays arrays;
+  const auto select = [&](std::string_view name) {
+    const bool is_read = !graph.ir().record().paths.all().empty() || graph.Has(name);
+    if (!is_read) arrays.emplace(name, NDArray());
+    return is_read;
   };
-  LoadArrays(file, {.select = list});
-  std::set<std::string, std::less<>> wanted;
-  for (auto& [in_graph, name] : MatchArrayNames(graph.ir(), names)) wanted.insert(std::move(name));
-
-  NamedArrays arrays =
-      LoadArrays(file, {.select = [&](std::string_view name) { return wanted.contains(name); }});
-  // An array that is for no variable is not read: an empty one stands in for it.
-  for (const std::string& name : names) arrays.try_emplace(name);
+  arrays.merge(LoadArrays(file, {.select = select}));
   try {
     return SetWeights(graph, arrays, options);
   } catch (const Error& error) {

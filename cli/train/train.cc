@@ -72,6 +72,9 @@ ExitStatus Train(const Arguments& arguments) {
   FitOptions options = flags.fit;
   options.checkpoints.file = CheckpointFor(arguments.out);
   const bool exports = options.checkpoints.file != arguments.out;
+  // An export over the model would take the base away from the checkpoints.
+  if (std::error_code ignored; fs::equivalent(arguments.out, arguments.model, ignored) && exports)
+    options.checkpoints.only_changes = false;
   const std::shared_ptr<Communicator> ranks = flags.alone ? nullptr : JoinLaunchedRanks();
   const bool leads = !ranks || ranks->rank() == 0;
 

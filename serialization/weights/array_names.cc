@@ -1,6 +1,7 @@
 #include "cotangent/serialization/weights/array_names.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -16,7 +17,7 @@ using NameSet = std::set<std::string_view>;
 // Wrappers add a name or two. This bounds the work on a name of many parts.
 constexpr int kMostPrefixParts = 4;
 
-// What the file's names start with in the place of what the graph's paths do. One is empty.
+// As in `ArrayNames`.
 struct Prefixes {
   std::string_view in_file;
   std::string_view in_graph;
@@ -48,16 +49,31 @@ Prefixes BestPrefixes(const NameSet& in_file, const NameSet& in_graph) {
   return std::ranges::count(pairs, most, count) == 1 ? best : Prefixes();
 }
 
-std::string Modernized(std::string_view name) {
-  if (absl::ConsumeSuffix(&name, "LayerNorm.gamma")) return Text(name, "LayerNorm.weight");
-  if (absl::ConsumeSuffix(&name, "LayerNorm.beta")) return Text(name, "LayerNorm.bias");
-  return std::string(name);
+// The path itself, and then the others that the transformers library has for that parameter: old
+// files call those of a layer norm gamma and beta, and "shared" is a table that is never called.
+std::vector<std::string> SpellingsOf(const std::string& path) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kEndings = {{
+      {"LayerNorm.gamma", "LayerNorm.weight"},
+      {"LayerNorm.beta", "LayerNorm.bias"},
+      {"shared.weight", "encoder.embed_tokens.weight"},
+      {"shared.weight", "decoder.embed_tokens.weight"},
+  }};
+  std::vector<std::string> spellings = {path};
+  for (const auto& [in_file, in_graph] : kEndings) {
+    if (std::string_view stem = path; absl::ConsumeSuffix(&stem, in_file))
+      spellings.push_back(Text(stem, in_graph));
+  }
+  return spellings;
 }
 
 }  // namespace
 
-std::map<std::string, std::string, std::less<>> MatchArrayNames(
-    const Ir& ir, const std::vector<std::string>& names) {
+std::optional<std::string> ArrayNames::PathOf(std::string_view name) const {
+  if (!absl::ConsumePrefix(&name, file_prefix)) return std::nullopt;
+  return Text(graph_prefix, name);
+}
+
+ArrayNames MatchArrayNames(const Ir& ir, const std::vector<std::string>& names) {
   NameSet known;
   for (const ModulePath& path : ir.record().paths.all()) {
     if (path.NamesParameter()) known.insert(path.path);
@@ -67,25 +83,26 @@ std::map<std::string, std::string, std::less<>> MatchArrayNames(
     if (ir.value(id).array) known.insert(ir.value(id).name);
   }
 
-  std::map<std::string, std::string, std::less<>> matched;
-  std::vector<std::string_view> rest;
+  ArrayNames result;
+  std::vector<std::string> rest;
   for (const std::string& name : names) {
     if (known.contains(name)) {
-      matched.emplace(name, name);
+      result.matched.emplace(name, name);
     } else if (has_paths) {
-      rest.emplace_back(name);
+      rest.push_back(name);
     }
   }
-  if (rest.empty()) return matched;
-  const auto [in_file, in_graph] = BestPrefixes({names.begin(), names.end()}, known);
-  for (const std::string_view name : rest) {
-    if (!name.starts_with(in_file)) continue;
-    const std::string path = Text(in_graph, name.substr(in_file.size()));
-    for (const std::string& spelling : {path, Modernized(path)}) {
-      if (known.contains(spelling) && matched.emplace(spelling, name).second) break;
+  if (rest.empty()) return result;
+  const Prefixes prefixes = BestPrefixes({names.begin(), names.end()}, known);
+  result.file_prefix = prefixes.in_file;
+  result.graph_prefix = prefixes.in_graph;
+  for (const std::string& name : rest) {
+    const std::optional<std::string> path = result.PathOf(name);
+    for (const std::string& spelling : path ? SpellingsOf(*path) : std::vector<std::string>()) {
+      if (known.contains(spelling) && result.matched.emplace(spelling, name).second) break;
     }
   }
-  return matched;
+  return result;
 }
 
 }  // namespace cotangent

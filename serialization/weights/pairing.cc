@@ -7,7 +7,6 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "cotangent/core/compare.h"
@@ -15,6 +14,7 @@
 #include "cotangent/graph/random_state.h"
 #include "cotangent/serialization/arrays/checked_cast.h"
 #include "cotangent/serialization/weights/array_names.h"
+#include "cotangent/serialization/weights/strays.h"
 
 namespace cotangent {
 namespace {
@@ -30,20 +30,13 @@ std::string Listed(std::string_view title, std::span<const std::string> items) {
               listed < items.size() ? ", ..." : "");
 }
 
-// "layer..dense" of "layer.3.dense.weight": what the same module of every layer has in common.
-std::string KindOfModule(std::string name) {
-  name.resize(std::min(name.rfind('.'), name.size()));
-  std::erase_if(name, absl::ascii_isdigit);
-  return name;
-}
-
 class Pairer {
  public:
   Pairer(const Ir& ir, const NamedArrays& arrays) : ir_(ir), arrays_(arrays) {
     const auto keys = std::views::keys(arrays);
-    matched_ = MatchArrayNames(ir, {keys.begin(), keys.end()});
+    names_ = MatchArrayNames(ir, {keys.begin(), keys.end()});
     std::set<std::string_view> paired;
-    for (const auto& [path, name] : matched_) paired.insert(name);
+    for (const auto& [path, name] : names_.matched) paired.insert(name);
     has_folded_norms_ = std::ranges::any_of(keys, [&](const std::string& name) {
       return name.ends_with("running_var") && !paired.contains(name);
     });
@@ -54,7 +47,7 @@ class Pairer {
     for (const std::string& name : std::views::keys(arrays_)) {
       if (!used_.contains(name)) result_.report.unexpected.push_back(name);
     }
-    const Names strays = Strays();
+    const Names strays = StrayArrays(ir_, arrays_, names_, result_.report.unexpected);
     const size_t loaded = result_.report.loaded.size();
     const bool complete = lacking_.empty() && folded_.empty() && strays.empty() &&
                           (loaded > 0 || result_.report.unexpected.empty());
@@ -78,8 +71,8 @@ class Pairer {
  private:
   void Pair(ValueId id) {
     const Value& source = ir_.value(id);
-    const auto own = matched_.find(source.name);
-    if (source.kind == VariableKind::kConstant && own != matched_.end() &&
+    const auto own = names_.matched.find(source.name);
+    if (source.kind == VariableKind::kConstant && own != names_.matched.end() &&
         AllClose(arrays_.at(own->second), *source.array, {0, 0})) {
       used_.insert(own->second);
     }
@@ -89,7 +82,7 @@ class Pairer {
     std::erase_if(paths, [](const ModulePath* path) { return !path->NamesParameter(); });
     const bool is_folded = std::ranges::count(paths, PathRole::kFolded, &ModulePath::role) > 0;
     // A folded weight may have kept its parameter's name, and is then another array by that name.
-    if (own != matched_.end() && !(is_folded && has_folded_norms_)) {
+    if (own != names_.matched.end() && !(is_folded && has_folded_norms_)) {
       if (!Take(source, own->second, nullptr)) return;
       for (const ModulePath* path : paths) PassOver(*path);
       result_.report.loaded.push_back(source.name);
@@ -98,22 +91,22 @@ class Pairer {
     } else {
       result_.report.missing.push_back(source.name);
       if (!IsExpected(source, paths)) return;
-      const bool is_given = std::ranges::any_of(
-          paths, [&](const ModulePath* path) { return matched_.contains(path->path); });
-      (is_folded && is_given ? folded_ : lacking_).push_back(ir_.Handle(id).path());
+      (is_folded ? folded_ : lacking_).push_back(ir_.Handle(id).path());
     }
   }
 
   // A weight of parts needs all of them. A tied one needs any of its paths.
   bool TakeParameters(const Value& weight, std::span<const ModulePath* const> paths) {
-    const auto is_given = [&](const ModulePath* path) { return matched_.contains(path->path); };
+    const auto is_given = [&](const ModulePath* path) {
+      return names_.matched.contains(path->path);
+    };
     const auto first = std::ranges::find_if(paths, is_given);
     if (first == paths.end()) return false;
     const bool has_parts = IsPartOfWeight((*first)->role);
     if (has_parts && !std::ranges::all_of(paths, is_given)) return false;
     for (const ModulePath* path : paths) {
       if (has_parts || path == *first) {
-        Take(weight, matched_.at(path->path), path);
+        Take(weight, names_.matched.at(path->path), path);
       } else {
         PassOver(*path);
       }
@@ -147,8 +140,8 @@ class Pairer {
   // A file may hold a tied weight under each of its paths. If those differ, it is for another
   // model.
   void PassOver(const ModulePath& path) {
-    const auto entry = matched_.find(path.path);
-    if (entry == matched_.end() || !used_.insert(entry->second).second) return;
+    const auto entry = names_.matched.find(path.path);
+    if (entry == names_.matched.end() || !used_.insert(entry->second).second) return;
     if (result_.transfers.empty() || path.role == PathRole::kFolded) return;
     const NDArray taken = result_.transfers.back().from;
     const NDArray array = arrays_.at(entry->second).To(Device::kCpu).Cast(taken.dtype());
@@ -169,28 +162,9 @@ class Pairer {
            weight.annotations.contains(kFrozenByUser) || std::ranges::any_of(paths, is_statistic);
   }
 
-  // The unexpected arrays that show the file to be for another model. An export leaves out the
-  // modules that its outputs do not need, such as a pooler, so the arrays of those do not count. A
-  // further layer does, and so does a further parameter of a module that the graph has.
-  Names Strays() const {
-    Names strays = result_.report.unexpected;
-    if (ir_.record().paths.all().empty()) return strays;
-    std::set<std::string> kinds;
-    std::set<std::string_view> paired;
-    for (const auto& [path, name] : matched_) {
-      paired.insert(name);
-      if (IsWeight(ir_.value(ir_.Find(path)))) kinds.insert(KindOfModule(name));
-    }
-    std::erase_if(strays, [&](const std::string& name) {
-      return name.ends_with("num_batches_tracked") ||
-             (!paired.contains(name) && !kinds.contains(KindOfModule(name)));
-    });
-    return strays;
-  }
-
   const Ir& ir_;
   const NamedArrays& arrays_;
-  std::map<std::string, std::string, std::less<>> matched_;
+  ArrayNames names_;
   // Whether the arrays include a batch norm that the graph does not have.
   bool has_folded_norms_ = false;
   std::set<std::string> used_;

@@ -20,7 +20,7 @@ struct Pairing {
   std::vector<Transfer> transfers;
 };
 
-// Throws unless the arrays fit the weights. It reads only the arrays that `MatchArrayNames` pairs.
+// Throws unless the arrays fit the weights.
 Pairing PairWithWeights(const Ir& ir, const NamedArrays& arrays, SetWeightsOptions options);
 
 }  // namespace cotangent

@@ -170,7 +170,7 @@ TEST_F(CommandsTest, InspectSummarisesByModuleWithinEightyColumns) {
   }
   nn::Dense(2, {.name = "größe_größe_größe_größe_größe_größe_größe_größe"})(h);
   Save(graph, Path("deep.ctg"));
-  EXPECT_THAT(Printed("inspect deep.ctg --freeze block11/dense"), testing::StartsWith(R"(@@)"));
+  EXPECT_THAT(Printed("inspect deep.ctg --freeze block11/dense"), testing::StartsWith(R"(module)"));
 }
 
 TEST_F(CommandsTest, InspectDescribesTheModel) {

@@ -99,6 +99,13 @@ TEST_F(ModulePathsTest, FollowSurgeryAndGoWithTheValuesThatItDrops) {
   for (const char* name : {"ln_1", "u"})
     EXPECT_TRUE(IsClose(Session(rest).Run({{name, Array("[[1, 0]]")}}).at("y"), "[[1, 3, 5]]"));
 
+  const Graph tied = WithLora(graph, {.rank = 1, .weights = {"out", "text"}});
+  EXPECT_EQ(tied.Get("out.lora_B.weight").shape(), (Dims{3, 1}));
+  EXPECT_EQ(tied.TrainableVariables().size(), 6);
+  EXPECT_REFUSED(WithNewHead(WithLora(TorchScriptModel(), {.weights = {"proj"}}), 2,
+                             {.head = "model.towers.text"}),
+                 kInvalidArgument, "has a LoRA adapter");
+
   const Graph untied = WithNewHead(graph, 4, {.head = "out"});
   EXPECT_EQ(untied.Get("out.weight").shape(), (Dims{4, 2}));
   EXPECT_TRUE(Identical(untied.Get("emb.weight").value(), graph.Get("emb.weight").value()));
@@ -169,7 +176,15 @@ TEST_F(ModulePathsTest, RefuseTheStateOfAnotherModel) {
                  "out.weight is tied");
   EXPECT_REFUSED(SetWeights(graph, with("model.towers.text.proj.weight", "[[1, 2]]")),
                  kShapeMismatch, "proj.weight is [2, 2] transposed");
+  EXPECT_REFUSED(SetWeights(graph, with("temperature", "2")), kNotFound, "unexpected: temperature");
+  EXPECT_REFUSED(SetWeights(graph, with("model.towers.text.act.mean", "[1, 2]")), kNotFound,
+                 "unexpected: model.towers.text.act.mean");
   EXPECT_TRUE(Identical(OutputOf(graph), before));
+
+  // An exporter merges a fresh norm with an equal one on the same input.
+  EXPECT_NO_THROW(SetWeights(graph, with("other_norm.weight", "[1, 2]")));
+  ASSERT_TRUE(IsClose(graph.Get("ln_1.weight").value(), "[1, 1]"));
+  EXPECT_REFUSED(SetWeights(graph, with("other_norm.weight", "[1, 2]")), kNotFound, "other_norm");
 }
 
 TEST_F(ModulePathsTest, LoadShardsWithAPrefixFromHuggingFacesCache) {

@@ -58,14 +58,15 @@ TEST_F(RoundTripTest, ItEvaluatesByItsRunningStatisticsAndSoRunsOnceItIsTrained)
   const Feeds feeds = {{"x", Array("[[3], [7]]")}};
   EXPECT_DOUBLE_EQ(Evaluate(graph, ArrayData(feeds), {.batch_size = 1}).at("loss"), 5);
 
-  Trainer(graph, graph.Losses(), NoOp{}).Step(feeds);
+  Trainer(graph, graph.Losses().front(), NoOp{}).Step(feeds);
   EXPECT_TRUE(IsClose(graph.Get("mean").value(), "[3]"));
   EXPECT_TRUE(IsClose(Session(graph).Run(feeds).at("y"), "[[1], [5]]"));
   EXPECT_TRUE(IsClose(Session(Exported(graph)).Run(feeds).at("y"), "[[1], [5]]"));
 
   graph.Freeze();
   graph.SetLosses({Mean(graph.Get("normal") * graph.Variable("gain", Array("[1]")))});
-  EXPECT_DOUBLE_EQ(Trainer(graph, graph.Losses(), NoOp{}).Step({{"x", Array("[[3], [3]]")}}), 1);
+  EXPECT_DOUBLE_EQ(
+      Trainer(graph, graph.Losses().front(), NoOp{}).Step({{"x", Array("[[3], [3]]")}}), 1);
 }
 
 TEST_F(RoundTripTest, AnExportKeepsTheFilesInputsInTheirOrderAndItsMetadata) {
@@ -99,15 +100,18 @@ TEST_F(RoundTripTest, AnOpOfManyNodesIsWrittenAsThatOp) {
   EXPECT_THAT(ExportedOps(), testing::UnorderedElementsAre("GRU", "GridSample"));
   for (const auto& [name, value] : Session(graph).Run(feeds))
     EXPECT_TRUE(Identical(exported.at(name), value)) << name;
+}
 
-  // An adapter within the op would be lost if the op were written.
+TEST_F(RoundTripTest, AnOpWhoseWeightHasAnAdapterIsWrittenAgainOnceThatIsMerged) {
+  const Graph graph = Deserialize(OnnxBytes(R"(g (float[n, 2] x) => (float[n, 2] y) <
+      float[2, 2] w = {1, 2, 3, 4}> { y = Einsum<equation = "ni,oi->no">(x, w) })"));
   const Graph adapted = WithLora(graph, {.rank = 1, .weights = {"w"}});
-  adapted.Get("w/lora_B").SetValue(Array("[[[1]], [[2]]]"));
-  const NDArray expected = Session(adapted).Run(feeds).at("last");
-  EXPECT_FALSE(AllClose(expected, exported.at("last")));
-  EXPECT_TRUE(AllClose(Session(Exported(adapted)).Run(feeds).at("last"), expected));
-  EXPECT_TRUE(AllClose(Session(Exported(MergeLora(adapted))).Run(feeds).at("last"), expected));
-  EXPECT_THAT(ExportedOps(), testing::UnorderedElementsAre("GRU", "GridSample"));
+  adapted.Get("w/lora_A").SetValue(Array("[[1, 0]]"));
+  adapted.Get("w/lora_B").SetValue(Array("[[10], [20]]"));
+  const Feeds feeds = {{"x", Array("[[1, 1]]")}};
+  EXPECT_TRUE(IsClose(Session(Exported(adapted)).Run(feeds).at("y"), "[[13, 27]]"));
+  EXPECT_TRUE(IsClose(Session(Exported(MergeLora(adapted))).Run(feeds).at("y"), "[[13, 27]]"));
+  EXPECT_THAT(ExportedOps(), ElementsAre("Einsum"));
 }
 
 TEST_F(RoundTripTest, ExternalDataLoadsFromHuggingFacesCacheAndFromNoOtherLink) {

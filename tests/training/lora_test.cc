@@ -133,7 +133,7 @@ class AdapterFileTest : public FileFixture {
   // Returns the trained graph.
   Graph Train(const char* out, FitOptions options = {}, const char* base = "base.ctg") const {
     Graph graph = WithLora(Load(Path(base)), {.rank = 1});
-    Trainer trainer(graph, graph.Losses(), Adam{0.01});
+    Trainer trainer(graph, graph.Losses().front(), Adam{0.01});
     options.epochs = 2;
     options.batch_size = 4;
     options.show_progress = false;

@@ -66,7 +66,7 @@ TEST(PreprocessingTest, RefusesWhatDoesNotFit) {
 
 TEST(NewHeadTest, ReplacesTheLastLayerAndTrainsAlone) {
   Graph model = Classifier({.noisy = true});
-  Trainer(model, model.Losses(), Adam{}).Step(Examples(8));
+  Trainer(model, model.Losses().front(), Adam{}).Step(Examples(8));
   model.Freeze();
   Graph tuned = WithNewHead(model, 7, {.seed = 3});
   EXPECT_THAT(NamesIn(tuned.TrainableVariables()),
@@ -76,7 +76,7 @@ TEST(NewHeadTest, ReplacesTheLastLayerAndTrainsAlone) {
   EXPECT_TRUE(Identical(Session(tuned).Run(FiveRows(), {"dropped"}).at("dropped"),
                         Session(model).Run(FiveRows(), {"dropped"}).at("dropped")));
 
-  Trainer trainer(tuned, tuned.Losses(), Adam{0.05});
+  Trainer trainer(tuned, tuned.Losses().front(), Adam{0.05});
   EXPECT_EQ(trainer.steps_taken(), 0);
   const double first = trainer.Step(Examples(32));
   for (int step = 0; step < 30; ++step) trainer.Step(Examples(32));

@@ -15,6 +15,7 @@
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/training/initializers.h"
+#include "cotangent/training/tuning/adapters.h"
 #include "cotangent/training/tuning/splicer.h"
 #include "cotangent/training/tuning/surgery.h"
 #include "cotangent/training/tuning/weight_uses.h"
@@ -80,6 +81,11 @@ class HeadFinder {
       const std::optional<WeightView> view = views.Of(op.input(1).id());
       if (!view || !varies_[op.input(0).id()] || (IsDense(op) && op.input(1).rank() != 2)) continue;
       if (!head_.empty() && !members_.contains(view->weight)) continue;
+      for (const Adapter& adapter : RecordedAdapters(ir_)) {
+        if (view->weight != adapter.a.id() && view->weight != adapter.b.id()) continue;
+        Fail(ErrorCode::kInvalidArgument, "the head has a LoRA adapter. Replace the head before ",
+             "adding adapters, or merge them first.");
+      }
       return WithBias({id, op.output(), ir_.Handle(view->weight)});
     }
     Fail(ErrorCode::kNotFound, "there is no dense or convolutional layer ",
@@ -138,10 +144,9 @@ class HeadFinder {
 
 // What the paths of a layer's parameters start with, such as "fc.", if it is one of PyTorch's.
 std::optional<std::string> PathPrefixOf(const Layer& layer) {
-  const auto paths = layer.weights.ir().record().paths.Of(layer.weights.id());
-  if (paths.empty()) return std::nullopt;
-  // A tied weight has its last path in the head.
-  const std::string_view module = paths.back()->module();
+  const ModulePath* path = PathOfWeightAt(layer.weights.ir(), layer.weights.id(), layer.product);
+  if (!path) return std::nullopt;
+  const std::string_view module = path->module();
   return Text(module, module.empty() ? "" : ".");
 }
 
@@ -209,9 +214,15 @@ void ReplaceHead(Splicer& splicer, const SDVariable& output,
   }
 }
 
-// A path is the array's name too, unless an old array that another layer shares has that name.
+// A path is the array's name too. An old array of that name is one that another layer shares, and
+// takes the path that it has there.
 void GivePath(Ir& ir, ValueId array, const std::string& name) {
-  if (!ir.names().Find(name)) ir.Rename(array, name);
+  if (const std::optional<ValueId> shared = ir.names().Find(name)) {
+    const std::vector<const ModulePath*> own = ir.record().paths.Of(*shared);
+    const auto other = std::ranges::find_if(own, [&](auto* x) { return x->path != name; });
+    ir.Rename(*shared, ir.names().Fresh(other == own.end() ? name : (*other)->path));
+  }
+  ir.Rename(array, name);
   ModulePaths paths;
   paths.Add({name, array, PathRole::kParameter});
   for (const ModulePath& path : ir.record().paths.all()) paths.Add(path);

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_handles.h"
@@ -15,6 +16,7 @@
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/linalg/matmul.h"
 #include "cotangent/ops/random/dropout.h"
+#include "cotangent/serialization/weights/pytorch_layout.h"
 #include "cotangent/training/initializers.h"
 #include "cotangent/training/tuning/adapters.h"
 #include "cotangent/training/tuning/splicer.h"
@@ -38,16 +40,16 @@ void Check(const LoraOptions& options) {
   }
 }
 
-// Whether any of the patterns fits one of the weight's names and paths, or that without its last
-// part.
+// Whether any of the patterns fits one of the weight's names and paths, or a module or a scope that
+// it is in.
 bool Fits(const SDVariable& weight, std::initializer_list<std::string> patterns) {
   std::vector<std::string_view> names = {weight.name()};
   for (const ModulePath* x : weight.ir().record().paths.Of(weight.id()))
     names.emplace_back(x->path);
   return std::ranges::any_of(names, [&](std::string_view name) {
-    const std::string_view owner = name.substr(0, name.find_last_of("./"));
     return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-      return FitsPattern(name, pattern) || FitsPattern(owner, pattern);
+      return FitsPattern(name, pattern) || FitsPattern(name, pattern + ".*") ||
+             FitsPattern(name, pattern + "/*");
     });
   });
 }
@@ -90,11 +92,9 @@ class AdapterBuilder {
       if (ir_.value(id).trainable && ir_.annotations(id).contains(kNewWeight)) whole.insert(id);
     }
     Ids adapted = options_.weights.empty() ? LayerWeights(whole) : Chosen(ir_, options_.weights, 2);
-    std::erase_if(adapted,
-                  [&](ValueId id) { return whole.contains(id) || views_.UsesOf(id).empty(); });
+    std::erase_if(adapted, [&](ValueId id) { return whole.contains(id) || !IsMatrix(id); });
     if (adapted.empty()) {
-      Fail(ErrorCode::kNotFound,
-           "LoRA finds no weights of dense or convolutional layers to adapt. ",
+      Fail(ErrorCode::kNotFound, "LoRA finds no matrix or convolution to adapt. ",
            "Choose some by their names.");
     }
     for (const SDVariable& x : ir_.Handles(ir_.sources())) {
@@ -119,6 +119,25 @@ class AdapterBuilder {
     return IsDense(op) && use.input == 1 && op.input(1).rank() == 2 && !views_.Of(op.input(0).id());
   }
 
+  // A convolution's filters are the rows of a matrix. Other arrays of more axes are stacks of
+  // matrices, as are all those of an imported recurrent layer.
+  bool IsMatrix(ValueId id) const {
+    const std::vector<WeightUse> uses = views_.UsesOf(id);
+    const auto convolves = [&](const WeightUse& use) {
+      return absl::StrContains(OpOf(use).descriptor().name, "conv");
+    };
+    const auto is_recurrent = [](const ModulePath* x) { return IsPartOfWeight(x->role); };
+    return !uses.empty() && std::ranges::none_of(ir_.record().paths.Of(id), is_recurrent) &&
+           (ir_.value(id).type.rank() == 2 || std::ranges::any_of(uses, convolves));
+  }
+
+  // The use that an adapter is named and laid out for: that of a dense layer, if there is one.
+  WeightUse MainUse(const SDVariable& weight) const {
+    const std::vector<WeightUse> uses = views_.UsesOf(weight.id());
+    const auto dense = std::ranges::find_if(uses, [&](auto& use) { return IsDense(OpOf(use)); });
+    return dense == uses.end() ? uses.front() : *dense;
+  }
+
   // An embedding table is left alone, also if the output layer shares it.
   Ids LayerWeights(const Ids& whole) const {
     Ids trainable;
@@ -141,7 +160,7 @@ class AdapterBuilder {
 
   bool HasInputsFirst(const SDVariable& weight) const {
     if (weight.rank() != 2) return false;
-    const WeightUse use = views_.UsesOf(weight.id()).front();
+    const WeightUse use = MainUse(weight);
     const NodeView op = OpOf(use);
     if (IsDense(op)) return (use.input == 1) != use.transposed;
     const std::vector<const ModulePath*> paths = ir_.record().paths.Of(weight.id());
@@ -149,10 +168,10 @@ class AdapterBuilder {
   }
 
   SDVariable AddMatrix(const SDVariable& weight, std::string_view which, const NDArray& array) {
-    if (ir_.record().paths.Of(weight.id()).empty())
-      return splicer_.draft().Variable(Text(weight.name(), "/lora_", which), array);
+    const ModulePath* own = PathOfWeightAt(ir_, weight.id(), MainUse(weight).node);
+    if (!own) return splicer_.draft().Variable(Text(weight.name(), "/lora_", which), array);
     const std::string path =
-        Text(absl::StripSuffix(weight.path(), ".weight"), ".lora_", which, ".weight");
+        Text(absl::StripSuffix(own->path, ".weight"), ".lora_", which, ".weight");
     const SDVariable matrix = splicer_.draft().Variable(path, array);
     ir_.record().paths.Add({path, matrix.id(), PathRole::kParameter});
     return matrix;
@@ -193,8 +212,9 @@ class AdapterBuilder {
     const SDVariable weight = adapter.weight;
     splicer_.Replace(weight, [&] {
       const Graph::NameScope scope(splicer_.draft(), weight.name() + "/lora");
+      const int64_t rank = options_.rank;
       const SDVariable product =
-          MatMul(Flatten(adapter.b, 1), Flatten(Scaled(adapter.a, adapter), 1));
+          MatMul(Reshape(adapter.b, {-1, rank}), Reshape(Scaled(adapter.a, adapter), {rank, -1}));
       return weight +
              (adapter.inputs_first ? Transpose(product) : Reshape(product, weight.shape()));
     });

@@ -1,5 +1,8 @@
 #include "cotangent/training/tuning/weight_uses.h"
 
+#include <algorithm>
+#include <string_view>
+
 #include "cotangent/graph/op_handles.h"
 
 namespace cotangent {
@@ -9,6 +12,21 @@ bool IsDense(const NodeView& op) { return op.Is(ops::kMatmul) || op.Is(ops::kLin
 bool IsConvolution(const NodeView& op) {
   return op.Is(ops::kConv1d) || op.Is(ops::kConv2d) || op.Is(ops::kConv3d) ||
          op.Is(ops::kConvolution);
+}
+
+const ModulePath* PathOfWeightAt(const Ir& ir, ValueId weight, NodeId reader) {
+  const ModulePaths& paths = ir.record().paths;
+  const std::vector<const ModulePath*> own = paths.Of(weight);
+  if (own.empty()) return nullptr;
+  // A step of an imported op is named after the op's result, which has the path.
+  const std::string_view name = ir.value(ir.node(reader).outputs.front()).name;
+  for (const std::string_view result : {name, name.substr(0, name.rfind('/'))}) {
+    for (const ModulePath* place : paths.Of(ir.names().Find(result).value_or(kNoValue))) {
+      const auto found = std::ranges::find(own, place->module(), &ModulePath::module);
+      if (found != own.end()) return *found;
+    }
+  }
+  return own.front();
 }
 
 WeightViews::WeightViews(const Ir& ir) {

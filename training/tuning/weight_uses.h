@@ -29,6 +29,10 @@ struct WeightUse {
   bool transposed;
 };
 
+// The weight's path in the module of a node that reads it, which matters if it is tied. Null if it
+// has no path.
+const ModulePath* PathOfWeightAt(const Ir& ir, ValueId weight, NodeId reader);
+
 class WeightViews {
  public:
   explicit WeightViews(const Ir& ir);

@@ -70,10 +70,9 @@ std::optional<Attribute> AttributeFrom(const proto::AttributeProto& x) {
 
 void Modernize(ImportedOp& op, int opset) {
   const auto mode = op.attributes.find("mode");
-  if (op.op == "GridSample" && mode != op.attributes.end()) {
-    auto& name = std::get<std::string>(mode->second);
-    if (name.starts_with("bi")) name.erase(0, 2);  // "bilinear" and "bicubic".
-  }
+  auto* name = mode == op.attributes.end() ? nullptr : std::get_if<std::string>(&mode->second);
+  // "bilinear" and "bicubic" have lost their first two letters.
+  if (op.op == "GridSample" && name && name->starts_with("bi")) name->erase(0, 2);
   if (op.op == "RoiAlign" && opset < 16)
     op.attributes["coordinate_transformation_mode"] = std::string("output_half_pixel");
 }

@@ -8,6 +8,8 @@
 #include <optional>
 #include <set>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
@@ -68,6 +70,8 @@ class ParameterNamer {
       }
       if (RecurrentRole(node.op_type())) ++recurrent_layers_[placed.module()];
     }
+    // A path that a weight of its own could take goes to that weight.
+    for (const auto& [view, reading] : ties_) Add(view, reading.paths.front(), reading.role);
   }
 
  private:
@@ -138,16 +142,19 @@ class ParameterNamer {
     const auto own = [&](std::string_view leaf, PathRole role) {
       return Reading{{PathIn(module, leaf)}, role};
     };
+    const bool is_linear = IsOnly(module, {"Add", "MatMul"}) && ops_[module].contains("MatMul");
     if (op == "MatMul" && input == 1 && !node.output().empty()) {
       const auto bias = bias_after_.find(node.output(0));
-      if (bias != bias_after_.end() && HasOwnName(*bias->second)) {
-        std::string_view stem = bias->second->name;
-        if (absl::ConsumeSuffix(&stem, "bias"))
-          return Reading{{Text(stem, "weight")}, PathRole::kTransposed};
-      }
-      if (IsOnly(module, {"Add", "MatMul"})) return own("weight", PathRole::kTransposed);
+      std::string_view stem;
+      if (bias != bias_after_.end() && HasOwnName(*bias->second)) stem = bias->second->name;
+      // A layer's bias may be tied to one of another module, and then has that one's name.
+      if ((!is_linear || ParentOf(stem) == module) && absl::ConsumeSuffix(&stem, "bias"))
+        return Reading{{Text(stem, "weight")}, PathRole::kTransposed};
+      if (is_linear) return own("weight", PathRole::kTransposed);
     }
-    if (op == "Gather" && input == 0 && IsOnly(module, {"Cast", "Constant", "Gather"}))
+    if (op == "Add" && is_linear && HasOwnName(*views_.at(node.input(input)).weight))
+      return own("bias", PathRole::kParameter);
+    if (op == "Gather" && input == 0 && IsOnly(module, {"Cast", "Constant", "Gather", "Mul"}))
       return own("weight", PathRole::kParameter);
     if (op == "PRelu" && input == 1) return own("weight", PathRole::kParameter);
     if ((op == "Mul" || op == "Add") && ops_[module].contains("InstanceNormalization"))
@@ -173,7 +180,7 @@ class ParameterNamer {
     }
     if (x.choice->role != Role::kTrained) return;
     if (IsNamed(x)) {
-      if (reading && IsTiedTo(view, *reading)) Add(view, reading->paths.front(), reading->role);
+      if (reading && IsTiedTo(view, *reading)) ties_.emplace_back(view, *reading);
       return;
     }
     for (const std::string& path : reading ? reading->paths : std::vector<std::string>())
@@ -186,14 +193,13 @@ class ParameterNamer {
     }
   }
 
-  // Whether a layer reads a matrix that belongs to another module, as an output layer may read the
-  // embedding table. The layer then has a path for it too.
+  // Whether a layer reads a parameter of another module, as an output layer may read the embedding
+  // table. The layer then has a path for it too.
   bool IsTiedTo(const View& view, const Reading& reading) const {
-    const bool is_matrix =
-        view.weight->array.rank() == 2 &&
-        (reading.role == PathRole::kParameter || reading.role == PathRole::kTransposed);
+    const bool is_whole =
+        reading.role == PathRole::kParameter || reading.role == PathRole::kTransposed;
     const ModulePath& first = *ir_.record().paths.Of(IdOf(*view.weight)).front();
-    return is_matrix && first.module() != ParentOf(reading.paths.front());
+    return is_whole && first.module() != ParentOf(reading.paths.front());
   }
 
   ValueId IdOf(const Initializer& x) const { return ir_.names().Find(x.name).value(); }
@@ -214,6 +220,7 @@ class ParameterNamer {
   Ir& ir_;
   std::unordered_map<std::string_view, View> views_;
   std::set<const Initializer*> folded_;
+  std::vector<std::pair<View, Reading>> ties_;
   // By the name of a value, the stored array that is added to it.
   std::unordered_map<std::string_view, const Initializer*> bias_after_;
   // By module: its kinds of op, and the recurrent layers that have been met in it.
