@@ -35,9 +35,11 @@ Context& Context::Current() { return *current; }
 
 void Context::Await() {
   ++counts.waits;
-  if (std::exchange(checks_awaited_, counts.checks) == counts.checks)
-    return Stream::Current().Wait();
-  if (Stream::Current().TakeFault()) throw Fault();
+  const bool has_checks = std::exchange(checks_awaited_, counts.checks) != counts.checks;
+  const bool has_fault = has_checks && Stream::Current().TakeFault();
+  Stream::Current().Wait();
+  retained_.clear();
+  if (has_fault) throw Fault();
 }
 
 int64_t Context::arena_bytes() const {

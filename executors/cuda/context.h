@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "cotangent/kernels/cuda/runtime/stream.h"
@@ -61,6 +62,8 @@ class Context {
 
   // Waits for the device, because the host needs what it has computed. Throws `Fault`.
   void Await();
+  // Keeps memory that queued work reads until that has been awaited, though its owner may go first.
+  void Retain(const std::shared_ptr<std::byte>& memory) { retained_.insert(memory); }
 
   int64_t arena_bytes() const;
   // The same only while the arena's blocks are, and never the same for two contexts.
@@ -81,6 +84,7 @@ class Context {
   size_t depth_ = 0;
   int64_t arena_version_ = 0;
   int64_t checks_awaited_ = 0;
+  std::set<std::shared_ptr<std::byte>> retained_;
 };
 
 // Arrays of these sizes side by side: the bytes that they take, and their addresses in a block.

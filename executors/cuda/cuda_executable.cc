@@ -81,6 +81,8 @@ void CudaExecutable::Run(Buffers inputs, Buffers outputs) const {
     if (error.code() == ErrorCode::kDevice) throw;
     BlameLargestNode(error);
   }
+  // A stage does not wait for its plan, which another size may meanwhile evict from the cache.
+  if (constants_) context.Retain(constants_);
   StepLoop loop(plan_, arena->data(), inputs, outputs, constant_addresses_);
   const bool is_observed = StepObserver::Current() != nullptr;
   const bool waits = !settings_.asynchronous || settings_.debug || is_observed;

@@ -172,12 +172,17 @@ TEST_P(SessionTest, EightThreadsGetWhatOneDoes) {
   const auto work = [&](int first) {
     for (int run = first; run < first + 30; ++run) {
       const std::vector<NDArray> results = session.Eval(feeds[run % kBatches], outputs);
-      for (size_t i = 0; i < results.size(); ++i)
-        EXPECT_TRUE(Identical(results[i], expected[run % kBatches][i]));
+      for (size_t i = 0; i < results.size(); ++i) {
+        EXPECT_EQ(DescribeDifference(results[i], expected[run % kBatches][i], {0, 0}), std::nullopt)
+            << "output " << i << " of batch " << run % kBatches;
+      }
     }
   };
-  std::array<std::jthread, 8> threads;
-  for (int i = 0; i < std::ssize(threads); ++i) threads[i] = std::jthread(work, i);
+  // On a GPU, a plan is evicted before its queued work has run only in some rounds.
+  for (int round = 0; round < 4; ++round) {
+    std::array<std::jthread, 8> threads;
+    for (int i = 0; i < std::ssize(threads); ++i) threads[i] = std::jthread(work, i);
+  }
 }
 
 }  // namespace
