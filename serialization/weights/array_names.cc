@@ -50,11 +50,14 @@ Prefixes BestPrefixes(const NameSet& in_file, const NameSet& in_graph) {
 }
 
 // The path itself, and then the others that the transformers library has for that parameter: old
-// files call those of a layer norm gamma and beta, and "shared" is a table that is never called.
+// files call those of a layer norm gamma and beta, and a tied parameter may be saved under a module
+// that is never called.
 std::vector<std::string> SpellingsOf(const std::string& path) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kEndings = {{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kEndings = {{
       {"LayerNorm.gamma", "LayerNorm.weight"},
       {"LayerNorm.beta", "LayerNorm.bias"},
+      {"predictions.bias", "predictions.decoder.bias"},
+      {"lm_head.bias", "lm_head.decoder.bias"},
       {"shared.weight", "encoder.embed_tokens.weight"},
       {"shared.weight", "decoder.embed_tokens.weight"},
   }};

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/strings/ascii.h"
+#include "cotangent/core/compare.h"
 #include "cotangent/serialization/files/byte_sink.h"
 
 namespace cotangent {
@@ -43,6 +44,14 @@ bool HasNoEffect(std::string_view name, const NDArray& array) {
   if (is_known) return !name.ends_with(".bias") || array.rank() > 1;
   return name.ends_with("bias") && IsFloat(array.dtype()) &&
          std::ranges::all_of(array.ToVector<double>(), [](double x) { return x == 0; });
+}
+
+// A tied parameter may be saved under each of its names.
+bool RepeatsMatchedArray(const NDArray& array, const NamedArrays& arrays, const ArrayNames& names) {
+  return !IsFilled(array) && std::ranges::any_of(names.matched, [&](const auto& entry) {
+    const NDArray& other = arrays.at(entry.second);
+    return &other != &array && other.shape() == array.shape() && AllClose(array, other, {0, 0});
+  });
 }
 
 class Modules {
@@ -96,8 +105,9 @@ std::vector<std::string> StrayArrays(const Ir& ir, const NamedArrays& arrays,
   std::erase_if(unused, [&](const std::string& name) {
     const std::optional<std::string> path = names.PathOf(name);
     if (!path || HasNoEffect(name, arrays.at(name))) return true;
-    return !modules.HasPlaceFor(*path) &&
-           !may_be_merged.find(modules.AbsentModuleOf(*path))->second;
+    const bool may_count =
+        modules.HasPlaceFor(*path) || may_be_merged.find(modules.AbsentModuleOf(*path))->second;
+    return !may_count || RepeatsMatchedArray(arrays.at(name), arrays, names);
   });
   return unused;
 }

@@ -170,7 +170,21 @@ TEST_F(CommandsTest, InspectSummarisesByModuleWithinEightyColumns) {
   }
   nn::Dense(2, {.name = "größe_größe_größe_größe_größe_größe_größe_größe"})(h);
   Save(graph, Path("deep.ctg"));
-  EXPECT_THAT(Printed("inspect deep.ctg --freeze block11/dense"), testing::StartsWith(R"(module)"));
+  EXPECT_THAT(Printed("inspect deep.ctg --freeze block11/dense"),
+              testing::StartsWith(
+                  R"(module                                           output   parameters  trains
+----------------------------------------------------------------------------
+block0                                           [a, 30]         990     yes
+  dense                                          [a, 30]         930     yes
+  layer_norm                                     [a, 30]          60     yes
+block1 to block10, alike                         [a, 30]       9,900     yes
+block11                                          [a, 30]         990      6%
+  dense                                          [a, 30]         930      no
+  layer_norm                                     [a, 30]          60     yes
+größe_größe_größe_größe_größe_größe_größe_größe  [a, 2]           62     yes
+----------------------------------------------------------------------------
+11,942 parameters: 11,012 trainable, 930 frozen
+)"));
 }
 
 TEST_F(CommandsTest, InspectDescribesTheModel) {

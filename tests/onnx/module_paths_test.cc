@@ -117,8 +117,9 @@ TEST_F(ModulePathsTest, FollowSurgeryAndGoWithTheValuesThatItDrops) {
 TEST_F(ModulePathsTest, ChooseTheWeightsOfAGroup) {
   Graph graph = TorchScriptModel();
   const NDArray before = graph.Get("onnx::MatMul_1").value();
-  Trainer trainer(graph, Sum(graph.Get("y")),
-                  {.updater = Sgd{0.01}, .groups = {{.weights = {"*.mlp.*"}, .updater = NoOp{}}}});
+  Trainer trainer(
+      graph, Sum(graph.Get("y")),
+      {.updater = Sgd{0.01}, .groups = {{.weights = {"*.mlp.*"}, .learning_rate_scale = 0}}});
   trainer.Step({{"ids", Array("[1]", DataType::kInt64)}});
   EXPECT_TRUE(Identical(graph.Get("onnx::MatMul_1").value(), before));
   EXPECT_FALSE(IsClose(graph.Get("onnx::MatMul_2").value(), "[[0, 1], [5, 2]]"));

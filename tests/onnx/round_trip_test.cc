@@ -58,7 +58,7 @@ TEST_F(RoundTripTest, ItEvaluatesByItsRunningStatisticsAndSoRunsOnceItIsTrained)
   const Feeds feeds = {{"x", Array("[[3], [7]]")}};
   EXPECT_DOUBLE_EQ(Evaluate(graph, ArrayData(feeds), {.batch_size = 1}).at("loss"), 5);
 
-  Trainer(graph, graph.Losses().front(), NoOp{}).Step(feeds);
+  Trainer(graph, graph.Losses().front(), Sgd{0}).Step(feeds);
   EXPECT_TRUE(IsClose(graph.Get("mean").value(), "[3]"));
   EXPECT_TRUE(IsClose(Session(graph).Run(feeds).at("y"), "[[1], [5]]"));
   EXPECT_TRUE(IsClose(Session(Exported(graph)).Run(feeds).at("y"), "[[1], [5]]"));
@@ -66,7 +66,7 @@ TEST_F(RoundTripTest, ItEvaluatesByItsRunningStatisticsAndSoRunsOnceItIsTrained)
   graph.Freeze();
   graph.SetLosses({Mean(graph.Get("normal") * graph.Variable("gain", Array("[1]")))});
   EXPECT_DOUBLE_EQ(
-      Trainer(graph, graph.Losses().front(), NoOp{}).Step({{"x", Array("[[3], [3]]")}}), 1);
+      Trainer(graph, graph.Losses().front(), Sgd{0}).Step({{"x", Array("[[3], [3]]")}}), 1);
 }
 
 TEST_F(RoundTripTest, AnExportKeepsTheFilesInputsInTheirOrderAndItsMetadata) {

@@ -94,7 +94,7 @@ def _lora(model: Model, command: Command) -> Errors:
     first, weights = command.scratch / "first.ctg", command.scratch / "first.npz"
     tuned = command.scratch / "tuned.onnx"
     flags = ["--add-loss", "mse", "--lora", str(_RANK), "--lora-alpha", str(_ALPHA)]
-    _trained(command, model.path, data, first, *flags, "--updater", "noop")
+    _trained(command, model.path, data, first, *flags, "--lr", "0")
     command("convert", first, weights)
     ours = _trained(command, model.path, data, tuned, *flags, "--lr=1e-3", f"--epochs={_STEPS}")
 

@@ -10,6 +10,7 @@
 #include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/workspace.h"
+#include "cotangent/graph/dim_printing.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
@@ -30,13 +31,24 @@ SymbolSet SymbolsReadBy(const Ir& ir, const Node& node) {
   return symbols;
 }
 
+// The symbol that a size is, in every run that does not throw. A count from data is max(0, symbol).
+std::optional<std::string> SymbolOf(const Dim& size) {
+  const Dim plain = Plainest(size);
+  SymbolSet symbols;
+  CollectSymbols({plain}, symbols);
+  if (symbols.size() != 1) return std::nullopt;
+  const Dim symbol = Dim::Symbol(*symbols.begin());
+  return plain == symbol || plain == MaxDim(symbol, 0) ? std::optional(*symbols.begin())
+                                                       : std::nullopt;
+}
+
 // Calls `visit` with each size of `old` that is one symbol, and the axis that `replacement` gives
 // it on.
 template <typename Visit>
 void ForSharedSymbols(const Value& old, const Value& replacement, const Visit& visit) {
   if (old.type.rank() != replacement.type.rank()) return;
   for (int axis = 0; axis < old.type.rank(); ++axis) {
-    if (const auto symbol = SymbolName(old.type.shape[axis])) visit(std::string(*symbol), axis);
+    if (const auto symbol = SymbolOf(old.type.shape[axis])) visit(*symbol, axis);
   }
 }
 
@@ -71,8 +83,12 @@ class Splicer::Copier {
         !std::ranges::includes(defined_, SymbolsReadBy(from_, node))) {
       return;
     }
-    std::optional<Error> error = Attempt(node, /*resized=*/false);
-    if (error && splicer_.resize_ && !Attempt(node, /*resized=*/true)) error.reset();
+    const auto has_changed = [&](ValueId input) {
+      return to_->value(cloner_.Find(input)).type != cloner_.Translate(from_.value(input).type);
+    };
+    const bool resized = splicer_.resize_ && std::ranges::any_of(node.inputs, has_changed);
+    std::optional<Error> error = Attempt(node, resized);
+    if (error && resized) error = Attempt(node, /*resized=*/false);
     if (!error) defined_.merge(SymbolsDefinedBy(node));
     if (error && is_needed && !first_error_) first_error_ = error;
   }

@@ -32,7 +32,7 @@ class Splicer {
   // paths, and the name is free during the call.
   SDVariable Replace(const SDVariable& old, absl::FunctionRef<SDVariable()> build);
 
-  // If a node no longer fits its inputs, it is tried with `to` for each `from` among its sizes.
+  // A node whose input has changed its sizes is first tried with `to` for each `from` in its shape.
   void Resize(int64_t from, int64_t to) { resize_ = {from, to}; }
 
   // Throws if an output cannot be computed any more, unless it is a loss.
