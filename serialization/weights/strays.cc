@@ -46,11 +46,16 @@ bool HasNoEffect(std::string_view name, const NDArray& array) {
          std::ranges::all_of(array.ToVector<double>(), [](double x) { return x == 0; });
 }
 
-// A tied parameter may be saved under each of its names.
-bool RepeatsMatchedArray(const NDArray& array, const NamedArrays& arrays, const ArrayNames& names) {
-  return !IsFilled(array) && std::ranges::any_of(names.matched, [&](const auto& entry) {
-    const NDArray& other = arrays.at(entry.second);
-    return &other != &array && other.shape() == array.shape() && AllClose(array, other, {0, 0});
+// A module may save a parameter that it shares with a layer within it under both names, as in
+// "predictions.bias" and "predictions.decoder.bias".
+bool RepeatsInnerArray(const std::string& name, const NamedArrays& arrays,
+                       const ArrayNames& names) {
+  const std::string_view module = ModuleOf(name);
+  return std::ranges::any_of(names.matched, [&](const auto& entry) {
+    const std::string& inner = entry.second;
+    return !module.empty() && ModuleOf(ModuleOf(inner)) == module &&
+           inner.ends_with(name.substr(module.size())) &&
+           AllClose(arrays.at(name), arrays.at(inner), {0, 0});
   });
 }
 
@@ -107,7 +112,7 @@ std::vector<std::string> StrayArrays(const Ir& ir, const NamedArrays& arrays,
     if (!path || HasNoEffect(name, arrays.at(name))) return true;
     const bool may_count =
         modules.HasPlaceFor(*path) || may_be_merged.find(modules.AbsentModuleOf(*path))->second;
-    return !may_count || RepeatsMatchedArray(arrays.at(name), arrays, names);
+    return !may_count || RepeatsInnerArray(name, arrays, names);
   });
   return unused;
 }

@@ -54,7 +54,7 @@ TEST_F(TrainCommandTest, TrainsAdaptersBesideTheirBaseAndExportsThemMerged) {
   const NDArray logits = Written("run a.ctg -i data.npz").at("logits");
   EXPECT_TRUE(AllClose(Written("run a.onnx -i data.npz").at("logits"), logits, {1e-5, 1e-5}));
 
-  Printed("train a.onnx --add-loss cross-entropy --label labels" + flags + "a.onnx");
+  Printed("train a.onnx --add-loss cross-entropy -i label=data.npz:labels" + flags + "a.onnx");
   EXPECT_EQ(LoraRank(Load(Path("a.onnx.ctg"))), 2);
 
   ExpectRefused("convert a.ctg m.ctg", "would replace the model's base");
