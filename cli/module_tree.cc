@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/str_split.h"
@@ -31,8 +32,8 @@ std::vector<ValueId> FirstUses(const Ir& ir) {
     for (const ValueId output : ir.node(id).outputs) varies[output] = any;
   }
   std::vector<ValueId> uses(ir.value_count(), kNoValue);
-  for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
-    const Node& node = ir.node(*id);
+  for (const NodeId id : std::views::reverse(nodes)) {
+    const Node& node = ir.node(id);
     // The result of a loop or a branch is not that of each layer within it.
     if (node.outputs.empty() || !node.regions.empty()) continue;
     const ValueId result = node.outputs.front();
@@ -98,14 +99,10 @@ class TreeBuilder {
   }
 
   ModuleNode Finished(Draft draft) const {
-    std::vector<Draft*> children;
-    children.reserve(draft.children.size());
-    for (auto& [label, child] : draft.children) children.push_back(&child);
-    std::vector<std::pair<ValueId, ModuleNode>> finished;
-    for (Draft* child : children)
-      finished.emplace_back(LastValue(*child), Finished(std::move(*child)));
-    std::ranges::stable_sort(finished, {}, [](const auto& entry) { return entry.first; });
-    for (auto& [last, child] : finished) draft.node.children.push_back(std::move(child));
+    std::multimap<ValueId, Draft*> in_order;
+    for (auto& [label, child] : draft.children) in_order.emplace(LastValue(child), &child);
+    for (const auto& [last, child] : in_order)
+      draft.node.children.push_back(Finished(std::move(*child)));
     if (!draft.node.output.valid() && draft.output != kNoValue)
       draft.node.output = ir_.Handle(draft.output);
     if (!draft.is_called && !draft.node.children.empty() && !ir_.record().paths.all().empty())

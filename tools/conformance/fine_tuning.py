@@ -119,40 +119,49 @@ def _lora(model: Model, command: Command) -> Errors:
     return {"losses": _error(ours, theirs), "merged export": _error(merged, unmerged)}
 
 
-def _for_training(command: Command, folder: Path) -> Errors:
+def _export_for_training(module: torch.nn.Module, images: torch.Tensor, path: Path) -> None:
+    torch.onnx.export(
+        copy.deepcopy(module),
+        (images,),
+        path,
+        dynamo=False,
+        training=torch.onnx.TrainingMode.TRAINING,
+        do_constant_folding=False,
+        input_names=["x"],
+        output_names=["y"],
+        dynamic_axes={"x": {0: "batch"}},
+    )
+
+
+def _for_training(command: Command) -> Errors:
     resnet = timm.create_model("resnet18.a1_in1k", pretrained=True).train()
     images, labels = torch.randn(8, 3, 96, 96), torch.arange(8)
-    path, tuned = folder / "resnet18-training.onnx", command.scratch / "resnet18.onnx"
-    if not path.exists():
-        torch.onnx.export(
-            copy.deepcopy(resnet),
-            (images,),
-            path,
-            dynamo=False,
-            training=torch.onnx.TrainingMode.TRAINING,
-            do_constant_folding=False,
-            input_names=["x"],
-            output_names=["y"],
-            dynamic_axes={"x": {0: "batch"}},
-        )
+    path, tuned = command.scratch / "training.onnx", command.scratch / "resnet18.onnx"
     data = {"x": images.numpy(), "label": labels.numpy()}
-    plain = _error(command.arrays("run", path, data)["y"], run_in_runtime(path, data)["y"])
     flags = ["--add-loss", "cross-entropy", "--updater", "sgd", "--lr", "1e-3", "--epochs", "3"]
-    ours = _trained(command, path, data, tuned, *flags)
 
+    _export_for_training(resnet, images, path)
+    plain = _error(command.arrays("run", path, data)["y"], run_in_runtime(path, data)["y"])
+    narrow = _trained(command, path, data, tuned, *flags)
+    whole = run_in_runtime(tuned, data)["y"]
+    parts = [run_in_runtime(tuned, {"x": rows})["y"] for rows in np.split(data["x"], [1, 4])]
+
+    # In float32, rounding puts a ReLU on the other side of its kink now and then, and the later
+    # steps part ways. So those are compared in float64.
+    _export_for_training(resnet.double(), images.double(), path)
+    ours = _trained(command, path, data, command.scratch / "wide.ctg", *flags)
     sgd, theirs = torch.optim.SGD(resnet.parameters(), lr=1e-3), []
     for _ in ours:
         sgd.zero_grad()
-        loss = torch.nn.functional.cross_entropy(resnet(images), labels)
+        loss = torch.nn.functional.cross_entropy(resnet(images.double()), labels)
         loss.backward()
         sgd.step()
         theirs.append(loss.item())
-
-    whole = run_in_runtime(tuned, data)["y"]
-    parts = [run_in_runtime(tuned, {"x": rows})["y"] for rows in np.split(data["x"], [1, 4])]
+    print(f"ResNet-18: from {narrow[0]:.4f} to {narrow[-1]:.4f}")
     return {
         "plain run": plain,
-        "losses": _error(ours, theirs),
+        "first loss": _error(narrow[:1], theirs[:1]),
+        "losses in float64": _error(ours, theirs),
         "rows in other batches": _error(np.concatenate(parts), whole),
         "exported values": _error(command.arrays("run", Path(f"{tuned}.ctg"), data)["y"], whole),
     }
@@ -170,4 +179,4 @@ def errors(command: Command, folder: Path) -> Iterator[tuple[str, Errors]]:
     for model in exported("minilm", module, [feeds], folder):
         yield f"{model.name}, by PyTorch's names", _by_name(model, "model.", command)
     yield f"{from_hub.name} with LoRA", _lora(from_hub, command)
-    yield "resnet18, exported for training", _for_training(command, folder)
+    yield "resnet18, exported for training", _for_training(command)

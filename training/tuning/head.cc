@@ -171,7 +171,7 @@ class FreshLayer {
     const bool transposed = outputs_first && IsDense(op_);
     inputs[1] = transposed ? Transpose(Add({shape_[1], shape_[0]})) : Add(shape_);
     if (inputs.size() > 2) inputs[2] = Add({outputs_});
-    const SDVariable product = Reapply(op_, inputs).front();
+    SDVariable product = Reapply(op_, inputs).front();
     if (inputs.size() > 2 || !old_.bias.valid()) return product;
     Dims along = old_.bias.shape();
     const auto axis = std::ranges::find(along, Dim(old_outputs_));

@@ -179,6 +179,7 @@ Splicer::Splicer(const Graph& original)
 SDVariable Splicer::Replace(const SDVariable& old, absl::FunctionRef<SDVariable()> build) {
   Ir& ir = draft_.ir();
   const ValueId id = ir.RootIdOf(old);
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): renaming changes the original.
   const std::string name = old.name();
   if (!ir.value(id).array) old.Rename(ir.names().Fresh(name + "/original"));
   const size_t first = ir.region(kRootRegion).nodes.size();
