@@ -137,6 +137,8 @@ SDVariable Ir::AddSource(Value source) {
       symbols_.emplace(*symbol, SymbolSource{value_count(), axis, kRootRegion});
     }
   }
+  if (purpose_ == Purpose::kUser && source.kind != VariableKind::kPlaceholder)
+    names_.MarkArray(source.name);
   sources_.push_back(AddValue(std::move(source)));
   return Handle(sources_.back());
 }
@@ -374,8 +376,7 @@ void Ir::Rename(ValueId id, std::string_view name) {
     Fail(ErrorCode::kInvalidArgument, Quoted(kRandomState), " cannot be renamed.");
   }
   names_.CheckFree(scoped);
-  names_.Erase(values_[id].name);
-  names_.Insert(scoped, id);
+  names_.Rename(id, values_[id].name, scoped);
   values_[id].name = std::move(scoped);
 }
 

@@ -1,6 +1,5 @@
 #include "cotangent/layers/application.h"
 
-#include <charconv>
 #include <optional>
 #include <utility>
 
@@ -14,25 +13,6 @@ namespace cotangent::nn {
 namespace {
 
 thread_local internal::Application* innermost = nullptr;
-
-// For each n, whether the scope `stem_n` holds an array. The scope `stem` itself is number 0. The
-// list goes far enough to have a free one.
-std::vector<bool> ScopesWithArrays(const Ir& ir, std::string_view stem) {
-  std::vector<bool> taken(ir.value_count() + 1);
-  for (const ValueId id : ir.sources()) {
-    std::string_view name = ir.value(id).name;
-    if (ir.value(id).kind == VariableKind::kPlaceholder || !name.starts_with(stem)) continue;
-    name.remove_prefix(stem.size());
-    size_t number = 0;
-    if (name.starts_with('_')) {
-      const char* end = std::from_chars(name.data() + 1, name.data() + name.size(), number).ptr;
-      if (number == 0) continue;
-      name.remove_prefix(end - name.data());
-    }
-    if (name.starts_with('/') && number < taken.size()) taken[number] = true;
-  }
-  return taken;
-}
 
 // The name's FNV-1a hash, encrypted under the graph's seed. Neither depends on the standard
 // library, so a program draws the same weights wherever it is built.
@@ -85,22 +65,17 @@ Application::~Application() {
 }
 
 void Application::ChooseName() {
-  const Ir& ir = graph.ir();
-  const bool is_given = !layer.given_name.empty();
-  const std::string stem = ir.names().Scoped(is_given ? layer.given_name : layer.kind);
-  const std::vector<bool> taken = ScopesWithArrays(ir, stem);
-  name = stem;
-  if (is_given) {
-    if (!taken[0]) return;
+  NameTable& names = graph.ir().names();
+  if (layer.given_name.empty()) {
+    // A layer without weights holds its scope by the name of its output.
+    name = names.FreshScope(layer.kind, "output");
+    return;
+  }
+  name = names.Scoped(layer.given_name);
+  if (names.HasArraysIn(name)) {
     Context(*this).Refuse(ErrorCode::kAlreadyExists,
                           "the graph already has weights in that scope.\nChoose another name or, "
                           "to share weights, apply one layer twice.");
-  }
-  // A layer without weights holds its scope by the name of its output.
-  for (size_t number = 0;; ++number) {
-    if (taken[number]) continue;
-    if (number > 0) name = stem + '_' + std::to_string(number);
-    if (!ir.names().Find(name + "/output")) return;
   }
 }
 

@@ -35,6 +35,15 @@ TEST_F(LayerTest, AScopeStaysTakenWhenItsOutputIsRenamed) {
   EXPECT_EQ(nn::Dense(2)(x).name(), "outer/dense/output");
 }
 
+TEST_F(LayerTest, NumbersPassOverTheScopesThatHoldArrays) {
+  const SDVariable x = Random({2, 3});
+  graph.Variable("loose", NDArray::Zeros({1})).Rename("dense_1/table");
+  graph.Variable("dense_2/table", NDArray::Zeros({1})).Rename("dense_2x/table");
+  graph.Placeholder("dense_3/input", DataType::kFloat32, {1});
+  for (const char* expected : {"dense", "dense_2", "dense_3", "dense_4"})
+    EXPECT_EQ(nn::Dense(2)(x).name(), std::string(expected) + "/output");
+}
+
 TEST_F(LayerTest, FirstWeightsFollowFromTheSeedAndTheName) {
   const auto draw = [](uint64_t seed, bool with_other_layers, const char* name = "") {
     Graph fresh;
