@@ -197,6 +197,31 @@ TEST_F(OnnxMicrosoftTest, GroupQueryAttentionHasALengthForEachExample) {
          "[[[[0, 1], [1, 1], [1, 2]]], [[[2, 0], [-1, 0.5], [0, 0]]]]");
 }
 
+// Each is set beside the same attention in a form that the tests above have values for.
+TEST_F(OnnxMicrosoftTest, SquareMasksPackedKeysAndNormsOfHeads) {
+  const std::string arrays =
+      "float[1, 2, 2] x = {1, 0, 0.5, -1}, float[2, 6] w = {1, 0, 0, 1, 1, 2, 0, 1, 1, 0, -1, 1}, "
+      "int32[1, 2, 2] pairs = {0, 1, 1, 1}, int32[1, 1, 3, 3] square = {0, 1, 1, 1, 1, 0, 1, 0, "
+      "0}, float[1, 2, 2] k = {1, 2, -1, 3}, float[1, 2, 2] v = {5, 6, 7, 9}, float[1, 2, 1, 2, 2] "
+      "packed = {1, 2, 5, 6, -1, 3, 7, 9}, int32[1] last = {1}, int32 total = {2}, float[2] g = "
+      "{1, 2}, float[2] h = {0.5, -1}";
+  const auto expect_same = [&](const std::string& nodes, const std::string& plain) {
+    EXPECT_TRUE(AllClose(Eval(Model(arrays, nodes)), Eval(Model(arrays, plain)), {1e-5, 1e-6}))
+        << nodes;
+  };
+  expect_same(R"(y = com.microsoft.Attention<num_heads = 1>(x, w, "", square))",
+              R"(y = com.microsoft.Attention<num_heads = 1>(x, w, "", pairs))");
+  expect_same("y = com.microsoft.MultiHeadAttention<num_heads = 1>(x, packed)",
+              "y = com.microsoft.MultiHeadAttention<num_heads = 1>(x, k, v)");
+  expect_same(
+      R"(y = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1, qk_norm_epsilon = 0.5>
+             (x, k, v, "", "", last, total, "", "", "", "", "", "", "", g, h))",
+      R"(query = SimplifiedLayerNormalization<epsilon = 0.5>(x, g)
+         key = SimplifiedLayerNormalization<epsilon = 0.5>(k, h)
+         y = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1>
+             (query, key, v, "", "", last, total))");
+}
+
 TEST_F(OnnxMicrosoftTest, RotaryEmbedding) {
   const std::string arrays =
       "float[1, 2, 4] x = {1, 2, 3, 4, 5, 6, 7, 8}, int64[1] first = {0}, int64[1, 2] ids = {1, "
