@@ -28,18 +28,11 @@ constexpr size_t kNarrowestTerminal = 50;
 
 // Why an importer has it train or not. Empty for a graph that was built in code.
 std::string ReasonFor(const SDVariable& x) {
-  const Attributes& annotations = x.ir().value(x.id()).annotations;
-  const auto entry = annotations.find("training/reason");
-  const auto* reason =
-      entry == annotations.end() ? nullptr : std::get_if<std::string>(&entry->second);
-  return reason ? *reason : "";
+  return x.ir().value(x.id()).Annotation<std::string>("training/reason").value_or("");
 }
 
 bool IsDoubtful(const SDVariable& x) {
-  const Attributes& annotations = x.ir().value(x.id()).annotations;
-  const auto entry = annotations.find("training/doubtful");
-  const bool* doubtful = entry == annotations.end() ? nullptr : std::get_if<bool>(&entry->second);
-  return doubtful && *doubtful;
+  return x.ir().value(x.id()).Annotation<bool>("training/doubtful").value_or(false);
 }
 
 // A reason may quote names from a file, so its control characters are spelt out.

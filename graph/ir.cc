@@ -110,6 +110,11 @@ ValueId Ir::Find(std::string_view name) const {
        DidYouMean(name, known));
 }
 
+ValueId Ir::FindInRoot(std::string_view name) const {
+  const ValueId id = names_.Find(name).value_or(kNoValue);
+  return id >= 0 && values_[id].region == kRootRegion ? id : kNoValue;
+}
+
 ValueId Ir::AddValue(Value value) {
   if (purpose_ == Purpose::kUser) names_.Insert(value.name, value_count());
   values_.push_back(std::move(value));

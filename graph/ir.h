@@ -53,6 +53,14 @@ struct Value {
   // Facts about a source that no computation reads, such as the names of an input's columns. They
   // are cloned and saved with it. docs/formats.md lists the keys.
   Attributes annotations;
+
+  // Nothing if the key is absent or, as a file may have it, holds another type.
+  template <typename T>
+  std::optional<T> Annotation(std::string_view key) const {
+    const auto entry = annotations.find(key);
+    const T* found = entry == annotations.end() ? nullptr : std::get_if<T>(&entry->second);
+    return found ? std::optional(*found) : std::nullopt;
+  }
 };
 
 struct Node {
@@ -143,6 +151,8 @@ class Ir : public std::enable_shared_from_this<Ir> {
   void CheckVisible(ValueId id) const;
   // The value of that name or path. Throws, suggesting a near one, if there is none.
   ValueId Find(std::string_view name) const;
+  // The value of that name if it lies outside every loop and branch, or else `kNoValue`.
+  ValueId FindInRoot(std::string_view name) const;
 
   // Adds a variable, constant or placeholder, always to the root region. Its name is final: no
   // scope is put before it.

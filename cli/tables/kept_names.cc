@@ -15,9 +15,7 @@ constexpr const char* kClassesOf = "classes_of/";
 constexpr const char* kLabelOf = "label_of/";
 
 Names Get(const Value& source, std::string_view key) {
-  const auto entry = source.annotations.find(key);
-  if (entry == source.annotations.end()) return {};
-  const NDArray* names = std::get_if<NDArray>(&entry->second);
+  const std::optional<NDArray> names = source.Annotation<NDArray>(key);
   return names && names->dtype() == DataType::kString ? names->ToStrings() : Names();
 }
 

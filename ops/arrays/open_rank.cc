@@ -38,9 +38,8 @@ std::vector<UnrankedInput> UnrankedInputs(const Ir& ir) {
   std::vector<UnrankedInput> inputs;
   for (const ValueId id : ir.sources()) {
     const Value& source = ir.value(id);
-    const auto entry = source.annotations.find(kRankSymbol);
-    if (entry == source.annotations.end() || source.type.rank() != kMostOpenRank) continue;
-    const auto* name = std::get_if<std::string>(&entry->second);
+    if (source.type.rank() != kMostOpenRank) continue;
+    const std::optional<std::string> name = source.Annotation<std::string>(kRankSymbol);
     const SymbolSource* symbol = name ? ir.FindSymbol(*name) : nullptr;
     if (symbol && ir.value(symbol->value).kind == VariableKind::kPlaceholder) {
       inputs.push_back({ir.Handle(id), ir.Handle(symbol->value)});

@@ -15,10 +15,7 @@ namespace cotangent::onnx {
 inline constexpr const char* kInputPosition = "input/position";
 
 inline std::optional<int64_t> InputPosition(const Value& source) {
-  const auto entry = source.annotations.find(kInputPosition);
-  if (entry == source.annotations.end()) return std::nullopt;
-  const int64_t* position = std::get_if<int64_t>(&entry->second);
-  return position ? std::optional(*position) : std::nullopt;
+  return source.Annotation<int64_t>(kInputPosition);
 }
 
 }  // namespace cotangent::onnx

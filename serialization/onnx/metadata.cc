@@ -41,12 +41,6 @@ void AddEntry(const std::string& key, const std::string& value, proto::ModelProt
   entry.set_value(value);
 }
 
-// `kNoValue` unless the graph has that value of the model outside any body.
-ValueId RootValue(const Ir& ir, const std::string& name) {
-  const ValueId id = ir.names().Find(name).value_or(kNoValue);
-  return id >= 0 && ir.value(id).region == kRootRegion ? id : kNoValue;
-}
-
 void WriteAnnotations(const Ir& ir, proto::ModelProto& model) {
   for (const proto::ValueInfoProto& input : model.graph().input()) {
     const Value& source = ir.value(ir.Find(input.name()));
@@ -61,7 +55,7 @@ void WriteAnnotations(const Ir& ir, proto::ModelProto& model) {
 void ReadAnnotation(const proto::StringStringEntryProto& entry, Ir& ir) {
   const Strings key = FromLines(entry.key());
   if (key.size() != 3 || key[0] != kAnnotationKey) return;
-  const ValueId id = RootValue(ir, key[1]);
+  const ValueId id = ir.FindInRoot(key[1]);
   if (id == kNoValue || ir.value(id).kind != VariableKind::kPlaceholder) return;
   const Strings strings = FromLines(entry.value());
   ir.annotations(id).insert_or_assign(key[2], NDArray::FromStrings({std::ssize(strings)}, strings));
@@ -84,7 +78,7 @@ void WritePaths(const Ir& ir, proto::ModelProto& model) {
 
 void ReadPaths(const Strings& lines, Ir& ir) {
   for (size_t i = 0; i + kLinesOfPath <= lines.size(); i += kLinesOfPath) {
-    const ValueId id = RootValue(ir, lines[i + 1]);
+    const ValueId id = ir.FindInRoot(lines[i + 1]);
     const std::optional<PathRole> role = PathRoleNamed(lines[i + 2]);
     if (id != kNoValue && role) ir.record().paths.Add({lines[i], id, *role, lines[i + 3]});
   }
@@ -136,7 +130,7 @@ void ReadMetadata(const proto::ModelProto& model, Ir& ir) {
     }
   }
   for (int64_t position = 0; position < model.graph().input_size(); ++position) {
-    const ValueId id = RootValue(ir, model.graph().input(static_cast<int>(position)).name());
+    const ValueId id = ir.FindInRoot(model.graph().input(static_cast<int>(position)).name());
     if (id != kNoValue && ir.value(id).kind != VariableKind::kComputed)
       ir.annotations(id)[kInputPosition] = position;
   }

@@ -8,7 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "cotangent/core/compare.h"
-#include "cotangent/serialization/files/byte_sink.h"
+#include "cotangent/serialization/importing/uniform.h"
 
 namespace cotangent {
 namespace {
@@ -23,14 +23,6 @@ std::string KindOf(std::string_view module) {
   std::string kind(module);
   std::erase_if(kind, absl::ascii_isdigit);
   return kind;
-}
-
-// As in a fresh norm or a layer of zeros.
-bool IsFilled(const NDArray& array) {
-  const NDArray dense = array.To(Device::kCpu).Contiguous();
-  const std::string_view bytes = BytesOf(dense);
-  const size_t width = std::min<size_t>(SizeOf(array.dtype()), bytes.size());
-  return bytes.substr(width) == bytes.substr(0, bytes.size() - width);
 }
 
 // Counters and positions, what the transformers library saves of masks and rotary tables, the
@@ -67,7 +59,7 @@ class Modules {
       const Value& value = ir.value(path.value);
       if (!path.NamesParameter() || !value.array) continue;
       kinds_.insert(KindOf(path.module()));
-      if (IsFilled(*value.array)) filled_sizes_.insert(value.array->size());
+      if (IsUniform(*value.array)) filled_sizes_.insert(value.array->size());
     }
   }
 

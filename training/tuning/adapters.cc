@@ -17,13 +17,6 @@ constexpr const char* kB = "lora/b";
 constexpr const char* kScale = "lora/scale";
 constexpr const char* kInputsFirst = "lora/inputs_first";
 
-template <typename T>
-std::optional<T> Annotation(const Value& source, const char* key) {
-  const auto entry = source.annotations.find(key);
-  const T* value = entry == source.annotations.end() ? nullptr : std::get_if<T>(&entry->second);
-  return value ? std::optional(*value) : std::nullopt;
-}
-
 bool IsWhole(const Adapter& adapter) {
   for (const SDVariable& x : {adapter.weight, adapter.a, adapter.b}) {
     if (!x.valid() || x.kind() == VariableKind::kPlaceholder || x.rank() < 2) return false;
@@ -47,14 +40,14 @@ std::vector<Adapter> RecordedAdapters(const Ir& ir) {
   std::map<int64_t, Adapter> found;
   for (const ValueId id : ir.sources()) {
     const Value& source = ir.value(id);
-    if (const auto number = Annotation<int64_t>(source, kWeight))
+    if (const auto number = source.Annotation<int64_t>(kWeight))
       found[*number].weight = ir.Handle(id);
-    if (const auto number = Annotation<int64_t>(source, kA)) found[*number].a = ir.Handle(id);
-    if (const auto number = Annotation<int64_t>(source, kB)) {
+    if (const auto number = source.Annotation<int64_t>(kA)) found[*number].a = ir.Handle(id);
+    if (const auto number = source.Annotation<int64_t>(kB)) {
       Adapter& adapter = found[*number];
       adapter.b = ir.Handle(id);
-      adapter.scale = Annotation<double>(source, kScale).value_or(1);
-      adapter.inputs_first = Annotation<bool>(source, kInputsFirst).value_or(false);
+      adapter.scale = source.Annotation<double>(kScale).value_or(1);
+      adapter.inputs_first = source.Annotation<bool>(kInputsFirst).value_or(false);
     }
   }
   std::vector<Adapter> adapters;

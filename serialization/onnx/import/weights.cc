@@ -7,6 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "cotangent/core/message.h"
+#include "cotangent/serialization/importing/uniform.h"
 #include "cotangent/serialization/onnx/import/definitions.h"
 #include "cotangent/serialization/onnx/import/weights/domains.h"
 

@@ -73,8 +73,6 @@ class Initializers {
   std::unordered_set<std::string> taken_;
 };
 
-// Whether all elements are equal, as in a fresh norm. Two such arrays may be equal by chance.
-bool IsUniform(const NDArray& array);
 // Whether the types, the shapes and the bits of all elements agree.
 bool HaveSameBits(const NDArray& a, const NDArray& b);
 

@@ -11,12 +11,6 @@
 namespace cotangent::onnx {
 namespace {
 
-// `kNoValue` unless the graph keeps that value of the model where a session can ask for it.
-ValueId RootValue(const Ir& ir, const std::string& name) {
-  const ValueId id = ir.names().Find(name).value_or(kNoValue);
-  return id >= 0 && ir.value(id).region == kRootRegion ? id : kNoValue;
-}
-
 // How many modules both nodes are in.
 size_t CommonDepth(const PlacedNode& a, const PlacedNode& b) {
   return std::ranges::mismatch(a.modules, b.modules, {}, &Module::path, &Module::path).in1 -
@@ -27,7 +21,7 @@ void AddValuePaths(std::span<const PlacedNode> nodes, Ir& ir) {
   for (const PlacedNode& placed : nodes) {
     if (!placed.in_main_graph || placed.modules.empty()) continue;
     for (const std::string& name : placed.node->output()) {
-      const ValueId id = RootValue(ir, name);
+      const ValueId id = ir.FindInRoot(name);
       if (id == kNoValue) continue;
       std::string leaf = name.substr(name.rfind('/') + 1);
       std::ranges::replace(leaf, '.', '_');
@@ -71,7 +65,7 @@ void AddOutputPaths(const proto::GraphProto& graph, std::span<const PlacedNode> 
     if (!placed.in_main_graph) continue;
     // Of one node's outputs, the first is its result.
     for (const std::string& name : std::views::reverse(placed.node->output())) {
-      const ValueId id = RootValue(ir, name);
+      const ValueId id = ir.FindInRoot(name);
       if (id == kNoValue) continue;
       for (const Module& module : placed.modules | std::views::drop(values.at(name).kept_within)) {
         const auto known = outputs.find(module.path);

@@ -82,13 +82,6 @@ void Initializers::Derive(Initializer& copy, std::string_view op, const Initiali
   copy.array = NDArray::Empty({0}, copy.array.dtype());
 }
 
-bool IsUniform(const NDArray& array) {
-  const NDArray dense = array.Contiguous();
-  const std::string_view bytes = BytesOf(dense);
-  const size_t width = SizeOf(array.dtype());
-  return array.size() <= 1 || bytes.substr(width) == bytes.substr(0, bytes.size() - width);
-}
-
 bool HaveSameBits(const NDArray& a, const NDArray& b) {
   return a.dtype() == b.dtype() && a.shape() == b.shape() &&
          BytesOf(a.Contiguous()) == BytesOf(b.Contiguous());

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "cotangent/serialization/importing/uniform.h"
 #include "cotangent/serialization/onnx/import/weights.h"
 
 namespace cotangent::onnx {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/files/byte_sink.h"
+#include "cotangent/serialization/importing/uniform.h"
 #include "cotangent/serialization/onnx/import/weights/pytorch_marks.h"
 
 namespace cotangent::onnx {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cotangent/core/message.h"
+#include "cotangent/serialization/importing/uniform.h"
 #include "cotangent/serialization/onnx/import/weights/pytorch_marks.h"
 
 namespace cotangent::onnx {

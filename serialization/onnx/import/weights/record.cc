@@ -20,13 +20,6 @@ constexpr std::string_view kKeyPrefix = "cotangent.weight:";
 // In the order of `Role`.
 constexpr auto kRoles = std::to_array<std::string_view>({"constant", "frozen", "trainable"});
 
-template <typename T>
-T Annotation(const Value& source, std::string_view key) {
-  const auto entry = source.annotations.find(key);
-  const T* value = entry == source.annotations.end() ? nullptr : std::get_if<T>(&entry->second);
-  return value ? *value : T();
-}
-
 Role RoleOf(const Value& source) {
   if (source.kind == VariableKind::kConstant) return Role::kConstant;
   return source.trainable ? Role::kTrained : Role::kFrozen;
@@ -43,12 +36,12 @@ void RecordChoices(const Ir& ir, proto::ModelProto& model) {
   for (const proto::TensorProto& tensor : model.graph().initializer()) {
     const Value& source = ir.value(ir.Find(tensor.name()));
     if (!IsFloat(source.type.dtype)) continue;
-    const auto reason = Annotation<std::string>(source, kReason);
+    const std::string reason = source.Annotation<std::string>(kReason).value_or("");
     auto& entry = *model.add_metadata_props();
     entry.set_key(Text(kKeyPrefix, source.name));
     entry.set_value(Text(kRoles[static_cast<size_t>(RoleOf(source))],
-                         Annotation<bool>(source, kDoubtful) ? "?" : "", reason.empty() ? "" : ": ",
-                         reason));
+                         source.Annotation<bool>(kDoubtful).value_or(false) ? "?" : "",
+                         reason.empty() ? "" : ": ", reason));
   }
 }
 

@@ -12,6 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "cotangent/core/message.h"
+#include "cotangent/serialization/importing/uniform.h"
 #include "cotangent/serialization/onnx/import/weights.h"
 
 namespace cotangent::onnx {
