@@ -21,11 +21,28 @@ _SANITIZER_DEPS = select({
 def _include_prefix():
     return ("cotangent/" + native.package_name()).rstrip("/")
 
+def _precompiled_for(copts):
+    """The precompiled standard headers, in a list that is empty if none suit `copts`."""
+    levels = [flag for flag in copts if flag.startswith("-O")]
+    if not levels:
+        return ["//tools/bazel:standard_headers"]
+    return ["//tools/bazel:unoptimized_headers"] if levels == ["-O0"] else []
+
+def _including(precompiled):
+    return ["-include$(execpath %s)" % headers for headers in precompiled]
+
 def if_cuda(items):
     """`items` where the build has found the CUDA toolkit, and otherwise none."""
     return items if HAS_CUDA else []
 
-def cotangent_library(name, hdrs = [], textual_hdrs = [], copts = [], **kwargs):
+def cotangent_library(
+        name,
+        hdrs = [],
+        textual_hdrs = [],
+        copts = [],
+        implementation_deps = [],
+        precompiled = None,
+        **kwargs):
     """A library whose headers are included as `cotangent/<package>/<file>.h`.
 
     It is always linked whole, because ops register themselves in static initialisers.
@@ -35,14 +52,18 @@ def cotangent_library(name, hdrs = [], textual_hdrs = [], copts = [], **kwargs):
       hdrs: Its headers, private ones too: a header in `srcs` does not get the prefix.
       textual_hdrs: Files that are included but cannot be compiled alone.
       copts: Compiler flags, after the project's own.
+      implementation_deps: The dependencies that its headers do not expose.
+      precompiled: The `precompiled_headers` to use in place of the standard library's.
       **kwargs: Passed to `cc_library`.
     """
+    precompiled = [precompiled] if precompiled else _precompiled_for(copts)
     native.cc_library(
         name = name,
         # Bazel applies `include_prefix` to `hdrs` only.
         hdrs = hdrs + textual_hdrs,
         include_prefix = _include_prefix(),
-        copts = _WARNINGS + copts,
+        copts = _WARNINGS + _including(precompiled) + copts,
+        implementation_deps = implementation_deps + precompiled,
         alwayslink = True,
         linkstatic = True,
         **kwargs
@@ -57,7 +78,13 @@ def cotangent_binary(name, deps = [], copts = [], **kwargs):
       copts: Compiler flags, after the project's own.
       **kwargs: Passed to `cc_binary`.
     """
-    native.cc_binary(name = name, copts = _WARNINGS + copts, deps = deps + _SANITIZER_DEPS, **kwargs)
+    precompiled = _precompiled_for(copts)
+    native.cc_binary(
+        name = name,
+        copts = _WARNINGS + _including(precompiled) + copts,
+        deps = deps + precompiled + _SANITIZER_DEPS,
+        **kwargs
+    )
 
 def cotangent_test(name, deps = [], copts = [], **kwargs):
     """A GoogleTest program. Its own sources are not optimised, which saves compile time.
@@ -69,10 +96,11 @@ def cotangent_test(name, deps = [], copts = [], **kwargs):
       **kwargs: Passed to `cc_test`.
     """
     main = "@libs//:gtest_main"
+    precompiled = ["//tools/bazel:test_headers"]
     native.cc_test(
         name = name,
-        copts = _WARNINGS + ["-O0"] + copts,
-        deps = [dep for dep in deps if dep != main] + [main] + _SANITIZER_DEPS,
+        copts = _WARNINGS + _including(precompiled) + ["-O0"] + copts,
+        deps = [dep for dep in deps if dep != main] + [main] + precompiled + _SANITIZER_DEPS,
         **kwargs
     )
 

@@ -10,6 +10,7 @@ from tools.workspace import CACHE, ROOT, TOOLS
 _NATIVE_RULES = (
     "cc-binary",
     "cc-common",
+    "cc-info",
     "cc-library",
     "cc-shared-library",
     "cc-test",
