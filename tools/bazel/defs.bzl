@@ -15,6 +15,7 @@ _WARNINGS = [
 
 _SANITIZER_DEPS = select({
     "//tools/bazel:asan": ["//tools/bazel:sanitizer_defaults"],
+    "//tools/bazel:partial_asan": ["//tools/bazel:sanitizer_defaults"],
     "//conditions:default": [],
 })
 
