@@ -16,12 +16,7 @@ namespace {
 
 using Arrays = std::vector<NDArray>;
 
-// AddressSanitizer makes these tests ten times slower, and the plain build covers the other seeds.
-#ifdef __SANITIZE_ADDRESS__
-constexpr uint32_t kSeeds = 20;
-#else
 constexpr uint32_t kSeeds = 120;
-#endif
 
 // Each run of `--gtest_repeat` takes the seeds after those of the run before.
 template <DataType>
