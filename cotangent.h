@@ -82,6 +82,7 @@
 #include "cotangent/ops/nn/recurrent.h"
 #include "cotangent/ops/nn/spatial/blocks.h"
 #include "cotangent/ops/nn/window.h"
+#include "cotangent/ops/quantization/quantization.h"
 #include "cotangent/ops/random/dropout.h"
 #include "cotangent/ops/random/random.h"
 #include "cotangent/ops/reductions/cumulative.h"
