@@ -35,6 +35,7 @@ def make_step(args: argparse.Namespace, name: str) -> Callable[[], float]:
         device=args.device,
         batch_size=args.batch,
         channels_last=args.layout == "channels-last",
+        bfloat16=args.bfloat16,
     )
 
 
@@ -94,6 +95,7 @@ def parse_arguments() -> argparse.Namespace:
     group.add_argument("--batch", type=int, metavar="N")
     group.add_argument("--layout", choices=["channels-last", "contiguous"], default="channels-last")
     group.add_argument("--tf32", action="store_true", help="let cuBLAS and cuDNN round to TF32")
+    group.add_argument("--bfloat16", action="store_true", help="train under autocast")
     args = parser.parse_args()
     if args.engine == "jax" and (args.device != "cpu" or args.batch or args.kernel):
         parser.error("--device, --batch and --kernel are for PyTorch only")

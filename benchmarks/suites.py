@@ -38,6 +38,13 @@ CHANGING_SIZES = {
     "smollm2-stateful:long": ("smollm2-cached.onnx", 2000),
     "piper": ("piper.onnx", None),
 }
+# Each model, with one of the forms of narrow_models.py.
+NARROW_MODELS = [
+    *("minilm:hub", "minilm:float16", "resnet18:qdq"),
+    *("distilgpt2:dynamic", "dinov2:dynamic", "minilm:qdq", "mobilenetv3:qdq", "resnet18:float16"),
+]
+# The engine that is ours without the narrow type.
+FLOAT32 = "our float32"
 # The usual size of each: the rows of a table, or the length or depth of the graph.
 LOOPS = {"put": 10_000, "list": 10_000, "filters": 100, "loops": 100, "branches": 8}
 SOLVERS = {
@@ -100,9 +107,9 @@ def _step(context: Context, engine: str, name: str) -> Turn:
     return context.workload_servers.turn([*command, "--serve"])
 
 
-def _step_profile(context: Context, name: str) -> str:
+def _step_profile(context: Context, name: str, *flags: str) -> str:
     args = context.args
-    return str(run_ours(args, "profile", name, f"--seconds={args.seconds}")["table"])
+    return str(run_ours(args, "profile", name, f"--seconds={args.seconds}", *flags)["table"])
 
 
 def _kernel(context: Context, engine: str, name: str) -> Turn:
@@ -185,18 +192,63 @@ def _model(context: Context, engine: str, name: str) -> Turn:
     return context.workload_servers.turn(_peer(args, "model_peer.py", engine, name, model))
 
 
-def _changing_sizes(context: Context, engine: str, name: str) -> Turn:
-    """Each turn is a new process, to which every size is new."""
+def _narrow_file(args: argparse.Namespace, name: str) -> Path:
+    original = _exported_model(args, name)
+    form = name.partition(":")[2]
+    model = original.with_stem(f"{original.stem}-{form}")
+    if not model.with_suffix(".npz").exists():
+        run(_peer(args, "narrow_models.py", form, str(original), str(model)))
+    return model
+
+
+def _narrow_model(context: Context, engine: str, name: str) -> Turn:
     args = context.args
-    file, cached = CHANGING_SIZES[name]
+    model = _narrow_file(args, name)
+    if engine == OURS:
+        return _bench_turn(args, _bench(args, model))
+    return context.workload_servers.turn(_peer(args, "model_peer.py", engine, name, str(model)))
+
+
+def _narrow_step(context: Context, engine: str, name: str) -> Turn:
+    args = context.args
+    if engine in {OURS, FLOAT32}:
+        command = our_command(args, "time", name, f"--seconds={args.seconds}")
+    else:
+        command = _peer(args, "peers.py", engine, name)
+    flags = [] if engine == FLOAT32 else ["--bfloat16"]
+    return context.workload_servers.turn([*command, *flags, "--serve"])
+
+
+def _fetched_model(args: argparse.Namespace, file: str) -> Path:
     model = Path(os.environ["COTANGENT_CACHE"], "models", "bench", file)
     if not model.exists():
         model.parent.mkdir(parents=True, exist_ok=True)
         run(_peer(args, "changing_sizes.py", "fetch", str(model)))
+    return model
+
+
+def _our_changing_sizes(args: argparse.Namespace, model: Path, *more: object) -> Turn:
+    words = Path(args.binary).with_name("changing_sizes"), model, args.threads, *more
+    return one_shot([str(word) for word in words if word is not None])
+
+
+def _narrow_decoding(context: Context, engine: str, name: str) -> Turn:
+    args = context.args
+    file, cached = CHANGING_SIZES["smollm2:short"]
+    model = _fetched_model(args, file)
     if engine == OURS:
-        words = Path(args.binary).with_name("changing_sizes"), model, args.threads, cached
-        mode = ["stateful"] if "stateful" in name else []
-        return one_shot([str(word) for word in words if word is not None] + mode)
+        original, model = model, context.scratch / "narrowed.ctg"
+        run([args.command, "convert", str(original), str(model), "--dtype", name.partition(":")[2]])
+    return _our_changing_sizes(args, model, cached)
+
+
+def _changing_sizes(context: Context, engine: str, name: str) -> Turn:
+    """Each turn is a new process, to which every size is new."""
+    args = context.args
+    file, cached = CHANGING_SIZES[name]
+    model = _fetched_model(args, file)
+    if engine == OURS:
+        return _our_changing_sizes(args, model, cached, "stateful" if "stateful" in name else None)
     flags = [] if cached is None else [f"--cached={cached}"]
     return one_shot(_peer(args, "changing_sizes.py", engine, str(model), *flags))
 
@@ -265,6 +317,28 @@ SUITES = {
         lambda context, name: run([*_model_command(context, name), "--profile"]),
     ),
     "changing-sizes": Suite(list(CHANGING_SIZES), ["onnxruntime"], _changing_sizes, threads=1),
+    "narrow-models": Suite(
+        NARROW_MODELS,
+        ["onnxruntime"],
+        _narrow_model,
+        lambda context, name: run(
+            _bench(context.args, _narrow_file(context.args, name), "--profile")
+        ),
+    ),
+    "narrow-decoding": Suite(
+        [f"smollm2:{dtype}" for dtype in ("bfloat16", "float16", "int8", "int4")],
+        [],
+        _narrow_decoding,
+        baselines=(FLOAT32,),
+        threads=1,
+    ),
+    "narrow-steps": Suite(
+        ["transformer", "mlp", "resnet20", "lstm"],
+        ["torch"],
+        _narrow_step,
+        lambda context, name: _step_profile(context, name, "--bfloat16"),
+        baselines=(FLOAT32,),
+    ),
     "loops": Suite(
         [f"{name}:{size * times}" for name, size in LOOPS.items() for times in (1, 10)],
         [],

@@ -1,5 +1,6 @@
 """The workloads in PyTorch. These are their definition."""
 
+import contextlib
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -118,6 +119,7 @@ def make_step(
     device: str = "cpu",
     batch_size: int | None = None,
     channels_last: bool = True,
+    bfloat16: bool = False,
 ) -> Callable[[], float]:
     """The batch stays on the device, and a step waits for the device by reading the loss."""
     torch.manual_seed(0)
@@ -133,7 +135,8 @@ def make_step(
 
     def step() -> float:
         adam.zero_grad()
-        loss = loss_of(x, y)
+        with torch.autocast(device, torch.bfloat16) if bfloat16 else contextlib.nullcontext():
+            loss = loss_of(x, y)
         loss.backward()
         adam.step()
         return float(loss.item())

@@ -36,8 +36,13 @@ struct Options {
   int callers = 0;
   bool takes_turns = false;
   std::string device = "cpu";
+  bool bfloat16 = false;
   CudaSettings cuda;
 
+  TrainingSettings training() const {
+    return {.updater = Adam{.learning_rate = 1e-4},
+            .compute_type = bfloat16 ? std::optional(DataType::kBFloat16) : std::nullopt};
+  }
   SessionOptions session() const { return {.device = ParseDevice(device), .threads = threads}; }
 };
 
@@ -88,7 +93,7 @@ Json Time(const Options& options) {
   Workload workload = MakeWorkload(options.workload, options.batch_size);
   for (auto& [name, feed] : workload.batch) feed = feed.To(options.session().device);
   const Clock::time_point built = Clock::now();
-  Trainer trainer(workload.graph, workload.loss, Adam{.learning_rate = 1e-4}, options.session());
+  Trainer trainer(workload.graph, workload.loss, options.training(), options.session());
   const auto step = [&] {
     const double loss = trainer.Step(workload.batch);
     if (!std::isfinite(loss)) throw Error(ErrorCode::kInternal, "the loss is not finite.");
@@ -121,7 +126,7 @@ Json TimeRanks(const Options& options) {
 
 Json ProfileSteps(const Options& options) {
   Workload workload = MakeWorkload(options.workload, options.batch_size);
-  Trainer trainer(workload.graph, workload.loss, Adam{.learning_rate = 1e-4}, options.session());
+  Trainer trainer(workload.graph, workload.loss, options.training(), options.session());
   for (int warm_up = 0; warm_up < 4; ++warm_up) trainer.Step(workload.batch);
   const Profile profile = Profile::Of([&] {
     for (const Clock::time_point start = Clock::now(); SecondsSince(start) < options.seconds;) {
@@ -169,6 +174,8 @@ int Main(int argc, char** argv) {
     command->add_option("--seconds", options.seconds);
     command->add_option("--batch", options.batch_size)->check(CLI::PositiveNumber);
   }
+  for (CLI::App* command : {time, profile})
+    command->add_flag("--bfloat16", options.bfloat16, "Train in mixed precision.");
   kernel->add_option("name", options.workload)->required();
   for (CLI::App* command : {kernel, share}) command->add_option("--seconds", options.seconds);
   share->add_option("callers", options.callers)->required()->check(CLI::PositiveNumber);

@@ -17,7 +17,7 @@ if [[ " $* " =~ \ --suite[=\ ]solvers\  ]]; then
   options+=(--solvers "$programs/benchmarks/time_solvers")
 fi
 # Even without --peers, PyTorch exports the graphs of these suites.
-if [[ " $* " =~ \ (--peers|--suite[=\ ](ops|models|changing-sizes))\  ]]; then
+if [[ " $* " =~ \ (--peers|--suite[=\ ](ops|models|changing-sizes|narrow-models|narrow-decoding))\  ]]; then
   peers=$(peers_environment)
   options+=(--peer-python "$peers/bin/python")
   options+=(--peer-preload "$programs/benchmarks/libmkl_fast_paths.so")
