@@ -8,6 +8,7 @@
 #include "cotangent/compiler/passes/expand.h"
 #include "cotangent/compiler/passes/form_clusters.h"
 #include "cotangent/compiler/passes/lower.h"
+#include "cotangent/compiler/passes/narrow_operands.h"
 #include "cotangent/compiler/passes/recognize.h"
 #include "cotangent/compiler/passes/separate_outputs.h"
 #include "cotangent/compiler/passes/simplify.h"
@@ -23,11 +24,11 @@ Plan Compile(const Function& function, const Binding& binding, const Target& tar
 
   Function current = Bind(function, binding, options.training);
   show("bind", current);
-  current = Recognize(current);
+  current = Recognize(current, {.quantized_products = target.has_narrow_products});
   show("recognize", current);
-  current = ExpandComposites(current, target);
+  current = KeepOperandsNarrow(ExpandComposites(current, target), target);
   show("expand", current);
-  current = Simplify(current, target.evaluate);
+  current = RepeatWideningCasts(Simplify(current, target.evaluate));
   show("simplify", current);
   if (target.scalar_code.instruction_ns > 0) current = SeparateOutputs(std::move(current));
   const std::vector<Cluster> clusters = FormClusters(current, target);

@@ -97,6 +97,10 @@ struct Target {
   bool takes_empty_arrays = false;
   // Whether every op that multiplies `widens`.
   bool widens_products = false;
+  // Whether it has kernels for the products of ops/quantization, which read operands as they are
+  // stored; and whether it gains by having both operands of a product in bfloat16.
+  bool has_narrow_products = false;
+  bool multiplies_bfloat16 = false;
   RowTiling row_tiling;
   ScalarCodeSpeed scalar_code;
 

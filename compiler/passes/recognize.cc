@@ -13,22 +13,27 @@
 namespace cotangent {
 namespace {
 
-const RuleTable& Rules() {
-  static const auto* const kRules = [] {
-    RewriteRules all;
-    for (const auto family :
-         {AttentionRecognition, LayerRecognition, ProductRecognition, RotaryRecognition})
-      all = Joined(std::move(all), family());
-    return new RuleTable(all, {.skip_copies = true});
-  }();
-  return *kRules;
+const RuleTable* NewTable(RewriteRules rules) {
+  for (const auto family :
+       {AttentionRecognition, LayerRecognition, ProductRecognition, RotaryRecognition})
+    rules = Joined(std::move(rules), family());
+  return new RuleTable(rules, {.skip_copies = true});
+}
+
+const RuleTable& RulesFor(RecognizeOptions options) {
+  if (options.quantized_products) {
+    static const RuleTable* const kAll = NewTable(QuantizedRecognition());
+    return *kAll;
+  }
+  static const RuleTable* const kLayers = NewTable({});
+  return *kLayers;
 }
 
 }  // namespace
 
 Recognizer::Recognizer(const Ir& original, std::span<const ValueId> results,
-                       std::span<const ValueId> given)
-    : original_(original), original_uses_(original.value_count()) {
+                       std::span<const ValueId> given, RecognizeOptions options)
+    : original_(original), rules_(RulesFor(options)), original_uses_(original.value_count()) {
   for (const ValueId id : results) ++original_uses_[id];
   for (const NodeId id : NodesBehind(original, results, 0, given)) CountUses(id);
 }
@@ -47,7 +52,7 @@ bool Recognizer::HasCandidates() const {
   return std::ranges::any_of(nodes_, [&](NodeId id) {
     const std::vector<ValueId>& outputs = original_.node(id).outputs;
     return outputs.size() == 1 &&
-           Rules().Fits(original_.Handle(outputs[0]), [](const Match&) { return true; });
+           rules_.Fits(original_.Handle(outputs[0]), [](const Match&) { return true; });
   });
 }
 
@@ -103,7 +108,7 @@ Variables Recognizer::Visit(const Node& original, Variables copies) {
   const SDVariable& x = copies[0];
   const NodeId first_new = x.ir().node_count();
   SDVariable replacement =
-      Rules().Apply(x, [&](const Match& match) { return HasNoOtherUsers(match); });
+      rules_.Apply(x, [&](const Match& match) { return HasNoOtherUsers(match); });
   if (!replacement.valid()) return copies;
   // Equal sizes can have different closed forms.
   if (replacement.type() != x.type()) replacement = EnsureShape(replacement, x.shape());
@@ -111,8 +116,8 @@ Variables Recognizer::Visit(const Node& original, Variables copies) {
   return {replacement};
 }
 
-Function Recognize(const Function& function) {
-  Recognizer recognizer(*function.ir, function.Results(), function.inputs);
+Function Recognize(const Function& function, RecognizeOptions options) {
+  Recognizer recognizer(*function.ir, function.Results(), function.inputs, options);
   if (!recognizer.HasCandidates()) return function;
   return Rebuild(function, {}, [&](Ir& ir, Node node, const NodeView& original) {
     return recognizer.Visit(original.node(),

@@ -17,14 +17,20 @@
 
 namespace cotangent {
 
-Function Recognize(const Function& function);
+struct RecognizeOptions {
+  // Whether products of dequantised operands become products of their codes. These rules are not
+  // for a graph that is yet to be differentiated.
+  bool quantized_products = false;
+};
+
+Function Recognize(const Function& function, RecognizeOptions options = {});
 
 // Recognition inside any copy of a graph that is made node by node.
 class Recognizer {
  public:
   // Only the nodes that compute `results` from `given` and from sources count as users of a value.
   Recognizer(const Ir& original, std::span<const ValueId> results,
-             std::span<const ValueId> given = {});
+             std::span<const ValueId> given = {}, RecognizeOptions options = {});
 
   // Whether some pattern fits the original. If none does, no copy is needed.
   bool HasCandidates() const;
@@ -41,6 +47,7 @@ class Recognizer {
   void MoveUses(const SDVariable& old, const SDVariable& replacement, NodeId first_new);
 
   const Ir& original_;
+  const RuleTable& rules_;
   std::vector<NodeId> nodes_;
   std::vector<int> original_uses_;  // By value.
   std::vector<int> copy_uses_;  // By value of the copy, with the uses that are yet to be copied.
@@ -50,6 +57,7 @@ class Recognizer {
 RewriteRules AttentionRecognition();
 RewriteRules LayerRecognition();
 RewriteRules ProductRecognition();
+RewriteRules QuantizedRecognition();
 RewriteRules RotaryRecognition();
 
 }  // namespace cotangent

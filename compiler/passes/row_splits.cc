@@ -124,9 +124,18 @@ Splits Product(const Operands& node) {
     splits.push_back(WithWeights(node, rank - 2));
     splits.back().inputs[0] = node.x().rank() - 2;
   }
-  if (node.op.Is(ops::kMatmul) && SizeAlong(node.x(), node.x().rank() - 1) > 1)
+  if (node.inputs.size() == 2 && SizeAlong(node.x(), node.x().rank() - 1) > 1)
     splits.push_back({{node.x().rank() - 1, node.inputs[1].rank() - 2}, {kSummed}});
   return splits;
+}
+
+// Along the rows, for a product whose other operands describe one matrix.
+Splits ProductWithCodes(const Operands& node) {
+  if (node.op.Is(ops::kIntegerMatmul) && (node.inputs[1].rank() > 2 || node.inputs[2].rank() > 0))
+    return {};
+  return ForEachAxis(node.y(), [&](int axis) {
+    return axis < node.y().rank() - 1 ? std::optional(WithWeights(node, axis)) : std::nullopt;
+  });
 }
 
 Splits LayerNorm(const Operands& node) { return AlongLeadingAxes(node, node.inputs[1].rank()); }
@@ -172,12 +181,17 @@ Splits ForwardSplits(const OpDescriptor& op, const Operands& node) {
       {ops::kLogsumexp.name(), Reduction},
       {ops::kMatmul.name(), Product},
       {ops::kLinear.name(), Product},
+      {ops::kMixedMatmul.name(), Product},
+      {ops::kIntegerMatmul.name(), ProductWithCodes},
+      {ops::kQuantizedMatmul.name(), ProductWithCodes},
       {ops::kLayerNorm.name(), LayerNorm},
       {ops::kRmsNorm.name(), LayerNorm},
       {ops::kRotaryEmbedding.name(), Rotary},
       {ops::kSoftmaxCrossEntropy.name(), CrossEntropy},
       {ops::kAttention.name(), Attention},
       {ops::kConvolution.name(), OverImages},
+      {ops::kIntegerConvolution.name(), OverImages},
+      {ops::kMixedConvolution.name(), OverImages},
       {ops::kConvolutionInputGrad.name(), OverImages},
       {ops::kConvolutionWeightGrad.name(), FilterGradient},
       {ops::kMaxPool.name(), OverImages},

@@ -96,6 +96,13 @@ const NDArray* PlanBuilder::LastingArray(const Tensor& tensor) const {
   return weight ? &*weight : nullptr;
 }
 
+bool PlanBuilder::Lasts(const Tensor& tensor) const {
+  const Address& address = buffers_[tensor.buffer].address;
+  if (!outer_ || address.space != Space::kInput) return LastingArray(tensor) != nullptr;
+  const auto& [whole, is_shared] = outer_inputs_[address.index];
+  return is_shared && outer_->Lasts(whole);
+}
+
 std::shared_ptr<PackedCopy> PlanBuilder::Packed(const Tensor& tensor, Packing packing) const {
   if (const Address& address = buffers_[tensor.buffer].address;
       outer_ && address.space == Space::kInput) {

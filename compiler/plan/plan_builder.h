@@ -104,8 +104,9 @@ class PlanBuilder {
   Tensor Define(const SDVariable& value, std::optional<AxisOrder> order = std::nullopt);
   Tensor Scratch(int64_t bytes);
   Tensor Constant(const NDArray& array);
-  // The graph's packed copy of `tensor`. Null unless that is a view of a constant, or of a weight
-  // that the plan leaves alone.
+  // Whether `tensor` is a view of a constant, or of a weight that the plan leaves alone.
+  bool Lasts(const Tensor& tensor) const;
+  // The graph's packed copy of such a tensor, and null for any other.
   std::shared_ptr<PackedCopy> Packed(const Tensor& tensor, Packing packing) const;
 
   // `tensor` if it is dense in that order, and otherwise a copy, which later callers share.

@@ -18,6 +18,7 @@
 #include "cotangent/kernels/cpu/arrays/copy.h"
 #include "cotangent/kernels/cpu/caches.h"
 #include "cotangent/kernels/cpu/float_mode.h"
+#include "cotangent/kernels/cpu/panel_product.h"
 
 namespace cotangent {
 namespace {
@@ -30,7 +31,9 @@ const KernelTable& Kernels() {
       CheckRules,
       FactorizationRules,
       IndexingRules,
+      IntegerProductRules,
       LineRules,
+      NarrowProductRules,
       PaddingRules,
       RandomRules,
       ReductionRules,
@@ -62,7 +65,10 @@ bool GainsByFlushing(const Ir& ir, const Step& step) {
   const auto multiplies = [&](NodeId id) {
     const OpDescriptor& op = *ir.node(id).op;
     const OpDescriptor& forward = op.backward_of ? *op.backward_of : op;
-    return is_float32(id) && (forward.multiplies || forward.name == ops::kLstm);
+    return is_float32(id) &&
+           (forward.multiplies ||
+            IsOneOf(forward.name, {ops::kLstm, ops::kMixedMatmul, ops::kMixedConvolution,
+                                   ops::kQuantizedMatmul}));
   };
   if (step.nodes.empty() || !step.nested.empty()) return false;
   return multiplies(step.nodes.front()) ||
@@ -94,6 +100,8 @@ Target CpuTarget(const Backend& backend, const PlanOptions& options, bool flushe
   return {
       .kernels = &Kernels(),
       .widens_products = true,
+      .has_narrow_products = true,
+      .multiplies_bfloat16 = cpu::HasFastBFloat16Products(),
       .row_tiling = CpuRowTiling(options),
       .scalar_code = CpuScalarCodeSpeed(options),
       .has_scalar_op = [](ScalarOp, DataType dtype) { return dtype != DataType::kString; },

@@ -20,6 +20,8 @@ struct ProductTensors {
 
 // Adds the step of the cluster's anchor.
 void AddProductStep(PlanBuilder& plan, const ProductTensors& tensors);
+// The same for a float32 result, of operands that may have 16 bits.
+void AddMixedProductStep(PlanBuilder& plan, ProductTensors tensors);
 
 }  // namespace cotangent
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cotangent/core/storage/convert.h"
 #include "cotangent/executors/cpu/anchor_step.h"
 #include "cotangent/executors/cpu/array_operands.h"
 #include "cotangent/executors/cpu/lower_products.h"
@@ -26,7 +27,8 @@ enum class Pass : uint8_t {
   kWeightGradient,  // dw from (x, dy).
 };
 
-// The tensors are dense: images with their channels last, and weights in C order.
+// The tensors are dense: images with their channels last, and weights in C order. Weights that are
+// packed only once may have 16 bits.
 struct ConvolutionNode {
   Pass pass;
   cpu::ConvolutionShape shape;
@@ -37,21 +39,34 @@ struct ConvolutionNode {
   bool is_transposed() const { return pass == Pass::kInputGradient; }
 };
 
+// The elements of `weights` as `T`s, which are put in `storage` if they have to be converted.
+template <typename T>
+const T* Widened(const Tensor& weights, const void* elements, std::vector<T>& storage) {
+  if (weights.dtype == DataTypeOf<T>()) return static_cast<const T*>(elements);
+  storage.resize(weights.size());
+  Convert(elements, weights.dtype, storage.data(), DataTypeOf<T>(), weights.size());
+  return storage.data();
+}
+
 template <typename T, typename FilterPacking>
-PackedOperand<T> PackedFilters(const PlanBuilder& plan, const ConvolutionNode& node,
-                               const char* algorithm, const FilterPacking& packing) {
+PackedOperand<T, void> PackedFilters(const PlanBuilder& plan, const ConvolutionNode& node,
+                                     const char* algorithm, const FilterPacking& packing) {
   const std::string name = Text(algorithm, node.is_transposed() ? " transposed" : "",
                                 " convolution in ", node.shape.groups, " groups");
-  return {plan, node.second, name, packing.size(), packing};
+  return {plan, node.second, name, packing.size(),
+          [packing, weights = node.second](const void* elements, T* packed) {
+            std::vector<T> storage;
+            packing(Widened(weights, elements, storage), packed);
+          }};
 }
 
 // The step of a kernel that takes an image and packed filters.
 template <typename T, typename Kernel>
 void AddFiltering(PlanBuilder& plan, const ConvolutionNode& node, const char* algorithm,
                   const Kernel& kernel) {
-  const PackedOperand<T> filters = PackedFilters<T>(plan, node, algorithm, kernel.packing());
+  const PackedOperand<T, void> filters = PackedFilters<T>(plan, node, algorithm, kernel.packing());
   CallAnchor(plan, {node.first, node.second}, {node.result, plan.Scratch(filters.scratch_bytes())},
-             [kernel, filters](const cpu::Epilogue& epilogue, const T* source, const T* weights,
+             [kernel, filters](const cpu::Epilogue& epilogue, const T* source, const void* weights,
                                T* result, T* scratch) {
                kernel.Run(source, filters.Get(weights, scratch), result, epilogue);
              });
@@ -85,9 +100,12 @@ void LowerPointwise(PlanBuilder& plan, const ConvolutionNode& node) {
                                  .b = matrix(node.first, Order::kC),
                                  .result = node.result});
   }
-  AddProductStep(plan, {.a = matrix(node.first, Order::kC),
-                        .b = matrix(node.second, node.is_transposed() ? Order::kC : Order::kF),
-                        .result = node.result});
+  const ProductTensors product = {
+      .a = matrix(node.first, Order::kC),
+      .b = matrix(node.second, node.is_transposed() ? Order::kC : Order::kF),
+      .result = node.result};
+  if (product.b.dtype != product.a.dtype) return AddMixedProductStep(plan, product);
+  AddProductStep(plan, product);
 }
 
 // With many filters to a channel, the microkernel is the faster for the two passes whose vectors
@@ -112,7 +130,8 @@ void LowerDepthwise(PlanBuilder& plan, ConvolutionNode node) {
   if (multiplier == 1 || !node.is_transposed())
     return AddFiltering<T>(plan, node, "depthwise", kernel);
 
-  const PackedOperand<T> filters = PackedFilters<T>(plan, node, "depthwise", kernel.packing());
+  const PackedOperand<T, void> filters =
+      PackedFilters<T>(plan, node, "depthwise", kernel.packing());
   const int64_t size = node.result.size();
   plan.Call({node.first, node.second},
             {node.result, plan.New(node.result.dtype, {size, multiplier}),
@@ -141,15 +160,18 @@ bool LowerByWinograd(PlanBuilder& plan, const ConvolutionNode& node) {
     return true;
   }
   const cpu::WinogradConvolution kernel(node.shape, node.is_transposed());
-  const PackedOperand<float> filters =
+  const PackedOperand<float, void> filters =
       PackedFilters<float>(plan, node, "Winograd", kernel.packing());
   if (!cpu::WinogradPays(node.shape, !filters.is_packed_once())) return false;
   CallAnchor(
       plan, {node.first, node.second},
       {node.result, plan.Scratch(filters.scratch_bytes()), plan.Scratch(kernel.scratch_bytes())},
-      [kernel, filters](const cpu::Epilogue& epilogue, const float* source, const float* weights,
-                        float* result, float* packed, std::byte* scratch) {
-        kernel.Run(source, weights, filters.Get(weights, packed), result, scratch, epilogue);
+      [kernel, filters, stored = node.second](const cpu::Epilogue& epilogue, const float* source,
+                                              const void* weights, float* result, float* packed,
+                                              std::byte* scratch) {
+        std::vector<float> storage;
+        const auto widened = [&] { return Widened(stored, weights, storage); };
+        kernel.Run(source, widened, filters.Get(weights, packed), result, scratch, epilogue);
       });
   return true;
 }
@@ -212,6 +234,17 @@ void LowerConvolution(PlanBuilder& plan, const NodeView& op) {
                                 plan.Define(op.output(), kGivesWeights ? filters : image)};
   if (IsFloat32(op)) return LowerConvolutionOf<float>(plan, node);
   LowerConvolutionOf<double>(plan, node);
+}
+
+void LowerMixedConvolution(PlanBuilder& plan, const NodeView& op) {
+  const AxisOrder image = AxisLast(op.input().rank(), 1);
+  const Tensor x = plan.Dense(Converted(plan, plan.Of(op.input()), DataType::kFloat32), image);
+  Tensor weights = DenseInput(plan, op, 1);
+  if (!plan.Lasts(weights)) weights = Converted(plan, weights, DataType::kFloat32);
+  const cpu::ConvolutionShape shape = {GeometryOf(op, op.input()), weights.shape()[0],
+                                       op.Get<int64_t>("groups")};
+  LowerConvolutionOf<float>(plan,
+                            {Pass::kForward, shape, x, weights, plan.Define(op.output(), image)});
 }
 
 // The images before each pass and after the last: `x`, new ones, and `y`.
@@ -280,6 +313,7 @@ KernelRules WindowRules() {
       {ops::kConvolutionInputGrad, IsFloat32Or64, LowerConvolution<Pass::kInputGradient>,
        kEpilogue},
       {ops::kConvolutionWeightGrad, IsFloat32Or64, LowerConvolution<Pass::kWeightGradient>},
+      {ops::kMixedConvolution, GivesFloat32, LowerMixedConvolution, kEpilogue},
       {.op = ops::kMaxPool, .accepts = IsFloat32Or64, .lower = LowerPooling<kMax>, .widens = true},
       {.op = ops::kMaxPoolGrad,
        .accepts = IsFloat32Or64,

@@ -17,7 +17,9 @@ KernelRules AttentionRules();
 KernelRules CheckRules();
 KernelRules FactorizationRules();
 KernelRules IndexingRules();
+KernelRules IntegerProductRules();
 KernelRules LineRules();
+KernelRules NarrowProductRules();
 KernelRules PaddingRules();
 KernelRules RandomRules();
 KernelRules ReductionRules();
@@ -33,6 +35,8 @@ void LowerScalarCode(PlanBuilder& plan, ScalarCodeStep step);
 void LowerToReference(PlanBuilder& plan, const NodeView& op);
 
 // What follows is shared by the lowerings.
+
+inline bool GivesFloat32(const NodeView& op) { return op.output().dtype() == DataType::kFloat32; }
 
 // For a kernel that checks its data: runs `body`, and puts `label` before an error.
 template <typename Body>

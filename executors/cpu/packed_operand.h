@@ -17,10 +17,10 @@ namespace cotangent {
 
 // A constant, or a weight that the plan leaves alone, is packed once. Any other operand is packed
 // into scratch memory by each run.
-template <typename T>
+template <typename T, typename Stored = T>
 class PackedOperand {
  public:
-  using Pack = std::function<void(const T* operand, T* packed)>;
+  using Pack = std::function<void(const Stored* operand, T* packed)>;
 
   // With the operand's layout, `name` determines `pack`, which writes `size` elements. An empty
   // name asks for packing in each run.
@@ -28,17 +28,17 @@ class PackedOperand {
                 int64_t size, Pack pack)
       : bytes_(size * int64_t{sizeof(T)}), pack_(std::move(pack)) {
     if (name.empty()) return;
-    copy_ = plan.Packed(
-        operand, {Text(name, " of ", operand.dtype, " in panels of ", cpu::PanelGrid<T>(1).width()),
-                  bytes_, [typed = pack_](const void* from, void* to) {
-                    typed(static_cast<const T*>(from), static_cast<T*>(to));
-                  }});
+    copy_ = plan.Packed(operand, {Text(name, " of ", operand.dtype, " in panels of ",
+                                       cpu::PanelGrid<float>(1).width()),
+                                  bytes_, [typed = pack_](const void* from, void* to) {
+                                    typed(static_cast<const Stored*>(from), static_cast<T*>(to));
+                                  }});
   }
 
   bool is_packed_once() const { return copy_ != nullptr; }
   int64_t scratch_bytes() const { return copy_ ? 0 : bytes_; }
 
-  const T* Get(const T* operand, T* scratch) const {
+  const T* Get(const Stored* operand, T* scratch) const {
     if (copy_) return static_cast<const T*>(copy_->Get(operand));
     pack_(operand, scratch);
     return scratch;

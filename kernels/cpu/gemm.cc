@@ -87,7 +87,8 @@ struct Block {
   Interval depths;
 };
 
-// c = a b + addend, where b has been packed or else is packed block by block.
+// c = a b + addend, where b has been packed or else is packed block by block, from `source` if
+// there is one.
 template <typename T>
 struct Product {
   ProductShape shape;
@@ -97,6 +98,8 @@ struct Product {
   Matrix<T> addend;
   T* c;
   Epilogue epilogue;
+  LaneFormat format = LaneFormat::kNumber;
+  const PanelSource<T>* source = nullptr;
 
   void RunOnAllThreads(T* scratch) const;
 
@@ -108,18 +111,32 @@ struct Product {
                      const std::optional<Block>& next, int thread, T* strip) const;
   // Where a block's part of b lies.
   MemoryBlock RightMemory(const Block& block) const;
+  Panels<T> RightPanels(const Block& block, T* storage) const;
   Panels<T> PackedBlock(Interval columns, Interval depths) const {
     return Panels<T>{packed + Panels<T>::Size(depths.begin, shape.columns), depths.size(),
-                     shape.columns}
+                     shape.columns, format}
         .Columns(columns);
   }
 };
 
 template <typename T>
 MemoryBlock Product<T>::RightMemory(const Block& block) const {
+  if (source) return source->memory(block.depths, block.columns);
   if (!packed) return MemoryOf(b, block.depths, block.columns);
   return MemoryBlock::Of(PackedBlock(block.columns, block.depths).data,
                          block.depths.size() * block.columns.size());
+}
+
+template <typename T>
+Panels<T> Product<T>::RightPanels(const Block& block, T* storage) const {
+  const auto [rows, columns, depths] = block;
+  if (packed) return PackedBlock(columns, depths);
+  if (source) {
+    source->pack(depths, columns, storage);
+  } else {
+    Pack(b.From(depths.begin, columns.begin), depths.size(), columns.size(), storage);
+  }
+  return {storage, depths.size(), columns.size(), format};
 }
 
 // `start` is what the block's products are added to: the addend, or the sums so far.
@@ -139,7 +156,8 @@ void Product<T>::MultiplyBlock(const Block& block, Panels<T> panels, Matrix<T> s
   // The processor foresees long rows by itself, but neither short ones nor the columns of a strip.
   const bool fetches_a =
       shape.depth * shape.rows > BlockSize<T>() && (a.row_stride == 1 || a.row_stride == depth);
-  const bool fetches_b = next && (packed || shape.depth * shape.columns > 4 * BlockSize<T>());
+  const bool fetches_b =
+      next && (packed || source || shape.depth * shape.columns > 4 * BlockSize<T>());
   const int64_t fetching_strips = fetches_b ? std::min(strips, kFetchingStrips) : 0;
   const bool finishes = epilogue && block.depths.end == shape.depth;
   for (int64_t index = 0; index < strips; ++index) {
@@ -179,7 +197,7 @@ void Product<T>::Run(Interval rows, Interval panels, Interval depths, int thread
   const int64_t block_depth = EvenBlock(depths.size(), most_depth);
   // Nothing has fetched the first block of packed weights, so blocks of those are narrow if reading
   // a again is cheap.
-  const bool a_stays = packed && rows.size() * depths.size() <= BlockSize<T>();
+  const bool a_stays = (packed || source) && rows.size() * depths.size() <= BlockSize<T>();
   const int64_t most_columns = BlockColumns<T>(a_stays ? 4 * block_depth : block_depth);
   const int64_t block_panels = EvenBlock(panels.size(), most_columns / grid.width());
   const int64_t depth_blocks = CeilDiv(depths.size(), block_depth);
@@ -194,9 +212,7 @@ void Product<T>::Run(Interval rows, Interval panels, Interval depths, int thread
   T* const storage = scratch + RoundUp(block_depth * kStripRows, kLineSize<T>);
   for (int64_t index = 0; index < blocks; ++index) {
     const Block block = block_at(index);
-    const Panels<T> right = packed ? PackedBlock(block.columns, block.depths)
-                                   : Pack(b.From(block.depths.begin, block.columns.begin),
-                                          block.depths.size(), block.columns.size(), storage);
+    const Panels<T> right = RightPanels(block, storage);
     std::optional<Block> next;
     if (index + 1 < blocks || panels.end < grid.count()) {
       next = block_at(index + 1);
@@ -219,8 +235,11 @@ void Product<T>::ShareDepth(T* scratch) const {
     return scratch + (thread + 1) * own_size - RoundUp(size, kLineSize<T>);
   };
   const int shares = ParallelFor(shape.depth, WorkOf(shape) / shape.depth, [&](Share share) {
-    const Product part = share.index == 0 ? Product{shape, a, b, nullptr, addend, c}
-                                          : Product{shape, a, b, nullptr, {}, sums_of(share.index)};
+    Product part = {shape, a, b, nullptr, addend, c, {}, format, source};
+    if (share.index > 0) {
+      part.addend = {};
+      part.c = sums_of(share.index);
+    }
     part.Run({0, shape.rows}, {0, PanelGrid<T>(shape.columns).count()}, {share.begin, share.end},
              share.index, scratch + share.index * own_size);
   });
@@ -230,7 +249,7 @@ void Product<T>::ShareDepth(T* scratch) const {
 
 template <typename T>
 void Product<T>::RunOnAllThreads(T* scratch) const {
-  if (!packed && SharesDepth(shape)) return ShareDepth(scratch);
+  if (!packed && format != LaneFormat::kByteQuad && SharesDepth(shape)) return ShareDepth(scratch);
   const PanelGrid<T> grid(shape.columns);
   const int64_t work = WorkOf(shape);
   const int64_t own_size = GemmScratchSize<T>(shape);
@@ -265,8 +284,13 @@ int64_t GemmScratchSize(ProductShape shape) {
 
 template <typename T>
 void Gemm(ProductShape shape, Matrix<T> a, Matrix<T> b, Matrix<T> addend, T* c, T* scratch,
-          Epilogue epilogue) {
-  Product<T>{shape, a, b, nullptr, addend, c, epilogue}.RunOnAllThreads(scratch);
+          Epilogue epilogue, LaneFormat format) {
+  Product<T>{shape, a, b, nullptr, addend, c, epilogue, format}.RunOnAllThreads(scratch);
+}
+
+void GemmFromSource(ProductShape shape, Matrix<float> a, const PanelSource<float>& b,
+                    Matrix<float> addend, float* c, float* scratch, Epilogue epilogue) {
+  Product<float>{shape, a, {}, nullptr, addend, c, epilogue, b.format, &b}.RunOnAllThreads(scratch);
 }
 
 template <typename T>
@@ -289,10 +313,26 @@ void PackForGemm(Matrix<T> b, int64_t depth, int64_t columns, T* packed) {
   });
 }
 
+void PackPanelsForGemm(int64_t depth, int64_t columns, float* packed,
+                       absl::FunctionRef<void(Interval, Interval, float*, int64_t)> pack) {
+  const int64_t block = EvenBlock(depth, BlockDepth<float>());
+  const PanelGrid<float> grid(columns);
+  ParallelFor(grid.count(), depth * grid.width(), [&](Share share) {
+    for (int64_t panel = share.begin; panel < share.end; ++panel) {
+      const Interval part = grid.ColumnsOf({panel, panel + 1});
+      for (int64_t top = 0; top < depth; top += block) {
+        const Interval rows = {top, std::min(top + block, depth)};
+        pack(rows, part, packed + Panels<float>::Size(top, columns) + part.begin * rows.size(),
+             grid.PitchOf(part.size()));
+      }
+    }
+  });
+}
+
 template <typename T>
 void PackedGemm(ProductShape shape, Matrix<T> a, const T* packed, Matrix<T> addend, T* c,
-                T* scratch, Epilogue epilogue) {
-  Product<T>{shape, a, {}, packed, addend, c, epilogue}.RunOnAllThreads(scratch);
+                T* scratch, Epilogue epilogue, LaneFormat format) {
+  Product<T>{shape, a, {}, packed, addend, c, epilogue, format}.RunOnAllThreads(scratch);
 }
 
 template <typename T>
@@ -318,12 +358,13 @@ void Gemm(const BatchedProduct& product, const T* a, const T* b, const T* bias, 
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define COTANGENT_INSTANTIATE(T)                                                            \
-  template int64_t GemmScratchSize<T>(ProductShape);                                        \
-  template void Gemm(ProductShape, Matrix<T>, Matrix<T>, Matrix<T>, T*, T*, Epilogue);      \
-  template bool PaysToPackFirst<T>(ProductShape);                                           \
-  template void PackForGemm(Matrix<T>, int64_t, int64_t, T*);                               \
-  template void PackedGemm(ProductShape, Matrix<T>, const T*, Matrix<T>, T*, T*, Epilogue); \
+#define COTANGENT_INSTANTIATE(T)                                                                   \
+  template int64_t GemmScratchSize<T>(ProductShape);                                               \
+  template void Gemm(ProductShape, Matrix<T>, Matrix<T>, Matrix<T>, T*, T*, Epilogue, LaneFormat); \
+  template bool PaysToPackFirst<T>(ProductShape);                                                  \
+  template void PackForGemm(Matrix<T>, int64_t, int64_t, T*);                                      \
+  template void PackedGemm(ProductShape, Matrix<T>, const T*, Matrix<T>, T*, T*, Epilogue,         \
+                           LaneFormat);                                                            \
   template void Gemm(const BatchedProduct&, const T*, const T*, const T*, T*, T*, Epilogue)
 COTANGENT_INSTANTIATE(float);
 COTANGENT_INSTANTIATE(double);

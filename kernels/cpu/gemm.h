@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
 #include "cotangent/core/parallel.h"
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/kernels/cpu/epilogue.h"
@@ -19,7 +20,20 @@ int64_t GemmScratchSize(ProductShape shape);
 // c = a b + addend, with `c` dense. See `MultiplyPanels` for the addend.
 template <typename T>
 void Gemm(ProductShape shape, Matrix<T> a, Matrix<T> b, Matrix<T> addend, T* c, T* scratch,
-          Epilogue epilogue = {});
+          Epilogue epilogue = {}, LaneFormat format = LaneFormat::kNumber);
+
+// A right operand that is stored in another form, and becomes panels a block at a time.
+template <typename T>
+struct PanelSource {
+  // Writes the panels of a block. Its columns come from `PanelGrid::ColumnsOf`.
+  absl::FunctionRef<void(Interval rows, Interval columns, T* panels)> pack;
+  // What `pack` reads for a block.
+  absl::FunctionRef<MemoryBlock(Interval rows, Interval columns)> memory;
+  LaneFormat format = LaneFormat::kNumber;
+};
+
+void GemmFromSource(ProductShape shape, Matrix<float> a, const PanelSource<float>& b,
+                    Matrix<float> addend, float* c, float* scratch, Epilogue epilogue);
 
 // Whether the two calls below are faster than `Gemm`, in which every thread would pack all of b.
 template <typename T>
@@ -29,9 +43,14 @@ bool PaysToPackFirst(ProductShape shape);
 // `Panels<T>::Size(depth, columns)` elements.
 template <typename T>
 void PackForGemm(Matrix<T> b, int64_t depth, int64_t columns, T* packed);
+// The same for an operand in another form. `pack` writes some rows of one panel, whose rows are
+// `pitch` elements long. Each panel is left to one thread.
+void PackPanelsForGemm(
+    int64_t depth, int64_t columns, float* packed,
+    absl::FunctionRef<void(Interval rows, Interval columns, float* panel, int64_t pitch)> pack);
 template <typename T>
 void PackedGemm(ProductShape shape, Matrix<T> a, const T* packed, Matrix<T> addend, T* c,
-                T* scratch, Epilogue epilogue = {});
+                T* scratch, Epilogue epilogue = {}, LaneFormat format = LaneFormat::kNumber);
 
 // The products of the matrices of `a` [..., rows, depth] with those of `b` [..., depth, columns],
 // whose leading axes have the same sizes.

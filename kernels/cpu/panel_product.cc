@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <span>
 #include <utility>
+
+#include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/panel_product.cc"
 #include "hwy/foreach_target.h"
 // These have to follow foreach_target.h.
+#include "cotangent/kernels/cpu/narrow/lane_products-inl.h"
 #include "cotangent/kernels/cpu/panels-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -30,9 +34,13 @@ struct RowOffsets {
   RowOffsets operator*(int64_t n) const { return {a * n, addend * n, c * n}; }
 };
 
+template <typename T>
+struct Microkernels;
+
 // What stays the same throughout a product.
 template <typename T>
 struct Operands {
+  const Microkernels<T>* kernels;
   const T* a;
   const T* addend;  // May be null.
   T* c;
@@ -62,7 +70,7 @@ template <typename T, int kRows, int kVectors>
 using Sums = std::array<std::array<Vector<T>, kVectors>, kRows>;
 
 // Adds the products of all the terms to `sums`. The rows of a start `shift` elements after `a`.
-template <typename T, int kRows, int kVectors>
+template <typename T, typename Arithmetic, int kRows, int kVectors>
 HWY_INLINE void Accumulate(const std::array<const T*, kRows>& a, int64_t shift, TermRuns terms,
                            const T* panel, int64_t pitch, Lookahead::Stream& stream,
                            Lookahead* blocks, Sums<T, kRows, kVectors>& sums) {
@@ -91,9 +99,10 @@ HWY_INLINE void Accumulate(const std::array<const T*, kRows>& a, int64_t shift, 
         for (int j = 0; j < kVectors; ++j) row[j] = hn::LoadU(Tag<T>(), b + j * kLanes<T>);
 #pragma GCC unroll 8
         for (int i = 0; i < kRows; ++i) {
-          const Vector<T> factor = Splat(a[i][at]);
+          const Vector<T> factor = Arithmetic::Broadcast(a[i] + at);
 #pragma GCC unroll 5
-          for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]);
+          for (int j = 0; j < kVectors; ++j)
+            sums[i][j] = Arithmetic::MulAdd(factor, row[j], sums[i][j]);
         }
         if constexpr (kStreamsInLoop) {
           Lookahead::Fetch(stream.next);
@@ -107,7 +116,7 @@ HWY_INLINE void Accumulate(const std::array<const T*, kRows>& a, int64_t shift, 
 }
 
 // Stores a tile's sums plus the addend. Both arrays start at the panel's first column.
-template <typename T, int kRows, int kVectors, bool kWhole>
+template <typename T, typename Arithmetic, int kRows, int kVectors, bool kWhole>
 HWY_INLINE void Finish(Sums<T, kRows, kVectors>& sums, const RowOffsets* rows, const T* addend,
                        T* c, Lanes<T, kWhole> last) {
   if (addend) {
@@ -116,8 +125,8 @@ HWY_INLINE void Finish(Sums<T, kRows, kVectors>& sums, const RowOffsets* rows, c
       const T* const from = addend + rows[i].addend;
 #pragma GCC unroll 5
       for (int j = 0; j + 1 < kVectors; ++j)
-        sums[i][j] = hn::Add(sums[i][j], hn::LoadU(Tag<T>(), from + j * kLanes<T>));
-      sums[i].back() = hn::Add(sums[i].back(), last.Load(from));
+        sums[i][j] = Arithmetic::Add(sums[i][j], hn::LoadU(Tag<T>(), from + j * kLanes<T>));
+      sums[i].back() = Arithmetic::Add(sums[i].back(), last.Load(from));
     }
   }
 #pragma GCC unroll 8
@@ -129,7 +138,7 @@ HWY_INLINE void Finish(Sums<T, kRows, kVectors>& sums, const RowOffsets* rows, c
   }
 }
 
-template <typename T, int kRows, int kVectors>
+template <typename T, typename Arithmetic, int kRows, int kVectors>
 void Microkernel(const Operands<T>& operands, const Panel<T>& panel, const Tiles& tiles) {
   std::array<const T*, kRows> a;
 #pragma GCC unroll 8
@@ -153,33 +162,61 @@ void Microkernel(const Operands<T>& operands, const Panel<T>& panel, const Tiles
           __builtin_prefetch(c + tiles.rows[i].c + j * kLanes<T>);
       }
     }
-    Accumulate<T, kRows, kVectors>(a, tile * tiles.period.a, operands.terms, panel.data,
-                                   panel.pitch, stream, blocks, sums);
+    Accumulate<T, Arithmetic, kRows, kVectors>(a, tile * tiles.period.a, operands.terms, panel.data,
+                                               panel.pitch, stream, blocks, sums);
     const T* const addend =
         operands.addend ? operands.addend + tile * tiles.period.addend + panel.column : nullptr;
     constexpr int64_t kLast = (kVectors - 1) * kLanes<T>;
     if (panel.last_lanes == kLanes<T>) {
-      Finish<T, kRows, kVectors>(sums, tiles.rows.data(), addend, c,
-                                 Lanes<T, true>{kLast, kLanes<T>});
+      Finish<T, Arithmetic, kRows, kVectors>(sums, tiles.rows.data(), addend, c,
+                                             Lanes<T, true>{kLast, kLanes<T>});
     } else {
-      Finish<T, kRows, kVectors>(sums, tiles.rows.data(), addend, c,
-                                 Lanes<T, false>{kLast, panel.last_lanes});
+      Finish<T, Arithmetic, kRows, kVectors>(sums, tiles.rows.data(), addend, c,
+                                             Lanes<T, false>{kLast, panel.last_lanes});
     }
   }
   if (streams) lookahead->stream() = stream;
 }
 
-template <typename T, int kIndex>
+constexpr int kTileShapes = (kPanelVectors + 1) * kMostTileRows;
+
+// Those of one arithmetic.
+template <typename T>
+struct Microkernels {
+  int64_t TallestFor(int64_t vectors) const { return std::min(TileRows(vectors), most_rows); }
+
+  int64_t most_rows;
+  // Indexed by (vectors - 1) * kMostTileRows + rows - 1.
+  std::array<void (*)(const Operands<T>&, const Panel<T>&, const Tiles&), kTileShapes> by_shape;
+};
+
+template <typename T, typename Arithmetic, int kIndex>
 constexpr auto MicrokernelAt() {
   constexpr int kVectors = kIndex / kMostTileRows + 1;
-  return &Microkernel<T, std::min(kIndex % kMostTileRows + 1, TileRows(kVectors)), kVectors>;
+  constexpr int kRows =
+      std::min({kIndex % kMostTileRows + 1, TileRows(kVectors), Arithmetic::kMostRows});
+  return &Microkernel<T, Arithmetic, kRows, kVectors>;
 }
 
-// Indexed by (vectors - 1) * kMostTileRows + rows - 1.
-template <typename T>
+template <typename T, typename Arithmetic>
 constexpr auto kMicrokernels = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-  return std::array{MicrokernelAt<T, kIndex>()...};
-}(std::make_integer_sequence<int, (kPanelVectors + 1) * kMostTileRows>());
+  return Microkernels<T>{Arithmetic::kMostRows, {MicrokernelAt<T, Arithmetic, kIndex>()...}};
+}(std::make_integer_sequence<int, kTileShapes>());
+
+template <typename T>
+const Microkernels<T>* MicrokernelsFor([[maybe_unused]] LaneFormat format) {
+  if constexpr (std::is_same_v<T, float>) {
+#if HWY_TARGET <= HWY_AVX3
+    if (format == LaneFormat::kBFloat16Pair) return &kMicrokernels<T, BFloat16DotProducts>;
+#endif
+#if HWY_TARGET <= HWY_AVX2
+    if (format == LaneFormat::kByteQuad && ByteDotProducts::AreSupported() && UsesDotProducts())
+      return &kMicrokernels<T, ByteDotProducts>;
+#endif
+    if (format == LaneFormat::kByteQuad) return &kMicrokernels<T, WidenedByteProducts>;
+  }
+  return &kMicrokernels<T, NumberProducts<T>>;
+}
 
 // Of `left` rows, those that the next part takes, so that the last is not needlessly short.
 constexpr int64_t NextPart(int64_t left, int64_t most) {
@@ -190,7 +227,8 @@ constexpr int64_t NextPart(int64_t left, int64_t most) {
 template <typename T>
 HWY_INLINE void MultiplyTiles(const Operands<T>& operands, const Panel<T>& panel,
                               const Tiles& tiles, int64_t rows) {
-  kMicrokernels<T>[(panel.vectors - 1) * kMostTileRows + rows - 1](operands, panel, tiles);
+  operands.kernels->by_shape[(panel.vectors - 1) * kMostTileRows + rows - 1](operands, panel,
+                                                                             tiles);
 }
 
 // Calls `body` with each panel that has some of the first `columns`.
@@ -224,7 +262,7 @@ void MultiplyEvenRows(const Operands<T>& operands, int64_t rows, RowOffsets step
   for (int64_t top = 0, strip = 0; top < rows; top += strip) {
     strip = rows - top < most + kMicroRows ? rows - top : most;
     ForEachPanel(b, columns, [&](const Panel<T>& panel) HWY_ATTR {
-      const int64_t tallest = TileRows(panel.vectors);
+      const int64_t tallest = operands.kernels->TallestFor(panel.vectors);
       for (int64_t done = 0, height = 0; done < strip; done += tiles.count * height) {
         const int64_t left = strip - done;
         height = NextPart(left, tallest);
@@ -247,7 +285,7 @@ void MultiplyRepeatedRows(const Operands<T>& operands, const LoopNest& pattern, 
   tiles.period = {repeats.step.a, repeats.step.other, repeats.step.other};
   ForEachPanel(b, b.columns, [&](const Panel<T>& panel) HWY_ATTR {
     for (int64_t left = pattern.size(), height = 0; left > 0; left -= height) {
-      height = NextPart(left, TileRows(panel.vectors));
+      height = NextPart(left, operands.kernels->TallestFor(panel.vectors));
       for (int64_t i = 0; i < height; ++i) {
         const Offsets row = cursor.Next();
         tiles.rows[i] = {row.a, row.other, row.other};
@@ -262,8 +300,8 @@ void MultiplyPanelsImpl(ProductShape shape, Matrix<T> a, Panels<T> b, Matrix<T> 
                         int64_t c_stride, Lookahead* lookahead) {
   const Offsets start = {};
   const TermRuns terms = {{&start, 1}, {shape.depth, {a.column_stride, 1}}};
-  MultiplyEvenRows<T>({a.data, addend.data, c, terms, lookahead}, shape.rows,
-                      {a.row_stride, addend.row_stride, c_stride}, b, shape.columns);
+  MultiplyEvenRows<T>({MicrokernelsFor<T>(b.format), a.data, addend.data, c, terms, lookahead},
+                      shape.rows, {a.row_stride, addend.row_stride, c_stride}, b, shape.columns);
 }
 
 // Long runs of rows go one by one. Otherwise the inner loops make a pattern that is long enough to
@@ -288,7 +326,8 @@ void MultiplyGatheredImpl(const GatheredProduct& product, const T* a, Panels<T> 
   const int64_t rows_at_once = has_long_runs ? inner.count : pattern.size() * repeats.count;
   c += product.c_origin;
   ForEachBatchOfTerms(product, [&](TermRuns terms, bool accumulates) HWY_ATTR {
-    const Operands<T> all = {a, accumulates ? c : nullptr, c, terms, lookahead};
+    const Operands<T> all = {
+        MicrokernelsFor<T>(b.format), a, accumulates ? c : nullptr, c, terms, lookahead};
     Odometer starts(outer);
     for (int64_t left = product.rows.size(); left > 0; left -= rows_at_once) {
       const Offsets start = starts.Next();
@@ -309,6 +348,22 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace cotangent::cpu {
+namespace {
+
+constinit std::atomic<int> scopes_without_dot_products = 0;
+
+}  // namespace
+
+ScopedWithoutDotProducts::ScopedWithoutDotProducts() { ++scopes_without_dot_products; }
+ScopedWithoutDotProducts::~ScopedWithoutDotProducts() { --scopes_without_dot_products; }
+
+bool UsesDotProducts() { return scopes_without_dot_products == 0; }
+
+// Intel's cores have the instruction too, but have not been measured to gain by it.
+bool HasFastBFloat16Products() {
+  return LoopInstructionSet() == InstructionSet::kAvx512 && UsesDotProducts() &&
+         __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+}
 
 template <typename T>
 void MultiplyPanels(ProductShape shape, Matrix<T> a, Panels<T> b, Matrix<T> addend, T* c,

@@ -43,6 +43,19 @@ Lookahead LookaheadOver(std::span<const T> upcoming, ProductShape shape) {
   return lookahead;
 }
 
+// Whether the processor multiplies pairs of bfloat16s faster than it does two float32s.
+bool HasFastBFloat16Products();
+
+// For tests: while it lives, products do without the processor's dot-product instructions.
+class [[nodiscard]] ScopedWithoutDotProducts {
+ public:
+  ScopedWithoutDotProducts();
+  ScopedWithoutDotProducts(const ScopedWithoutDotProducts&) = delete;
+  ScopedWithoutDotProducts& operator=(const ScopedWithoutDotProducts&) = delete;
+  ~ScopedWithoutDotProducts();
+};
+bool UsesDotProducts();
+
 // c = a b + addend. The addend may be null, or `c` itself, or a bias with a row stride of 0; its
 // column stride is 1.
 template <typename T>

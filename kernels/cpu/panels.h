@@ -71,12 +71,24 @@ class PanelGrid {
   int64_t count_;
 };
 
+// What an element of both operands of a product holds. The narrow formats are for `T` = float,
+// which then only stands for 32 bits: consecutive terms of a sum share an element, so operands are
+// copied, packed and addressed as floats are, and one step of the microkernel takes several terms.
+enum class LaneFormat : uint8_t {
+  kNumber,
+  // Two bfloat16s, with float32 sums. It needs `HasFastBFloat16Products()`.
+  kBFloat16Pair,
+  // Four uint8s on the left and four int8s on the right. The sums and the addend are int32.
+  kByteQuad,
+};
+
 template <typename T>
 struct Panels {
   const T* data;
   // As packed. A product may use fewer of either.
   int64_t depth;
   int64_t columns;
+  LaneFormat format = LaneFormat::kNumber;
 
   // The elements of storage that such panels take.
   static int64_t Size(int64_t depth, int64_t columns) {
@@ -84,7 +96,9 @@ struct Panels {
   }
 
   // `part` comes from `PanelGrid::ColumnsOf`.
-  Panels Columns(Interval part) const { return {data + part.begin * depth, depth, part.size()}; }
+  Panels Columns(Interval part) const {
+    return {data + part.begin * depth, depth, part.size(), format};
+  }
 };
 
 // Copies a matrix to one with dense rows. It is fast if the columns of `from` are dense.

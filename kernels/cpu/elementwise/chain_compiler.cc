@@ -210,6 +210,9 @@ std::optional<int> ChainLaneWidth(const ScalarProgram& program,
       kMinimum, kNeg,      kAbs,  kSign,      kSqrt, kRsqrt,    kFloor,        kCeil, kRound,
       kEqual,   kNotEqual, kLess, kLessEqual, kAnd,  kOr,       kNot};
   if (std::ranges::count(kChainOps, instruction.op) == 0) return std::nullopt;
+  if (instruction.op == kCast &&
+      VectorAssembler::CastsCodes(program.TypeOf(instruction.operands[0]), instruction.dtype))
+    return 4;
   int width = 0;
   for (const DataType dtype : {instruction.dtype, program.TypeOf(instruction.operands.back())}) {
     if (dtype == DataType::kBool) continue;

@@ -176,7 +176,7 @@ void VectorAssembler::Broadcast(const Register& y, const Xbyak::RegExp& from, Da
   if (SizeOf(dtype) == 4) return vbroadcastss(y, ptr[from]);
   if (SizeOf(dtype) == 2) return vpbroadcastw(y, ptr[from]);
   vpbroadcastb(y, ptr[from]);
-  BytesToBools(y);
+  if (dtype == DataType::kBool) BytesToBools(y);
 }
 
 void VectorAssembler::Store(const Xbyak::RegExp& to, const Register& x, DataType dtype,
@@ -263,8 +263,43 @@ void VectorAssembler::RoundToBFloat16(const Register& y, const Register& x) {
   vpackusdw(half, Part(spare_, 16), half);
 }
 
+bool VectorAssembler::CastsCodes(DataType from, DataType to) {
+  const auto is_byte = [](DataType dtype) { return IsInteger(dtype) && SizeOf(dtype) == 1; };
+  if (from == DataType::kFloat32) return is_byte(to);
+  return to == DataType::kFloat32 && (is_byte(from) || from == DataType::kInt32);
+}
+
+void VectorAssembler::IntegersToFloats(DataType from, const Register& y, const Register& x) {
+  if (from == DataType::kInt32) return vcvtdq2ps(y, x);
+  if (from == DataType::kInt8) vpmovsxbd(y, Part(x, 16));
+  if (from == DataType::kUInt8) vpmovzxbd(y, Part(x, 16));
+  vcvtdq2ps(y, y);
+}
+
+// The cast saturates, and makes 0 of NaN, for which vmaxps gives its second operand.
+void VectorAssembler::FloatsToBytes(DataType to, const Register& y, const Register& x) {
+  const bool is_signed = to == DataType::kInt8;
+  if (is_signed) {
+    Test(x, x, kIsUnordered);
+    Choose(spare_, zero_, x);
+    vmaxps(spare_, spare_, Number(-128));
+  } else {
+    vmaxps(spare_, x, zero_);
+  }
+  vminps(spare_, spare_, Number(is_signed ? 127 : 255));
+  vcvttps2dq(spare_, spare_);
+  const Register bytes = Part(y, 16);
+  if (avx512_) return vpmovdb(bytes, spare_);
+  vextracti128(bytes, Xbyak::Ymm(spare_.getIdx()), 1);
+  vpackssdw(bytes, Part(spare_, 16), bytes);
+  if (is_signed) return vpacksswb(bytes, bytes, bytes);
+  vpackuswb(bytes, bytes, bytes);
+}
+
 void VectorAssembler::Cast(DataType from, DataType to, const Register& y, const Register& x) {
   if (from == to) return vmovaps(y, x);
+  if (IsInteger(from)) return IntegersToFloats(from, y, x);
+  if (IsInteger(to)) return FloatsToBytes(to, y, x);
   if (from == DataType::kBool) return vandps(y, x, Number(1));
   if (to == DataType::kBool) return Compare(y, x, zero_, kIsNotEqual);
   if (to == DataType::kFloat16) return vcvtps2ph(Part(y, vector_bytes() / 2), x, kToNearest);

@@ -1,8 +1,8 @@
 // The x86 instructions for each scalar op, and for loading and storing its operands, on AVX2 and
 // AVX-512 alike.
 //
-// A register holds a float in each lane. A bool is a lane of all ones or all zeros, and 16-bit
-// floats are packed into the lower half of a register.
+// A register holds a float in each lane. A bool is a lane of all ones or all zeros. 16-bit floats
+// and 8-bit integers are packed into the lowest part of a register.
 
 #ifndef COTANGENT_KERNELS_CPU_ELEMENTWISE_VECTOR_ASSEMBLER_H_
 #define COTANGENT_KERNELS_CPU_ELEMENTWISE_VECTOR_ASSEMBLER_H_
@@ -21,6 +21,10 @@
 namespace cotangent::cpu {
 
 class VectorAssembler : protected Xbyak::CodeGenerator {
+ public:
+  // Whether it has this cast from or to an integer. These are the ones that quantisation needs.
+  static bool CastsCodes(DataType from, DataType to);
+
  protected:
   using Register = Xbyak::Xmm;
   // Whether an access takes a whole vector, or only the number of elements in rdx.
@@ -79,6 +83,8 @@ class VectorAssembler : protected Xbyak::CodeGenerator {
   void Round(const Register& y, const Register& x, uint8_t direction);
   void Cast(DataType from, DataType to, const Register& y, const Register& x);
   void RoundToBFloat16(const Register& y, const Register& x);
+  void IntegersToFloats(DataType from, const Register& y, const Register& x);
+  void FloatsToBytes(DataType to, const Register& y, const Register& x);
 
   bool avx512_;
   int lane_width_;

@@ -69,9 +69,10 @@ void FilterPacking<T>::operator()(const T* weights, T* packed) const {
 }
 
 template <typename T>
-Convolution<T>::Convolution(const ConvolutionShape& shape, bool transposed)
+Convolution<T>::Convolution(const ConvolutionShape& shape, bool transposed, LaneFormat format)
     : walk_(transposed ? WindowWalk::Transposed(shape.geometry)
-                       : WindowWalk::Forward(shape.geometry)) {
+                       : WindowWalk::Forward(shape.geometry)),
+      format_(format) {
   const WindowGeometry& g = shape.geometry;
   filters_ = {transposed, shape.groups, ElementCount(g.window), g.channels / shape.groups,
               shape.filters / shape.groups};
@@ -103,7 +104,7 @@ void Convolution<T>::RunBlock(Interval pixels, Interval panels, bool is_repeated
     const int64_t pitch = grid.PitchOf(columns.size());
     const Panels<T> weights = {packed + group * filters_.group_size() + columns.begin * depth +
                                    channels.begin * taps * pitch,
-                               taps * channels.size(), columns.size()};
+                               taps * channels.size(), columns.size(), format_};
     const int64_t size = weights.depth * pitch;
     const T* next = weights.data + size;
     if (next == end && is_repeated && weights.data != start) next = start;

@@ -40,7 +40,8 @@ struct FilterPacking {
 template <typename T>
 class Convolution {
  public:
-  Convolution(const ConvolutionShape& shape, bool transposed);
+  Convolution(const ConvolutionShape& shape, bool transposed,
+              LaneFormat format = LaneFormat::kNumber);
 
   const FilterPacking<T>& packing() const { return filters_; }
   void Run(const T* source, const T* packed, T* result, Epilogue epilogue = {}) const;
@@ -52,6 +53,7 @@ class Convolution {
  private:
   FilterPacking<T> filters_;
   WindowWalk walk_;
+  LaneFormat format_;
   // In the whole batch.
   int64_t source_pixels_;
   int64_t result_pixels_;

@@ -176,8 +176,9 @@ void WinogradConvolution::ForEachRunOfPixels(Interval tiles,
   body(run);
 }
 
-void WinogradConvolution::Run(const float* source, const float* weights, const float* packed,
-                              float* result, std::byte* scratch, Epilogue epilogue) const {
+void WinogradConvolution::Run(const float* source, absl::FunctionRef<const float*()> weights,
+                              const float* packed, float* result, std::byte* scratch,
+                              Epilogue epilogue) const {
   bool* const is_finite = reinterpret_cast<bool*>(scratch);
   auto* const floats = reinterpret_cast<float*>(scratch + RoundUp(TaskCount(), kAlignment));
   const auto finish = [&](const Task& task, int thread) {
@@ -200,7 +201,7 @@ void WinogradConvolution::Run(const float* source, const float* weights, const f
   });
   if (std::count(is_finite, is_finite + TaskCount(), false) == 0) return;
 
-  direct_.packing()(weights, floats);
+  direct_.packing()(weights(), floats);
   BalancedFor(TaskCount(), work, 1, [&](Share share) {
     for (int64_t index = share.begin; index < share.end; ++index) {
       if (is_finite[index]) continue;

@@ -36,8 +36,9 @@ class WinogradConvolution {
 
   const WinogradPacking& packing() const { return filters_; }
   int64_t scratch_bytes() const;
-  void Run(const float* source, const float* weights, const float* packed, float* result,
-           std::byte* scratch, Epilogue epilogue = {}) const;
+  // `weights` is called only if a part of the result has to be computed again directly.
+  void Run(const float* source, absl::FunctionRef<const float*()> weights, const float* packed,
+           float* result, std::byte* scratch, Epilogue epilogue = {}) const;
 
  private:
   // What one thread computes at a time.

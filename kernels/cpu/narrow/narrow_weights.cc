@@ -1,0 +1,278 @@
+#include "cotangent/kernels/cpu/narrow/narrow_weights.h"
+
+#include <algorithm>
+#include <array>
+
+#include "cotangent/core/parallel.h"
+#include "cotangent/core/storage/convert.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/narrow/narrow_weights.cc"
+#include "hwy/foreach_target.h"
+// These have to follow foreach_target.h.
+#include "cotangent/kernels/cpu/panels-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace cotangent::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int kGroupVectors = 4;
+constexpr int64_t kGroupWidth = kGroupVectors * kLanes<float>;
+// How far ahead the weights are fetched. The processor's own prefetcher stops at each page.
+constexpr int64_t kFetchBytes = 2048;
+
+using Group = std::array<Floats, kGroupVectors>;
+
+template <typename T>
+HWY_INLINE auto LoadNarrow(const void* row, int64_t vector) {
+  return hn::LoadU(hn::Rebind<T, Tag<float>>(),
+                   static_cast<const T*>(row) + vector * kLanes<float>);
+}
+
+// Each format gives one of the vectors of a row of a group, as floats.
+
+struct Float16s {
+  static constexpr int64_t kBits = 16;
+  static HWY_INLINE Floats Load(const std::byte* row, int vector) {
+    if constexpr (HWY_TARGET <= HWY_AVX2) {
+      const hn::Rebind<hwy::float16_t, Tag<float>> halves;
+      return hn::PromoteTo(Tag<float>(), hn::BitCast(halves, LoadNarrow<uint16_t>(row, vector)));
+    }
+    // Without F16C, Highway's conversion mishandles infinity and NaN.
+    std::array<float, kLanes<float>> wide;
+    Convert(row + vector * kLanes<float> * 2, DataType::kFloat16, wide.data(), DataType::kFloat32,
+            kLanes<float>);
+    return hn::LoadU(Tag<float>(), wide.data());
+  }
+};
+
+struct BFloat16s {
+  static constexpr int64_t kBits = 16;
+  static HWY_INLINE Floats Load(const std::byte* row, int vector) {
+    const auto words = hn::PromoteTo(Tag<uint32_t>(), LoadNarrow<uint16_t>(row, vector));
+    return hn::BitCast(Tag<float>(), hn::ShiftLeft<16>(words));
+  }
+};
+
+struct Bytes {
+  static constexpr int64_t kBits = 8;
+  static HWY_INLINE Floats Load(const std::byte* row, int vector) {
+    return hn::ConvertTo(Tag<float>(),
+                         hn::PromoteTo(Tag<int32_t>(), LoadNarrow<int8_t>(row, vector)));
+  }
+};
+
+struct Nibbles {
+  static constexpr int64_t kBits = 4;
+  static HWY_INLINE Floats Load(const std::byte* row, int vector) {
+    const auto words = hn::PromoteTo(Tag<int32_t>(), LoadNarrow<uint16_t>(row, 0));
+#if HWY_TARGET <= HWY_AVX3
+    // A permutation looks at the lowest four bits of each lane alone.
+    const Floats values = {_mm512_setr_ps(0, 1, 2, 3, 4, 5, 6, 7, -8, -7, -6, -5, -4, -3, -2, -1)};
+    const auto lowest = hn::ShiftRightSame(words, 4 * vector);
+    return {_mm512_maskz_permutexvar_ps(0xFFFF, lowest.raw, values.raw)};
+#else
+    return hn::ConvertTo(Tag<float>(),
+                         hn::ShiftRight<28>(hn::ShiftLeftSame(words, 28 - 4 * vector)));
+#endif
+  }
+};
+
+template <typename Format>
+constexpr int64_t kRowBytes = kGroupWidth * Format::kBits / 8;
+template <typename Format>
+constexpr bool kIsCode = Format::kBits < 16;
+
+HWY_INLINE Floats ZeroPoints(const int16_t* row, int vector) {
+  return hn::ConvertTo(Tag<float>(),
+                       hn::PromoteTo(Tag<int32_t>(), LoadNarrow<int16_t>(row, vector)));
+}
+
+// Adds the products of some rows with one group of the weights to `totals`.
+template <typename Format, bool kHasZeroPoints, int kRows>
+void MultiplyGroup(Matrix<float> a, const NarrowWeights& weights, int64_t group, Group* totals) {
+  const NarrowLayout& layout = weights.layout;
+  const std::byte* row = weights.elements + group * layout.depth * kRowBytes<Format>;
+  int64_t parameters = group * layout.blocks() * kGroupWidth;
+  for (int64_t first = 0; first < layout.depth; first += layout.block_size) {
+    Group zeros;
+    std::array<Group, kRows> sums;
+#pragma GCC unroll 4
+    for (int j = 0; j < kGroupVectors; ++j) {
+      if constexpr (kHasZeroPoints) zeros[j] = ZeroPoints(weights.zero_points + parameters, j);
+#pragma GCC unroll 4
+      for (int i = 0; i < kRows; ++i) sums[i][j] = Splat(0.0F);
+    }
+    const int64_t last = std::min(layout.depth, first + layout.block_size);
+#pragma GCC unroll 2
+    for (int64_t k = first; k < last; ++k, row += kRowBytes<Format>) {
+      for (int64_t line = 0; line < kRowBytes<Format>; line += kAlignment)
+        Lookahead::Fetch(reinterpret_cast<uintptr_t>(row) + kFetchBytes + line);
+#pragma GCC unroll 4
+      for (int j = 0; j < kGroupVectors; ++j) {
+        Floats w = Format::Load(row, j);
+        if constexpr (kHasZeroPoints) w = hn::Sub(w, zeros[j]);
+#pragma GCC unroll 4
+        for (int i = 0; i < kRows; ++i)
+          sums[i][j] = hn::MulAdd(Splat(a.data[i * a.row_stride + k]), w, sums[i][j]);
+      }
+    }
+#pragma GCC unroll 4
+    for (int j = 0; j < kGroupVectors; ++j) {
+      Floats scale = Splat(1.0F);
+      if constexpr (kIsCode<Format>) {
+        const float* const scales = weights.scales + parameters + j * kLanes<float>;
+        Lookahead::Fetch(reinterpret_cast<uintptr_t>(scales) + kFetchBytes);
+        scale = hn::LoadU(Tag<float>(), scales);
+      }
+#pragma GCC unroll 4
+      for (int i = 0; i < kRows; ++i) totals[i][j] = hn::MulAdd(sums[i][j], scale, totals[i][j]);
+    }
+    parameters += kGroupWidth;
+  }
+}
+
+template <typename Format, bool kHasZeroPoints>
+void MultiplyFewRowsOf(int64_t rows, Matrix<float> a, const NarrowWeights& weights, Interval groups,
+                       const float* bias, float* c) {
+  constexpr int kMostRows = HWY_REGISTERS >= 32 ? 4 : 2;
+  constexpr std::array kKernels = {MultiplyGroup<Format, kHasZeroPoints, 1>,
+                                   MultiplyGroup<Format, kHasZeroPoints, 2>,
+                                   MultiplyGroup<Format, kHasZeroPoints, std::min(3, kMostRows)>,
+                                   MultiplyGroup<Format, kHasZeroPoints, kMostRows>};
+  const int64_t columns = weights.layout.columns;
+  for (int64_t group = groups.begin; group < groups.end; ++group) {
+    const int64_t left = group * kGroupWidth;
+    for (int64_t top = 0; top < rows; top += kMostRows) {
+      const int64_t height = std::min<int64_t>(kMostRows, rows - top);
+      std::array<Group, kMostRows> totals;
+      for (int64_t i = 0; i < height; ++i) totals[i].fill(Splat(0.0F));
+      kKernels[height - 1](a.From(top, 0), weights, group, totals.data());
+      for (int64_t i = 0; i < height; ++i) {
+        ForEachVector(std::min(kGroupWidth, columns - left), [&](auto lanes) HWY_ATTR {
+          const Floats total = totals[i][lanes.index / kLanes<float>];
+          lanes.Store(bias ? hn::Add(total, lanes.Load(bias + left)) : total,
+                      c + (top + i) * columns + left);
+        });
+      }
+    }
+  }
+}
+
+// Widens some rows of one vector of columns.
+template <typename Format, bool kHasZeroPoints>
+HWY_INLINE void WidenVector(const NarrowWeights& weights, Interval rows, int64_t column, float* to,
+                            int64_t pitch) {
+  const NarrowLayout& layout = weights.layout;
+  const int64_t group = column / kGroupWidth;
+  const auto vector = static_cast<int>(column % kGroupWidth / kLanes<float>);
+  const std::byte* row = weights.elements + (group * layout.depth + rows.begin) * kRowBytes<Format>;
+  for (int64_t k = rows.begin, block = k / layout.block_size; k < rows.end; ++block) {
+    const int64_t parameters = (group * layout.blocks() + block) * kGroupWidth;
+    [[maybe_unused]] Floats scale = Splat(1.0F);
+    [[maybe_unused]] Floats zero = Splat(0.0F);
+    if constexpr (kHasZeroPoints) zero = ZeroPoints(weights.zero_points + parameters, vector);
+    if constexpr (kIsCode<Format>)
+      scale = hn::LoadU(Tag<float>(), weights.scales + parameters + vector * kLanes<float>);
+    for (const int64_t last = std::min(rows.end, (block + 1) * layout.block_size); k < last; ++k) {
+      Floats w = Format::Load(row, vector);
+      if constexpr (kHasZeroPoints) w = hn::Sub(w, zero);
+      if constexpr (kIsCode<Format>) w = hn::Mul(w, scale);
+      hn::StoreU(w, Tag<float>(), to);
+      row += kRowBytes<Format>;
+      to += pitch;
+    }
+  }
+}
+
+template <typename Format, bool kHasZeroPoints>
+void WidenBlockOf(const NarrowWeights& weights, Interval rows, Interval columns, float* panels) {
+  // The vectors of a strip of rows share their cache lines, on both sides.
+  constexpr int64_t kStripRows = 32;
+  for (int64_t j = 0, width = 0; j < columns.size(); j += width) {
+    width = NextPanel<float>(columns.size() - j);
+    const int64_t pitch = VectorsFor<float>(width) * kLanes<float>;
+    for (int64_t top = rows.begin; top < rows.end; top += kStripRows) {
+      float* const strip = panels + j * rows.size() + (top - rows.begin) * pitch;
+      for (int64_t lane = 0; lane < pitch; lane += kLanes<float>) {
+        WidenVector<Format, kHasZeroPoints>(weights, {top, std::min(top + kStripRows, rows.end)},
+                                            columns.begin + j + lane, strip + lane, pitch);
+      }
+    }
+  }
+}
+
+// Calls `body` with the format, and with whether there are zero points, as types.
+template <typename Body>
+void WithFormat(const NarrowWeights& weights, const Body& body) {
+  if (weights.layout.dtype == DataType::kFloat16) return body(Float16s(), std::false_type());
+  if (weights.layout.dtype == DataType::kBFloat16) return body(BFloat16s(), std::false_type());
+  const auto of_codes = [&](auto format) {
+    if (weights.zero_points) return body(format, std::true_type());
+    body(format, std::false_type());
+  };
+  if (weights.layout.bits == 8) return of_codes(Bytes());
+  of_codes(Nibbles());
+}
+
+void MultiplyFewRows(int64_t rows, Matrix<float> a, const NarrowWeights& weights, Interval groups,
+                     const float* bias, float* c) {
+  WithFormat(weights, [&]<typename Format, bool kZeros>(Format, std::bool_constant<kZeros>) {
+    MultiplyFewRowsOf<Format, kZeros>(rows, a, weights, groups, bias, c);
+  });
+}
+
+void WidenBlock(const NarrowWeights& weights, Interval rows, Interval columns, float* panels) {
+  WithFormat(weights, [&]<typename Format, bool kZeros>(Format, std::bool_constant<kZeros>) {
+    WidenBlockOf<Format, kZeros>(weights, rows, columns, panels);
+  });
+}
+
+int64_t GroupWidth() { return kGroupWidth; }
+
+}  // namespace
+}  // namespace cotangent::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace cotangent::cpu {
+
+HWY_EXPORT(MultiplyFewRows);
+HWY_EXPORT(WidenBlock);
+HWY_EXPORT(GroupWidth);
+
+int64_t NarrowLayout::GroupWidth() { return HWY_DYNAMIC_DISPATCH(GroupWidth)(); }
+
+MemoryBlock NarrowWeights::MemoryOf(Interval rows, Interval columns) const {
+  const int64_t group = columns.begin / NarrowLayout::GroupWidth();
+  const int64_t pitch = layout.row_bytes();
+  return {elements + (group * layout.depth + rows.begin) * pitch,
+          CeilDiv(columns.end, NarrowLayout::GroupWidth()) - group, rows.size() * pitch,
+          layout.depth * pitch};
+}
+
+void MultiplyByNarrowWeights(int64_t rows, Matrix<float> a, const NarrowWeights& weights,
+                             const float* bias, float* c, float* scratch, Epilogue epilogue) {
+  const NarrowLayout& layout = weights.layout;
+  const int64_t width = NarrowLayout::GroupWidth();
+  if (rows <= kFewRows) {
+    ParallelFor(layout.groups(), layout.depth * width / 4, [&](Share share) {
+      HWY_DYNAMIC_DISPATCH(MultiplyFewRows)(rows, a, weights, {share.begin, share.end}, bias, c);
+      const int64_t left = share.begin * width;
+      const int64_t count = std::min(layout.columns, share.end * width) - left;
+      if (epilogue) (*epilogue)({left, rows, count, layout.columns}, share.index);
+    });
+    return;
+  }
+  const auto widen = [&](Interval depths, Interval columns, float* panels) {
+    HWY_DYNAMIC_DISPATCH(WidenBlock)(weights, depths, columns, panels);
+  };
+  const auto memory = [&](Interval depths, Interval columns) {
+    return weights.MemoryOf(depths, columns);
+  };
+  GemmFromSource({rows, layout.columns, layout.depth}, a, {widen, memory}, {bias}, c, scratch,
+                 epilogue);
+}
+
+}  // namespace cotangent::cpu
+#endif
