@@ -144,16 +144,20 @@ const OpDescriptor& kStraightThrough = RegisterOp({
     },
 });
 
+SDVariable FloatCodes(const Input& x, const Input& scale, const Input& zero_point,
+                      const QuantizeOptions& options) {
+  return Apply(
+      kQuantize, {x, scale, zero_point},
+      {{"axis", options.axis}, {"block_size", options.block_size}, {"bits", options.bits}});
+}
+
 }  // namespace
 
 SDVariable Quantize(const Input& x, const Input& scale, const Input& zero_point,
                     const QuantizeOptions& options) {
   const Ir::Transaction transaction(x.ir());
   const Ir::ScopedOrigin origin(x.ir(), x.location());
-  const SDVariable codes =
-      Apply(kQuantize, {x, scale, zero_point},
-            {{"axis", options.axis}, {"block_size", options.block_size}, {"bits", options.bits}});
-  return Cast(codes, zero_point.dtype());
+  return Cast(FloatCodes(x, scale, zero_point, options), zero_point.dtype());
 }
 
 SDVariable Dequantize(const Input& codes, const Input& scale, const Input& zero_point,
@@ -166,7 +170,9 @@ SDVariable Dequantize(const Input& codes, const Input& scale, const Input& zero_
 
 SDVariable FakeQuantize(const Input& x, const Input& scale, const Input& zero_point,
                         const QuantizeOptions& options) {
-  return Dequantize({Quantize(x, scale, zero_point, options), x.location()}, scale, zero_point,
+  const Ir::Transaction transaction(x.ir());
+  // A cast to integers would have no reader, and so would count among the graph's outputs.
+  return Dequantize({FloatCodes(x, scale, zero_point, options), x.location()}, scale, zero_point,
                     options);
 }
 
