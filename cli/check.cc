@@ -1,4 +1,5 @@
 #include <iostream>
+#include <nlohmann/json.hpp>
 
 #include "cotangent/cli/commands.h"
 #include "cotangent/cli/feeds.h"
@@ -76,6 +77,35 @@ std::vector<SDVariable> FrozenWeights(const Graph& graph) {
   return weights;
 }
 
+Json ToJson(const ValidationReport& report, const std::vector<std::string>& invented) {
+  Json findings = Json::array();
+  for (const Finding& finding : report.findings) {
+    findings.push_back({{"kind", NameOf(finding.kind)},
+                        {"variable", finding.variable},
+                        {"is_fault", finding.is_fault()},
+                        {"message", Text(finding)}});
+  }
+  return {{"ok", report.ok()},
+          {"gradients_checked", report.gradients_checked},
+          {"projections_checked", report.projections_checked},
+          {"holds_stopped_values", report.holds_stopped_values},
+          {"straight_through_ops", report.straight_through_ops},
+          {"findings", findings},
+          {"node", report.node},
+          {"random_feeds", invented},
+          {"summary", Text(report)}};
+}
+
+void Print(const ValidationReport& report, const std::vector<std::string>& invented,
+           const std::string& reproducer) {
+  if (!invented.empty()) std::cout << "random feeds for " << Bracketed(invented) << '\n';
+  std::cout << report << '\n';
+  if (report.reproducer.empty()) return;
+  std::cout << (reproducer.empty() ? "--reproducer FILE writes a C++ program that shows this"
+                                   : reproducer + " is a C++ program that shows this")
+            << '\n';
+}
+
 }  // namespace
 
 ExitStatus Check(const Arguments& arguments) {
@@ -104,13 +134,10 @@ ExitStatus Check(const Arguments& arguments) {
   }
   WriteText(ToJUnitXml(report, arguments.model), arguments.junit);
   if (!report.reproducer.empty()) WriteText(report.reproducer, arguments.reproducer);
-  if (!invented.empty()) std::cout << "random feeds for " << Bracketed(invented) << '\n';
-  std::cout << report << '\n';
-  if (!report.reproducer.empty()) {
-    std::cout << (arguments.reproducer.empty()
-                      ? "--reproducer FILE writes a C++ program that shows this"
-                      : arguments.reproducer + " is a C++ program that shows this")
-              << '\n';
+  if (arguments.json) {
+    PrintJson(ToJson(report, invented));
+  } else {
+    Print(report, invented, arguments.reproducer);
   }
   return report.ok() ? ExitStatus::kDone : ExitStatus::kCheckFailed;
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <ostream>
 
+#include "absl/strings/str_join.h"
 #include "cotangent/core/message.h"
 
 namespace cotangent {
@@ -42,6 +43,12 @@ std::ostream& operator<<(std::ostream& out, const ValidationReport& report) {
     out << "\n  stopped values were held fixed: these are the derivatives that StopGradient "
            "defines, "
            "and not those of the function as it is computed";
+  }
+  if (!report.straight_through_ops.empty()) {
+    out << "\n  the gradient passes straight through "
+        << absl::StrJoin(report.straight_through_ops, ", ")
+        << ": that is a convention and not a derivative, so finite differences were taken of a "
+           "surrogate that does not round";
   }
   for (const Finding& finding : report.findings) out << "\n  " << finding;
   if (!report.node_label.empty()) out << "\n  the first node at fault is " << report.node_label;

@@ -52,6 +52,9 @@ struct ValidationReport {
   int64_t projections_checked = 0;
   // Whether the losses use `StopGradient`, whose values stayed fixed while the inputs moved.
   bool holds_stopped_values = false;
+  // The ops, such as "quantize", that the gradients pass straight through. There a gradient is a
+  // convention and not a derivative, and finite differences were taken of the op's surrogate.
+  std::set<std::string> straight_through_ops;
 
   // For the first fault: the node that has it when checked alone, or else the one whose result is
   // wrong. It goes by the name of its output, and its label adds the op and the source line. Both

@@ -1,6 +1,8 @@
 // Outside regions a stopped value becomes a constant. Inside a loop it has a value for each step,
 // so the loop is run as twins: one on the inputs as they are now, which supplies the stopped
 // values, and one on the inputs as they move.
+//
+// A straight-through value stops too, and moves only by as much as its surrogate does.
 
 #include "cotangent/validation/checks/frozen_stops.h"
 
@@ -13,6 +15,9 @@
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/control/loops.h"
+#include "cotangent/ops/elementwise/arithmetic.h"
+#include "cotangent/ops/elementwise/unary.h"
+#include "cotangent/ops/quantization/codes.h"
 #include "cotangent/validation/checks/derivatives.h"
 
 namespace cotangent {
@@ -20,7 +25,8 @@ namespace {
 
 bool HasStop(const Ir& ir, const Node& node) {
   const auto has_stop = [&](NodeId id) { return HasStop(ir, ir.node(id)); };
-  return node.op->name == ops::kStopGradient || std::ranges::any_of(node.regions, [&](RegionId id) {
+  return IsOneOf(node.op->name, {ops::kStopGradient, ops::kStraightThrough}) ||
+         std::ranges::any_of(node.regions, [&](RegionId id) {
            return std::ranges::any_of(ir.region(id).nodes, has_stop);
          });
 }
@@ -75,6 +81,12 @@ Variables TwinOutputs(const NodeView& op, const Variables& inputs) {
     return TwinResults(op, region, Joined(arguments, Part(inputs, arguments.size())));
   };
   if (op.Is(ops::kStopGradient)) return {inputs[kStill], inputs[kStill]};
+  if (op.Is(ops::kStraightThrough)) {
+    // The op stays, so that its own rules are the ones that are checked.
+    const Variables still = SideOf(inputs, kStill);
+    const SDVariable surrogate = SideOf(inputs, kMoving)[1];
+    return {still[0], StraightThrough(still[0] + (surrogate - still[1]), surrogate)};
+  }
   if (op.Is(ops::kCond))
     return Cond(inputs[kStill], [&] { return results(0, {}); }, [&] { return results(1, {}); });
   std::vector<TensorType> types;
@@ -95,9 +107,55 @@ Variables TwinOutputs(const NodeView& op, const Variables& inputs) {
                   op.Get<Dim>("length"), op.Get<bool>("reverse"), types);
 }
 
+// Replaces each node whose outputs are in `names`. `build` gets the node and its copy.
+Graph WithNodesReplaced(const Graph& graph, const std::set<std::string>& names,
+                        const std::function<Variables(Graph& copy, const NodeView& original,
+                                                      const NodeView& op)>& build) {
+  std::map<ValueId, Variables> replacements;
+  const auto replace = [&](Graph& copy, const Subgraph& found) {
+    const NodeView op = *ProducerOf(found.output);
+    const ValueId first = op.output().id();
+    if (!replacements.contains(first)) {
+      const SDVariable original = graph.ir().Handle(*graph.ir().names().Find(found.output.name()));
+      replacements[first] = build(copy, *ProducerOf(original), op);
+    }
+    return replacements[first][found.output.id() - first];
+  };
+  return ReplaceSubgraphs(
+      graph, {.where = [&](const SDVariable& y) { return names.contains(y.name()); }}, replace);
+}
+
+bool GivesStraightThrough(const std::optional<NodeView>& op) {
+  return op && PassesStraightThrough(op->descriptor()) && IsFloat(op->output().dtype());
+}
+
+void CollectQuantizers(const Ir& ir, const Region& region, std::set<std::string>& names) {
+  for (const NodeId id : region.nodes) {
+    const NodeView op(ir, ir.node(id));
+    for (const RegionId inner : op.node().regions) CollectQuantizers(ir, ir.region(inner), names);
+    const bool gives_integers = op.Is(ops::kCast) && !IsFloat(op.output().dtype()) &&
+                                GivesStraightThrough(ProducerOf(op.input()));
+    if (!gives_integers && (op.Is(ops::kStraightThrough) || !GivesStraightThrough(op))) continue;
+    for (const SDVariable& y : op.outputs()) names.insert(y.name());
+  }
+}
+
+// Lays open the `straight_through` within each quantising op. Codes that become integers are
+// stopped, since the least move of a whole number would change what a cast makes of it.
+Graph WithQuantizersOpened(Graph graph) {
+  std::set<std::string> names;
+  CollectQuantizers(graph.ir(), graph.ir().region(kRootRegion), names);
+  if (names.empty()) return graph;
+  return WithNodesReplaced(graph, names, [](Graph&, const NodeView&, const NodeView& op) {
+    return op.Is(ops::kCast) ? Reapply(op, {StopGradient(op.input())})
+                             : op.descriptor().decompose(op, op.inputs());
+  });
+}
+
 }  // namespace
 
 Graph WithStopsFrozen(Graph graph, const TestRequest& request) {
+  graph = WithQuantizersOpened(std::move(graph));
   const Ir& ir = graph.ir();
   std::set<std::string> stopped;
   Names needed;
@@ -110,20 +168,12 @@ Graph WithStopsFrozen(Graph graph, const TestRequest& request) {
   if (stopped.empty()) return graph;
   const NamedArrays now = Session(graph, request.On(Device::kReference)).Run(request.feeds, needed);
 
-  std::map<NodeId, Variables> replacements;
-  const auto replace = [&](Graph& copy, const Subgraph& found) {
-    const NodeId producer = copy.ir().value(found.output.id()).producer;
-    const NodeView op(copy.ir(), copy.ir().node(producer));
-    if (!replacements.contains(producer)) {
-      Variables still;
-      for (const SDVariable& x : graph.Get(found.output.name()).inputs())
-        still.push_back(copy.Constant(now.at(x.name())));
-      replacements[producer] = SideOf(TwinOutputs(op, Paired(still, op.inputs())), kMoving);
-    }
-    return replacements[producer][found.output.id() - op.output().id()];
+  const auto freeze = [&](Graph& copy, const NodeView& original, const NodeView& op) {
+    Variables still;
+    for (const SDVariable& x : original.inputs()) still.push_back(copy.Constant(now.at(x.name())));
+    return SideOf(TwinOutputs(op, Paired(still, op.inputs())), kMoving);
   };
-  return ReplaceSubgraphs(
-      graph, {.where = [&](const SDVariable& y) { return stopped.contains(y.name()); }}, replace);
+  return WithNodesReplaced(graph, stopped, freeze);
 }
 
 }  // namespace cotangent

@@ -9,7 +9,8 @@ namespace cotangent {
 
 // Finite differences would see through `StopGradient`. In the graph that this returns, what it
 // stops keeps the values that it has now, however the inputs move; in loops, branches and calls
-// too.
+// too. They would also find no slope in an op whose gradient passes straight through, so such an op
+// gives the value that it has now, plus the change in its surrogate.
 Graph WithStopsFrozen(Graph graph, const TestRequest& request);
 
 }  // namespace cotangent

@@ -9,6 +9,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/passes/cloner.h"
+#include "cotangent/ops/quantization/codes.h"
 #include "cotangent/ops/rules/custom_registry.h"
 #include "cotangent/ops/rules/type_rules.h"
 #include "cotangent/validation/checks/derivative_checker.h"
@@ -41,6 +42,17 @@ void NoteCoverage(const Graph& graph, const TestRequest& request, const Derivati
   CollectOps(derivative.gradients, std::nullopt, of_gradient);
   for (const std::string& op : of_gradient) {
     if (!of_function.contains(op)) report.ops_with_values_checked.insert(op);
+  }
+}
+
+// The copy that is checked has the decompositions of these ops, which define their gradients.
+void NoteStraightThrough(const Graph& graph, const TestRequest& request, ValidationReport& report) {
+  std::set<std::string> ops;
+  CollectOps(Lookup(graph, request.losses), Lookup(graph, request.inputs), ops);
+  for (const std::string& op : ops) {
+    if (!PassesStraightThrough(FindOp(op))) continue;
+    report.straight_through_ops.insert(op);
+    if (report.gradients_checked > 0) report.ops_with_gradients_checked.insert(op);
   }
 }
 
@@ -96,6 +108,7 @@ void CheckGradients(const Graph& graph, TestRequest request, ValidationReport& r
   std::set<std::string> of_losses;
   CollectOps(Lookup(graph, request.losses), std::nullopt, of_losses);
   report.holds_stopped_values = of_losses.contains("stop_gradient");
+  NoteStraightThrough(graph, request, report);
 }
 
 }  // namespace cotangent
