@@ -107,6 +107,7 @@
 #include "cotangent/training/initializers.h"
 #include "cotangent/training/trainer.h"
 #include "cotangent/training/tuning/lora.h"
+#include "cotangent/training/tuning/narrowing.h"
 #include "cotangent/training/tuning/surgery.h"
 #include "cotangent/validation/coverage.h"
 #include "cotangent/validation/intermediates.h"

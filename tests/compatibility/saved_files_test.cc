@@ -83,6 +83,17 @@ TEST_P(Version2Test, AdaptersFindTheirBaseAndMergeAndKeepWhatWasImported) {
   EXPECT_EQ(merged.ir().record().imported_ops.at(0).op, "LeakyRelu");
 }
 
+TEST_P(Version2Test, NarrowWeightsKeepTheirResultsAndTheirAdapterMerges) {
+  const Graph graph = Load(kVersion2 + "narrowed.ctg");
+  const Graph merged = MergeLora(graph);
+  for (const Graph* each : {&graph, &merged}) {
+    ExpectResults("narrowed",
+                  Session(*each, options()).Run(LoadNpz(kVersion2 + "narrowed.feeds.npz")),
+                  {1e-5, 1e-5}, kVersion2);
+  }
+  EXPECT_EQ(merged.Get("w4").kind(), VariableKind::kVariable);
+}
+
 TEST_P(Version2Test, ACheckpointFinishesItsRunAndStopsEarly) {
   Graph graph = Load(kVersion2 + "checkpoint.ctg");
   Trainer trainer(graph, options());

@@ -121,6 +121,23 @@ void WriteAdapters() {
   SaveChanges(tuned, "adapters.ctg", "adapters.base.ctg");
 }
 
+// It has weights of 4, 8 and 16 bits, a quantised activation, and an adapter on packed codes.
+void WriteNarrowed() {
+  Graph graph;
+  SDVariable h = graph.Placeholder("x", DataType::kFloat32, {"batch", 16});
+  uint64_t seed = 0;
+  for (const char* name : {"w8", "w4", "w16"})
+    h = Tanh(MatMul(h, graph.Variable(name, NDArray::RandomNormal({16, 16}, ++seed, {0, 0.25}))));
+  graph.SetOutputs({h.Rename("y")});
+  const Feeds feeds = {{"x", NDArray::RandomNormal({3, 16}, 4)}};
+  graph = Narrow(graph, {.except = {"w4", "w16"}, .feeds = feeds}).graph;
+  graph = Narrow(graph, {.type = NarrowType::kInt4, .block_size = 6, .except = {"w16"}}).graph;
+  graph = Narrow(graph, {.type = NarrowType::kFloat16}).graph;
+  graph = WithLora(graph, {.rank = 2, .weights = {"w4"}});
+  graph.Get("w4/lora_B").SetValue(NDArray::RandomNormal({16, 2}, 5));
+  Write("narrowed", graph, feeds);
+}
+
 }  // namespace
 }  // namespace cotangent
 
@@ -130,4 +147,5 @@ int main() {
   cotangent::WriteLoops();
   cotangent::WriteCheckpoint();
   cotangent::WriteAdapters();
+  cotangent::WriteNarrowed();
 }

@@ -19,7 +19,9 @@ constexpr const char* kInputsFirst = "lora/inputs_first";
 
 bool IsWhole(const Adapter& adapter) {
   for (const SDVariable& x : {adapter.weight, adapter.a, adapter.b}) {
-    if (!x.valid() || x.kind() == VariableKind::kPlaceholder || x.rank() < 2) return false;
+    if (!x.valid() || x.kind() == VariableKind::kPlaceholder) return false;
+    // Packed codes are a vector.
+    if (x.rank() < 2 && (IsFloat(x.dtype()) || !x.Is(adapter.weight))) return false;
   }
   return adapter.a.dim(0) == adapter.b.dim(1);
 }

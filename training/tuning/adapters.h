@@ -15,7 +15,7 @@ inline constexpr const char* kFrozenForLora = "lora/frozen";
 
 // The weight is used as weight + scale * b a. For a convolution, a is [rank, channels, window...].
 struct Adapter {
-  SDVariable weight;
+  SDVariable weight;  // A variable, or the array of a `StoredWeight`.
   SDVariable a;
   SDVariable b;
   double scale = 1;

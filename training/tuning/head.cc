@@ -23,18 +23,6 @@
 namespace cotangent {
 namespace {
 
-// By id, whether a value depends on the elements of a placeholder.
-std::vector<bool> FindActivations(const Ir& ir) {
-  std::vector<bool> varies(ir.value_count());
-  for (const ValueId id : ir.sources()) varies[id] = !ir.value(id).array;
-  for (const NodeId id : ir.region(kRootRegion).nodes) {
-    const Node& node = ir.node(id);
-    const bool any = std::ranges::any_of(node.inputs, [&](ValueId x) { return varies[x]; });
-    for (const ValueId output : node.outputs) varies[output] = any;
-  }
-  return varies;
-}
-
 // A dense or convolutional layer.
 struct Layer {
   NodeId product;
@@ -80,13 +68,14 @@ class HeadFinder {
       if (!IsDense(op) && !IsConvolution(op)) continue;
       const std::optional<WeightView> view = views.Of(op.input(1).id());
       if (!view || !varies_[op.input(0).id()] || (IsDense(op) && op.input(1).rank() != 2)) continue;
-      if (!head_.empty() && !members_.contains(view->weight)) continue;
+      const SDVariable weights = views.FormOf(view->weight).named;
+      if (!head_.empty() && !members_.contains(weights.id())) continue;
       for (const Adapter& adapter : RecordedAdapters(ir_)) {
         if (view->weight != adapter.a.id() && view->weight != adapter.b.id()) continue;
         Fail(ErrorCode::kInvalidArgument, "the head has a LoRA adapter. Replace the head before ",
              "adding adapters, or merge them first.");
       }
-      return WithBias({id, op.output(), ir_.Handle(view->weight)});
+      return WithBias({id, op.output(), weights});
     }
     Fail(ErrorCode::kNotFound, "there is no dense or convolutional layer ",
          head_.empty() ? "before the graph's first output" : "in " + Quoted(head_), ".");
@@ -182,7 +171,7 @@ class FreshLayer {
 
  private:
   SDVariable Add(const Shape& shape) {
-    const DataType dtype = old_.weights.dtype();
+    const DataType dtype = (IsFloat(old_.weights.dtype()) ? old_.weights : op_.input(1)).dtype();
     const NDArray array = RandomWeights(shape, kFanInUniform, (2 * seed_) + added_.size(),
                                         {.fans = FansOf(shape_), .dtype = dtype});
     const char* name = added_.empty() ? "new_head/weights" : "new_head/bias";

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -40,45 +42,9 @@ void Check(const LoraOptions& options) {
   }
 }
 
-// Whether any of the patterns fits one of the weight's names and paths, or a module or a scope that
-// it is in.
-bool Fits(const SDVariable& weight, std::initializer_list<std::string> patterns) {
-  std::vector<std::string_view> names = {weight.name()};
-  for (const ModulePath* x : weight.ir().record().paths.Of(weight.id()))
-    names.emplace_back(x->path);
-  return std::ranges::any_of(names, [&](std::string_view name) {
-    return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-      return FitsPattern(name, pattern) || FitsPattern(name, pattern + ".*") ||
-             FitsPattern(name, pattern + "/*");
-    });
-  });
-}
-
-// The weights of at least that rank that the patterns choose. Each must choose some.
-Ids Chosen(const Ir& ir, const std::vector<std::string>& patterns, int least_rank) {
-  Variables candidates = ir.Handles(ir.sources());
-  std::erase_if(candidates, [&](const SDVariable& x) {
-    return x.kind() != VariableKind::kVariable || !IsFloat(x.dtype()) || x.rank() < least_rank ||
-           ir.record().PendingValue(x.id()) != x.id();
-  });
-  const auto fitting = [&](std::initializer_list<std::string> alternatives) {
-    Ids found;
-    for (const SDVariable& x : candidates) {
-      if (Fits(x, alternatives)) found.insert(x.id());
-    }
-    return found;
-  };
-  Ids chosen;
-  for (const std::string& pattern : patterns) {
-    Ids found = fitting({pattern});
-    if (found.empty()) found = fitting({"*." + pattern, "*/" + pattern});
-    if (found.empty()) {
-      Fail(ErrorCode::kNotFound, "no ", least_rank > 1 ? "matrix" : "weight", " fits the pattern ",
-           Quoted(pattern), ". `cotangent inspect` lists the weights.");
-    }
-    chosen.merge(found);
-  }
-  return chosen;
+bool IsFloatWeight(const SDVariable& x) {
+  return x.kind() == VariableKind::kVariable && IsFloat(x.dtype()) &&
+         x.ir().record().PendingValue(x.id()) == x.id();
 }
 
 class AdapterBuilder {
@@ -87,11 +53,11 @@ class AdapterBuilder {
       : options_(options), splicer_(graph), ir_(splicer_.draft().ir()), views_(ir_) {}
 
   Graph Run() && {
-    Ids whole = Chosen(ir_, options_.also_train, 0);
+    Ids whole = ChosenToTrain();
     for (const ValueId id : ir_.sources()) {
       if (ir_.value(id).trainable && ir_.annotations(id).contains(kNewWeight)) whole.insert(id);
     }
-    Ids adapted = options_.weights.empty() ? LayerWeights(whole) : Chosen(ir_, options_.weights, 2);
+    Ids adapted = options_.weights.empty() ? LayerWeights(whole) : ChosenMatrices();
     std::erase_if(adapted, [&](ValueId id) { return whole.contains(id) || !IsMatrix(id); });
     if (adapted.empty()) {
       Fail(ErrorCode::kNotFound, "LoRA finds no matrix or convolution to adapt. ",
@@ -114,6 +80,36 @@ class AdapterBuilder {
  private:
   NodeView OpOf(const WeightUse& use) const { return {ir_, ir_.node(use.node)}; }
 
+  Ids ChosenToTrain() const {
+    Variables candidates = ir_.Handles(ir_.sources());
+    std::erase_if(candidates, std::not_fn(IsFloatWeight));
+    Ids chosen;
+    for (const std::string& pattern : options_.also_train)
+      chosen.merge(Fitting(candidates, pattern, "weight"));
+    return chosen;
+  }
+
+  // A matrix of scales has a name like that of its weight, and takes no adapter.
+  Ids ChosenMatrices() const {
+    const Ids operands = QuantizationOperands(ir_);
+    Variables candidates;
+    std::map<ValueId, ValueId> weights;
+    for (const SDVariable& x : ir_.Handles(ir_.sources())) {
+      const auto [value, named] = views_.FormOf(x.id());
+      if (value.rank() < 2 || (value.Is(x) && !IsFloatWeight(x))) continue;
+      if (IsFloat(x.dtype()) && operands.contains(x.id())) continue;
+      for (const SDVariable& candidate : {value, named}) {
+        candidates.push_back(candidate);
+        weights[candidate.id()] = x.id();
+      }
+    }
+    Ids chosen;
+    for (const std::string& pattern : options_.weights) {
+      for (const ValueId id : Fitting(candidates, pattern, "matrix")) chosen.insert(weights.at(id));
+    }
+    return chosen;
+  }
+
   bool IsMatrixOfDense(const WeightUse& use) const {
     const NodeView op = OpOf(use);
     return IsDense(op) && use.input == 1 && op.input(1).rank() == 2 && !views_.Of(op.input(0).id());
@@ -127,8 +123,9 @@ class AdapterBuilder {
       return absl::StrContains(OpOf(use).descriptor().name, "conv");
     };
     const auto is_recurrent = [](const ModulePath* x) { return IsPartOfWeight(x->role); };
-    return !uses.empty() && std::ranges::none_of(ir_.record().paths.Of(id), is_recurrent) &&
-           (ir_.value(id).type.rank() == 2 || std::ranges::any_of(uses, convolves));
+    const auto [value, named] = views_.FormOf(id);
+    return !uses.empty() && std::ranges::none_of(ir_.record().paths.Of(named.id()), is_recurrent) &&
+           (value.rank() == 2 || std::ranges::any_of(uses, convolves));
   }
 
   // The use that an adapter is named and laid out for: that of a dense layer, if there is one.
@@ -152,24 +149,27 @@ class AdapterBuilder {
           std::ranges::any_of(uses, is_table)) {
         continue;
       }
-      if (ir_.value(id).trainable) trainable.insert(id);
+      const bool is_stored_for_good = !IsFloatWeight(ir_.Handle(id)) && !views_.Of(id);
+      if (ir_.value(id).trainable || is_stored_for_good) trainable.insert(id);
       if (ir_.value(id).annotations.contains(kFrozenByUser)) frozen.insert(id);
     }
     return trainable.empty() ? frozen : trainable;
   }
 
   bool HasInputsFirst(const SDVariable& weight) const {
-    if (weight.rank() != 2) return false;
+    const auto [value, named] = views_.FormOf(weight.id());
+    if (value.rank() != 2) return false;
     const WeightUse use = MainUse(weight);
     const NodeView op = OpOf(use);
     if (IsDense(op)) return (use.input == 1) != use.transposed;
-    const std::vector<const ModulePath*> paths = ir_.record().paths.Of(weight.id());
+    const std::vector<const ModulePath*> paths = ir_.record().paths.Of(named.id());
     return op.Is(ops::kGather) || (!paths.empty() && paths.front()->role == PathRole::kTransposed);
   }
 
   SDVariable AddMatrix(const SDVariable& weight, std::string_view which, const NDArray& array) {
-    const ModulePath* own = PathOfWeightAt(ir_, weight.id(), MainUse(weight).node);
-    if (!own) return splicer_.draft().Variable(Text(weight.name(), "/lora_", which), array);
+    const SDVariable named = views_.FormOf(weight.id()).named;
+    const ModulePath* own = PathOfWeightAt(ir_, named.id(), MainUse(weight).node);
+    if (!own) return splicer_.draft().Variable(Text(named.name(), "/lora_", which), array);
     const std::string path =
         Text(absl::StripSuffix(own->path, ".weight"), ".lora_", which, ".weight");
     const SDVariable matrix = splicer_.draft().Variable(path, array);
@@ -182,7 +182,8 @@ class AdapterBuilder {
     Adapter adapter{.weight = weight,
                     .scale = options_.alpha.value_or(rank) / rank,
                     .inputs_first = HasInputsFirst(weight)};
-    Shape of_a = ToShape(weight.shape());
+    const SDVariable value = views_.FormOf(weight.id()).value;
+    Shape of_a = ToShape(value.shape());
     if (adapter.inputs_first) std::ranges::reverse(of_a);
     Shape of_b(of_a.size(), 1);
     of_b[0] = std::exchange(of_a[0], options_.rank);
@@ -191,8 +192,8 @@ class AdapterBuilder {
     constexpr uint64_t kFarApart = 0x9E3779B97F4A7C15;
     adapter.a = AddMatrix(weight, "A",
                           RandomWeights(of_a, kFanInUniform, (options_.seed * kFarApart) + number,
-                                        {.fans = fans, .dtype = weight.dtype()}));
-    adapter.b = AddMatrix(weight, "B", NDArray::Zeros(of_b, weight.dtype()));
+                                        {.fans = fans, .dtype = value.dtype()}));
+    adapter.b = AddMatrix(weight, "B", NDArray::Zeros(of_b, value.dtype()));
     Record(adapter, number);
     return adapter;
   }
@@ -209,7 +210,7 @@ class AdapterBuilder {
       for (const WeightUse& use : uses) AttachToDense(adapter, use);
       return;
     }
-    const SDVariable weight = adapter.weight;
+    const SDVariable weight = views_.FormOf(adapter.weight.id()).value;
     splicer_.Replace(weight, [&] {
       const Graph::NameScope scope(splicer_.draft(), weight.name() + "/lora");
       const int64_t rank = options_.rank;

@@ -22,7 +22,7 @@ struct LoraOptions {
   // The weights to adapt, by patterns for their names, their modules or their scopes. A pattern
   // that fits none whole is tried on their ends, so "query" finds "encoder.layer.0.query.weight".
   // Vectors are passed over. By default it is the trainable weights of dense and convolutional
-  // layers, or the frozen ones if none is trainable.
+  // layers, or the frozen ones if none is trainable. Quantised weights count as trainable here.
   std::vector<std::string> weights;
   // By default the rank, which scales the update by 1.
   std::optional<double> alpha;
@@ -43,6 +43,8 @@ Graph WithLora(const Graph& graph, const LoraOptions& options = {});
 
 // A copy in which each adapter has been added to its weight, and is gone. It computes the same in
 // inference mode, at the original's speed. The weights that `WithLora` froze are trainable again.
+// A quantised weight with an adapter becomes a trainable float variable, which `Narrow` can store
+// as codes again.
 Graph MergeLora(const Graph& graph);
 
 // The rank of the graph's adapters, if it has any.

@@ -7,23 +7,25 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/executors/eager/array_math.h"
+#include "cotangent/executors/session.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/training/tuning/adapters.h"
 #include "cotangent/training/tuning/lora.h"
 #include "cotangent/training/tuning/splicer.h"
+#include "cotangent/training/tuning/weight_uses.h"
 
 namespace cotangent {
 namespace {
 
 // A 16-bit weight is rounded once.
-NDArray Merged(const Adapter& adapter) {
-  const DataType dtype = adapter.weight.dtype();
+NDArray Merged(const Adapter& adapter, const NDArray& base) {
+  const DataType dtype = base.dtype();
   const DataType wide = dtype == DataType::kFloat64 ? dtype : DataType::kFloat32;
   const auto matrix = [&](const SDVariable& x) {
     const NDArray array = x.value().Cast(wide);
     return array.Reshape({array.dim(0), -1});
   };
-  const NDArray weight = adapter.weight.value().Cast(wide);
+  const NDArray weight = base.Cast(wide);
   const NDArray update = MatMul(matrix(adapter.b), matrix(adapter.a) * adapter.scale);
   return (weight + (adapter.inputs_first ? update.Transpose() : update.Reshape(weight.shape())))
       .Cast(dtype);
@@ -55,9 +57,18 @@ Graph MergeLora(const Graph& graph) {
   Splicer splicer(graph);
   Ir& ir = splicer.draft().ir();
   const std::vector<Adapter> adapters = RecordedAdapters(ir);
+  const WeightViews views(ir);
+  std::vector<std::pair<StoredWeight, NDArray>> widened;
   for (const Adapter& adapter : adapters) {
-    adapter.weight.SetValue(Merged(adapter));
-    Forget(adapter.weight);
+    const SDVariable& weight = adapter.weight;
+    const StoredWeight form = views.FormOf(weight.id());
+    if (form.value.Is(weight) ||
+        (weight.kind() == VariableKind::kVariable && IsFloat(weight.dtype()))) {
+      weight.SetValue(Merged(adapter, weight.value()));
+    } else {
+      widened.emplace_back(form, Merged(adapter, Session(splicer.draft()).Eval({}, form.value)));
+    }
+    Forget(weight);
   }
   for (const ValueId id : ir.sources()) {
     ir.annotations(id).erase(kNewWeight);
@@ -65,6 +76,12 @@ Graph MergeLora(const Graph& graph) {
     if (was_trainable && ir.value(id).kind == VariableKind::kVariable) ir.Handle(id).Unfreeze();
   }
   RemoveTerms(adapters, splicer);
+  for (auto& [form, array] : widened) {
+    ReplaceWeight(splicer, form.named, form.value, [&](const std::string& name) -> Successor {
+      const SDVariable variable = splicer.draft().Variable(name, std::move(array));
+      return {variable, variable};
+    });
+  }
   std::vector<std::string> names;
   for (const Adapter& adapter : adapters)
     names.insert(names.end(), {adapter.a.name(), adapter.b.name()});

@@ -3,12 +3,17 @@
 #ifndef COTANGENT_TRAINING_TUNING_WEIGHT_USES_H_
 #define COTANGENT_TRAINING_TUNING_WEIGHT_USES_H_
 
+#include <map>
 #include <optional>
+#include <set>
+#include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include "cotangent/graph/ir.h"
 #include "cotangent/graph/op_descriptor.h"
+#include "cotangent/training/tuning/stored_weights.h"
 
 namespace cotangent {
 
@@ -16,7 +21,16 @@ namespace cotangent {
 bool IsDense(const NodeView& op);
 bool IsConvolution(const NodeView& op);
 
-// A variable, perhaps after identities, casts and the transposition of a matrix.
+// By id, whether a value depends on the elements of a placeholder.
+std::vector<bool> FindActivations(const Ir& ir);
+
+// The candidates whose names, paths, modules or scopes fit the pattern; failing that, those whose
+// ends do. Throws, calling them `what`, if there are none.
+std::set<ValueId> Fitting(const Variables& candidates, const std::string& pattern,
+                          std::string_view what);
+
+// A weight, perhaps after identities, casts and the transposition of a matrix. The weight is a
+// variable, or the array of a `StoredWeight`.
 struct WeightView {
   ValueId weight;
   bool transposed = false;
@@ -40,8 +54,12 @@ class WeightViews {
   std::optional<WeightView> Of(ValueId value) const;
   // In order.
   std::vector<WeightUse> UsesOf(ValueId weight) const;
+  // Both members are the weight itself, unless it is stored in a narrow type.
+  StoredWeight FormOf(ValueId weight) const;
 
  private:
+  const Ir& ir_;
+  std::map<ValueId, StoredWeight> stored_;
   std::unordered_map<ValueId, WeightView> views_;
   std::unordered_map<ValueId, std::vector<WeightUse>> uses_;
 };
