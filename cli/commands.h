@@ -14,6 +14,7 @@
 #include "cotangent/core/compare.h"
 #include "cotangent/executors/runtime/run_limits.h"
 #include "cotangent/executors/session.h"
+#include "cotangent/training/tuning/narrowing.h"
 
 namespace cotangent::cli {
 
@@ -69,8 +70,9 @@ struct Arguments {
   bool all = false;
 
   // Of `convert`, whose IN is `model` even if it holds arrays.
-  std::optional<DataType> dtype;
+  std::optional<std::string> dtype;  // Of an array, or for a model that of `NarrowType`.
   bool merge_lora = false;
+  NarrowOptions narrowing;  // Without its type, feeds and session, which other flags give.
 
   // Of `compare`.
   std::array<std::string, 2> sides;

@@ -52,15 +52,27 @@ class Command {
             ".npy, .pb, .csv, .tsv, or ND4J's .bin or .txt for one array")
         ->required()
         ->type_name("");
-    const auto set_dtype = [&dtype = arguments_.dtype](const std::string& name) {
-      dtype = ParseDataType(name);
-    };
-    app_.add_option_function<std::string>("--dtype", set_dtype,
-                                          "The type for one array; text is float64 by default")
+    app_.add_option("--dtype", arguments_.dtype,
+                    "Narrows a model to float16, bfloat16, int8 or int4. For one array, its type; "
+                    "text is float64 by default")
         ->type_name("TYPE");
     app_.add_flag("--merge-lora", arguments_.merge_lora,
                   "Adds LoRA's adapters to their weights, as an export without gradients does");
-    return Header().Weights().Libraries();
+    return Weights().Libraries();
+  }
+
+  Command& Narrows() {
+    NarrowOptions& options = arguments_.narrowing;
+    app_.add_option("--block-size", options.block_size,
+                    "Weights that share a scale; by default 32 for int4, and a channel for int8")
+        ->type_name("N");
+    app_.add_option("--batch", options.batch_size, "Rows of the feeds to run at once; by default 8")
+        ->type_name("N");
+    app_.add_flag("--weights-only", options.weights_only,
+                  "With int8 and feeds, leaves the activations as they are");
+    app_.add_flag("--trainable", options.trainable,
+                  "Keeps float weights behind fake quantisation, to train and then narrow again");
+    return List("--except", options.except, "PATTERN", "Weights not to narrow");
   }
 
   Command& Weights() {
@@ -314,6 +326,7 @@ ExitStatus Dispatch(int argc, char** argv) {
       .Wrt("A float variable; by default all inputs and weights that the loss needs")
       .Seed()
       .Checks()
+      .Json()
       .Computes();
   add("train", Train, "Trains a model, or goes on training it")
       .Model()
@@ -337,10 +350,13 @@ ExitStatus Dispatch(int argc, char** argv) {
   add("inspect", Inspect, "Summarises a model, or draws it").Model().Freezes().Json().Inspects();
   add("convert", Convert, "Writes a model or arrays in another format")
       .Conversion()
+      .Narrows()
+      .Inputs()
       .Outputs()
       .Loss("Makes the gradients of this loss outputs, each named NAME.grad")
       .Wrt("A variable whose gradient becomes an output; with --loss, by default the weights")
-      .Freezes();
+      .Freezes()
+      .Computes();
   add("compare", Compare, "Compares two sets of arrays by name").Sides().Json();
   add("validate", Validate, "Runs the op validation suite")
       .Ops()

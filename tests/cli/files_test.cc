@@ -181,7 +181,7 @@ TEST_F(FilesTest, BadRequestsChangeNoFile) {
       {"convert x.npy out.npy --dtype bool", "bool cannot hold element 1"},
       {"convert x.npy out.npy --dtype real", "real"},
       {"convert x.npy out.npy --freeze w", "are for a model"},
-      {"convert model.ctg out.ctg --dtype float16", "--dtype is for an array"},
+      {"convert model.ctg out.ctg --dtype int32", "is narrowed to float16, bfloat16, int8 or int4"},
       {"convert absent out.npy", "absent: cannot open it"},
       {"inspect model.ctg --html ./model.ctg", "would replace the model"},
       {"inspect model.ctg --freeze 'tail/*'", "no name in the graph fits"},

@@ -67,6 +67,8 @@ struct LayersPage {
   NDArray pretrained;
 };
 
+using NarrowTypesPage = Variables;
+
 struct RunningPage : Variables {};
 
 struct SamediffPage {
