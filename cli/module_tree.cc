@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_split.h"
 #include "cotangent/graph/ir.h"
+#include "cotangent/training/tuning/stored_weights.h"
 
 namespace cotangent::cli {
 namespace {
@@ -55,8 +56,14 @@ class TreeBuilder {
       module.is_called = true;
       module.node.class_name = path.module_class;
     }
+    const std::map<ValueId, StoredWeight> stored = FindStoredWeights(ir_);
     for (const ValueId id : ir_.sources()) {
-      if (IsParameter(ir_, id)) AddParameter(id);
+      const SDVariable x = ir_.Handle(id);
+      if (IsInteger(x.dtype()) && stored.contains(id)) {
+        AddParameter(stored.at(id).named, stored.at(id).value.shape());
+      } else if (IsParameter(ir_, id)) {
+        AddParameter(x, x.shape());
+      }
     }
     return Finished(std::move(root_));
   }
@@ -82,14 +89,15 @@ class TreeBuilder {
     return modules;
   }
 
-  void AddParameter(ValueId id) {
-    const SDVariable x = ir_.Handle(id);
+  // Codes may be packed, so a weight's shape need not be that of its array.
+  void AddParameter(const SDVariable& x, const Dims& shape) {
+    const ValueId id = x.id();
     const std::string path = x.path();
     const char* separators = ir_.record().paths.Of(id).empty() ? "./" : ".";
     const size_t end = path.find_last_of(separators);
     const std::vector<Draft*> modules =
         Along(path.substr(0, end == 0 ? path.npos : end), separators);
-    const int64_t size = ElementCount(ToShape(x.shape()));
+    const int64_t size = ElementCount(ToShape(shape));
     for (Draft* module : modules) {
       module->node.parameters += size;
       module->node.trainable += x.trainable() ? size : 0;

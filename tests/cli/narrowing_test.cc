@@ -28,6 +28,7 @@ TEST_F(NarrowingCommandTest, WritesASmallerModelAndSaysHowItDiffers) {
   EXPECT_THAT(Printed("convert model.ctg small.ctg --dtype int4 --block-size 16 -i rows.npz"),
               HasSubstr("output \"y\": largest absolute error 0."));
   EXPECT_EQ(Load(Path("small.ctg")).Get("w/scale").dim(1), 2);
+  EXPECT_THAT(Printed("inspect small.ctg"), HasSubstr("2,048 parameters: 0 trainable"));
   EXPECT_LT(std::filesystem::file_size(Path("small.ctg")) * 3,
             std::filesystem::file_size(Path("model.ctg")));
 
