@@ -177,6 +177,18 @@ TEST(NarrowTest, SplitsFeedsIntoTheBatchesThatTheModelTakes) {
   }
 }
 
+TEST(NarrowTest, RunsAllRowsAtOnceIfAnotherAxisHasThemToo) {
+  for (const Dim& rows : {Dim(-1), Dim("batch")}) {
+    Graph graph;
+    const SDVariable x = graph.Placeholder("x", DataType::kFloat32, {"batch", 16});
+    const SDVariable state = graph.Placeholder("state", DataType::kFloat32, {2, rows, 16});
+    MatMul(x + state, Weight(graph, "w", {16, 16}));
+    const Feeds feeds = {{"x", NDArray::Ones({10, 16})},
+                         {"state", NDArray::Full({2, 10, 16}, 254)}};
+    EXPECT_EQ(Narrow(graph, {.feeds = feeds}).report.activations_quantized, 1);
+  }
+}
+
 TEST(NarrowTest, KeepsAndReportsWhatDoesNotSuit) {
   Graph graph;
   SDVariable h = graph.Placeholder("x", DataType::kFloat32, {"batch", 16});
@@ -207,6 +219,16 @@ TEST(NarrowTest, NarrowsSixteenBitsFurtherButRefusesToRepeatItself) {
   EXPECT_REFUSED(Narrow(halves, {.type = kBFloat16}), kNotFound, "16 bits already");
   EXPECT_REFUSED(Narrow(codes, {.type = kInt4}), kNotFound, "quantised already");
   EXPECT_REFUSED(Narrow(Classifier()), kNotFound, "256 elements or more");
+}
+
+TEST(NarrowTest, AWeightWithADefaultDoesNotBecomeAnInputOfAnotherType) {
+  const Graph model = Words();
+  model.ir().annotations(model.Get("up").id())["input/optional"] = true;
+  Feeds feeds = kIds;
+  feeds["up"] = NDArray::Ones({40, 24});
+  EXPECT_REFUSED(Session(Narrow(model, {.type = kFloat16}).graph).Run(feeds), kInvalidArgument,
+                 "only placeholders can be fed");
+  EXPECT_THAT(Text(Narrow(model, {.feeds = feeds}).report), HasSubstr("\"up\": it is fed"));
 }
 
 TEST(NarrowTest, RefusesBadRequests) {

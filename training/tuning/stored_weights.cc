@@ -79,7 +79,7 @@ std::map<ValueId, StoredWeight> FindStoredWeights(const Ir& ir) {
     const NodeView op(ir, ir.node(id));
     if (!op.Is(ops::kDequantize) || varies[op.output().id()]) continue;
     const std::optional<SDVariable> codes = CodesBehind(op);
-    if (!codes) continue;
+    if (!codes || !AllConstant(op.output().shape())) continue;
     const std::optional<bool> transposed = ir.value(codes->id()).Annotation<bool>(kCodesTransposed);
     const std::optional<NodeView> next = readers.Of(op.output());
     SDVariable value = transposed ? op.output() : WithoutPadding(op.output(), readers);

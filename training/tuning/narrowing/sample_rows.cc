@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
+#include <utility>
 
 #include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
 #include "cotangent/executors/session.h"
-#include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/reductions/reductions.h"
@@ -61,33 +62,39 @@ SampleRows::SampleRows(const Graph& graph, const NarrowOptions& options)
   ChooseBatches(options.batch_size);
 }
 
-// A feed has rows if its first size is open, and is that of no other axis; or if it holds several
-// times as many as the model takes. The feeds are split only if they agree on the number of rows.
+// A feed has rows if its first size is open, or if it holds several times as many as the model
+// takes. The feeds are split only if they agree on the number of rows.
 void SampleRows::ChooseBatches(int64_t batch_size) {
-  SymbolSet inner;
-  for (const SDVariable& x : graph_.Variables(VariableKind::kPlaceholder)) {
-    if (x.rank() > 0) CollectSymbols(Part(x.shape(), 1), inner);
-  }
+  std::optional<int64_t> fixed_size;
+  std::set<std::string> with_rows;
   std::set<int64_t> counts;
   for (const auto& [name, array] : feeds_) {
     const SDVariable x = graph_.Get(name);
     if (x.rank() == 0 || x.rank() != array.rank()) continue;
     const int64_t count = array.dim(0);
     if (x.dim(0).is_constant()) {
-      const int64_t fixed = x.dim(0).value();
-      if (fixed == 0 || count <= fixed || count % fixed != 0) continue;
-      batch_size = fixed;
-    } else if (inner.contains(std::string(*SymbolName(x.dim(0))))) {
-      split_.clear();
-      return;
+      const int64_t size = x.dim(0).value();
+      if (size == 0 || count <= size || count % size != 0) continue;
+      fixed_size = size;
     }
-    split_.insert(name);
+    with_rows.insert(name);
     counts.insert(count);
   }
-  if (counts.size() != 1) return split_.clear();
+  if (counts.size() != 1) return;
+  split_ = std::move(with_rows);
   rows_ = *counts.begin();
   if (rows_ == 0) Fail(ErrorCode::kInvalidArgument, "the feeds have no rows.");
-  step_ = std::min(batch_size, rows_);
+  step_ = std::min(fixed_size.value_or(batch_size), rows_);
+  if (!fixed_size && step_ < rows_ && !TakesPartOfTheRows()) step_ = rows_;
+}
+
+// It does not if the rows also lie along another axis, as they do in a recurrent layer's state.
+bool SampleRows::TakesPartOfTheRows() const try {
+  Session(graph_, session_).Run(Batch(0), results_);
+  return true;
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::kShapeMismatch) throw;
+  return false;
 }
 
 NamedArrays SampleRows::Batch(int64_t first) const {

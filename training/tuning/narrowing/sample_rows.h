@@ -37,6 +37,7 @@ class SampleRows {
 
  private:
   void ChooseBatches(int64_t batch_size);
+  bool TakesPartOfTheRows() const;
   NamedArrays Batch(int64_t first) const;
 
   const Graph& graph_;

@@ -4,11 +4,13 @@
 #include <set>
 #include <utility>
 
+#include "cotangent/executors/runtime/graph_runner.h"
 #include "cotangent/executors/session.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/quantization/codes.h"
+#include "cotangent/serialization/onnx/input_order.h"
 #include "cotangent/training/tuning/narrowing/weight_codes.h"
 #include "cotangent/training/tuning/stored_weights.h"
 #include "cotangent/training/tuning/weight_uses.h"
@@ -45,6 +47,8 @@ void StoreAsFloats(Splicer& splicer, const SDVariable& weight, DataType dtype) {
     Value source = weight.ir().value(weight.id());
     source.name = name;
     source.type.dtype = dtype;
+    // It must not become an input of another type.
+    for (const char* key : {kOptionalInput, onnx::kInputPosition}) source.annotations.erase(key);
     source.array = source.array->Cast(dtype);
     const SDVariable stored = weight.ir().AddSource(std::move(source));
     const Graph::NameScope scope(splicer.draft(), name);
