@@ -53,6 +53,19 @@ class Report:
 
 
 @dataclass(frozen=True)
+class NarrowReport:
+    """What `Graph.narrow` did. `errors` has each output's largest absolute and relative error."""
+
+    bytes_before: int
+    bytes_after: int
+    errors: dict[str, tuple[float, float]]
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
 class WeightsReport:
     """What `Graph.load_weights` did, by name."""
 
@@ -184,6 +197,27 @@ class Graph:
     def merge_lora(self) -> "Graph":
         """A copy in which each adapter has been added to its weight."""
         return Graph(self._graph.merge_lora())
+
+    def narrow(
+        self,
+        dtype: str,
+        feeds: Feeds | None = None,
+        *,
+        block_size: int | None = None,
+        exclude: Names = (),
+        weights_only: bool = False,
+        trainable: bool = False,
+        batch_size: int = 8,
+    ) -> tuple["Graph", NarrowReport]:
+        """A copy whose weights are stored as "float16", "bfloat16", "int8" or "int4".
+
+        The outputs are compared on `feeds`, which for int8 also calibrate the activations.
+        """
+        rows, patterns = feeds_to_core(feeds), _listed(exclude)
+        graph, report = self._graph.narrow(
+            dtype, rows, block_size, patterns, weights_only, trainable, batch_size
+        )
+        return Graph(graph), NarrowReport(*report)
 
     def with_new_head(self, outputs: int, head: str = "", *, seed: int = 0) -> "Graph":
         """A copy with a fresh last layer, or a fresh last layer in the module `head`."""

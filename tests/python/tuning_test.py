@@ -71,3 +71,15 @@ def test_adapters_train_save_beside_their_base_and_merge(tmp_path):
     fresh = ct.load(moved)
     assert fresh.load_weights(tmp_path / "merged.safetensors").loaded == ["body/w", "head/w"]
     np.testing.assert_allclose(fresh.run({"x": X})["out"], expected, atol=1e-6)
+
+
+def test_narrowing_reports_the_size_and_the_error():
+    graph = ct.load("deep.ctg").with_new_head(8)
+    small, report = graph.narrow("int4", {"x": X}, block_size=16)
+    assert report.bytes_before - report.bytes_after == 64 * 8 * 4 - (64 * 8 // 2 + 4 * 8 * 5)
+    error = np.abs(small.run({"x": X})["out"] - graph.run({"x": X})["out"]).max()
+    assert report.errors["out"][0] == pytest.approx(error, rel=1e-4)
+    assert "not compared" in str(graph.narrow("float16")[1])
+    assert list(graph.narrow("int8", trainable=True)[0].weights) == list(graph.weights)
+    with pytest.raises(ct.Error, match="nothing to narrow"):
+        graph.narrow("int8", exclude="new_head")
