@@ -49,10 +49,10 @@ void NoteCoverage(const Graph& graph, const TestRequest& request, const Derivati
 void NoteStraightThrough(const Graph& graph, const TestRequest& request, ValidationReport& report) {
   std::set<std::string> ops;
   CollectOps(Lookup(graph, request.losses), Lookup(graph, request.inputs), ops);
-  for (const std::string& op : ops) {
-    if (!PassesStraightThrough(FindOp(op))) continue;
-    report.straight_through_ops.insert(op);
-    if (report.gradients_checked > 0) report.ops_with_gradients_checked.insert(op);
+  for (const OpDescriptor* op : AllOps()) {
+    if (!PassesStraightThrough(*op) || !ops.contains(op->name)) continue;
+    report.straight_through_ops.insert(op->name);
+    if (report.gradients_checked > 0) report.ops_with_gradients_checked.insert(op->name);
   }
 }
 
