@@ -46,13 +46,14 @@ Grid BestGridOf4Bits(Group group) {
   if (step < std::numeric_limits<float>::min()) return {0};
   Grid best = {step, Rounded(-low / step)};
   const float zero = best.zero;
+  const size_t count = group.size();
   float most_explained = 0;
   for (const float share : {1.04F, 1.0F, 0.96F, 0.92F, 0.88F, 0.82F}) {
     // The sums are in units of the step, so that they cannot overflow.
     float products = 0;
     float squares = 0;
 #pragma omp simd reduction(+ : products, squares)
-    for (size_t i = 0; i < group.size(); ++i) {
+    for (size_t i = 0; i < count; ++i) {
       const float x = group[i] / step;
       const float code = Steps(x, share, -zero, 15 - zero);
       products += code * x;
