@@ -7,6 +7,7 @@
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/serialization/files/byte_sink.h"
 #include "cotangent/serialization/onnx/external_data.h"
+#include "cotangent/serialization/onnx/storage_types.h"
 #include "google/protobuf/io/coded_stream.h"
 
 namespace cotangent::onnx {
@@ -57,12 +58,13 @@ NDArray FromFields(const Tensor& tensor, const Shape& shape, DataType dtype) {
   }
 }
 
-}  // namespace
+Shape ShapeOf(const Tensor& tensor) {
+  CheckRank(tensor.dims_size());
+  return {tensor.dims().begin(), tensor.dims().end()};
+}
 
-NDArray ArrayFrom(const Tensor& tensor, const std::optional<std::filesystem::path>& file) {
-  const DataType dtype = DataTypeFrom(tensor.data_type());
-  const Shape shape(tensor.dims().begin(), tensor.dims().end());
-  CheckRank(std::ssize(shape));
+NDArray ReadAs(const Tensor& tensor, const std::optional<std::filesystem::path>& file,
+               const Shape& shape, DataType dtype) {
   const bool external = tensor.data_location() == Tensor::EXTERNAL;
   if (!external && !tensor.has_raw_data()) return FromFields(tensor, shape, dtype);
   if (dtype == DataType::kString) Fail(ErrorCode::kCorruptData, "strings cannot be raw bytes.");
@@ -75,6 +77,25 @@ NDArray ArrayFrom(const Tensor& tensor, const std::optional<std::filesystem::pat
   NDArray array = bytes.ReadArray(shape, dtype);
   CheckCount(shape, array.size() + (static_cast<int64_t>(bytes.remaining()) / SizeOf(dtype)));
   return array;
+}
+
+}  // namespace
+
+NDArray StoredBytesFrom(const Tensor& tensor, const std::optional<std::filesystem::path>& file) {
+  const int64_t per_byte = 8 / FindStorageType(tensor.data_type())->bits;
+  const int64_t count = ElementCount(ShapeOf(tensor));
+  const int64_t bytes = (count / per_byte) + (count % per_byte == 0 ? 0 : 1);
+  try {
+    return ReadAs(tensor, file, {bytes}, DataType::kUInt8);
+  } catch (const Error& error) {
+    throw error.In(Text("the bytes of its ", count, " elements"));
+  }
+}
+
+NDArray ArrayFrom(const Tensor& tensor, const std::optional<std::filesystem::path>& file) {
+  if (const StorageType* type = FindStorageType(tensor.data_type()))
+    return Decoded(StoredBytesFrom(tensor, file), *type, ShapeOf(tensor), type->held_as);
+  return ReadAs(tensor, file, ShapeOf(tensor), DataTypeFrom(tensor.data_type()));
 }
 
 NDArray ArrayFrom(const proto::SparseTensorProto& tensor,

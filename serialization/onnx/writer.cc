@@ -22,8 +22,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The version of the format that goes with `kExportedOpset`.
+// The versions of the format that go with `kExportedOpset` and with `kNarrowCodesOpset`.
 constexpr int kIrVersion = 9;
+constexpr int kNarrowCodesIrVersion = 10;
 // Small arrays stay in the model, since shape inference may need them.
 constexpr int64_t kLeastExternalBytes = 1024;
 // So that runtimes can map the arrays.
@@ -85,6 +86,7 @@ void Encode(const PlainGraph& graph, proto::GraphProto& message) {
   for (const PlainNode& node : graph.nodes) {
     proto::NodeProto& encoded = *message.add_node();
     encoded.set_op_type(node.op);
+    if (!node.domain.empty()) encoded.set_domain(node.domain);
     encoded.set_name(node.outputs.front());
     encoded.mutable_input()->Add(node.inputs.begin(), node.inputs.end());
     encoded.mutable_output()->Add(node.outputs.begin(), node.outputs.end());
@@ -207,9 +209,14 @@ void ArrangeInputs(const Ir& ir, PlainGraph& graph) {
 
 void Write(const Ir& ir, const PlainGraph& graph, const fs::path& path, int64_t max_inline_bytes) {
   proto::ModelProto model;
-  model.set_ir_version(kIrVersion);
+  const std::map<std::string, int> opsets = OpsetsOf(graph);
+  model.set_ir_version(opsets.at("") == kExportedOpset ? kIrVersion : kNarrowCodesIrVersion);
   model.set_producer_name("cotangent");
-  model.add_opset_import()->set_version(kExportedOpset);
+  for (const auto& [domain, version] : opsets) {
+    proto::OperatorSetIdProto& entry = *model.add_opset_import();
+    if (!domain.empty()) entry.set_domain(domain);
+    entry.set_version(version);
+  }
   Encode(graph, *model.mutable_graph());
 
   int64_t bytes = 0;
@@ -222,6 +229,10 @@ void Write(const Ir& ir, const PlainGraph& graph, const fs::path& path, int64_t 
       external.Add(array, name, tensor);
     } else {
       tensor = TensorFrom(array, name);
+    }
+    if (const auto packed = graph.packed.find(name); packed != graph.packed.end()) {
+      tensor.set_data_type(packed->second.element_type);
+      tensor.mutable_dims()->Assign(packed->second.shape.begin(), packed->second.shape.end());
     }
   }
   WriteMetadata(ir, model);

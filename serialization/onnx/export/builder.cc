@@ -1,6 +1,7 @@
 #include "cotangent/serialization/onnx/export/builder.h"
 
 #include <iomanip>
+#include <set>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -21,7 +22,50 @@ Name Builder::Add(std::string op, Names inputs, PlainAttributes attributes) {
 
 Names Builder::AddAll(PlainNode node, size_t outputs) {
   while (node.outputs.size() < outputs) node.outputs.push_back(Fresh(node.op));
-  return scopes_.back().graph->nodes.emplace_back(std::move(node)).outputs;
+  Names names = scopes_.back().graph->nodes.emplace_back(node).outputs;
+  if (!node.inputs.empty() && CodesOf(node.inputs.front())) MoveCodes(std::move(node));
+  return names;
+}
+
+Name Builder::Packed(const Name& source, const NDArray& bytes, const PackedType& type) {
+  Name& name = packed_[{source, type}];
+  if (!name.empty() && !source.empty()) return name;
+  const std::string prefix =
+      std::exchange(names_.scope, source.empty() ? names_.scope : source + '/');
+  name = Fresh("int4");
+  names_.scope = prefix;
+  PlainGraph& root = *scopes_.front().graph;
+  root.initializers.emplace_back(name, bytes);
+  root.packed[name] = type;
+  return name;
+}
+
+Name Builder::AsFloats(const Codes& codes, DataType dtype) {
+  Name floats = Cast(codes.name, dtype);
+  codes_[floats] = codes;
+  return floats;
+}
+
+const Builder::Codes* Builder::CodesOf(const Name& floats) const {
+  const auto entry = codes_.find(floats);
+  return entry == codes_.end() ? nullptr : &entry->second;
+}
+
+void Builder::MoveCodes(PlainNode node) {
+  static const auto& kForAnyType = *new std::set<std::string_view>{
+      "Concat", "Expand", "Gather", "Identity", "Reshape", "Slice", "Transpose"};
+  const DataType dtype = CodesOf(node.inputs.front())->dtype;
+  const bool for_bytes = node.op == "MaxPool" || (node.op == "Pad" && node.inputs.size() == 2);
+  if (node.unsupported || node.outputs.size() != 1 ||
+      (for_bytes ? SizeOf(dtype) != 1 : !kForAnyType.contains(node.op))) {
+    return;
+  }
+  for (size_t i = 0; i < (node.op == "Concat" ? node.inputs.size() : 1); ++i) {
+    const Codes* codes = CodesOf(node.inputs[i]);
+    if (!codes || codes->dtype != dtype) return;
+    node.inputs[i] = codes->name;
+  }
+  codes_[node.outputs.front()] = {Add(node.op, node.inputs, node.attributes), dtype};
 }
 
 Name Builder::Cast(const Name& x, DataType dtype) {

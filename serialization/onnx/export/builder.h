@@ -35,6 +35,20 @@ class Builder {
   // `x`, broadcast.
   Name Full(const TensorType& type, const Name& x);
 
+  // An initializer whose elements share bytes. `source` is the constant that holds those bytes in
+  // the graph, if any, so that its readers get one initializer.
+  Name Packed(const Name& source, const NDArray& bytes, const PackedType& type);
+
+  struct Codes {
+    Name name;
+    DataType dtype;
+  };
+  // Casts integers to floats. Each op that only moves the elements of those floats is added for the
+  // integers too, so that `CodesOf` gives the same numbers with no cast on their way. It gives null
+  // for any other value.
+  Name AsFloats(const Codes& codes, DataType dtype);
+  const Codes* CodesOf(const Name& floats) const;
+
   // An int64 vector, and an int64 scalar.
   Name Vector(const Dims& dims);
   Name Number(const Dim& dim) { return Reshape(Element(dim), {}); }
@@ -52,6 +66,8 @@ class Builder {
     std::map<std::string, Name> sizes;  // By the text of their expressions.
   };
 
+  void MoveCodes(PlainNode node);
+
   // These give vectors of one element.
   Name Element(const Dim& dim);
   // An expression shares its atoms, so a walk that did not note them could take exponential time.
@@ -62,6 +78,8 @@ class Builder {
 
   NameTable names_;
   std::vector<Scope> scopes_;
+  std::map<Name, Codes> codes_;
+  std::map<std::pair<Name, PackedType>, Name> packed_;
   std::map<std::string, std::pair<Name, int64_t>, std::less<>> symbols_;
 };
 

@@ -15,6 +15,7 @@
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/serialization/onnx/export/emitters.h"
 #include "cotangent/serialization/onnx/export/imported_ops.h"
+#include "cotangent/serialization/onnx/export/quantized.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -25,14 +26,22 @@ constexpr int64_t kLeastInitializerBytes = 1 << 16;
 const Emitter* FindEmitter(std::string_view op) {
   static const auto& kTable = *new auto([] {
     std::map<std::string_view, Emitter> table;
-    for (const auto family : {ArrayEmitters, ControlFlowEmitters, ElementwiseEmitters,
-                              LayerEmitters, RecurrentEmitters, ReductionEmitters}) {
+    for (const auto family :
+         {ArrayEmitters, ControlFlowEmitters, ElementwiseEmitters, LayerEmitters,
+          QuantizationEmitters, RecurrentEmitters, ReductionEmitters}) {
       for (const Emitter& emitter : family()) table.emplace(emitter.op, emitter);
     }
     return table;
   }());
   const auto entry = kTable.find(op);
   return entry == kTable.end() ? nullptr : &entry->second;
+}
+
+// Empty unless the node reads dequantised values in a way that has a form of its own.
+Names EmitOnDequantized(const Site& site) {
+  static const auto& kEmitters = *new Emitters(DequantizedOperandEmitters());
+  const auto emitter = std::ranges::find(kEmitters, site.descriptor().name, &Emitter::op);
+  return emitter == kEmitters.end() ? Names() : emitter->emit(site);
 }
 
 DataType WideType(DataType dtype) {
@@ -142,6 +151,7 @@ Names Walk::Run(const Region& region, const std::vector<ValueId>& results, const
 
 Names Walk::Emit(const Node& node) {
   const NodeSite site(*this, node);
+  if (Names names = EmitOnDequantized(site); !names.empty()) return names;
   if (const Emitter* emitter = FindEmitter(node.op->name)) {
     for (int i = 0; i < site.input_count() && emitter->takes != kAnyType; ++i) {
       if (WideTypeOf(site, i) != site.input(i).dtype()) return EmitWidened(site);
@@ -240,6 +250,7 @@ PlainGraph Export(const Ir& ir, const std::vector<ValueId>& outputs, bool keep_i
   }
   Prune(graph, keep_inputs);
   for (const auto& [name, array] : graph.initializers) {
+    if (graph.packed.contains(name)) continue;
     const Value& source = ir.value(ir.Find(name));
     if (source.kind == VariableKind::kVariable && CanBeFed(source)) {
       graph.inputs.push_back({name, source.type});

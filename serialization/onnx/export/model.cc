@@ -43,6 +43,13 @@ void CountUnsupported(const PlainGraph& graph, std::map<std::string, int64_t>& c
   }
 }
 
+void CollectOpsets(const PlainGraph& graph, std::map<std::string, int>& opsets) {
+  for (const PlainNode& node : graph.nodes) {
+    opsets[node.domain] = node.domain.empty() ? std::max(opsets[""], node.opset) : 1;
+    for (const PlainGraph* body : BodiesOf(node)) CollectOpsets(*body, opsets);
+  }
+}
+
 }  // namespace
 
 void Prune(PlainGraph& graph, bool keep_inputs) {
@@ -52,6 +59,7 @@ void Prune(PlainGraph& graph, bool keep_inputs) {
                 [&](const Port& input) { return !keep_inputs && !needed.contains(input.name); });
   std::erase_if(graph.initializers,
                 [&](const auto& entry) { return !needed.contains(entry.first); });
+  std::erase_if(graph.packed, [&](const auto& entry) { return !needed.contains(entry.first); });
 }
 
 void Rename(PlainGraph& graph, const std::map<Name, Name>& new_names) {
@@ -64,6 +72,13 @@ void Rename(PlainGraph& graph, const std::map<Name, Name>& new_names) {
     for (PlainGraph* body : BodiesOf(node)) Rename(*body, new_names);
   }
   for (Port& output : graph.outputs) rename(output.name);
+}
+
+std::map<std::string, int> OpsetsOf(const PlainGraph& graph) {
+  std::map<std::string, int> opsets = {
+      {"", graph.packed.empty() ? kExportedOpset : kNarrowCodesOpset}};
+  CollectOpsets(graph, opsets);
+  return opsets;
 }
 
 void RequireSupport(const PlainGraph& graph) {

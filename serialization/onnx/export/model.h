@@ -15,6 +15,8 @@ namespace cotangent::onnx {
 
 // The first with Gelu. Runtimes from 2024 on have it.
 inline constexpr int kExportedOpset = 20;
+// The first with blocks and with codes of 4 or 16 bits. Only a model that needs those has it.
+inline constexpr int kNarrowCodesOpset = 21;
 
 using Name = std::string;
 using Names = std::vector<Name>;
@@ -32,6 +34,9 @@ struct PlainNode {
   PlainAttributes attributes;
   // Then `op` is one of ours, which ONNX cannot express. It matters only if the node is needed.
   bool unsupported = false;
+  std::string domain;
+  // The least opset that has the op in this form.
+  int opset = kExportedOpset;
 };
 
 struct Port {
@@ -41,11 +46,20 @@ struct Port {
   bool has_shape = true;
 };
 
+// What the bytes of an initializer stand for, if its elements are smaller than a byte.
+struct PackedType {
+  int element_type;
+  Shape shape;
+
+  friend auto operator<=>(const PackedType&, const PackedType&) = default;
+};
+
 struct PlainGraph {
   std::vector<Port> inputs;
   std::vector<std::pair<Name, NDArray>> initializers;
   std::vector<PlainNode> nodes;
   std::vector<Port> outputs;
+  std::map<Name, PackedType> packed;
 };
 
 // Drops the nodes, initializers and inputs that the outputs do not need.
@@ -53,6 +67,9 @@ void Prune(PlainGraph& graph, bool keep_inputs);
 
 // Puts the new names in the place of the old, in the nodes and outputs of inner graphs too.
 void Rename(PlainGraph& graph, const std::map<Name, Name>& new_names);
+
+// The opset that a graph needs for each domain that it uses. ONNX's own domain is "".
+std::map<std::string, int> OpsetsOf(const PlainGraph& graph);
 
 // Throws one error that lists every unsupported op, with its count.
 void RequireSupport(const PlainGraph& graph);

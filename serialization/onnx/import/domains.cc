@@ -5,6 +5,8 @@
 #include <map>
 #include <utility>
 
+#include "cotangent/serialization/onnx/import/quantized.h"
+
 namespace cotangent::onnx {
 namespace {
 
@@ -49,8 +51,8 @@ const DomainOp* FindDomainOp(std::string_view domain, std::string_view op, int o
       }
     };
     add("", {DefaultDomainNormOps});
-    add(kMicrosoftDomain, {AttentionOps, FusedActivationOps, FusedNormOps, FusedProductOps,
-                           GroupQueryAttentionOps, PositionOps});
+    add(kMicrosoftDomain, {AttentionOps, BlockQuantizedOps, FusedActivationOps, FusedNormOps,
+                           FusedProductOps, GroupQueryAttentionOps, PositionOps, QuantizedOps});
     add(kMlDomain, {CategoryOps, FeatureOps, LinearModelOps, SupportVectorOps});
     return table;
   }());
@@ -70,7 +72,8 @@ std::string_view RemedyFor(std::string_view domain, std::string_view op) {
   const bool quantized = op.starts_with('Q') || op.find("uantize") != std::string_view::npos ||
                          op.starts_with("MatMulInteger") || op.starts_with("MatMulNBits");
   if (domain == kMicrosoftDomain && quantized) {
-    return "ONNX Runtime's quantised ops are not read. Load the model from before quantisation.";
+    return "Not all of ONNX Runtime's quantised ops are read. Load the model from before "
+           "quantisation.";
   }
   return "";
 }

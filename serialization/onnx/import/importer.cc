@@ -18,6 +18,7 @@
 #include "cotangent/serialization/onnx/import/microsoft/float16_conversion.h"
 #include "cotangent/serialization/onnx/import/modules.h"
 #include "cotangent/serialization/onnx/import/open_values.h"
+#include "cotangent/serialization/onnx/import/quantized.h"
 #include "cotangent/serialization/onnx/import/scope.h"
 #include "cotangent/serialization/onnx/import/weights.h"
 
@@ -61,7 +62,7 @@ class Importer {
   SDVariable AddSource(std::string name, NDArray array, const Choice& choice);
   void AddMainInitializers(Scope& scope);
   template <typename Tensor>
-  void AddBodyInitializer(const Tensor& tensor, const std::string& name, Scope& scope);
+  void AddBodyInitializer(const Tensor& tensor, const proto::TensorProto& values, Scope& scope);
   // Makes a variable of a Constant node's value, if that is a weight.
   void SettleConstant(const proto::NodeProto& node, const SDVariable& constant);
   void AddPlaceholder(const proto::ValueInfoProto& input, Scope& scope);
@@ -80,8 +81,10 @@ class Importer {
 
   proto::ModelProto& model_;
   const std::optional<std::filesystem::path> file_;
+  const bool widens_float16_ = UndoFloat16Conversion(model_, file_);
   const Definitions definitions_;
   Weights weights_;
+  StorageTracker storage_{model_.graph()};
   const int64_t most_called_nodes_ = MostCalledNodes(model_);
   int64_t called_nodes_ = 0;
   Graph graph_;
@@ -158,9 +161,13 @@ void Importer::AddMainInitializers(Scope& scope) {
   for (const Initializer& x : weights_.initializers()) {
     if (x.replaced) continue;
     try {
-      const SDVariable source = AddSource(Claim(x.name, scope), x.array, *x.choice);
+      const bool is_narrow = storage_.IsStored(x.name);
+      const Choice choice = is_narrow && !x.is_input ? Choice() : *x.choice;
+      const SDVariable source = AddSource(Claim(x.name, scope), x.array, choice);
       if (x.is_input) graph_.ir().annotations(source.id())[kOptionalInput] = true;
-      scope.Define(x.name, source);
+      const bool widens = widens_float16_ && source.dtype() == DataType::kFloat16;
+      scope.Define(x.name, is_narrow ? storage_.Unpacked(x.name, source)
+                                     : As(source, widens ? DataType::kFloat32 : source.dtype()));
     } catch (const Error& error) {
       throw error.In("the initializer " + Quoted(x.name));
     }
@@ -168,21 +175,26 @@ void Importer::AddMainInitializers(Scope& scope) {
 }
 
 template <typename Tensor>
-void Importer::AddBodyInitializer(const Tensor& tensor, const std::string& name, Scope& scope) try {
+void Importer::AddBodyInitializer(const Tensor& tensor, const proto::TensorProto& values,
+                                  Scope& scope) try {
+  const std::string& name = values.name();
   SDVariable& source = stored_[&tensor];
   if (!source.valid() || !source.name().ends_with(name)) {
     const NDArray array = ArrayFrom(tensor, file_);
-    source = AddSource(Claim(name, scope), array, weights_.OfInitializer(name, array));
+    const bool is_narrow = FindStorageType(values.data_type()) != nullptr;
+    source = AddSource(Claim(name, scope), array,
+                       is_narrow ? Choice() : weights_.OfInitializer(name, array));
+    storage_.Note(source, values.data_type());
   }
   scope.Define(name, source);
 } catch (const Error& error) {
-  throw error.In("the initializer " + Quoted(name));
+  throw error.In("the initializer " + Quoted(values.name()));
 }
 
 void Importer::SettleConstant(const proto::NodeProto& node, const SDVariable& constant) {
   const Choice choice =
       weights_.OfConstantNode(node.output(0), *graph_.ir().value(constant.id()).array);
-  if (choice.role == Role::kConstant) return;
+  if (choice.role == Role::kConstant || storage_.Of(constant)) return;
   graph_.ir().SetKind(constant.id(), VariableKind::kVariable, choice.role == Role::kTrained);
   Annotate(choice, graph_.ir().annotations(constant.id()));
   stored_[&node] = constant;
@@ -191,9 +203,11 @@ void Importer::SettleConstant(const proto::NodeProto& node, const SDVariable& co
 void Importer::AddPlaceholder(const proto::ValueInfoProto& input, Scope& scope) try {
   if (!input.type().has_tensor_type()) Fail(ErrorCode::kUnsupported, "it must be a tensor.");
   const std::optional<Dims> shape = ShapeFrom(input);
-  const DataType dtype = DataTypeFrom(input.type().tensor_type().elem_type());
+  const int element_type = input.type().tensor_type().elem_type();
+  const DataType dtype = HeldTypeFrom(element_type);
   scope.Define(input.name(), shape ? graph_.Placeholder(input.name(), dtype, *shape)
                                    : UnrankedItem(graph_, cases_, input.name(), dtype));
+  storage_.Note(scope.Find(input.name()), element_type);
 } catch (const Error& error) {
   throw error.In("the input " + Quoted(input.name()));
 }
@@ -291,7 +305,8 @@ Items Importer::Convert(const proto::NodeProto& node, const Items& inputs, const
     return Inline(*function, node, inputs, defaults, scope.opset);
   }
   if (const DomainOp* row = FindDomainOp(node.domain(), node.op_type(), scope.opset)) {
-    return row->Convert(OpFrom(node, /*version=*/1, inputs, scope));
+    return storage_.Convert(node, OpFrom(node, /*version=*/1, inputs, scope),
+                            [&](const Op& op) { return row->Convert(op); });
   }
 
   if (node.op_type() == "Constant" && !scope.IsInFunction()) {
@@ -301,7 +316,9 @@ Items Importer::Convert(const proto::NodeProto& node, const Items& inputs, const
     return results;
   }
   return InWorkingPrecision(node.op_type(), inputs, [&](const Items& operands) {
-    return ConvertStandard(node, operands, scope);
+    return WithDifferentiableCodes(node.op_type(), operands, [&](const Items& given) {
+      return ConvertStandard(node, given, scope);
+    });
   });
 }
 
@@ -313,7 +330,8 @@ Items Importer::ConvertStandard(const proto::NodeProto& node, const Items& input
     for (const Attribute* fallback : schema.Defaults()) {
       op.settings.emplace(fallback->name(), SettingFrom(*fallback, scope));
     }
-    if (Items results = converter->convert(op); !results.empty()) return results;
+    Items results = storage_.Convert(node, std::move(op), converter->convert);
+    if (!results.empty()) return results;
   }
   return Inline(schema.Function(node, inputs), node, inputs, schema.Defaults(), scope.opset);
 }
@@ -384,11 +402,14 @@ Body Importer::BodyFrom(const proto::GraphProto& graph, const Scope& outer) {
            arguments.size(), ".");
     }
     Scope scope{Scope::Kind::kBody, outer.opset, &outer, {}, outer.arguments};
-    for (const auto& tensor : graph.initializer()) AddBodyInitializer(tensor, tensor.name(), scope);
+    for (const auto& tensor : graph.initializer()) AddBodyInitializer(tensor, tensor, scope);
     for (const auto& tensor : graph.sparse_initializer()) {
-      AddBodyInitializer(tensor, tensor.values().name(), scope);
+      AddBodyInitializer(tensor, tensor.values(), scope);
     }
-    for (int i = 0; i < graph.input_size(); ++i) scope.Define(graph.input(i).name(), arguments[i]);
+    for (int i = 0; i < graph.input_size(); ++i) {
+      scope.Define(graph.input(i).name(), arguments[i]);
+      storage_.Note(arguments[i], graph.input(i).type().tensor_type().elem_type());
+    }
     AddNodes(graph.node(), scope);
     Items results;
     for (const auto& output : graph.output()) results.push_back(scope.Find(output.name()));
@@ -404,7 +425,6 @@ Graph Import(proto::ModelProto& model, const std::optional<std::filesystem::path
 
   if (!model.has_graph()) Fail(ErrorCode::kCorruptData, "it is an ONNX model without a graph.");
   Definitions(model).RequireSupport(model.graph(), MainOpset(model));
-  UndoFloat16Conversion(model, file);
   return Importer(model, file).Run();
 }
 

@@ -28,6 +28,10 @@ Name Converted(const Site& site) {
   Builder& out = site.out;
   const DataType to = site.Get<DataType>("dtype");
   if (to == site.dtype()) return site.in[0];
+  if (const Builder::Codes* codes = out.CodesOf(site.in[0]); codes && codes->dtype == to)
+    return codes->name;
+  if (IsInteger(site.dtype()) && SizeOf(site.dtype()) == 1 && IsFloat(to))
+    return out.AsFloats({site.in[0], site.dtype()}, to);
   if (!IsFloat(site.dtype()) || !IsInteger(to)) return out.Cast(site.in[0], to);
   constexpr DataType kReal = DataType::kFloat64;
   const double end = std::ldexp(1, static_cast<int>(8 * SizeOf(to)) - (IsUnsigned(to) ? 0 : 1));

@@ -159,8 +159,10 @@ auto Pool(const char* op) {
       if (MaxDim(window.before[axis], window.after[axis]).value() >= window.size[axis].value())
         return "";
     }
-    return site.out.Add(op, site.in,
-                        AttributesOf(window, {{"kernel_shape", ToShape(window.size)}}));
+    PlainAttributes attributes = AttributesOf(window, {{"kernel_shape", ToShape(window.size)}});
+    // It hands the attributes on to its quantised average pool, which has no dilations.
+    if (window.dilations == Dims(window.rank(), 1)) attributes.erase("dilations");
+    return site.out.Add(op, site.in, attributes);
   };
 }
 

@@ -32,7 +32,8 @@ void Widen(Tensor& tensor, const ModelFile& file) try {
   throw error.In("the array " + Quoted(tensor.name()));
 }
 
-void Widen(proto::GraphProto& graph, const ModelFile& file);
+// Initializers of a higher rank than `most_rank` stay as they are.
+void Widen(proto::GraphProto& graph, const ModelFile& file, int most_rank = INT32_MAX);
 
 void Widen(proto::NodeProto& node, const ModelFile& file) {
   for (proto::AttributeProto& attribute : *node.mutable_attribute()) {
@@ -43,8 +44,10 @@ void Widen(proto::NodeProto& node, const ModelFile& file) {
   }
 }
 
-void Widen(proto::GraphProto& graph, const ModelFile& file) {
-  for (Tensor& tensor : *graph.mutable_initializer()) Widen(tensor, file);
+void Widen(proto::GraphProto& graph, const ModelFile& file, int most_rank) {
+  for (Tensor& tensor : *graph.mutable_initializer()) {
+    if (tensor.dims_size() <= most_rank) Widen(tensor, file);
+  }
   for (auto& sparse : *graph.mutable_sparse_initializer()) Widen(*sparse.mutable_values(), file);
   for (proto::NodeProto& node : *graph.mutable_node()) Widen(node, file);
 }
@@ -99,18 +102,19 @@ void RoundBeforeLayoutOps(proto::GraphProto& graph) {
 
 }  // namespace
 
-void UndoFloat16Conversion(proto::ModelProto& model, const ModelFile& file) {
+bool UndoFloat16Conversion(proto::ModelProto& model, const ModelFile& file) {
   proto::GraphProto& graph = *model.mutable_graph();
   if (std::ranges::none_of(graph.node(), IsBoundaryCast) ||
       std::ranges::any_of(graph.input(), IsFloat16) ||
       std::ranges::any_of(graph.output(), IsFloat16)) {
-    return;
+    return false;
   }
-  Widen(graph, file);
+  Widen(graph, file, /*most_rank=*/1);
   RoundBeforeLayoutOps(graph);
   for (proto::FunctionProto& function : *model.mutable_functions()) {
     for (proto::NodeProto& node : *function.mutable_node()) Widen(node, file);
   }
+  return true;
 }
 
 }  // namespace cotangent::onnx

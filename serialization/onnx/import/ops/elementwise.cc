@@ -11,7 +11,7 @@
 #include "cotangent/ops/elementwise/trigonometry.h"
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/activations.h"
-#include "cotangent/serialization/onnx/import/converters.h"
+#include "cotangent/serialization/onnx/import/quantized.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -165,8 +165,8 @@ Converters ElementwiseConverters() {
       {"Where", [](const Op& op) { return Select(op[0], op[1], op[2]); }},
 
       {"BitCast", SameBits},
-      {"Cast", [](const Op& op) { return As(op[0], op.Type("to")); }},
-      {"CastLike", [](const Op& op) { return As(op[0], op[1].dtype()); }},
+      {"Cast", Converted},
+      {"CastLike", Converted},
       {"Identity", [](const Op& op) { return op.items.front(); }},
 
       {"Celu", [](const Op& op) { return Celu(op[0], op.Float("alpha")); }},

@@ -1,93 +1,174 @@
-// Quantised tensors of 8 to 32 bits. Sums are exact, and the ops are for agreement, not for speed.
+// Quantisation, and the products of codes. An op that takes and gives codes becomes the float op
+// between `Dequantize` and `Quantize`, which is the form that the compiler recognises.
+
+#include <algorithm>
+#include <set>
 
 #include "cotangent/ops/arrays/reshaping.h"
-#include "cotangent/ops/arrays/tiling.h"
+#include "cotangent/ops/arrays/sources.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/unary.h"
-#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/linalg/matmul.h"
+#include "cotangent/ops/quantization/codes.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/serialization/onnx/import/converters.h"
+#include "cotangent/serialization/onnx/import/quantized.h"
 
 namespace cotangent::onnx {
 namespace {
 
-// A scale or a zero point for the whole tensor, for each position of an axis, or for each block.
-SDVariable Spread(const Op& op, const SDVariable& parameter) {
-  const SDVariable x = op[0];
-  if (Product(parameter.shape()) == 1) return Reshape(parameter, {});
-  const int64_t axis = op.Get<int64_t>("axis", 1);
-  if (!op.Flag("block_size")) return Along(parameter, axis, x.rank());
-  return Slice(Repeat(parameter, op.Int("block_size"), axis), axis, {.stop = x.dim(axis)});
+SDVariable Number(Ir& ir, double value, DataType dtype) {
+  return Literal(ir, NDArray::Full({}, value, dtype));
 }
 
-// A cast to an integer saturates, which is what ONNX asks for.
-SDVariable Quantized(const SDVariable& scaled, const SDVariable& zero, DataType dtype) {
-  const SDVariable whole = As(Round(scaled), DataType::kFloat32);
-  return Cast(zero.valid() ? whole + Cast(zero, DataType::kFloat32) : whole, dtype);
+SDVariable ParameterAt(const Op& op, size_t i) {
+  return Product(op[i].shape()) == 1 ? Scalar(op[i]) : op[i];
 }
 
-SDVariable Quantize(const Op& op) {
-  const DataType dtype = op.HasInput(2) ? op[2].dtype() : op.Type("output_dtype", DataType::kUInt8);
-  const DataType precision = op.Type("precision", op[1].dtype());
-  return Quantized(As(op[0], precision) / As(Spread(op, op[1]), precision),
-                   op.HasInput(2) ? Spread(op, op[2]) : SDVariable(), dtype);
+QuantizeOptions OptionsOf(const Op& op) {
+  return {.axis = op.Get<int64_t>("axis", 1), .block_size = op.Get<int64_t>("block_size", 0)};
 }
 
-SDVariable Dequantize(const Op& op) {
-  SDVariable x = As(op[0], DataType::kFloat32);
-  if (op.HasInput(2)) x -= As(Spread(op, op[2]), DataType::kFloat32);
-  return As(x * As(Spread(op, op[1]), DataType::kFloat32), op.Type("output_dtype", op[1].dtype()));
+// `Dequantize` spreads the scale and the zero point over x, for whichever granularity they have.
+SDVariable QuantizedToFloats(const Op& op, const SDVariable& x, const SDVariable& scale,
+                             const StorageType& type) {
+  const auto number = [&](double value) { return Number(op.ir(), value, x.dtype()); };
+  const QuantizeOptions options = OptionsOf(op);
+  SDVariable steps =
+      x / (scale.rank() == 0 ? scale : Dequantize(OnesLike(x), scale, number(0), options));
+  if (op.HasInput(2)) steps = Dequantize(steps, number(1), -ParameterAt(op, 2), options);
+  return RoundedTo(op, steps, type);
 }
 
-// In float64, which holds any sum of products exactly. A vector lies along `axis`.
-SDVariable Wide(const SDVariable& parameter, int64_t axis, int rank) {
-  const SDVariable wide = As(parameter, DataType::kFloat64);
-  if (Product(wide.shape()) == 1) return Reshape(wide, {});
-  return wide.rank() == 1 ? Along(wide, axis, rank) : wide;
+SDVariable QuantizeLinear(const Op& op) {
+  const DataType precision =
+      op.Type("precision", IsFloat(op[1].dtype()) ? op[1].dtype() : DataType::kFloat32);
+  const SDVariable x = As(DifferentiableCodes(op[0]), precision);
+  const SDVariable scale = As(ParameterAt(op, 1), precision);
+  const StorageType* type = FindStorageType(op.Get<int64_t>("output_dtype", 0));
+  if (type && IsFloat(type->held_as)) return QuantizedToFloats(op, x, scale, *type);
+  QuantizeOptions options = OptionsOf(op);
+  if (type) options.bits = type->bits;
+  const DataType dtype = type ? type->held_as : op.Type("output_dtype", DataType::kUInt8);
+  return Quantize(x, scale, ZeroPointAt(op, 2, dtype), options);
 }
 
-SDVariable Centred(const SDVariable& x, const SDVariable& zero, int64_t axis) {
-  const SDVariable wide = Cast(x, DataType::kFloat64);
-  return zero.valid() ? wide - Wide(zero, axis, x.rank()) : wide;
+SDVariable DequantizeLinear(const Op& op) {
+  const DataType dtype = op.Type("output_dtype", op[1].dtype());
+  const SDVariable scale = ParameterAt(op, 1);
+  return As(Dequantize(op[0], dtype == scale.dtype() ? scale : Widened(scale),
+                       ZeroPointAt(op, 2, op[0].dtype()), OptionsOf(op)),
+            dtype);
 }
 
-SDVariable IntegerProduct(const Op& op) {
-  return Cast(MatMul(Centred(op[0], op.Optional(2), -2), Centred(op[1], op.Optional(3), -1)),
-              DataType::kInt32);
+Variables DynamicQuantizeLinear(const Op& op) {
+  const auto [codes, scale, zero_point] = QuantizeDynamically(op[0]);
+  return {codes, scale, zero_point};
 }
 
-SDVariable IntegerConvolution(const Op& op) {
-  return Cast(
-      Convolve(op, Centred(op[0], op.Optional(2), 1), Centred(op[1], op.Optional(3), 0), {}),
-      DataType::kInt32);
+// A vector on the left is a row, and one on the right is a column.
+SDVariable MatMulInteger(const Op& op) {
+  const SDVariable a = op[0];
+  const SDVariable b = op[1];
+  const SDVariable a_zero = ZeroPointAt(op, 2, a.dtype());
+  SDVariable y = IntegerMatMul(
+      a.rank() == 1 ? ExpandDims(a, {0}) : a, b.rank() == 1 ? ExpandDims(b, {1}) : b,
+      a_zero.rank() == 1 ? ExpandDims(a_zero, {1}) : a_zero, ZeroPointAt(op, 3, b.dtype()));
+  if (a.rank() == 1) y = Squeeze(y, {-2});
+  return b.rank() == 1 ? Squeeze(y, {-1}) : y;
 }
 
-// The inputs of both are triples of values, scale and zero point, of which the last lacks values.
-SDVariable Requantized(const Op& op, const SDVariable& sums, int64_t left_axis,
-                       int64_t right_axis) {
-  const int rank = sums.rank();
-  const SDVariable scale =
-      Wide(op[1], left_axis, rank) * Wide(op[4], right_axis, rank) / Wide(op[6], left_axis, rank);
-  return Quantized(sums * scale, Wide(op[7], left_axis, rank), op[7].dtype());
+SDVariable ConvInteger(const Op& op) {
+  RequireRank(op[0], 3, 5, "[batch, channels, spatial...]");
+  return IntegerConv(op[0], op[1], ZeroPointAt(op, 2, op[0].dtype()),
+                     ZeroPointAt(op, 3, op[1].dtype()), ConvOptionsOf(op));
 }
 
-SDVariable QuantizedProduct(const Op& op) {
-  return Requantized(op, MatMul(Centred(op[0], op[2], -2), Centred(op[3], op[5], -1)), -2, -1);
+SDVariable QLinearMatMul(const Op& op) {
+  const SDVariable y = MatMul(Dequantized(op, op[0], {.scale = 1, .axis = -2}),
+                              Dequantized(op, op[3], {.scale = 4, .axis = -1}));
+  return Requantized(op, y, {.scale = 6, .axis = -2}, op[0].dtype());
 }
 
-SDVariable QuantizedConvolution(const Op& op) {
-  const SDVariable bias = op.HasInput(8) ? Cast(op[8], DataType::kFloat64) : SDVariable();
-  return Requantized(op, Convolve(op, Centred(op[0], op[2], 1), Centred(op[3], op[5], 0), bias), 1,
-                     1);
+SDVariable QLinearConv(const Op& op) {
+  const SDVariable x = Dequantized(op, op[0], {.scale = 1, .axis = 1});
+  const SDVariable weights = Dequantized(op, op[3], {.scale = 4, .axis = 0});
+  const SDVariable bias = op.HasInput(8) ? DequantizedBias(op, op[8], 1, 4) : SDVariable();
+  return Requantized(op, Convolve(op, x, weights, bias), {.scale = 6, .axis = 1}, op[0].dtype());
+}
+
+// `Quantize` or `Dequantize`. Parameters that broadcast are those of blocks of one element.
+SDVariable WithParameters(decltype(&Quantize) function, const Op& op, const SDVariable& x,
+                          const ParameterSlots& slots, DataType codes) {
+  const SDVariable scale = Widened(ParameterAt(op, slots.scale));
+  const SDVariable zero = ZeroPointAt(op, slots.zero_point, codes);
+  if (scale.rank() < 2 && zero.rank() < 2) return function(x, scale, zero, {.axis = slots.axis});
+  return function(x, BroadcastTo(scale, x.shape()), BroadcastTo(zero, x.shape()),
+                  {.block_size = 1});
+}
+
+bool IsBytes(const Item& item) {
+  const auto* x = std::get_if<SDVariable>(&item);
+  return x && x->valid() && IsInteger(x->dtype()) && SizeOf(x->dtype()) == 1;
 }
 
 }  // namespace
 
+SDVariable ZeroPointAt(const Op& op, size_t i, DataType dtype) {
+  return op.HasInput(i) ? ParameterAt(op, i) : Number(op.ir(), 0, dtype);
+}
+
+SDVariable Dequantized(const Op& op, const SDVariable& codes, const ParameterSlots& slots) {
+  RequireType(codes, TypeClass::kInteger);
+  return WithParameters(Dequantize, op, codes, slots, codes.dtype());
+}
+
+SDVariable Requantized(const Op& op, const SDVariable& y, const ParameterSlots& slots,
+                       DataType dtype) {
+  return WithParameters(Quantize, op, y, slots, dtype);
+}
+
+SDVariable DequantizedBias(const Op& op, const SDVariable& bias, size_t left, size_t right) {
+  RequireType(bias, TypeClass::kInteger);
+  const SDVariable scale = Widened(ParameterAt(op, left)) * Widened(ParameterAt(op, right));
+  // One number that serves all columns takes the scale of each.
+  const bool spreads = scale.rank() == 1 && (bias.rank() == 0 || bias.dim(-1) == 1);
+  const std::optional<Dims> shape = BroadcastShapes(bias.shape(), scale.shape());
+  return Dequantize(spreads ? BroadcastTo(bias, shape.value_or(bias.shape())) : bias, scale,
+                    Number(op.ir(), 0, bias.dtype()));
+}
+
+// With a scale of 1 and a zero point of 0, the floats are the codes themselves.
+Items WithDifferentiableCodes(std::string_view op, const Items& inputs,
+                              const ItemFunction& convert) {
+  static const auto& kOps = *new std::set<std::string_view>{
+      "Clip",      "DepthToSpace", "GatherND", "Max",          "Min",      "Pad",  "ReduceMax",
+      "ReduceMin", "Relu",         "Resize",   "SpaceToDepth", "Upsample", "Where"};
+  const auto first = std::ranges::find_if(inputs, IsBytes);
+  if (first == inputs.end() || !kOps.contains(op)) return convert(inputs);
+  const auto has_gradient = [](const Item& x) {
+    return IsBytes(x) && IsFloat(DifferentiableCodes(std::get<SDVariable>(x)).dtype());
+  };
+  if (std::ranges::none_of(inputs, has_gradient)) return convert(inputs);
+
+  const SDVariable codes = std::get<SDVariable>(*first);
+  const SDVariable one = Number(codes.ir(), 1, DataType::kFloat32);
+  const SDVariable zero = Number(codes.ir(), 0, codes.dtype());
+  Items floats = inputs;
+  for (Item& x : floats) {
+    if (IsBytes(x)) x = Dequantize(std::get<SDVariable>(x), one, zero);
+  }
+  return {Quantize(std::get<SDVariable>(convert(floats).front()), one, zero)};
+}
+
 Converters QuantizationConverters() {
-  return {{"ConvInteger", IntegerConvolution}, {"DequantizeLinear", Dequantize},
-          {"MatMulInteger", IntegerProduct},   {"QLinearConv", QuantizedConvolution},
-          {"QLinearMatMul", QuantizedProduct}, {"QuantizeLinear", Quantize}};
+  return {{"ConvInteger", ConvInteger},
+          {"DequantizeLinear", DequantizeLinear},
+          {"DynamicQuantizeLinear", DynamicQuantizeLinear},
+          {"MatMulInteger", MatMulInteger},
+          {"QLinearConv", QLinearConv},
+          {"QLinearMatMul", QLinearMatMul},
+          {"QuantizeLinear", QuantizeLinear}};
 }
 
 }  // namespace cotangent::onnx

@@ -11,7 +11,7 @@
 #include "cotangent/ops/nn/window.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/serialization/onnx/import/converters.h"
+#include "cotangent/serialization/onnx/import/quantized.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -131,11 +131,16 @@ double OrderOf(const Op& op) { return static_cast<double>(op.Int("p")); }
 
 }  // namespace
 
+ConvOptions ConvOptionsOf(const Op& op) {
+  auto options = WindowOf<ConvOptions>(op);
+  options.groups = op.Int("group");
+  return options;
+}
+
 SDVariable Convolve(const Op& op, const SDVariable& x, const SDVariable& weights,
                     const SDVariable& bias) {
   RequireRank(x, 3, 5, "[batch, channels, spatial...]");
-  auto options = WindowOf<ConvOptions>(op);
-  options.groups = op.Int("group");
+  const ConvOptions options = ConvOptionsOf(op);
   const auto in_rank = [&](const auto&... operands) {
     if (x.rank() == 3) return Conv1d(operands..., options);
     return x.rank() == 4 ? Conv2d(operands..., options) : Conv3d(operands..., options);

@@ -20,20 +20,35 @@ const UseTable& MicrosoftUses() {
       {"BiasDropout", {kOperand, kBias, kOperand, kSetting}},
       {"BiasGelu", {kOperand, kBias}},
       {"BiasSplitGelu", {kOperand, kBias}},
+      {"DequantizeLinear", {kOperand, kQuantization}},
+      {"DynamicQuantizeLSTM",
+       {kOperand, kLayer, kLayer, kLayer, kNone, kInitialState, kInitialState, kLayer,
+        kQuantization}},
+      {"DynamicQuantizeMatMul", {kOperand, kLayer, kQuantization, kQuantization, kLayer}},
       {"EmbedLayerNormalization",
        {kOperand, kOperand, kTable, kTable, kTable, kLayer, kLayer, kOperand}},
       {"FastGelu", {kOperand, kBias}},
       {"FusedConv", {kOperand, kLayer, kLayer, kOperand}},
       {"FusedGemm", {kLayer}},
       {"FusedMatMul", {kLayer}},
+      {"GatherBlockQuantized", {kTable, kOperand, kQuantization}},
       {"GemmFastGelu", {kLayer}},
       {"GroupNorm", {kOperand, kLayer}},
       {"GroupQueryAttention",
        {kOperand, kOperand, kOperand, kInitialState, kInitialState, kSetting, kSetting, kRotary,
         kRotary, kOperand, kOperand, kLayer}},
+      {"MatMulIntegerToFloat",
+       {kOperand, kLayer, kQuantization, kQuantization, kQuantization, kQuantization, kLayer}},
+      {"MatMulNBits", {kOperand, kLayer, kQuantization, kQuantization, kSetting, kLayer}},
       {"MultiHeadAttention",
        {kOperand, kOperand, kOperand, kLayer, kBound, kOperand, kInitialState}},
       {"NhwcConv", {kOperand, kLayer}},
+      {"QAttention",
+       {kOperand, kLayer, kLayer, kQuantization, kQuantization, kBound, kQuantization,
+        kQuantization, kInitialState}},
+      {"QGemm", {kOperand, kQuantization, kQuantization, kLayer, kQuantization}},
+      {"QLinearConv", {kOperand, kQuantization, kQuantization, kLayer, kQuantization}},
+      {"QuantizeLinear", {kOperand, kQuantization}},
       {"RelativePositionBias", {kTable, kSetting}},
       {"RotaryEmbedding", {kOperand, kOperand, kRotary}},
       {"SkipGroupNorm", {kOperand, kLayer, kLayer, kOperand, kLayer}},
@@ -118,11 +133,14 @@ void Lift(proto::NodeProto& node, const std::vector<Lifted>& all, Initializers& 
 
 const std::vector<Use>* DomainUses(const proto::NodeProto& node) {
   static const auto& kOperands = *new std::vector<Use>{kOperand};
+  static const auto& kScales = *new std::vector<Use>{kQuantization};
   const bool is_ml = node.domain() == kMlDomain;
   if (!is_ml && node.domain() != kMicrosoftDomain) return nullptr;
   const UseTable& table = is_ml ? MlUses() : MicrosoftUses();
   const auto entry = table.find(node.op_type());
-  return entry == table.end() ? &kOperands : &entry->second;
+  if (entry != table.end()) return &entry->second;
+  // The only floats that these ops take are scales.
+  return node.op_type().starts_with("QLinear") ? &kScales : &kOperands;
 }
 
 void ReopenFusedWeights(const proto::GraphProto& graph, Initializers& initializers) {

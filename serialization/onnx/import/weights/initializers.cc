@@ -5,6 +5,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/files/byte_sink.h"
 #include "cotangent/serialization/onnx/import/weights.h"
+#include "cotangent/serialization/onnx/storage_types.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -20,24 +21,57 @@ void CollectNames(const proto::GraphProto& graph, std::unordered_set<std::string
   }
 }
 
+// The arrays that must have an element for each of their values: what a user feeds or reads, and
+// the zero points, which kernels take only as plain constants.
+void CollectWholeArrays(const proto::GraphProto& graph, std::unordered_set<std::string>& names) {
+  for (const auto& port : graph.input()) names.insert(port.name());
+  for (const auto& port : graph.output()) names.insert(port.name());
+  for (const proto::NodeProto& node : graph.node()) {
+    if (node.op_type().find("uantize") != std::string::npos) {
+      for (int i = 1; i < node.input_size(); ++i) names.insert(node.input(i));
+    }
+    for (const proto::AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g()) CollectWholeArrays(attribute.g(), names);
+    }
+  }
+}
+
+// Integers stay packed, and floats take 16 bits if those hold them. `StorageTracker` widens both.
+NDArray CompactArrayFrom(const proto::TensorProto& tensor,
+                         const std::optional<std::filesystem::path>& file) {
+  const StorageType* type = FindStorageType(tensor.data_type());
+  const Shape shape(tensor.dims().begin(), tensor.dims().end());
+  if (!type || type->kind == StorageType::Kind::kPowerOfTwo || ElementCount(shape) < 2)
+    return ArrayFrom(tensor, file);
+  const NDArray bytes = StoredBytesFrom(tensor, file);
+  return IsInteger(type->held_as) ? bytes : Decoded(bytes, *type, shape, DataType::kFloat16);
+}
+
 }  // namespace
 
 Initializers::Initializers(proto::GraphProto& graph,
                            const std::optional<std::filesystem::path>& file)
     : graph_(graph) {
   CollectNames(graph, taken_);
-  const auto take = [&](const auto& tensor, const std::string& name) {
+  std::unordered_set<std::string> whole;
+  CollectWholeArrays(graph, whole);
+  const auto take = [&](const std::string& name, const auto& read) {
     try {
-      Add(name, ArrayFrom(tensor, file));
+      Add(name, read());
     } catch (const Error& error) {
       throw error.In("the initializer " + Quoted(name));
     }
   };
   for (proto::TensorProto& tensor : *graph.mutable_initializer()) {
-    take(tensor, tensor.name());
+    take(tensor.name(), [&] {
+      return whole.contains(tensor.name()) ? ArrayFrom(tensor, file)
+                                           : CompactArrayFrom(tensor, file);
+    });
     delete tensor.release_raw_data();
   }
-  for (const auto& tensor : graph.sparse_initializer()) take(tensor, tensor.values().name());
+  for (const auto& tensor : graph.sparse_initializer()) {
+    take(tensor.values().name(), [&] { return ArrayFrom(tensor, file); });
+  }
   for (const proto::ValueInfoProto& input : graph.input()) {
     if (const auto entry = by_name_.find(input.name()); entry != by_name_.end()) {
       entry->second->is_input = true;

@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "cotangent/core/message.h"
 #include "cotangent/serialization/onnx/import/weights.h"
+#include "cotangent/serialization/onnx/storage_types.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -34,6 +35,8 @@ void Annotate(const Choice& choice, Attributes& annotations) {
 
 void RecordChoices(const Ir& ir, proto::ModelProto& model) {
   for (const proto::TensorProto& tensor : model.graph().initializer()) {
+    // Packed codes are stored under names that the graph does not have.
+    if (FindStorageType(tensor.data_type())) continue;
     const Value& source = ir.value(ir.Find(tensor.name()));
     if (!IsFloat(source.type.dtype)) continue;
     const std::string reason = source.Annotation<std::string>(kReason).value_or("");

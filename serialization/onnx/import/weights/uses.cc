@@ -27,10 +27,11 @@ Use ListedUse(const proto::NodeProto& node, size_t input) {
       {"CastLike", {kOperand, kNone}},
       {"Clip", {kOperand, kBound}},
       {"Conv", {kOperand, kLayer}},
+      {"ConvInteger", {kOperand, kLayer, kQuantization}},
       {"ConvTranspose", {kOperand, kLayer}},
       {"Cos", {kRotary}},
       {"DeformConv", {kOperand, kLayer, kOperand, kLayer, kOperand}},
-      {"DequantizeLinear", {kQuantization}},
+      {"DequantizeLinear", {kOperand, kQuantization}},
       {"Dropout", {kOperand, kSetting}},
       {"Einsum", {kLayer}},
       {"Equal", {kBound}},
@@ -45,14 +46,15 @@ Use ListedUse(const proto::NodeProto& node, size_t input) {
       {"Less", {kBound}},
       {"LessOrEqual", {kBound}},
       {"MatMul", {kLayer}},
+      {"MatMulInteger", {kLayer, kLayer, kQuantization}},
       {"NegativeLogLikelihoodLoss", {kOperand, kClassWeights}},
       {"NonMaxSuppression", {kBound}},
       {"OneHot", {kSetting}},
       {"PRelu", {kOperand, kLayer}},
       {"Pad", {kOperand, kSetting}},
       {"Pow", {kOperand, kExponent}},
-      {"QLinearConv", {kQuantization}},
-      {"QLinearMatMul", {kQuantization}},
+      {"QLinearConv", {kOperand, kQuantization, kQuantization, kLayer, kQuantization}},
+      {"QLinearMatMul", {kLayer, kQuantization, kQuantization, kLayer, kQuantization}},
       {"QuantizeLinear", {kOperand, kQuantization}},
       {"RMSNormalization", {kOperand, kLayer}},
       {"RNN", {kOperand, kLayer, kLayer, kLayer, kInitialState}},
@@ -78,9 +80,22 @@ Use ListedUse(const proto::NodeProto& node, size_t input) {
 
 // Whether the op only moves or converts the elements of that input.
 bool Rearranges(const proto::NodeProto& node, int input) {
-  static const OpSet kOps = {"Cast",     "CastLike",  "Expand",   "Flatten", "Gather",
-                             "Identity", "Reshape",   "Slice",    "Split",   "Squeeze",
-                             "Tile",     "Transpose", "Unsqueeze"};
+  static const OpSet kOps = {"Cast",
+                             "CastLike",
+                             "DequantizeLinear",
+                             "DynamicQuantizeLinear",
+                             "Expand",
+                             "Flatten",
+                             "Gather",
+                             "Identity",
+                             "QuantizeLinear",
+                             "Reshape",
+                             "Slice",
+                             "Split",
+                             "Squeeze",
+                             "Tile",
+                             "Transpose",
+                             "Unsqueeze"};
   return node.op_type() == "Concat" || (input == 0 && kOps.contains(node.op_type()));
 }
 
@@ -89,8 +104,9 @@ bool IsArithmetic(const proto::NodeProto& node) {
   return kOps.contains(node.op_type()) && node.input_size() == 2;
 }
 
-// The stage of a layer or of a spelt-out norm that a value is, apart from rearrangement.
-enum class Stage : uint8_t { kOther, kProduct, kDeviation, kStandardized, kScaled };
+// The stage of a layer or of a spelt-out norm that a value is, apart from rearrangement. The sums
+// of a product of codes become the product once they are scaled.
+enum class Stage : uint8_t { kOther, kSums, kProduct, kDeviation, kStandardized, kScaled };
 
 // Where a value comes from. An array, and what follows from arrays and sizes alone, has no flag.
 struct Source {
@@ -186,11 +202,14 @@ class UseFinder {
   }
 
   Stage StageAfter(const proto::NodeProto& node) {
-    static const OpSet kProducts = {"Conv", "ConvTranspose", "Einsum",   "FusedMatMul",
-                                    "Gemm", "MatMul",        "NhwcConv", "TransposeMatMul"};
+    static const OpSet kProducts = {"Conv",     "ConvTranspose",        "DynamicQuantizeMatMul",
+                                    "Einsum",   "FusedMatMul",          "Gemm",
+                                    "MatMul",   "MatMulIntegerToFloat", "MatMulNBits",
+                                    "NhwcConv", "TransposeMatMul"};
     const std::string& op = node.op_type();
     if (node.input().empty()) return Stage::kOther;
     if (kProducts.contains(op)) return IsLayer(node) ? Stage::kProduct : Stage::kOther;
+    if (op == "MatMulInteger" || op == "ConvInteger") return Stage::kSums;
     if (op == "Sqrt") return Stage::kDeviation;
     if (op == "InstanceNormalization" || op == "MeanVarianceNormalization") {
       return Stage::kStandardized;
@@ -199,6 +218,9 @@ class UseFinder {
     if (op == "Reciprocal" || (op != "Concat" && Rearranges(node, 0))) return first.stage;
     if (!IsArithmetic(node)) return Stage::kOther;
     const Source second = SourceOf(node.input(1));
+    if (op == "Mul" && (first.stage == Stage::kSums || second.stage == Stage::kSums)) {
+      return Stage::kProduct;
+    }
     if (first.varies && second.varies) {
       const bool by_deviation =
           first.stage == Stage::kDeviation || second.stage == Stage::kDeviation;
@@ -265,6 +287,10 @@ class UseFinder {
     if (!result.activation && direct >= kOperand && of_result < kOperand) return of_result;
     if (!IsArithmetic(node)) return direct;
     const Source other = SourceOf(node.input(1 - input));
+    // The factors of a scale are scales too.
+    if (node.op_type() == "Mul" && (other.stage == Stage::kSums || of_result == kQuantization)) {
+      return kQuantization;
+    }
     // One number that is added to several features, such as the 3 of a hard swish, is no bias.
     if (other.several_features && ShapeOf(node.input(input)) == Shape{1}) return kOperand;
     return other.varies ? ArithmeticUse(node, input, other, before_layer) : direct;
