@@ -59,6 +59,10 @@ std::optional<Name> ImportedOps::Emit(ValueId id, const std::function<Name(Value
   Names& outputs = emitted_[&op];
   if (outputs.empty()) {
     PlainNode node{op.op};
+    if (const size_t dot = op.op.rfind('.'); dot != std::string::npos) {
+      node.domain = op.op.substr(0, dot);
+      node.op = op.op.substr(dot + 1);
+    }
     for (const ValueId input : op.inputs)
       node.inputs.push_back(input == kNoValue ? "" : name_of(input));
     for (const auto& [name, attribute] : op.attributes) node.attributes[name] = Plain(attribute);

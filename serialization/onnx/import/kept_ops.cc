@@ -40,6 +40,8 @@ const std::map<std::string_view, int>& KeptOps() {
       {"STFT", 17},
       {"SpaceToDepth", 1},
       {"TopK", 10},
+      // No op of the default domain multiplies in integers within a recurrence.
+      {"com.microsoft.DynamicQuantizeLSTM", 1},
   };
   return kOps;
 }
@@ -91,10 +93,10 @@ bool FindValues(const Names& names, const Scope& scope, std::vector<ValueId>& va
 }  // namespace
 
 void KeepForExport(const proto::NodeProto& node, const Scope& scope, Ir& ir) {
-  const auto kept = KeptOps().find(node.op_type());
   const bool is_standard = node.domain().empty() || node.domain() == "ai.onnx";
-  if (kept == KeptOps().end() || scope.opset < kept->second || !is_standard) return;
-  ImportedOp op{node.op_type()};
+  ImportedOp op{is_standard ? node.op_type() : node.domain() + '.' + node.op_type()};
+  const auto kept = KeptOps().find(op.op);
+  if (kept == KeptOps().end() || scope.opset < kept->second) return;
   if (!FindValues(node.input(), scope, op.inputs) || !FindValues(node.output(), scope, op.outputs))
     return;
   for (const proto::AttributeProto& given : node.attribute()) {

@@ -53,6 +53,12 @@ const StorageType* StorageTracker::Of(SDVariable x) const {
   while (!types_.empty()) {
     if (const auto entry = types_.find(x.id()); entry != types_.end()) return entry->second;
     const std::optional<NodeView> op = ProducerOf(x);
+    if (op && op->Is(ops::kCond)) {
+      const std::vector<ValueId>& outputs = op->node().outputs;
+      const auto position = std::ranges::find(outputs, x.id()) - outputs.begin();
+      x = x.ir().Handle(op->region(0).results[position]);
+      continue;
+    }
     if (!op || !op->IsOneOf({ops::kBroadcastTo, ops::kCheck, ops::kEnsureShape, ops::kExpandDims,
                              ops::kFlatten, ops::kIdentity, ops::kReshape, ops::kSqueeze,
                              ops::kTranspose})) {
