@@ -289,12 +289,24 @@ TEST_F(OnnxMicrosoftTest, OnlyTheConvertersFloat16InteriorIsComputedInFloat32) {
          "[2048]");
 }
 
+TEST_F(OnnxMicrosoftTest, TheConvertersFloat16MatricesStayInFloat16) {
+  const Graph graph = Deserialize(OnnxBytes(R"(
+      g (float[1, 1] x) => (float[1, 1] y) <float16[1, 1] w = {15360}, float16[1] b = {15360}> {
+        graph_input_cast_0 = Cast<to = 10>(x)
+        z = Gemm(graph_input_cast_0, w, b)
+        y = Cast<to = 1>(z)
+      })"));
+  EXPECT_EQ(graph.Get("w").dtype(), DataType::kFloat16);
+  EXPECT_THAT(Trained(graph), UnorderedElementsAre("w", "b"));
+  EXPECT_TRUE(IsClose(Session(graph).Run({{"x", Array("[[2050]]")}}).at("y"), "[[2051]]"));
+}
+
 TEST_F(OnnxMicrosoftTest, WhatIsNotSupportedOrMakesNoSenseIsRefusedByName) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"Gelu<approximate = 1>(x)", R"(attribute "approximate" is not supported)"},
       {"Gelu(x, x)", "input 1 is not supported"},
       {"Gelu()", "lacks input 0"},
-      {"QGemm(x, x)", "com.microsoft.QGemm (1).\nONNX Runtime's quantised ops"},
+      {"QOrderedGelu(x)", "com.microsoft.QOrderedGelu (1).\nNot all of ONNX Runtime's quantised"},
       {"nchwc.ReorderInput(x)", "ORT_ENABLE_EXTENDED"},
       {R"(FusedConv<activation = "Cos">(x, x))", R"(activation cannot be "Cos")"},
       {R"(FusedConv<activation = "Clip">(x, x))", "activation_params must have 2"},
