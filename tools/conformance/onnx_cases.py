@@ -12,18 +12,18 @@ from pathlib import Path
 import onnx
 
 from .misses import Outcome
-from .runtime import NoKernelError, check_export
+from .runtime import HELD_AS, NoKernelError, check_export
 
 _DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = {
     "ONNX's node cases": ["node"],
     "ONNX's PyTorch cases": ["pytorch-converted", "pytorch-operator"],
 }
-_PLAIN_TYPES = {*range(1, 14), onnx.TensorProto.BFLOAT16} - {onnx.TensorProto.STRING}
+_NUMERIC_TYPES = {*range(1, 14), onnx.TensorProto.BFLOAT16, *HELD_AS} - {onnx.TensorProto.STRING}
 
 
 def _is_plain(case: Path) -> bool:
-    """Whether it is in the default domain with plain numeric tensors in and out, or in ai.onnx.ml.
+    """Whether it is in the default domain with numeric tensors in and out, or in ai.onnx.ml.
 
     Decision trees are left out, since the import refuses them.
     """
@@ -32,8 +32,14 @@ def _is_plain(case: Path) -> bool:
         return not any(node.op_type.startswith("TreeEnsemble") for node in graph.node)
     ports = [*graph.input, *graph.output]
     return all(node.domain in ("", "ai.onnx") for node in graph.node) and all(
-        port.type.tensor_type.elem_type in _PLAIN_TYPES for port in ports
+        port.type.tensor_type.elem_type in _NUMERIC_TYPES for port in ports
     )
+
+
+def _rounds_to_storage_type(case: Path) -> bool:
+    """Such a case passes its gradient straight through, which finite differences cannot confirm."""
+    outputs = onnx.load(case / "model.onnx").graph.output
+    return any(port.type.tensor_type.elem_type in HELD_AS for port in outputs)
 
 
 def _run(program: Path, cases: list[Path], exports: Path) -> dict[str, Outcome]:
@@ -46,6 +52,8 @@ def _run(program: Path, cases: list[Path], exports: Path) -> dict[str, Outcome]:
         lines = "".join(pool.map(share, [cases[i::workers] for i in range(workers)])).splitlines()
     outcomes = {outcome.pop("name"): outcome for outcome in map(json.loads, lines)}
     for case in cases:
+        if _rounds_to_storage_type(case):
+            outcomes[case.name].pop("gradient", None)
         if outcomes[case.name].get("export") == "":
             with suppress(NoKernelError):
                 outcomes[case.name]["runtime"] = check_export(exports / f"{case.name}.onnx", case)

@@ -11,6 +11,20 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+# The types in which a graph, and so its export, holds the values of ONNX's storage types.
+HELD_AS: dict[int, type[np.generic]] = {
+    onnx.TensorProto.INT2: np.int8,
+    onnx.TensorProto.INT4: np.int8,
+    onnx.TensorProto.UINT2: np.uint8,
+    onnx.TensorProto.UINT4: np.uint8,
+    onnx.TensorProto.FLOAT4E2M1: np.float32,
+    onnx.TensorProto.FLOAT8E4M3FN: np.float32,
+    onnx.TensorProto.FLOAT8E4M3FNUZ: np.float32,
+    onnx.TensorProto.FLOAT8E5M2: np.float32,
+    onnx.TensorProto.FLOAT8E5M2FNUZ: np.float32,
+    onnx.TensorProto.FLOAT8E8M0: np.float32,
+}
+
 
 class NoKernelError(Exception):
     """The model is valid, but ONNX Runtime lacks one of its ops in that type."""
@@ -29,9 +43,14 @@ def run_in_runtime(path: Path, feeds: Mapping[str, Array]) -> dict[str, Array]:
     return {port.name: value for port, value in zip(session.get_outputs(), values, strict=True)}
 
 
+def _held(tensor: onnx.TensorProto) -> Array:
+    array = onnx.numpy_helper.to_array(tensor)
+    return array.astype(HELD_AS.get(tensor.data_type, array.dtype))
+
+
 def _read(case: Path, kind: str, names: list[str]) -> dict[str, Array]:
     files = [case / f"test_data_set_0/{kind}_{i}.pb" for i in range(len(names))]
-    arrays = [onnx.numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
+    arrays = [_held(onnx.load_tensor(file)) for file in files]
     return dict(zip(names, arrays, strict=True))
 
 
