@@ -44,7 +44,7 @@ def run_in_runtime(path: Path, feeds: Mapping[str, Array]) -> dict[str, Array]:
 
 
 def _held(tensor: onnx.TensorProto) -> Array:
-    array = onnx.numpy_helper.to_array(tensor)
+    array: Array = onnx.numpy_helper.to_array(tensor)
     return array.astype(HELD_AS.get(tensor.data_type, array.dtype))
 
 

@@ -50,7 +50,7 @@ SDVariable ZeroPoints(const Op& op, int64_t bits, const Shape& shape) {
   const int64_t per_byte = 8 / bits;
   Shape padded = shape;
   padded.back() = (shape.back() + per_byte - 1) / per_byte * per_byte;
-  const SDVariable codes = Codes(op[3], bits, padded, kRole);
+  SDVariable codes = Codes(op[3], bits, padded, kRole);
   if (bits == 8) return codes;
   if (op[3].kind() != VariableKind::kConstant) return Slice(codes, -1, {.stop = shape.back()});
   const NDArray all =
@@ -73,7 +73,7 @@ SDVariable MatMulNBits(const Op& op) {
   if (blocks * block_size != depth) weights = Slice(weights, 1, {.stop = depth});
   if (op.Flag("accuracy_level") && op[1].kind() == VariableKind::kConstant)
     op.ir().annotations(op[1].id())[kAccuracyLevel] = op.Int("accuracy_level");
-  const SDVariable product = MatMul(op[0], Transpose(weights));
+  SDVariable product = MatMul(op[0], Transpose(weights));
   if (!op.HasInput(5)) return product;
   RequireShape(op[5], {columns}, "the bias");
   return product + op[5];
