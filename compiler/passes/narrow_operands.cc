@@ -8,6 +8,7 @@
 #include "cotangent/compiler/passes/rebuild.h"
 #include "cotangent/compiler/plan/lowering.h"
 #include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
 namespace {
@@ -36,9 +37,9 @@ SDVariable BeforeWidening(const Views& views) {
   return cast && IsWideningCast(*cast) ? cast->input() : SDVariable();
 }
 
-bool IsStored(const SDVariable& x) {
+bool IsWeight(const SDVariable& x) {
   const SDVariable origin = Views(x).origin();
-  return !ProducerOf(origin) || origin.op() == ops::kLiteral;
+  return origin.kind() == VariableKind::kVariable || origin.op() == ops::kLiteral;
 }
 
 SDVariable NarrowProduct(const NodeView& op, const Target& target) {
@@ -51,7 +52,7 @@ SDVariable NarrowProduct(const NodeView& op, const Target& target) {
   if (!b.valid() || !IsShortFloat(b.dtype()) || (!convolves && op.input(1).rank() != 2)) return {};
   const bool takes_pairs = target.multiplies_bfloat16 && !convolves && a.valid() &&
                            a.dtype() == DataType::kBFloat16 && b.dtype() == a.dtype();
-  if (!takes_pairs && !IsStored(b)) return {};
+  if (!takes_pairs && !IsWeight(b)) return {};
   Variables inputs = op.inputs();
   if (takes_pairs) inputs[0] = left.Of(a);
   inputs[1] = right.Of(b);
@@ -68,17 +69,64 @@ SDVariable Narrower(const NodeView& op, const Target& target) {
   if (!narrow.valid()) return {};
   if (op.Is(ops::kCast))
     return narrow.dtype() == op.output().dtype() ? views.Of(narrow) : SDVariable();
-  if (!IsStored(narrow)) return {};
+  if (Product(op.output().shape()).value() > Product(narrow.shape()).value()) return {};
   return CastNode(Repeated(op, {views.Of(narrow), op.input(1)}), op.output().dtype());
 }
+
+bool HasWideningCast(const Function& function) {
+  return std::ranges::any_of(function.Nodes(), [&](NodeId id) {
+    return IsWideningCast({*function.ir, function.ir->node(id)});
+  });
+}
+
+// Time is counted in anchors, which are the nodes that are neither elementwise nor views.
+class CastRepeater {
+ public:
+  Variables Add(Ir& ir, Node node, const NodeView& original) {
+    const bool is_view = original.IsOneOf(
+        {ops::kReshape, ops::kTranspose, ops::kSlice, ops::kBroadcastTo, ops::kLiteral});
+    // A region names the values that it captures, so those have to stay.
+    if (!is_view && node.regions.empty()) {
+      for (ValueId& input : node.inputs) input = Recent(ir.Handle(input), original).id();
+    }
+    if (!is_view && !node.op->elementwise) ++now_;
+    Variables outputs = CopyNode(ir, std::move(node), original, NameOf(original));
+    if (IsWideningCast(original)) latest_[outputs[0].id()] = {outputs[0], now_};
+    return outputs;
+  }
+
+ private:
+  struct Copy {
+    SDVariable value;
+    int64_t made_at;
+  };
+
+  SDVariable Recent(const SDVariable& x, const NodeView& reader) {
+    const Views views(x);
+    const auto found = latest_.find(views.origin().id());
+    // A cast of which only a part is read would be repeated for each part.
+    if (found == latest_.end() || Product(x.shape()) != Product(views.origin().shape())) return x;
+    // A cast that joins its reader costs nothing. Any other is a pass over memory, which pays only
+    // if the wide value would be kept for long, as for a gradient.
+    constexpr int64_t kLongLife = 8;
+    const bool joins = reader.descriptor().elementwise && views.nodes().empty() &&
+                       x.shape() == reader.output().shape();
+    Copy& copy = found->second;
+    if (now_ - copy.made_at > (joins ? 0 : kLongLife)) {
+      const NodeView cast = *ProducerOf(copy.value);
+      copy = {Repeated(cast, cast.inputs()), now_};
+    }
+    return copy.value.id() == views.origin().id() ? x : views.Of(copy.value);
+  }
+
+  int64_t now_ = 0;
+  std::unordered_map<ValueId, Copy> latest_;  // By the first copy of each cast.
+};
 
 }  // namespace
 
 Function KeepOperandsNarrow(const Function& function, const Target& target) {
-  const auto widens = [&](NodeId id) {
-    return IsWideningCast({*function.ir, function.ir->node(id)});
-  };
-  if (std::ranges::none_of(function.Nodes(), widens)) return function;
+  if (!HasWideningCast(function)) return function;
   return Rebuild(function, {}, [&](Ir& ir, Node node, const NodeView& original) {
     const Variables copies = CopyNode(ir, std::move(node), original, NameOf(original));
     const SDVariable narrower =
@@ -88,33 +136,10 @@ Function KeepOperandsNarrow(const Function& function, const Target& target) {
 }
 
 Function RepeatWideningCasts(const Function& function) {
-  const auto is_widened = [](const Ir& ir, ValueId id) {
-    const std::optional<NodeView> producer = ProducerOf(ir.Handle(id));
-    return producer && IsWideningCast(*producer);
-  };
-  std::vector<bool> is_read(function.ir->value_count());
-  bool is_shared = false;
-  for (const NodeId id : function.Nodes()) {
-    for (const ValueId input : function.ir->node(id).inputs) {
-      is_shared |= is_read[input] && is_widened(*function.ir, input);
-      is_read[input] = true;
-    }
-  }
-  if (!is_shared) return function;
-
-  std::unordered_map<ValueId, ValueId> copies;  // Within the current run.
+  if (!HasWideningCast(function)) return function;
+  CastRepeater repeater;
   return Rebuild(function, {}, [&](Ir& ir, Node node, const NodeView& original) {
-    if (!node.op->elementwise && !original.Is(ops::kLiteral) && !copies.empty()) copies = {};
-    for (ValueId& input : node.inputs) {
-      // A cast of a smaller array, such as a bias, is cheaper done once.
-      if (!node.op->elementwise || !is_widened(ir, input) ||
-          ir.value(input).type.shape != original.output().shape())
-        continue;
-      const NodeView cast = *ProducerOf(ir.Handle(input));
-      if (!copies.contains(input)) copies[input] = Repeated(cast, cast.inputs()).id();
-      input = copies[input];
-    }
-    return CopyNode(ir, std::move(node), original, NameOf(original));
+    return repeater.Add(ir, std::move(node), original);
   });
 }
 

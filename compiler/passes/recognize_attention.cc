@@ -19,6 +19,7 @@
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/nn/attention_node.h"
 
 namespace cotangent {
@@ -60,6 +61,16 @@ struct MaybeScaled {
   Pattern pattern;
 };
 
+// In 16 bits, a mask whose last place is 8 or more absorbs the scores, so a row that it hides
+// wholly has even weights. The fused op adds in float32, where such a mask has to be larger to do
+// the same.
+SDVariable AbsorbingInFloat32(const SDVariable& mask) {
+  const SDVariable wide = Cast(mask, DataType::kFloat32);
+  const double absorbing = mask.dtype() == DataType::kFloat16 ? -0x1p13 : -0x1p10;
+  const SDVariable grows = And(wide <= absorbing, wide > -0x1p60);
+  return wide + Select(grows, StopGradient(wide) * 0x1p40, 0);
+}
+
 // Scores, perhaps with a mask that is added to them, or that selects a number in their place.
 struct MaybeMasked {
   explicit MaybeMasked(Pattern inner)
@@ -73,8 +84,7 @@ struct MaybeMasked {
   // Returns whether the settings can express this mask after those that they have.
   bool AddTo(AttentionSettings& settings, const Match& match) const {
     if (SDVariable mask = match[bias]; mask.valid()) {
-      // In 16 bits a large mask absorbs the scores, but the fused op would add in float32.
-      if (SizeOf(mask.dtype()) == 2) return false;
+      if (SizeOf(mask.dtype()) == 2) mask = AbsorbingInFloat32(mask);
       if (match[regrouped].valid()) {
         if (match[pattern].shape() != match[scores].shape()) return false;
         mask = Reshape(BroadcastTo(mask, match[regrouped_sum].shape()), match[scores].shape());

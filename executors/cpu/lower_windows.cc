@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "cotangent/core/storage/convert.h"
 #include "cotangent/executors/cpu/anchor_step.h"
 #include "cotangent/executors/cpu/array_operands.h"
 #include "cotangent/executors/cpu/lower_products.h"
 #include "cotangent/executors/cpu/lowering.h"
 #include "cotangent/executors/cpu/packed_operand.h"
 #include "cotangent/kernels/cpu/arrays/fold.h"
+#include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
 #include "cotangent/kernels/cpu/nn/convolution.h"
 #include "cotangent/kernels/cpu/nn/convolution_weight_gradient.h"
 #include "cotangent/kernels/cpu/nn/depthwise_convolution.h"
@@ -44,7 +44,8 @@ template <typename T>
 const T* Widened(const Tensor& weights, const void* elements, std::vector<T>& storage) {
   if (weights.dtype == DataTypeOf<T>()) return static_cast<const T*>(elements);
   storage.resize(weights.size());
-  Convert(elements, weights.dtype, storage.data(), DataTypeOf<T>(), weights.size());
+  cpu::FindCastLoop(weights.dtype, DataTypeOf<T>())(elements, elements, elements, storage.data(),
+                                                    weights.size());
   return storage.data();
 }
 

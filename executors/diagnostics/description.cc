@@ -27,9 +27,11 @@ double ConvolutionFlops(const SDVariable& filtered, const SDVariable& weights) {
 double FlopsOf(const NodeView& op) {
   // A fused layer's gradient has two products for each of the layer's.
   const double passes = op.descriptor().backward_of ? 2 : 1;
-  if (op.Is(ops::kMatmul) || op.Is(ops::kLinear))
+  if (op.IsOneOf({ops::kMatmul, ops::kLinear, ops::kMixedMatmul, ops::kIntegerMatmul,
+                  ops::kQuantizedMatmul}))
     return 2 * Elements(op.output()) * Size(op.input(), -1);
-  if (op.Is(ops::kConvolution)) return ConvolutionFlops(op.output(), op.input(1));
+  if (op.IsOneOf({ops::kConvolution, ops::kMixedConvolution, ops::kIntegerConvolution}))
+    return ConvolutionFlops(op.output(), op.input(1));
   if (op.Is(ops::kConvolutionInputGrad)) return ConvolutionFlops(op.input(0), op.input(1));
   if (op.Is(ops::kConvolutionWeightGrad)) return ConvolutionFlops(op.input(1), op.output());
   if (op.Is(ops::kLstm) || op.Is(ops::kLstmGrad)) {

@@ -180,6 +180,17 @@ TEST_F(RecognizeAttentionTest, WhatOnlyResemblesAttentionIsLeftAlone) {
   }
 }
 
+// The first two rows are wholly masked, and so have even weights.
+TEST_F(RecognizeAttentionTest, ASixteenBitMaskStillAbsorbsTheScores) {
+  for (const DataType dtype : {DataType::kFloat16, DataType::kBFloat16}) {
+    const SDVariable scores = MatMul(Cast(q, dtype), Across(Cast(k, dtype))) * 0.25;
+    const SDVariable y = MatMul(Softmax(scores + Cast(Bias(-60000), dtype)), Cast(v, dtype));
+    NDArray actual;
+    EXPECT_THAT(KernelsOf([&] { actual = Session(graph).Eval({}, y); }), Contains("attention"));
+    EXPECT_EQ(DescribeDifference(actual, OnTheReference({y})[0], {0x1p-6, 0x1p-6}), std::nullopt);
+  }
+}
+
 // In either 16-bit type the least float32 is -infinity, which would make the first rows NaN.
 TEST_F(RecognizeAttentionTest, MixedPrecisionKeepsAFiniteMaskFinite) {
   const SDVariable loss = Mean(MatMul(Softmax(Scores() + Bias(kLowest)), v));

@@ -27,6 +27,22 @@ bool IsView(const NodeView& op) {
                      ops::kTranspose, ops::kBroadcastTo, ops::kSlice, ops::kIsTraining});
 }
 
+// Likewise for a weight that is stored in a narrow type. A kernel can read it as it is stored only
+// if its plan has the nodes that widen it.
+bool WidensWeight(const NodeView& op) {
+  constexpr int kMostNodes = 8;
+  if (!op.IsOneOf({ops::kCast, ops::kDequantize, ops::kUnpackBits})) return false;
+  SDVariable x = op.input();
+  for (int count = 0; count < kMostNodes && ProducerOf(x); ++count) {
+    const NodeView producer = *ProducerOf(x);
+    if (producer.input_count() == 0 ||
+        !(IsView(producer) || producer.IsOneOf({ops::kDequantize, ops::kUnpackBits})))
+      break;
+    x = producer.input();
+  }
+  return SizeOf(x.dtype()) <= 2 && (x.ir().value(x.id()).array || x.op() == ops::kLiteral);
+}
+
 bool IsFoldedInCompiling(const NodeView& op) {
   constexpr int64_t kMostBytes = 4096;
   return op.node().regions.empty() && !op.descriptor().kernel && !op.Is(ops::kFail) &&
@@ -168,7 +184,7 @@ class Schedule::Builder {
       facts = {Origin::kFrame, facts.level + 1};
     } else if (is_of_constants && IsFoldedInCompiling(op)) {
       facts.origin = Origin::kConstant;
-    } else if (IsView(op)) {
+    } else if (IsView(op) || WidensWeight(op)) {
       facts.origin = Origin::kAnyPlan;
     }
     // The plans of the odd levels have the nodes that use a volatile size.
