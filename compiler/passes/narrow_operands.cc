@@ -13,13 +13,14 @@
 namespace cotangent {
 namespace {
 
-SDVariable AddLike(const NodeView& op, const OpDescriptor& with, const Variables& inputs) {
-  Node node = {&with, IdsOf(inputs), op.attributes(), {}, op.node().location};
+SDVariable AddLike(const NodeView& op, const OpDescriptor& with, const Variables& inputs,
+                   Attributes attributes) {
+  Node node = {&with, IdsOf(inputs), std::move(attributes), {}, op.node().location};
   return op.ir().AddNode(std::move(node), {&NameOf(op), 1}).front();
 }
 
 SDVariable Repeated(const NodeView& op, const Variables& inputs) {
-  return AddLike(op, op.descriptor(), inputs);
+  return AddLike(op, op.descriptor(), inputs, op.attributes());
 }
 
 // Whether the node casts numbers of one or two bytes to a float type that holds them all.
@@ -43,25 +44,30 @@ bool IsWeight(const SDVariable& x) {
 }
 
 SDVariable NarrowProduct(const NodeView& op, const Target& target) {
-  if (!IsFloat32(op) || HasEmptyArray(op)) return {};
-  const bool convolves = op.Is(ops::kConvolution);
+  const bool convolves = !op.IsOneOf({ops::kMatmul, ops::kLinear});
+  if (!IsFloat32(op) || HasEmptyArray(op) || (!convolves && op.input(1).rank() != 2)) return {};
   const Views left(op.input(0));
   const Views right(op.input(1));
   const SDVariable a = BeforeWidening(left);
   const SDVariable b = BeforeWidening(right);
-  if (!b.valid() || !IsShortFloat(b.dtype()) || (!convolves && op.input(1).rank() != 2)) return {};
-  const bool takes_pairs = target.multiplies_bfloat16 && !convolves && a.valid() &&
+  if (!b.valid() || !IsShortFloat(b.dtype())) return {};
+  const bool takes_pairs = MultipliesInPairs(op, target) && a.valid() &&
                            a.dtype() == DataType::kBFloat16 && b.dtype() == a.dtype();
-  if (!takes_pairs && !IsWeight(b)) return {};
+  if (!takes_pairs && (!IsWeight(b) || op.Is(ops::kConvolutionWeightGrad))) return {};
   Variables inputs = op.inputs();
   if (takes_pairs) inputs[0] = left.Of(a);
   inputs[1] = right.Of(b);
-  return AddLike(op, (convolves ? ops::kMixedConvolution : ops::kMixedMatmul).descriptor(), inputs);
+  if (!convolves) return AddLike(op, ops::kMixedMatmul, inputs, {});
+  Attributes attributes = op.attributes();
+  attributes.emplace("of", op.descriptor().name);
+  attributes.emplace("size", Dims());
+  return AddLike(op, ops::kMixedConvolution, inputs, std::move(attributes));
 }
 
 // What is to stand for the node's output, if anything else is.
 SDVariable Narrower(const NodeView& op, const Target& target) {
-  if (op.IsOneOf({ops::kMatmul, ops::kLinear, ops::kConvolution}))
+  if (op.IsOneOf({ops::kMatmul, ops::kLinear, ops::kConvolution, ops::kConvolutionInputGrad,
+                  ops::kConvolutionWeightGrad}))
     return target.has_narrow_products ? NarrowProduct(op, target) : SDVariable();
   if (!op.IsOneOf({ops::kCast, ops::kGather})) return {};
   const Views views(op.input());
@@ -141,6 +147,14 @@ Function RepeatWideningCasts(const Function& function) {
   return Rebuild(function, {}, [&](Ir& ir, Node node, const NodeView& original) {
     return repeater.Add(ir, std::move(node), original);
   });
+}
+
+bool MultipliesInPairs(const NodeView& op, const Target& target) {
+  if (!target.multiplies_bfloat16) return false;
+  if (op.IsOneOf({ops::kMatmul, ops::kLinear})) return op.input(1).rank() == 2;
+  return op.IsOneOf({ops::kConv1d, ops::kConv2d, ops::kConv3d, ops::kConvolution,
+                     ops::kConvolutionInputGrad, ops::kConvolutionWeightGrad}) &&
+         op.Get<int64_t>("groups") == 1;
 }
 
 SDVariable CastNode(const SDVariable& x, DataType dtype) {

@@ -23,6 +23,9 @@ Function RepeatWideningCasts(const Function& function);
 
 inline bool IsShortFloat(DataType dtype) { return IsFloat(dtype) && SizeOf(dtype) == 2; }
 
+// Whether the target has a kernel for the node that gains if both operands are bfloat16.
+bool MultipliesInPairs(const NodeView& op, const Target& target);
+
 // A cast that has the name and the source line of `x`.
 SDVariable CastNode(const SDVariable& x, DataType dtype);
 

@@ -8,6 +8,7 @@
 #include "cotangent/compiler/plan/lowering.h"
 #include "cotangent/core/lists.h"
 #include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/quantization/narrow_products.h"
 
 namespace cotangent {
 namespace {
@@ -191,7 +192,6 @@ Splits ForwardSplits(const OpDescriptor& op, const Operands& node) {
       {ops::kAttention.name(), Attention},
       {ops::kConvolution.name(), OverImages},
       {ops::kIntegerConvolution.name(), OverImages},
-      {ops::kMixedConvolution.name(), OverImages},
       {ops::kConvolutionInputGrad.name(), OverImages},
       {ops::kConvolutionWeightGrad.name(), FilterGradient},
       {ops::kMaxPool.name(), OverImages},
@@ -200,7 +200,7 @@ Splits ForwardSplits(const OpDescriptor& op, const Operands& node) {
       {ops::kInstanceNorm.name(), OverImages},
   };
   if (op.elementwise) return Elementwise(node);
-  const auto rule = kRules.find(op.name);
+  const auto rule = kRules.find(IsGradient(node.op) ? op.name : UnmixedOp(node.op));
   return rule == kRules.end() ? Splits() : rule->second(node);
 }
 

@@ -11,8 +11,7 @@ namespace cotangent {
 // An op that compares its elements has to see the ties that rounding makes, and a gradient should
 // not keep the wider value alive.
 bool Widener::TakesUnrounded(const NodeView& op) const {
-  if (op.IsOneOf({ops::kMatmul, ops::kLinear}) && op.input(1).rank() == 2)
-    return op.input().dtype() != DataType::kBFloat16 || !target_.multiplies_bfloat16;
+  if (op.input().dtype() == DataType::kBFloat16 && MultipliesInPairs(op, target_)) return false;
   return !IsGradient(op) && !op.IsOneOf({ops::kArgmax, ops::kArgmin, ops::kArgsort, ops::kMaxPool});
 }
 

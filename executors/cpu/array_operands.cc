@@ -5,7 +5,9 @@
 
 #include "cotangent/core/parallel.h"
 #include "cotangent/core/storage/convert.h"
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
+#include "cotangent/ops/quantization/narrow_products.h"
 #include "cotangent/ops/rules/window_rules.h"
 
 namespace cotangent {
@@ -61,6 +63,19 @@ cpu::WindowGeometry GeometryOf(const NodeView& op, const SDVariable& x) {
           ToShape(window.dilations),
           ToShape(window.before),
           ToShape(window.after)};
+}
+
+cpu::ConvolutionShape ConvolutionShapeOf(const NodeView& op) {
+  const SDVariable x = UnmixedOp(op) == ops::kConvolutionInputGrad ? op.output() : op.input(0);
+  const SDVariable w = UnmixedOp(op) == ops::kConvolutionWeightGrad ? op.output() : op.input(1);
+  return {GeometryOf(op, x), w.dim(0).value(), op.Get<int64_t>("groups")};
+}
+
+bool IsPointwise(const cpu::ConvolutionShape& shape) {
+  const cpu::WindowGeometry& g = shape.geometry;
+  const Shape ones(g.image.size(), 1);
+  return shape.groups == 1 && g.window == ones && g.strides == ones && g.positions == g.image &&
+         g.before == Shape(g.image.size(), 0);
 }
 
 Lines LinesAlong(const Tensor& tensor, const Shape& axes) {

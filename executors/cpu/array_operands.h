@@ -12,7 +12,7 @@
 #include "cotangent/compiler/plan/plan_builder.h"
 #include "cotangent/executors/runtime/run_meter.h"
 #include "cotangent/graph/op_descriptor.h"
-#include "cotangent/kernels/cpu/nn/window_geometry.h"
+#include "cotangent/kernels/cpu/nn/convolution.h"
 
 namespace cotangent {
 
@@ -42,6 +42,12 @@ Shape Collapsed(Shape shape, const Shape& axes);
 
 // The window that an op has for its attributes, over the images `x`.
 cpu::WindowGeometry GeometryOf(const NodeView& op, const SDVariable& x);
+
+// For a convolution or either of its adjoints.
+cpu::ConvolutionShape ConvolutionShapeOf(const NodeView& op);
+
+// Whether each pixel of the result depends on the same pixel of the image alone.
+bool IsPointwise(const cpu::ConvolutionShape& shape);
 
 // A kernel with tables of about that many bytes, which count against each run's limit. They are
 // built in the first run that has room for them and for the plan's arrays.

@@ -28,6 +28,7 @@ constinit std::atomic default_unrolling = PlanOptions::Unrolling::kWherePays;
 const KernelTable& Kernels() {
   static const auto* const kKernels = new KernelTable({
       AttentionRules,
+      BFloat16ConvolutionRules,
       CheckRules,
       FactorizationRules,
       IndexingRules,

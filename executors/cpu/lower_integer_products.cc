@@ -124,8 +124,7 @@ void LowerIntegerConvolution(PlanBuilder& plan, const NodeView& op) {
   const int64_t positions = y.size() / filters;
   const cpu::CodePadding padding = {GeometryOf(op, op.input()), groups, x.dtype};
   const cpu::WindowGeometry& g = padding.geometry;
-  if (groups == 1 && ElementCount(g.window) * ElementCount(g.strides) == 1 &&
-      g.positions == g.image) {
+  if (IsPointwise({g, filters, groups})) {
     const Tensor matrix = weights.View(Layout::Dense({g.channels, filters}, Order::kF));
     return AddProducts(plan, {{positions, filters, g.channels}, 1, x, matrix, x_zero, w_zero, y});
   }

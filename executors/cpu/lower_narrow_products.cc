@@ -143,6 +143,7 @@ void LowerQuantizedProduct(PlanBuilder& plan, const NodeView& op) {
       });
 }
 
+// Codes of 2 bits are left to the decomposition.
 bool TakesCodes(const NodeView& op) { return IsFloat32(op) && op.Get<int64_t>("bits") >= 4; }
 
 }  // namespace

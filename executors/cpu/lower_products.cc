@@ -136,6 +136,8 @@ void LowerIntegerProduct(PlanBuilder& plan, const NodeView& op) {
 }  // namespace
 
 void AddProductStep(PlanBuilder& plan, const ProductTensors& tensors) {
+  if (tensors.a.dtype != tensors.result.dtype || tensors.b.dtype != tensors.result.dtype)
+    return AddMixedProductStep(plan, tensors);
   if (tensors.result.dtype == DataType::kFloat32) return AddProducts<float>(plan, tensors);
   AddProducts<double>(plan, tensors);
 }

@@ -9,8 +9,9 @@
 
 namespace cotangent {
 
-// result = a b + bias, in float32 or float64. `a` and `b` are stacks of matrices with the same
-// leading axes, and any strides. The bias is dense, and so is the result, whatever its shape.
+// result = a b + bias, in float32 or float64. With a float32 result, `a` and `b` may have 16 bits.
+// They are stacks of matrices with the same leading axes, and any strides. The bias is dense, and
+// so is the result, whatever its shape.
 struct ProductTensors {
   Tensor a;
   Tensor b;
@@ -20,7 +21,7 @@ struct ProductTensors {
 
 // Adds the step of the cluster's anchor.
 void AddProductStep(PlanBuilder& plan, const ProductTensors& tensors);
-// The same for a float32 result, of operands that may have 16 bits.
+// The part of that for operands of 16 bits.
 void AddMixedProductStep(PlanBuilder& plan, ProductTensors tensors);
 
 }  // namespace cotangent

@@ -3,6 +3,7 @@
 
 #include <ranges>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cotangent/executors/cpu/anchor_step.h"
@@ -17,6 +18,7 @@
 #include "cotangent/kernels/cpu/nn/depthwise_convolution.h"
 #include "cotangent/kernels/cpu/nn/pooling.h"
 #include "cotangent/kernels/cpu/nn/winograd.h"
+#include "cotangent/ops/quantization/narrow_products.h"
 
 namespace cotangent {
 namespace {
@@ -28,7 +30,7 @@ enum class Pass : uint8_t {
 };
 
 // The tensors are dense: images with their channels last, and weights in C order. Weights that are
-// packed only once may have 16 bits.
+// packed only once may have 16 bits, and so may both operands of a pointwise convolution.
 struct ConvolutionNode {
   Pass pass;
   cpu::ConvolutionShape shape;
@@ -80,15 +82,7 @@ void AddWeightGradient(PlanBuilder& plan, const ConvolutionNode& node, const Ker
       [kernel](const T* x, const T* dy, T* dw, T* scratch) { kernel.Run(x, dy, dw, scratch); });
 }
 
-// Whether each pixel of the result depends on the same pixel of the image alone.
-bool IsPointwise(const cpu::ConvolutionShape& shape) {
-  const cpu::WindowGeometry& g = shape.geometry;
-  const Shape ones(g.image.size(), 1);
-  return shape.groups == 1 && g.window == ones && g.strides == ones && g.positions == g.image &&
-         g.before == Shape(g.image.size(), 0);
-}
-
-// Such a convolution is a product of matrices with a row for each pixel, or for each filter.
+// A pointwise convolution is a product of matrices with a row for each pixel, or for each filter.
 void LowerPointwise(PlanBuilder& plan, const ConvolutionNode& node) {
   const auto matrix = [](const Tensor& x, Order order) {
     const int64_t columns = x.shape()[1];
@@ -96,16 +90,10 @@ void LowerPointwise(PlanBuilder& plan, const ConvolutionNode& node) {
     return x.View(
         Layout::Dense(order == Order::kC ? Shape{rows, columns} : Shape{columns, rows}, order));
   };
-  if (node.pass == Pass::kWeightGradient) {
-    return AddProductStep(plan, {.a = matrix(node.second, Order::kF),
-                                 .b = matrix(node.first, Order::kC),
-                                 .result = node.result});
-  }
-  const ProductTensors product = {
-      .a = matrix(node.first, Order::kC),
-      .b = matrix(node.second, node.is_transposed() ? Order::kC : Order::kF),
-      .result = node.result};
-  if (product.b.dtype != product.a.dtype) return AddMixedProductStep(plan, product);
+  ProductTensors product = {matrix(node.first, Order::kC),
+                            matrix(node.second, node.is_transposed() ? Order::kC : Order::kF),
+                            std::nullopt, node.result};
+  if (node.pass == Pass::kWeightGradient) product.a = std::exchange(product.b, product.a);
   AddProductStep(plan, product);
 }
 
@@ -211,7 +199,7 @@ void LowerByFolding(PlanBuilder& plan, const NodeView& op, const cpu::Convolutio
   const int64_t rows = g.channels * ElementCount(g.window);
   const int64_t positions = ElementCount(g.positions);
   const Tensor weights = DenseInput(plan, op, 1);
-  const Tensor taps = plan.New(weights.dtype, {g.batch, rows, positions});
+  const Tensor taps = plan.New(op.output().dtype(), {g.batch, rows, positions});
   AddProductStep(
       plan, {.a = weights.View({{g.batch, rows, shape.filters}, {0, 1, rows}}),
              .b = DenseInput(plan, op, 0).View(Layout::Dense({g.batch, shape.filters, positions})),
@@ -220,32 +208,29 @@ void LowerByFolding(PlanBuilder& plan, const NodeView& op, const cpu::Convolutio
             [g, dtype = taps.dtype](const void* in, void* out) { cpu::Fold(g, dtype, in, out); });
 }
 
-template <Pass kPass>
-void LowerConvolution(PlanBuilder& plan, const NodeView& op) {
-  constexpr bool kGivesWeights = kPass == Pass::kWeightGradient;
-  const SDVariable x = kPass == Pass::kInputGradient ? op.output() : op.input(0);
-  const SDVariable w = kGivesWeights ? op.output() : op.input(1);
-  const cpu::ConvolutionShape shape = {GeometryOf(op, x), w.dim(0).value(),
-                                       op.Get<int64_t>("groups")};
-  if (kPass == Pass::kInputGradient && HasManyPhases(shape)) return LowerByFolding(plan, op, shape);
-  const AxisOrder image = AxisLast(x.rank(), 1);
-  const AxisOrder filters = AxesInOrder(x.rank());
-  const ConvolutionNode node = {kPass, shape, DenseInput(plan, op, 0, image),
-                                DenseInput(plan, op, 1, kGivesWeights ? image : filters),
-                                plan.Define(op.output(), kGivesWeights ? filters : image)};
-  if (IsFloat32(op)) return LowerConvolutionOf<float>(plan, node);
-  LowerConvolutionOf<double>(plan, node);
+Pass PassOf(const NodeView& op) {
+  if (UnmixedOp(op) == ops::kConvolution) return Pass::kForward;
+  return UnmixedOp(op) == ops::kConvolutionInputGrad ? Pass::kInputGradient : Pass::kWeightGradient;
 }
 
-void LowerMixedConvolution(PlanBuilder& plan, const NodeView& op) {
+void LowerConvolution(PlanBuilder& plan, const NodeView& op) {
+  const Pass pass = PassOf(op);
+  const bool gives_weights = pass == Pass::kWeightGradient;
+  const cpu::ConvolutionShape shape = ConvolutionShapeOf(op);
+  if (pass == Pass::kInputGradient && HasManyPhases(shape)) return LowerByFolding(plan, op, shape);
+  const DataType dtype = op.output().dtype();
   const AxisOrder image = AxisLast(op.input().rank(), 1);
-  const Tensor x = plan.Dense(Converted(plan, plan.Of(op.input()), DataType::kFloat32), image);
-  Tensor weights = DenseInput(plan, op, 1);
-  if (!plan.Lasts(weights)) weights = Converted(plan, weights, DataType::kFloat32);
-  const cpu::ConvolutionShape shape = {GeometryOf(op, op.input()), weights.shape()[0],
-                                       op.Get<int64_t>("groups")};
-  LowerConvolutionOf<float>(plan,
-                            {Pass::kForward, shape, x, weights, plan.Define(op.output(), image)});
+  const AxisOrder filters = AxesInOrder(op.input().rank());
+  ConvolutionNode node = {pass, shape, DenseInput(plan, op, 0, image),
+                          DenseInput(plan, op, 1, gives_weights ? image : filters),
+                          plan.Define(op.output(), gives_weights ? filters : image)};
+  if (!IsPointwise(shape)) {
+    node.first = Converted(plan, node.first, dtype);
+    if (gives_weights || !plan.Lasts(node.second))
+      node.second = Converted(plan, node.second, dtype);
+  }
+  if (dtype == DataType::kFloat32) return LowerConvolutionOf<float>(plan, node);
+  LowerConvolutionOf<double>(plan, node);
 }
 
 // The images before each pass and after the last: `x`, new ones, and `y`.
@@ -310,11 +295,10 @@ KernelRules WindowRules() {
   using enum cpu::PoolingKind;
   constexpr auto kEpilogue = KernelRule::Fusion::kEpilogue;
   return {
-      {ops::kConvolution, IsFloat32Or64, LowerConvolution<Pass::kForward>, kEpilogue},
-      {ops::kConvolutionInputGrad, IsFloat32Or64, LowerConvolution<Pass::kInputGradient>,
-       kEpilogue},
-      {ops::kConvolutionWeightGrad, IsFloat32Or64, LowerConvolution<Pass::kWeightGradient>},
-      {ops::kMixedConvolution, GivesFloat32, LowerMixedConvolution, kEpilogue},
+      {ops::kConvolution, IsFloat32Or64, LowerConvolution, kEpilogue},
+      {ops::kConvolutionInputGrad, IsFloat32Or64, LowerConvolution, kEpilogue},
+      {ops::kConvolutionWeightGrad, IsFloat32Or64, LowerConvolution},
+      {ops::kMixedConvolution, GivesFloat32, LowerConvolution, kEpilogue},
       {.op = ops::kMaxPool, .accepts = IsFloat32Or64, .lower = LowerPooling<kMax>, .widens = true},
       {.op = ops::kMaxPoolGrad,
        .accepts = IsFloat32Or64,

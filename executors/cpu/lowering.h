@@ -14,6 +14,7 @@ namespace cotangent {
 
 // One for each file of lowerings. No rule ever sees an empty array.
 KernelRules AttentionRules();
+KernelRules BFloat16ConvolutionRules();
 KernelRules CheckRules();
 KernelRules FactorizationRules();
 KernelRules IndexingRules();

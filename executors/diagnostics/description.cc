@@ -9,6 +9,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/op_handles.h"
+#include "cotangent/ops/quantization/narrow_products.h"
 
 namespace cotangent {
 namespace {
@@ -30,10 +31,11 @@ double FlopsOf(const NodeView& op) {
   if (op.IsOneOf({ops::kMatmul, ops::kLinear, ops::kMixedMatmul, ops::kIntegerMatmul,
                   ops::kQuantizedMatmul}))
     return 2 * Elements(op.output()) * Size(op.input(), -1);
-  if (op.IsOneOf({ops::kConvolution, ops::kMixedConvolution, ops::kIntegerConvolution}))
+  const std::string_view name = UnmixedOp(op);
+  if (IsOneOf(name, {ops::kConvolution, ops::kIntegerConvolution}))
     return ConvolutionFlops(op.output(), op.input(1));
-  if (op.Is(ops::kConvolutionInputGrad)) return ConvolutionFlops(op.input(0), op.input(1));
-  if (op.Is(ops::kConvolutionWeightGrad)) return ConvolutionFlops(op.input(1), op.output());
+  if (name == ops::kConvolutionInputGrad) return ConvolutionFlops(op.input(0), op.input(1));
+  if (name == ops::kConvolutionWeightGrad) return ConvolutionFlops(op.input(1), op.output());
   if (op.Is(ops::kLstm) || op.Is(ops::kLstmGrad)) {
     return passes * 2 * Elements(op.input(0)) * Size(op.input(1), 0);
   }

@@ -29,19 +29,31 @@ const OpDescriptor& kMixedMatMul = RegisterOp({
     .name = "mixed_matmul",
     .summary = "a b + bias for floats of any types, in float32 or the widest of them.",
     .operands = {2, 3},
-    .decompose = [](const NodeView&, const Variables& in) {
-      return ApplyAll(in.size() == 2 ? ops::kMatmul : ops::kLinear, AsInputs(InWidestType(in)));
-    },
+    .decompose =
+        [](const NodeView&, const Variables& in) {
+          return ApplyAll(in.size() == 2 ? ops::kMatmul : ops::kLinear, AsInputs(InWidestType(in)));
+        },
 });
 
 const OpDescriptor& kMixedConvolution = RegisterOp({
     .name = "mixed_convolution",
-    .summary = "A convolution of floats of any types, in float32 or the wider of them.",
+    .summary = "A convolution or its adjoint for floats of any types, in float32 or wider.",
     .operands = {2},
-    .attributes = Window::Specs({{"groups", AttributeType::kInt}}),
-    .decompose = [](const NodeView& op, const Variables& in) {
-      return ApplyAll(ops::kConvolution, AsInputs(InWidestType(in)), op.attributes());
-    },
+    .attributes = Window::Specs({{"groups", AttributeType::kInt},
+                                 {"of", AttributeType::kString, std::string("convolution")},
+                                 {"size", AttributeType::kDims, Dims()}}),
+    .decompose =
+        [](const NodeView& op, const Variables& in) {
+          const std::string_view name = UnmixedOp(op);
+          if (!IsOneOf(name, {ops::kConvolution, ops::kConvolutionInputGrad,
+                              ops::kConvolutionWeightGrad}))
+            Fail(ErrorCode::kInvalidArgument, Quoted(name),
+                 " is not a convolution or its adjoint.");
+          Attributes attributes = op.attributes();
+          attributes.erase("of");
+          if (name != ops::kConvolutionInputGrad) attributes.erase("size");
+          return ApplyAll(FindOp(name), AsInputs(InWidestType(in)), std::move(attributes));
+        },
 });
 
 const OpDescriptor& kQuantizedMatMul = RegisterOp({
@@ -64,9 +76,8 @@ const OpDescriptor& kQuantizedMatMul = RegisterOp({
       RequireShape(codes, ToDims(shape), "the codes");
       RequireSameType(codes, in[3]);
       const int64_t axis = (block_size > 0) == transposed ? 1 : 0;
-      const SDVariable weights =
-          Apply(ops::kDequantize, {codes, CastLike(in[2], in[0]), in[3]},
-                {{"axis", axis}, {"block_size", block_size}});
+      const SDVariable weights = Apply(ops::kDequantize, {codes, CastLike(in[2], in[0]), in[3]},
+                                       {{"axis", axis}, {"block_size", block_size}});
       return {Apply(ops::kMatmul, {in[0], transposed ? Transpose(weights) : weights})};
     },
 });
@@ -79,6 +90,10 @@ SDVariable MixedMatMul(const SDVariable& a, const SDVariable& b, const SDVariabl
 
 SDVariable MixedConvolution(const SDVariable& x, const SDVariable& weights, Attributes attributes) {
   return Apply(kMixedConvolution, {x, weights}, std::move(attributes));
+}
+
+std::string_view UnmixedOp(const NodeView& op) {
+  return op.Is(ops::kMixedConvolution) ? op.Get<std::string>("of") : op.descriptor().name;
 }
 
 WeightCodes WeightCodes::Of(const NodeView& op) {

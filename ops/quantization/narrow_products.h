@@ -5,6 +5,7 @@
 #define COTANGENT_OPS_QUANTIZATION_NARROW_PRODUCTS_H_
 
 #include <cstdint>
+#include <string_view>
 
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/ops/quantization/quantization.h"
@@ -15,8 +16,11 @@ namespace cotangent {
 // not be `valid()`.
 SDVariable MixedMatMul(const SDVariable& a, const SDVariable& b, const SDVariable& bias = {});
 
-// The same for a convolution, which has the attributes of the op `convolution`.
+// The same for a convolution, with the attributes of the op `convolution`. If the attribute "of"
+// names one of its two adjoints, the operands and the other attributes are that op's.
 SDVariable MixedConvolution(const SDVariable& x, const SDVariable& weights, Attributes attributes);
+// The op that a node stands for: that attribute's for a `mixed_convolution`, and otherwise its own.
+std::string_view UnmixedOp(const NodeView& op);
 
 // How a matrix of [depth, columns] weights is stored.
 struct WeightCodes {

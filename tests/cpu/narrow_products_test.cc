@@ -232,6 +232,37 @@ TEST_P(NarrowProductsTest, BFloat16OperandsMayLieEitherWay) {
   }
 }
 
+TEST_P(NarrowProductsTest, BFloat16ConvolutionsAreExactInEachPass) {
+  struct Case {
+    Shape x;
+    Shape weights;
+    ConvOptions options;
+  };
+  const std::vector<Case> cases = {
+      {{4, 16, 9, 8}, {20, 16, 3, 3}, {.pads = {1}}},
+      {{3, 10, 11, 7}, {70, 10, 3, 2}, {.strides = {2}, .dilations = {1, 2}, .pads = {1}}},
+      {{1, 3, 8, 8}, {9, 3, 3, 3}, {}},
+      {{2, 32, 5, 5}, {48, 32, 1, 1}, {}},
+  };
+  for (const auto& [shape, filters, options] : cases) {
+    for (const bool is_fed : {false, true}) {
+      const NDArray array = WholeNumbers(filters, kBFloat16);
+      const SDVariable x = Fed(WholeNumbers(shape, kBFloat16));
+      const SDVariable weights = is_fed ? Fed(array) : graph.Variable("w", array);
+      const SDVariable y = Conv2d(x, weights, options);
+      const SDVariable cotangent = Fed(WholeNumbers(ToShape(y.shape()), kBFloat16));
+      const std::vector<SDVariable> gradients = Gradients(Sum(y * cotangent), {x, weights});
+      for (const int threads : {1, 3})
+        ExpectExact(graph, feeds, {y, gradients[0], gradients[1]}, threads);
+      if (cpu::HasFastBFloat16Products()) {
+        EXPECT_THAT(Kernels(gradients[1]), Contains(StartsWith("mixed_convolution")));
+      }
+      graph = Graph();
+      feeds.clear();
+    }
+  }
+}
+
 TEST_P(NarrowProductsTest, InfiniteWeightsOfSixteenBitsStaySo) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   for (const int64_t rows : {1, 20}) {

@@ -19,7 +19,7 @@ namespace {
 constexpr int kGroupVectors = 4;
 constexpr int64_t kGroupWidth = kGroupVectors * kLanes<float>;
 // How far ahead the weights are fetched. The processor's own prefetcher stops at each page.
-constexpr int64_t kFetchBytes = 2048;
+constexpr int64_t kFetchBytes = 8192;
 
 using Group = std::array<Floats, kGroupVectors>;
 
@@ -122,7 +122,7 @@ void MultiplyGroup(Matrix<float> a, const NarrowWeights& weights, int64_t group,
       Floats scale = Splat(1.0F);
       if constexpr (kIsCode<Format>) {
         const float* const scales = weights.scales + parameters + j * kLanes<float>;
-        Lookahead::Fetch(reinterpret_cast<uintptr_t>(scales) + kFetchBytes);
+        Lookahead::Fetch(reinterpret_cast<uintptr_t>(scales) + kFetchBytes / 4);
         scale = hn::LoadU(Tag<float>(), scales);
       }
 #pragma GCC unroll 4

@@ -15,8 +15,10 @@ constexpr int64_t kMostBlockFilters = 256;
 }  // namespace
 
 template <typename T>
-ConvolutionWeightGradient<T>::ConvolutionWeightGradient(const ConvolutionShape& shape)
+ConvolutionWeightGradient<T>::ConvolutionWeightGradient(const ConvolutionShape& shape,
+                                                        LaneFormat format)
     : walk_(WindowWalk::OverPositions(shape.geometry)),
+      format_(format),
       groups_(shape.groups),
       channels_(shape.geometry.channels / groups_),
       filters_(shape.filters / groups_),
@@ -68,8 +70,9 @@ void ConvolutionWeightGradient<T>::Sum(Interval filters, int64_t part, const T* 
   for (int64_t chunk = 0; chunk < chunks; ++chunk) {
     const Interval own = units.Part(chunk, chunks);
     const Interval positions = {own.begin * unit, own.end * unit};
-    const Panels<T> panels =
+    Panels<T> panels =
         Pack(cotangents.From(positions.begin, 0), positions.size(), filters.size(), storage);
+    panels.format = format_;
     walk_.ForEachClass(positions, {groups_ * channels_, 1, filters.size()},
                        [&](GatheredProduct& product) {
                          if (product.terms.size() == 0) return;

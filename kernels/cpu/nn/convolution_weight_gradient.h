@@ -15,7 +15,8 @@ namespace cotangent::cpu {
 template <typename T>
 class ConvolutionWeightGradient {
  public:
-  explicit ConvolutionWeightGradient(const ConvolutionShape& shape);
+  explicit ConvolutionWeightGradient(const ConvolutionShape& shape,
+                                     LaneFormat format = LaneFormat::kNumber);
 
   int64_t scratch_bytes() const;
   void Run(const T* x, const T* dy, T* dw, T* scratch) const;
@@ -30,6 +31,7 @@ class ConvolutionWeightGradient {
   int64_t StorageSize() const;
 
   WindowWalk walk_;
+  LaneFormat format_;
   int64_t groups_;
   // Of one group.
   int64_t channels_;
