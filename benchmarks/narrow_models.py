@@ -41,6 +41,8 @@ def _dynamic(original: Path, feeds: Arrays, path: Path) -> Arrays:
 
 def _qdq(original: Path, feeds: Arrays, path: Path) -> Arrays:
     """Unsigned activations and signed weights are the pair that ONNX Runtime is fastest with."""
+    # A transformer's masked scores have no finite range, so only its products are quantised.
+    is_transformer = feeds["x0"].dtype == np.int64
     with tempfile.TemporaryDirectory() as folder:
         prepared = Path(folder, "prepared.onnx")
         quantization.quant_pre_process(original, prepared, skip_symbolic_shape=True)
@@ -48,6 +50,7 @@ def _qdq(original: Path, feeds: Arrays, path: Path) -> Arrays:
             prepared,
             path,
             _OneBatch(feeds),
+            op_types_to_quantize=["MatMul", "Gemm"] if is_transformer else None,
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,
         )

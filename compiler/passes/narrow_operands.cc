@@ -50,7 +50,8 @@ SDVariable NarrowProduct(const NodeView& op, const Target& target) {
   const Views right(op.input(1));
   const SDVariable a = BeforeWidening(left);
   const SDVariable b = BeforeWidening(right);
-  if (!b.valid() || !IsShortFloat(b.dtype())) return {};
+  if (!b.valid() || !(IsShortFloat(b.dtype()) || (convolves && b.dtype() == DataType::kInt8)))
+    return {};
   const bool takes_pairs = MultipliesInPairs(op, target) && a.valid() &&
                            a.dtype() == DataType::kBFloat16 && b.dtype() == a.dtype();
   if (!takes_pairs && (!IsWeight(b) || op.Is(ops::kConvolutionWeightGrad))) return {};

@@ -41,7 +41,7 @@ struct Dequantized {
     const Views views(x);
     const std::optional<NodeView> node = ProducerOf(views.origin());
     if (!node || !node->Is(ops::kDequantize) || !IsByte(node->input(2).dtype()) ||
-        x.dtype() == DataType::kFloat64 || HasEmptyArray(*node))
+        x.dtype() == DataType::kFloat64)
       return std::nullopt;
     return Dequantized{views, *node, QuantizeOptionsOf(*node)};
   }
@@ -146,22 +146,19 @@ SDVariable ProductWithCodes(const NodeView& op, const Dequantized& w) {
 
 SDVariable MatrixProduct(const Match& match) {
   const NodeView op = *ProducerOf(match.root());
+  if (op.input(0).rank() < 2 || HasEmptyArray(op)) return {};
   const Dequantized b = *Dequantized::Behind(op.input(1));
   SDVariable y = IntegerProduct(op, b);
   if (!y.valid()) y = ProductWithCodes(op, b);
   return y.valid() ? WithBias(y, op, {-1}) : y;
 }
 
-SDVariable ConvolutionOfCodes(const Match& match) {
-  const NodeView op = *ProducerOf(match.root());
+SDVariable IntegerConvolution(const NodeView& op, const Dequantized& w, const Dims& per_filter) {
   const std::optional<Dequantized> x = Dequantized::Behind(op.input(0));
-  const Dequantized w = *Dequantized::Behind(op.input(1));
-  const bool is_per_filter =
-      w.options.axis == 0 && w.options.block_size == 0 && w.views.nodes().empty();
   // A depthwise filter would fill a quarter of each lane, and is faster in floats.
   const bool is_depthwise = op.Get<int64_t>("groups") > 1 && op.input(1).dim(1).value() < 4;
   const Shape filters = ToShape(op.input(1).shape());
-  if (!x || !x->is_per_tensor() || !(w.is_per_tensor() || is_per_filter) || is_depthwise ||
+  if (!x || !x->is_per_tensor() || is_depthwise ||
       CountOf(filters, 1, filters.size()) > kMostExactTerms)
     return {};
   const SDVariable image = IntegerCodes(*x);
@@ -169,9 +166,29 @@ SDVariable ConvolutionOfCodes(const Match& match) {
   if (!image.valid() || !weights.valid()) return {};
   const SDVariable sums =
       Apply(ops::kIntegerConvolution, {image, weights, x->zero(), w.zero()}, op.attributes());
-  Dims per_filter(sums.rank() - 1, 1);
+  return Scaled(sums, *x, w, per_filter);
+}
+
+// With the scale behind the convolution, its filters are the stored codes, which are packed once.
+SDVariable ConvolutionWithCodes(const NodeView& op, const Dequantized& w, const Dims& per_filter) {
+  if (w.codes().dtype() != DataType::kInt8 || UniformValueOf(w.zero()) != 0) return {};
+  const SDVariable sums =
+      Apply(ops::kConvolution, {Cast(op.input(0), kFloat32), Cast(w.views.Of(w.codes()), kFloat32)},
+            op.attributes());
+  return sums * Reshape(Cast(w.scale(), kFloat32), per_filter);
+}
+
+SDVariable ConvolutionOfCodes(const Match& match) {
+  const NodeView op = *ProducerOf(match.root());
+  const Dequantized w = *Dequantized::Behind(op.input(1));
+  const bool is_per_filter =
+      w.options.axis == 0 && w.options.block_size == 0 && w.views.nodes().empty();
+  if ((!w.is_per_tensor() && !is_per_filter) || HasEmptyArray(op)) return {};
+  Dims per_filter(op.output().rank() - 1, 1);
   per_filter.front() = -1;
-  return WithBias(Scaled(sums, *x, w, per_filter), op, per_filter);
+  SDVariable y = IntegerConvolution(op, w, per_filter);
+  if (!y.valid()) y = ConvolutionWithCodes(op, w, per_filter);
+  return y.valid() ? WithBias(y, op, per_filter) : y;
 }
 
 // Rows of a table are looked up first, and dequantised afterwards.

@@ -30,7 +30,7 @@ enum class Pass : uint8_t {
 };
 
 // The tensors are dense: images with their channels last, and weights in C order. Weights that are
-// packed only once may have 16 bits, and so may both operands of a pointwise convolution.
+// packed only once may be int8 or have 16 bits, as may both operands of a pointwise convolution.
 struct ConvolutionNode {
   Pass pass;
   cpu::ConvolutionShape shape;
@@ -39,6 +39,7 @@ struct ConvolutionNode {
   Tensor result;
 
   bool is_transposed() const { return pass == Pass::kInputGradient; }
+  bool is_product() const { return IsPointwise(shape) && IsFloat(second.dtype); }
 };
 
 // The elements of `weights` as `T`s, which are put in `storage` if they have to be converted.
@@ -167,7 +168,7 @@ bool LowerByWinograd(PlanBuilder& plan, const ConvolutionNode& node) {
 
 template <typename T>
 void LowerConvolutionOf(PlanBuilder& plan, const ConvolutionNode& node) {
-  if (IsPointwise(node.shape)) return LowerPointwise(plan, node);
+  if (node.is_product()) return LowerPointwise(plan, node);
   if (IsDepthwise(node)) return LowerDepthwise<T>(plan, node);
   if (LowerByWinograd(plan, node)) return;
   if (node.pass == Pass::kWeightGradient)
@@ -224,7 +225,7 @@ void LowerConvolution(PlanBuilder& plan, const NodeView& op) {
   ConvolutionNode node = {pass, shape, DenseInput(plan, op, 0, image),
                           DenseInput(plan, op, 1, gives_weights ? image : filters),
                           plan.Define(op.output(), gives_weights ? filters : image)};
-  if (!IsPointwise(shape)) {
+  if (!node.is_product()) {
     node.first = Converted(plan, node.first, dtype);
     if (gives_weights || !plan.Lasts(node.second))
       node.second = Converted(plan, node.second, dtype);

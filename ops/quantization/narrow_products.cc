@@ -37,7 +37,7 @@ const OpDescriptor& kMixedMatMul = RegisterOp({
 
 const OpDescriptor& kMixedConvolution = RegisterOp({
     .name = "mixed_convolution",
-    .summary = "A convolution or its adjoint for floats of any types, in float32 or wider.",
+    .summary = "A convolution or its adjoint for any floats, or int8 filters, in float32 or wider.",
     .operands = {2},
     .attributes = Window::Specs({{"groups", AttributeType::kInt},
                                  {"of", AttributeType::kString, std::string("convolution")},
@@ -52,7 +52,10 @@ const OpDescriptor& kMixedConvolution = RegisterOp({
           Attributes attributes = op.attributes();
           attributes.erase("of");
           if (name != ops::kConvolutionInputGrad) attributes.erase("size");
-          return ApplyAll(FindOp(name), AsInputs(InWidestType(in)), std::move(attributes));
+          const SDVariable filters =
+              in[1].dtype() == DataType::kInt8 ? Cast(in[1], DataType::kFloat32) : in[1];
+          return ApplyAll(FindOp(name), AsInputs(InWidestType({in[0], filters})),
+                          std::move(attributes));
         },
 });
 

@@ -8,6 +8,7 @@
 #include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/indexing/gather.h"
+#include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/nn/layer_rules.h"
 #include "cotangent/ops/quantization/codes.h"
 #include "cotangent/ops/rules/internal_ops.h"
@@ -112,11 +113,13 @@ const OpDescriptor& kDequantize = RegisterOp({
 const OpDescriptor& kDynamicQuantize = RegisterOp({
     .name = "dynamic_quantize",
     .summary = "The uint8 codes of x as floats, and the scale and zero point that suit its range.",
-    .decompose = [](const NodeView& op, const Variables& in) -> Variables {
+    .decompose = [](const NodeView&, const Variables& in) -> Variables {
       RequireType(in[0], TypeClass::kFloat);
       const SDVariable x = As(in[0], AtLeastFloat32(in[0].dtype()));
-      const bool is_empty = Product(x.shape()) == 0;
-      const SDVariable fixed = is_empty ? Full(op.ir(), {x.dtype(), {}}, 0) : StopGradient(x);
+      // The range holds 0 anyway, so one more gives an array that may be empty its extremes.
+      const Dim size = Product(x.shape());
+      SDVariable fixed = StopGradient(x);
+      if (!size.is_constant() || size == 0) fixed = Pad(Reshape(fixed, {size}), {0}, {1});
       const SDVariable least = Minimum(Min(fixed), 0);
       const SDVariable most = Maximum(Max(fixed), 0);
       const SDVariable scale = Select(Equal(least, most), 1, (most - least) / 255);

@@ -149,6 +149,40 @@ TEST_P(NarrowProductsTest, FakeQuantisedConvolutionsRunOnCodes) {
   ExpectExactBy("integer_convolution+fused", y);
 }
 
+TEST_P(NarrowProductsTest, FiltersOfCodesAreWidenedOnlyAsTheyArePacked) {
+  for (const Shape& filters : {Shape{72, 64, 3, 3}, Shape{72, 64, 1, 1}, Shape{256, 1, 5, 5}}) {
+    const SDVariable weights = Dequantize(Held(Codes(filters, kInt8)), Held(Scales({filters[0]})),
+                                          Held(NDArray::Zeros({}, kInt8)), {.axis = 0});
+    const int64_t groups = filters[1] == 1 ? filters[0] : 1;
+    const SDVariable x = Fed(WholeNumbers({1, filters[1] * groups, 12, 12}, kFloat32));
+    const SDVariable y = Conv2d(x, weights, {.groups = groups});
+    EXPECT_THAT(Kernels(y), Not(Contains("fused")));
+    ExpectExactBy("mixed_convolution+fused", y);
+  }
+}
+
+TEST_P(NarrowProductsTest, AVectorOrNoRowsMayMeetQuantisedWeights) {
+  const SDVariable zero = Held(NDArray::Zeros({}, kInt8));
+  const SDVariable weights = Dequantize(Held(Codes({64, 80}, kInt8)), Held(Scales({})), zero);
+  for (const Shape& shape : {Shape{64}, Shape{0, 64}}) {
+    const SDVariable x = Dequantize(Fed(Codes(shape, kInt8, 4)), Held(Scales({})), zero);
+    ExpectExact(graph, feeds, {Linear(x, weights, Held(WholeNumbers({80}, kFloat32)))}, 1);
+  }
+}
+
+// The rows that are kept are known only in the run, so the product is in a later stage.
+TEST_P(NarrowProductsTest, WeightsAreWidenedInTheStageThatReadsThem) {
+  const SDVariable x = Fed(WholeNumbers({6, 64}, kFloat32));
+  const SDVariable kept =
+      Compress(x, Fed(NDArray::From<bool>({6}, {true, false, true, true, false, true})), 0);
+  const SDVariable codes =
+      Dequantize(Held(Codes({64, 80}, kInt8)), Held(Scales({})), Held(NDArray::Zeros({}, kInt8)));
+  const SDVariable halves = Cast(graph.Variable("w", WholeNumbers({64, 80}, kFloat16)), kFloat32);
+  const SDVariable y = Concat({MatMul(kept, codes), MatMul(kept, halves)}, 0);
+  EXPECT_THAT(Kernels(y), Contains("mixed_matmul"));
+  ExpectExactBy("quantized_matmul", y);
+}
+
 TEST_P(NarrowProductsTest, FloatsThatAreNoCodesAreNotRounded) {
   const SDVariable zero = Held(NDArray::Zeros({}, kInt8));
   const SDVariable one = Held(NDArray::Ones({}));

@@ -33,6 +33,17 @@ TEST_P(QuantizationTest, TheSlopeIsOneInsideTheRangeAndZeroOutside) {
       Gives(Gradient(Sum(Dequantize(y.codes, y.scale, y.zero_point)), finite), "[1, 1, 1]"));
 }
 
+TEST_P(QuantizationTest, AnEmptyBatchHasARangeAndAGradient) {
+  Graph model;
+  const SDVariable x = model.Placeholder("x", DataType::kFloat32, {"batch", 3});
+  const Quantized y = QuantizeDynamically(x);
+  const SDVariable slopes = Gradient(Sum(Dequantize(y.codes, y.scale, y.zero_point)), x);
+  const std::vector<NDArray> results =
+      Session(model, options()).Eval({{"x", NDArray::Zeros({0, 3})}}, {y.scale, slopes});
+  EXPECT_EQ(results[0].Item(), 1);
+  EXPECT_EQ(results[1].shape(), Shape({0, 3}));
+}
+
 TEST_P(QuantizationTest, TheGradientFollowsCodesThatAreMoved) {
   const SDVariable x = Fed("[[-2, 0.3], [1, 200], [3, 4]]");
   const SDVariable moved = Transpose(Reshape(Quantize(x, scale, zero), {2, 3}));

@@ -160,6 +160,16 @@ TEST(NarrowTest, FeedsGiveTheRangesOfActivations) {
   EXPECT_GT(graph.Get("x/zero_point").value().Item(), 100);
 }
 
+TEST(NarrowTest, AProductThatWouldSumOverScalesKeepsFloatActivations) {
+  Graph model;
+  const SDVariable x = model.Placeholder("x", DataType::kFloat32, {"batch", 24});
+  const SDVariable tied = model.Variable("tied", NDArray::RandomNormal({24, 32}, 1));
+  MatMul(Tanh(MatMul(x, tied)), Transpose(tied)).Rename("y");
+  const auto [graph, report] = Narrow(model, {.feeds = {{"x", NDArray::RandomNormal({8, 24}, 2)}}});
+  EXPECT_EQ(report.activations_quantized, 1);
+  EXPECT_EQ(graph.Get("y").inputs().front().op(), "tanh");
+}
+
 TEST(NarrowTest, SplitsFeedsIntoTheBatchesThatTheModelTakes) {
   for (const Dim& batch : {Dim(2), Dim("batch")}) {
     Graph graph;

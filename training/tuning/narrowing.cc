@@ -150,8 +150,12 @@ class Narrower {
   }
 
   // The codes of a tied weight are laid out for a product or a convolution, if one reads it.
+  LayerUse LeadingUse(const SDVariable& weight) const {
+    return std::ranges::min(uses_.at(weight.id()), {}, &LayerUse::kind);
+  }
+
   CodedForm FormOf(const SDVariable& weight) const {
-    const LayerUse use = std::ranges::min(uses_.at(weight.id()), {}, &LayerUse::kind);
+    const LayerUse use = LeadingUse(weight);
     CodedForm form = {weight, Widened(weight, readers_), false, {.axis = use.channel_axis}};
     if (use.kind == kConvolution) return form;
     if (options_.type == NarrowType::kInt4 && weight.rank() == 2) {
@@ -166,8 +170,13 @@ class Narrower {
   void Quantize(const Variables& weights) {
     Uses layers;
     if (options_.type == NarrowType::kInt8 && !options_.weights_only) {
-      for (const SDVariable& x : weights)
-        std::ranges::copy(uses_.at(x.id()), std::back_inserter(layers));
+      // A product that reads a tied weight the other way round would sum over its scales, which
+      // no integer kernel can do.
+      for (const SDVariable& x : weights) {
+        std::ranges::copy_if(
+            uses_.at(x.id()), std::back_inserter(layers),
+            [&](const LayerUse& use) { return use.channel_axis == LeadingUse(x).channel_axis; });
+      }
     }
     ActivationQuantizer activations(splicer_, layers, rows_);
     report_.activations_quantized = activations.count();

@@ -121,8 +121,10 @@ void AddMixedCases(CaseTable& table) {
             {BFloats("[[[16, 1]]]"), BFloats("[[[16, 1]]]")}, convolution, {"[[[257]]]"}, kOnce);
   table.AddLarge("mixed_convolution", "bfloat16 filters",
                  {Random({2, 19, 9, 7}), BFloats(Random({21, 19, 3, 3}))}, convolution);
-  table.Refuse("mixed_convolution", "integers", {"[[[1]]]", Int8s("[[[1]]]")}, convolution,
-               kTypeMismatch, "float");
+  table.Add("mixed_convolution", "int8 filters", {"[[[1, 2, 4]]]", Int8s("[[[1, -2]]]")},
+            convolution, {"[[[-3, -6]]]"}, kWideFloats);
+  table.Refuse("mixed_convolution", "an image of integers", {Int8s("[[[1]]]"), "[[[1]]]"},
+               convolution, kTypeMismatch, "float");
 }
 
 SDVariable Times(In x, const WeightCodes& form) {
