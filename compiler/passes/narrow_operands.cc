@@ -162,8 +162,7 @@ SDVariable CastNode(const SDVariable& x, DataType dtype) {
   const std::optional<NodeView> producer = ProducerOf(x);
   Node node = {&ops::kCast.descriptor(), {x.id()}, {{"dtype", dtype}}};
   if (producer) node.location = producer->node().location;
-  const std::string name = x.name();
-  return x.ir().AddNode(std::move(node), {&name, 1}).front();
+  return x.ir().AddNode(std::move(node), {&x.name(), 1}).front();
 }
 
 Views::Views(SDVariable x) : origin_(std::move(x)) {

@@ -40,9 +40,9 @@ class CodeTracer {
     if (op.Is(ops::kDynamicQuantize)) return x.id() == op.output().id() ? Codes{x} : Codes{};
     if (op.Is(ops::kCast)) {
       const Codes codes = Trace(op.input(), depth);
-      const bool keeps_values = x.dtype() == codes.dtype ||
-                                (SizeOf(x.dtype()) >= 4 && x.dtype() != DataType::kString &&
-                                 (!IsUnsigned(x.dtype()) || IsUnsigned(codes.dtype)));
+      const bool keeps_values =
+          x.dtype() == codes.dtype || (SizeOf(x.dtype()) >= 4 && x.dtype() != DataType::kString &&
+                                       (!IsUnsigned(x.dtype()) || IsUnsigned(codes.dtype)));
       return keeps_values ? codes : Codes{};
     }
     const bool multiplies = op.IsOneOf({ops::kIntegerMatmul, ops::kIntegerConvolution});

@@ -59,7 +59,7 @@ const OpDescriptor& kIntegerMatMul = RegisterOp({
     .name = "integer_matmul",
     .summary = "The exact product of two matrices of 8-bit codes, less their zero points.",
     .operands = {4},
-    .decompose = [](const NodeView& op, const Variables& in) {
+    .decompose = [](const NodeView& op, const Variables& in) -> Variables {
       return ProductOfCodes(op, in, CentredMatMul, DataType::kFloat64);
     },
 });
@@ -78,11 +78,12 @@ const OpDescriptor& kIntegerConvolution = RegisterOp({
     .summary = "The exact convolution of 8-bit codes, less their zero points.",
     .operands = {4},
     .attributes = Window::Specs({{"groups", AttributeType::kInt}}),
-    .decompose = [](const NodeView& op, const Variables& in) {
+    .decompose = [](const NodeView& op, const Variables& in) -> Variables {
       // Float32 holds the sum of 256 products of bytes, which is all that a depthwise filter needs.
       // With one group it might take Winograd's method, whose intermediate values are larger.
       const Dim terms = Product(Part(in[1].shape(), std::min(in[1].rank(), 1)));
-      const bool fits = op.Get<int64_t>("groups") > 1 && terms.is_constant() && terms.value() <= 256;
+      const bool fits =
+          op.Get<int64_t>("groups") > 1 && terms.is_constant() && terms.value() <= 256;
       return ProductOfCodes(op, in, CentredConvolution,
                             fits ? DataType::kFloat32 : DataType::kFloat64);
     },
@@ -96,10 +97,9 @@ SDVariable IntegerMatMul(const Input& a, const Input& b, const Input& a_zero, co
 
 SDVariable IntegerConv(const Input& x, const Input& weights, const Input& x_zero,
                        const Input& weights_zero, const ConvOptions& options) {
-  return Convolve(kIntegerConvolution, {x, weights, x_zero, weights_zero}, options,
-                  [&](const Window& window) {
-                    return window.ToAttributes({{"groups", options.groups}});
-                  });
+  return Convolve(
+      kIntegerConvolution, {x, weights, x_zero, weights_zero}, options,
+      [&](const Window& window) { return window.ToAttributes({{"groups", options.groups}}); });
 }
 
 }  // namespace cotangent

@@ -206,7 +206,8 @@ void IntegerConvolution::Pack(const uint8_t* weights, std::byte* packed) const {
             std::min(kCodesPerLane, channels - channel), taps, ToSigned(right_),
             &lanes[filter * depth + channel / kCodesPerLane * taps], sums.data());
       }
-      reinterpret_cast<uint32_t*>(packed)[filter] = std::accumulate(sums.begin(), sums.end(), 0U);
+      reinterpret_cast<int32_t*>(packed)[filter] =
+          static_cast<int32_t>(std::accumulate(sums.begin(), sums.end(), int64_t{0}));
     }
   });
   lanes_.packing()(reinterpret_cast<const float*>(lanes.data()),
