@@ -143,8 +143,10 @@ class ChainGrower {
 
   enum class Place : uint8_t { kBefore, kInside, kAfter };
 
+  bool IsReadBy(const Cluster& cluster) const { return Reads(cluster, axes_); }
+
   Place Add(const Cluster& cluster) {
-    const bool reads_chain = Reads(cluster, axes_);
+    const bool reads_chain = IsReadBy(cluster);
     const bool has_to_wait = Reads(cluster, later_);
     if (!has_to_wait && (reads_chain || MayStart(cluster)) && TryToJoin(cluster, reads_chain))
       return Place::kInside;
@@ -322,17 +324,30 @@ class Scheduler {
  private:
   using enum ChainGrower::Place;
 
+  // How many of the waiting clusters a chain spans. It ends with a member that reads another: a
+  // later one would gain nothing by joining, and its result would be kept from then until it is
+  // needed.
+  size_t Reach() const {
+    ChainGrower grower(facts_);
+    if (grower.Add(clusters_[waiting_.front()]) != kInside) return 0;
+    size_t reach = 1;
+    for (size_t i = 1; i < std::min(waiting_.size(), reach + kPatience); ++i) {
+      const Cluster& cluster = clusters_[waiting_[i]];
+      const bool reads_chain = grower.IsReadBy(cluster);
+      if (grower.Add(cluster) == kInside && reads_chain) reach = i + 1;
+    }
+    return reach;
+  }
+
   // Tries to start a chain at the first waiting cluster. If it fails, the order stays as it is.
   bool ScheduleChain() {
+    const size_t end = Reach();
+    if (end == 0) return false;
     ChainGrower grower(facts_);
-    if (grower.Add(clusters_[waiting_.front()]) != kInside) return false;
-    std::vector<ChainGrower::Place> places = {kInside};
-    size_t end = 1;  // Past the last member.
-    for (size_t i = 1; i < std::min(waiting_.size(), end + kPatience); ++i) {
-      places.push_back(grower.Add(clusters_[waiting_[i]]));
-      if (places.back() != kInside) continue;
-      has_been_tried_[waiting_[i]] = true;
-      end = i + 1;
+    std::vector<ChainGrower::Place> places;
+    for (size_t i = 0; i < end; ++i) {
+      if (places.emplace_back(grower.Add(clusters_[waiting_[i]])) == kInside && i > 0)
+        has_been_tried_[waiting_[i]] = true;
     }
     std::vector<const Cluster*> views;
     std::optional<RowChain> chain = grower.Finish(views);
