@@ -4,7 +4,10 @@
 
 #include <gtest/gtest.h>
 
+#include <sstream>
+
 #include "cotangent/cotangent.h"
+#include "cotangent/kernels/cpu/panel_product.h"
 
 namespace cotangent::benchmarks {
 namespace {
@@ -43,6 +46,24 @@ TEST_P(WorkloadTest, TheNumberOfThreadsOnlyChangesRounding) {
   const Sgd sgd{.learning_rate = 1e-4};
   const double expected = Train(sgd, {.threads = 1}, 2).back();
   EXPECT_NEAR(Train(sgd, {.threads = 3}, 2).back(), expected, 1e-4 * expected);
+}
+
+TEST(MixedPrecisionTest, AStepKeepsSixteenBitValuesForItsBackwardPass) {
+  const auto arena_bytes = [](std::optional<DataType> compute_type) {
+    Workload workload = MakeWorkload("resnet20", 16);
+    std::ostringstream log;
+    Trainer(workload.graph, workload.loss, {.updater = Sgd{}, .compute_type = compute_type},
+            {.threads = 2, .compiler_log = &log})
+        .Step(workload.batch);
+    const std::string text = log.str();
+    constexpr std::string_view kBefore = "an arena of ";
+    return std::stod(text.substr(text.find(kBefore) + kBefore.size(), 20));
+  };
+  const double in_float32 = arena_bytes(std::nullopt);
+  EXPECT_LT(arena_bytes(DataType::kBFloat16), 0.7 * in_float32);
+  EXPECT_LT(arena_bytes(DataType::kFloat16), 0.7 * in_float32);
+  const cpu::ScopedWithoutDotProducts as_on_older_processors;
+  EXPECT_LT(arena_bytes(DataType::kBFloat16), 0.7 * in_float32);
 }
 
 }  // namespace

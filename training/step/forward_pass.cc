@@ -45,10 +45,26 @@ Variables InTraining(const NodeView& op, int rank) {
   return Reapply(op, {op.input() + Literal(op.ir(), shift)});
 }
 
-// The same, where the ops that multiply do so in `compute_type`.
+// By node: whether it takes and gives the compute type. So do the ops that multiply, and a ReLU
+// that one of them reads. Rounding commutes with that, and its gradient then keeps no wider copy.
+std::vector<bool> NarrowNodes(const Ir& ir) {
+  std::vector<bool> is_narrow(ir.node_count());
+  for (NodeId id = 0; id < ir.node_count(); ++id) {
+    const NodeView op(ir, ir.node(id));
+    if (!op.descriptor().multiplies) continue;
+    is_narrow[id] = true;
+    for (const SDVariable& x : op.inputs()) {
+      const SDVariable source = BeforeReshapes(x);
+      if (source.op() == ops::kRelu) is_narrow[ir.value(source.id()).producer] = true;
+    }
+  }
+  return is_narrow;
+}
+
+// What is to stand for the outputs of such a node.
 Variables InComputeType(const NodeView& op, DataType compute_type) {
   const DataType dtype = op.output().dtype();
-  if (!op.descriptor().multiplies || !IsFloat(dtype) || SizeOf(dtype) == 2) return op.outputs();
+  if (!IsFloat(dtype) || SizeOf(dtype) == 2) return op.outputs();
 
   Graph graph(op.ir().shared_from_this());
   const Graph::NameScope scope(graph, Text(op.output().name(), "/in_training"));
@@ -104,8 +120,11 @@ ForwardPass::ForwardPass(const Graph& original, const Options& options) {
     Rewrite(std::bind_front(&Recognizer::Visit, &recognizer));
   }
   if (options.compute_type) {
-    Rewrite([&](const Node&, Variables copies) {
-      return copies.empty() ? copies : InComputeType(*ProducerOf(copies[0]), *options.compute_type);
+    const Ir& before = graph_.ir();
+    const std::vector<bool> is_narrow = NarrowNodes(before);
+    Rewrite([&](const Node& node, Variables copies) {
+      if (copies.empty() || !is_narrow[before.value(node.outputs[0]).producer]) return copies;
+      return InComputeType(*ProducerOf(copies[0]), *options.compute_type);
     });
   }
 
