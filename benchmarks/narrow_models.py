@@ -1,6 +1,7 @@
 """Makes the files of the narrow suite from float32 ones, with ONNX Runtime's own tools."""
 
 import argparse
+import functools
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -39,7 +40,7 @@ def _dynamic(original: Path, feeds: Arrays, path: Path) -> Arrays:
     return feeds
 
 
-def _qdq(original: Path, feeds: Arrays, path: Path) -> Arrays:
+def _qdq(original: Path, feeds: Arrays, path: Path, *, keeps_floats: bool = False) -> Arrays:
     """Unsigned activations and signed weights are the pair that ONNX Runtime is fastest with."""
     # A transformer's masked scores have no finite range, so only its products are quantised.
     is_transformer = feeds["x0"].dtype == np.int64
@@ -53,6 +54,7 @@ def _qdq(original: Path, feeds: Arrays, path: Path) -> Arrays:
             op_types_to_quantize=["MatMul", "Gemm"] if is_transformer else None,
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,
+            extra_options={"AddQDQPairToWeight": keeps_floats},
         )
     return feeds
 
@@ -68,6 +70,8 @@ FORMS: dict[str, Callable[[Path, Arrays, Path], Arrays]] = {
     "hub": _hub,
     "dynamic": _dynamic,
     "qdq": _qdq,
+    # Float weights behind a pair of ops, as quantisation-aware training leaves them.
+    "aware": functools.partial(_qdq, keeps_floats=True),
     "float16": _float16,
 }
 

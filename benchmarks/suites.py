@@ -42,6 +42,7 @@ CHANGING_SIZES = {
 NARROW_MODELS = [
     *("minilm:hub", "minilm:float16", "resnet18:qdq"),
     *("distilgpt2:dynamic", "dinov2:dynamic", "minilm:qdq", "mobilenetv3:qdq", "resnet18:float16"),
+    *("resnet18:aware", "minilm:aware"),
 ]
 # The engine that is ours without the narrow type.
 FLOAT32 = "our float32"

@@ -24,6 +24,7 @@ Plan Compile(const Function& function, const Binding& binding, const Target& tar
 
   Function current = Bind(function, binding, options.training);
   show("bind", current);
+  if (target.has_narrow_products) current = QuantizeWeightsOnce(current);
   current = Recognize(current, {.quantized_products = target.has_narrow_products});
   show("recognize", current);
   current = KeepOperandsNarrow(ExpandComposites(current, target), target);

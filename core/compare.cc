@@ -8,6 +8,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/layout.h"
+#include "cotangent/core/storage/residency.h"
 
 namespace cotangent {
 namespace {
@@ -88,9 +89,13 @@ bool AllClose(const NDArray& actual, const NDArray& expected, Tolerance toleranc
 }
 
 bool Identical(const NDArray& a, const NDArray& b) {
-  return a.dtype() == b.dtype() && a.shape() == b.shape() &&
-         std::memcmp(a.To(Device::kCpu).Contiguous().raw_data(),
-                     b.To(Device::kCpu).Contiguous().raw_data(), a.bytes()) == 0;
+  if (a.dtype() != b.dtype() || a.shape() != b.shape()) return false;
+  const NDArray x = a.To(Device::kCpu).Contiguous();
+  const NDArray y = b.To(Device::kCpu).Contiguous();
+  return Residency::AddressOf(x) == Residency::AddressOf(y) ||
+         (Residency::HeadOf(x) == Residency::HeadOf(y) &&
+          std::memcmp(Residency::Borrowed(x).raw_data(), Residency::Borrowed(y).raw_data(),
+                      x.bytes()) == 0);
 }
 
 }  // namespace cotangent

@@ -20,6 +20,7 @@
 namespace cotangent {
 
 struct Layout;
+class Residency;
 
 // Python's start:stop:step. Negative bounds count from the end, and bounds are clamped to the axis.
 struct Interval {
@@ -130,7 +131,10 @@ class NDArray {
     return static_cast<T*>(raw_data());
   }
   // On the GPU, an address in its primary context.
-  void* raw_data() const { return data_; }
+  void* raw_data() const {
+    if (residency_) HoldForGood();
+    return data_;
+  }
 
   // One element, converted to or from `T` as by `Cast`. Negative indices count from the end.
   template <Element T = double>
@@ -214,10 +218,13 @@ class NDArray {
   bool IsSoleOwner() const { return !is_wrapped_ && owner_.use_count() == 1; }
 
  private:
+  friend Residency;
+
   NDArray(std::shared_ptr<void> owner, void* base, DataType dtype, Layout layout);
 
   static void CheckCount(const Shape& shape, int64_t count);
   void CheckAccess(DataType expected) const;
+  void HoldForGood() const;
   // `Assign` from the other device.
   void Transfer(const NDArray& source) const;
   void ReadItem(void* item, DataType dtype) const;
@@ -228,6 +235,7 @@ class NDArray {
 
   std::shared_ptr<void> owner_;
   std::byte* data_;
+  Residency* residency_ = nullptr;  // Of a graph's own large arrays. `owner_` keeps it alive.
   DataType dtype_;
   Device device_ = Device::kCpu;
   bool is_wrapped_ = false;

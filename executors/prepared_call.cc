@@ -10,6 +10,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
 #include "cotangent/core/storage/allocator.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/core/storage/strided_copy.h"
 #include "cotangent/core/workspace.h"
 #include "cotangent/executors/devices/create_backend.h"
@@ -118,6 +119,9 @@ class PreparedCall::State {
     for (const ValueId id : source_->sources()) {
       const Value& original = source_->value(id);
       Value value = {original.name, original.type, original.kind, original.array};
+      // A run must never have to unpack an array, or wait for another thread that does.
+      if (value.array && needs.values.contains(id))
+        value.array = held_.emplace_back(Residency::Held(*value.array));
       if (original.kind == VariableKind::kVariable && CanBeFed(original) &&
           inputs.contains(value.name)) {
         value = {original.name, original.type, VariableKind::kPlaceholder};
@@ -192,7 +196,7 @@ class PreparedCall::State {
     for (const auto& [id, own] : weights_) {
       const NDArray& current = *source_->value(id).array;
       source_->weights().device_copies().BringToHost(current);
-      backend_->CopyIfApart(own.raw_data(), current.raw_data(), own.bytes());
+      backend_->CopyIfApart(own.raw_data(), Residency::AddressOf(current), own.bytes());
     }
   }
 
@@ -210,7 +214,7 @@ class PreparedCall::State {
   std::vector<int64_t> sizes_;
   std::vector<void*> inputs_;
   std::vector<void*> outputs_;
-  std::vector<NDArray> held_;   // The inputs.
+  std::vector<NDArray> held_;   // The inputs, and the graph's own arrays.
   std::vector<NDArray> given_;  // The caller's arrays for the outputs.
   std::vector<Detour> gathers_;
   std::vector<Detour> scatters_;

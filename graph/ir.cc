@@ -7,6 +7,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/layout.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/core/workspace.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/op_descriptor.h"
@@ -144,6 +145,7 @@ SDVariable Ir::AddSource(Value source) {
   }
   if (purpose_ == Purpose::kUser && source.kind != VariableKind::kPlaceholder)
     names_.MarkArray(source.name);
+  if (source.array) source.array = Residency::Managed(*std::move(source.array));
   sources_.push_back(AddValue(std::move(source)));
   return Handle(sources_.back());
 }
@@ -364,7 +366,7 @@ void Ir::SetKind(ValueId id, VariableKind kind, bool trainable) {
     // Copies of a graph share its constants, and a training step its variables.
     const Workspace::Pause on_the_heap;
     weights_->device_copies().BringToHost(*value.array);
-    value.array = value.array->Dup();
+    value.array = Residency::Managed(value.array->Dup());
     value.updater_state.clear();
     std::erase_if(record_.state_updates,
                   [&](const StateUpdate& update) { return update.variable == id; });
@@ -372,6 +374,13 @@ void Ir::SetKind(ValueId id, VariableKind kind, bool trainable) {
   value.kind = kind;
   value.trainable = trainable;
   ++revision_;
+}
+
+void Ir::ManageArrays() {
+  for (const ValueId id : sources_) {
+    std::optional<NDArray>& array = values_[id].array;
+    if (array) array = Residency::Managed(*std::move(array));
+  }
 }
 
 void Ir::Rename(ValueId id, std::string_view name) {

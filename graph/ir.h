@@ -204,6 +204,10 @@ class Ir : public std::enable_shared_from_this<Ir> {
   // Changes what a variable or a constant is.
   void SetKind(ValueId id, VariableKind kind, bool trainable);
 
+  // Lets packed copies stand in for the arrays that a loader or a converter still shared when it
+  // added them. Nothing else may be using the graph.
+  void ManageArrays();
+
   // Grows with each change that makes plans out of date. Adding nodes is not one.
   int64_t revision() const { return revision_; }
 

@@ -7,6 +7,7 @@
 
 #include "cotangent/core/fork_safety.h"
 #include "cotangent/core/message.h"
+#include "cotangent/graph/op_handles.h"
 
 namespace cotangent {
 namespace {
@@ -52,6 +53,14 @@ bool NodeView::Is(OpHandle op) const { return op == descriptor().name; }
 
 bool NodeView::IsOneOf(std::initializer_list<OpHandle> handles) const {
   return cotangent::IsOneOf(descriptor().name, handles);
+}
+
+SDVariable BeforeReshapes(SDVariable x) {
+  while (IsOneOf(x.op(), {ops::kIdentity, ops::kReshape, ops::kEnsureShape, ops::kExpandDims,
+                          ops::kSqueeze, ops::kFlatten})) {
+    x = ProducerOf(x)->input();
+  }
+  return x;
 }
 
 std::optional<NodeView> ProducerOf(const SDVariable& x) {

@@ -75,6 +75,8 @@ class NodeView {
 
 // The node that computes `x`. Nothing for a source or a parameter of a region.
 std::optional<NodeView> ProducerOf(const SDVariable& x);
+// The value whose elements `x` has in the same order, before any reshapes.
+SDVariable BeforeReshapes(SDVariable x);
 
 // A node during reverse-mode differentiation. A cotangent that is zero stays symbolic: it is an
 // `SDVariable` that is not `valid()`.

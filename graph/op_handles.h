@@ -153,6 +153,7 @@ inline constexpr OpHandle kProd{"prod"};
 inline constexpr OpHandle kProdGrad{"prod_grad"};
 inline constexpr OpHandle kQr{"qr"};
 inline constexpr OpHandle kQuantize{"quantize"};
+inline constexpr OpHandle kQuantizeWeights{"quantize_weights"};
 inline constexpr OpHandle kQuantizedMatmul{"quantized_matmul"};
 inline constexpr OpHandle kRandomBits{"random_bits"};
 inline constexpr OpHandle kRandomKey{"random_key"};

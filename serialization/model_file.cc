@@ -13,8 +13,8 @@
 namespace cotangent {
 namespace {
 
-Graph ReadModel(ByteSource& source, std::string_view head,
-                const std::optional<std::filesystem::path>& path, const LoadOptions& options) {
+Graph ReadFormat(ByteSource& source, std::string_view head,
+                 const std::optional<std::filesystem::path>& path, const LoadOptions& options) {
   switch (DetectFormat(head)) {
     case FileFormat::kOnnx:
       return onnx::Read(source, path);
@@ -26,6 +26,13 @@ Graph ReadModel(ByteSource& source, std::string_view head,
       RequireFormat(head, FileFormat::kCtg);
       return ctg::Read(source, path, options.base);
   }
+}
+
+Graph ReadModel(ByteSource& source, std::string_view head,
+                const std::optional<std::filesystem::path>& path, const LoadOptions& options) {
+  Graph graph = ReadFormat(source, head, path, options);
+  graph.ir().ManageArrays();
+  return graph;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "cotangent/compiler/passes/rebuild.h"
 #include "cotangent/compiler/plan/lowering.h"
+#include "cotangent/core/storage/convert.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/rules/type_rules.h"
 
@@ -80,6 +81,37 @@ SDVariable Narrower(const NodeView& op, const Target& target) {
   return CastNode(Repeated(op, {views.Of(narrow), op.input(1)}), op.output().dtype());
 }
 
+bool QuantizesWeight(const NodeView& op) {
+  // Fewer are cheaper to quantise within their reader.
+  constexpr int64_t kLeastElements = 256;
+  return op.Is(ops::kQuantize) && SizeOf(op.input(2).dtype()) == 1 &&
+         Product(op.input().shape()).value() >= kLeastElements &&
+         std::ranges::all_of(op.inputs(), IsWeight);
+}
+
+// What is to stand for the node's output, if it gives or takes the codes of a weight.
+SDVariable WithWeightCodes(const NodeView& op) {
+  if (QuantizesWeight(op)) {
+    return CastNode(AddLike(op, ops::kQuantizeWeights, op.inputs(), op.attributes()),
+                    op.output().dtype());
+  }
+  if (!op.Is(ops::kDequantize)) return {};
+  const Views views(op.input());
+  const SDVariable codes = BeforeWidening(views);
+  if (!codes.valid() || codes.op() != ops::kQuantizeWeights) return {};
+  return Repeated(op, {views.Of(codes), op.input(1), op.input(2)});
+}
+
+// `replace` gives what is to stand for a node's output, or a value that is not `valid()`.
+Function Replacing(const Function& function,
+                   absl::FunctionRef<SDVariable(const NodeView&)> replace) {
+  return Rebuild(function, {}, [&](Ir& ir, Node node, const NodeView& original) {
+    const Variables copies = CopyNode(ir, std::move(node), original, NameOf(original));
+    const SDVariable other = copies.size() == 1 ? replace(*ProducerOf(copies[0])) : SDVariable();
+    return other.valid() ? Variables{other} : copies;
+  });
+}
+
 bool HasWideningCast(const Function& function) {
   return std::ranges::any_of(function.Nodes(), [&](NodeId id) {
     return IsWideningCast({*function.ir, function.ir->node(id)});
@@ -132,14 +164,18 @@ class CastRepeater {
 
 }  // namespace
 
+Function QuantizeWeightsOnce(const Function& function) {
+  const auto quantizes = [&](NodeId id) {
+    return QuantizesWeight({*function.ir, function.ir->node(id)});
+  };
+  if (!function.updates.empty() || std::ranges::none_of(function.Nodes(), quantizes))
+    return function;
+  return Replacing(function, WithWeightCodes);
+}
+
 Function KeepOperandsNarrow(const Function& function, const Target& target) {
   if (!HasWideningCast(function)) return function;
-  return Rebuild(function, {}, [&](Ir& ir, Node node, const NodeView& original) {
-    const Variables copies = CopyNode(ir, std::move(node), original, NameOf(original));
-    const SDVariable narrower =
-        copies.size() == 1 ? Narrower(*ProducerOf(copies[0]), target) : SDVariable();
-    return narrower.valid() ? Variables{narrower} : copies;
-  });
+  return Replacing(function, [&](const NodeView& op) { return Narrower(op, target); });
 }
 
 Function RepeatWideningCasts(const Function& function) {

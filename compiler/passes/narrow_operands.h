@@ -11,6 +11,10 @@
 
 namespace cotangent {
 
+// Gives the codes of stored weights as integers, from a node that need not run every time. Products
+// then take them as they would stored codes.
+Function QuantizeWeightsOnce(const Function& function);
+
 // Cancels a cast that undoes a widening one, gathers before widening, and has products read 16-bit
 // weights as they are.
 Function KeepOperandsNarrow(const Function& function, const Target& target);
@@ -20,8 +24,6 @@ Function KeepOperandsNarrow(const Function& function, const Target& target);
 Function RepeatWideningCasts(const Function& function);
 
 // What follows is shared with the passes beside these.
-
-inline bool IsShortFloat(DataType dtype) { return IsFloat(dtype) && SizeOf(dtype) == 2; }
 
 // Whether the target has a kernel for the node that gains if both operands are bfloat16.
 bool MultipliesInPairs(const NodeView& op, const Target& target);

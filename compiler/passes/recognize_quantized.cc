@@ -7,6 +7,7 @@
 #include "cotangent/compiler/passes/recognize.h"
 #include "cotangent/compiler/passes/spellings.h"
 #include "cotangent/compiler/plan/lowering.h"
+#include "cotangent/core/storage/convert.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/ops/arrays/reshaping.h"

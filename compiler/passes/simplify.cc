@@ -10,6 +10,7 @@
 #include "cotangent/compiler/passes/rebuild.h"
 #include "cotangent/compiler/rewrite_rule.h"
 #include "cotangent/core/storage/layout.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/rules/internal_ops.h"
@@ -24,9 +25,7 @@ size_t HashOf(const Node& node) {
   size_t hash = absl::HashOf(node.op, node.inputs, ToShape(AttributeDims(node)));
   for (const auto& [name, attribute] : node.attributes) {
     if (const auto* array = std::get_if<NDArray>(&attribute); array && array->IsContiguous()) {
-      const std::string_view start(static_cast<const char*>(array->raw_data()),
-                                   std::min<int64_t>(array->bytes(), 64));
-      hash = absl::HashOf(hash, start);
+      hash = absl::HashOf(hash, Residency::HeadOf(*array));
     }
   }
   return hash;

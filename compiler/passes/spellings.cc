@@ -9,11 +9,6 @@
 namespace cotangent {
 namespace {
 
-bool OnlyReshapes(const NodeView& op) {
-  return op.IsOneOf({ops::kIdentity, ops::kReshape, ops::kEnsureShape, ops::kExpandDims,
-                     ops::kSqueeze, ops::kFlatten});
-}
-
 std::optional<double> UniformValueOf(const NDArray& array) {
   // Exporters write out a scale of ones in full, but nothing much larger.
   constexpr int64_t kMostElements = 1 << 14;
@@ -62,11 +57,6 @@ std::optional<double> UniformValueOf(const SDVariable& x) {
 Pattern Uniform(double number) {
   return patterns::Where(patterns::Any(),
                          [number](const SDVariable& x) { return UniformValueOf(x) == number; });
-}
-
-SDVariable BeforeReshapes(SDVariable x) {
-  while (ProducerOf(x) && OnlyReshapes(*ProducerOf(x))) x = ProducerOf(x)->input();
-  return x;
 }
 
 bool AreSame(const SDVariable& a, const SDVariable& b) {

@@ -14,9 +14,6 @@ std::optional<double> UniformValueOf(const SDVariable& x);
 // A pattern for such a constant.
 Pattern Uniform(double number);
 
-// The value whose elements `x` has in the same order, before any reshapes.
-SDVariable BeforeReshapes(SDVariable x);
-
 // Whether two values are one, or come from the same few ops on the same inputs. Recognition runs
 // before common subexpressions are merged.
 bool AreSame(const SDVariable& a, const SDVariable& b);

@@ -4,6 +4,7 @@
 
 #include "cotangent/compiler/passes/narrow_operands.h"
 #include "cotangent/compiler/plan/lowering.h"
+#include "cotangent/core/storage/convert.h"
 #include "cotangent/graph/op_handles.h"
 
 namespace cotangent {

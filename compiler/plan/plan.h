@@ -53,6 +53,10 @@ struct Plan {
   Function function;  // As the last pass left it. Steps refer to its nodes.
   std::vector<Step> steps;
   std::vector<NDArray> constants;
+  // By input: whether a step reads or writes its memory. The others may have none.
+  std::vector<bool> touches_input;
+  // Keeps the weights and constants that steps touch in place, whatever packed copies they have.
+  std::vector<NDArray> held;
   int64_t arena_bytes = 0;
   // Of the tables that its kernels hold. Packed weights, which plans share, do not count.
   int64_t held_bytes = 0;

@@ -4,6 +4,7 @@
 
 #include "cotangent/compiler/plan/memory_planner.h"
 #include "cotangent/compiler/plan/step_order.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/core/storage/strided_copy.h"
 #include "cotangent/graph/op_descriptor.h"
 #include "cotangent/graph/weights/weight_store.h"
@@ -272,7 +273,8 @@ void PlanBuilder::PoisonTemporaries() {
     for (size_t i = 0; i < step.writes.size(); ++i) {
       const Tensor& tensor = step.writes[i];
       const Buffer& buffer = buffers_[tensor.buffer];
-      if (buffer.address.space == Space::kInput || written[tensor.buffer]) continue;
+      const Space space = buffer.address.space;
+      if (space == Space::kInput || space == Space::kConstant || written[tensor.buffer]) continue;
       written[tensor.buffer] = true;
       step.kernel = [kernel = std::move(step.kernel), operand = step.reads.size() + i,
                      offset = tensor.offset * SizeOf(tensor.dtype),
@@ -281,6 +283,31 @@ void PlanBuilder::PoisonTemporaries() {
         kernel(operands);
       };
     }
+  }
+}
+
+void PlanBuilder::HoldTouchedArrays() {
+  plan_.touches_input.resize(plan_.function.inputs.size());
+  std::vector<bool> touches_constant(plan_.constants.size());
+  for (const PendingStep& step : steps_) {
+    for (const Tensors* side : {&step.reads, &step.writes}) {
+      for (const Tensor& tensor : *side) {
+        const Address& address = buffers_[tensor.buffer].address;
+        if (tensor.is_indirect) continue;
+        if (address.space == Space::kInput) plan_.touches_input[address.index] = true;
+        if (address.space == Space::kConstant) touches_constant[address.index] = true;
+      }
+    }
+  }
+  const auto hold = [&](const NDArray& array) {
+    if (Residency::Of(array)) plan_.held.push_back(Residency::Held(array));
+  };
+  for (size_t i = 0; i < plan_.touches_input.size(); ++i) {
+    const std::optional<NDArray>& weight = ir().value(plan_.function.inputs[i]).array;
+    if (weight && plan_.touches_input[i]) hold(*weight);
+  }
+  for (size_t i = 0; i < touches_constant.size(); ++i) {
+    if (touches_constant[i]) hold(plan_.constants[i]);
   }
 }
 
@@ -294,6 +321,7 @@ Plan PlanBuilder::Finish() && {
   PlaceOverwrites();
   PlaceTemporaries();
   if (options_.poisoned) PoisonTemporaries();
+  HoldTouchedArrays();
   StepOrder order;
   for (PendingStep& pending : steps_) {
     Step& step = plan_.steps.emplace_back(Step{.kernel = std::move(pending.kernel),

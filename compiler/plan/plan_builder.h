@@ -31,12 +31,15 @@ struct Tensor {
   // Its offset is always 0: a kernel is handed the address of the first element.
   Layout layout;
   int64_t offset = 0;  // Of the first element within the buffer, in elements.
+  bool is_indirect = false;
 
   const Shape& shape() const { return layout.shape; }
   int rank() const { return layout.rank(); }
   int64_t size() const { return layout.size(); }
   // `view` was derived from `layout`.
   Tensor View(Layout view) const;
+  // For a step that does not touch this operand's memory, or sees for itself that it is in place.
+  Tensor Indirect() const { return {buffer, dtype, layout, offset, true}; }
 
   friend bool operator==(const Tensor&, const Tensor&) = default;
 };
@@ -106,6 +109,8 @@ class PlanBuilder {
   Tensor Constant(const NDArray& array);
   // Whether `tensor` is a view of a constant, or of a weight that the plan leaves alone.
   bool Lasts(const Tensor& tensor) const;
+  // That array, unless the plan is a tile's; and null for any other tensor.
+  const NDArray* LastingArray(const Tensor& tensor) const;
   // The graph's packed copy of such a tensor, and null for any other.
   std::shared_ptr<PackedCopy> Packed(const Tensor& tensor, Packing packing) const;
 
@@ -173,8 +178,6 @@ class PlanBuilder {
     };
   }
 
-  // The constant or the weight that `tensor` is a view of, if it outlasts a run of the plan.
-  const NDArray* LastingArray(const Tensor& tensor) const;
   Tensor AddBuffer(Address::Space space, int index, DataType dtype, Layout layout);
   // Whether the tensor is all of a buffer in the arena, in that order.
   bool IsWholeTemporary(const Tensor& tensor, const AxisOrder& order) const;
@@ -187,6 +190,7 @@ class PlanBuilder {
   class CopyElision;
   void PlaceTemporaries();
   void PoisonTemporaries();
+  void HoldTouchedArrays();
 
   Plan plan_;
   PlanOptions options_;

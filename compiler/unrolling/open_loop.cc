@@ -22,16 +22,20 @@ NodeView CopyLoop(const OpenLoop& loop, Ir& ir, Function& function) {
   Cloner cloner(op.ir(), ir, loop.binding);
   for (const SDVariable& x : Part(op.inputs(), op.node().operand_count)) {
     if (x.kind() != VariableKind::kConstant && x.op() != ops::kLiteral) continue;
-    const NDArray array =
-        x.op() == ops::kLiteral ? ProducerOf(x)->Get<NDArray>("value") : x.value();
+    const NDArray& array = x.op() == ops::kLiteral ? ProducerOf(x)->Get<NDArray>("value")
+                                                   : *op.ir().value(x.id()).array;
     cloner.Map(x.id(), ir.AddSource({x.name(), x.type(), VariableKind::kConstant, array}).id());
   }
   for (int i = 0; i < std::ssize(loop.inputs); ++i) {
     const Value& input = op.ir().value(loop.inputs[i]);
     TensorType type = input.type;
     if (i >= CarriedCount(op) && i < op.node().operand_count) type.shape[0] = kNominalRows;
-    function.inputs.push_back(
-        ir.AddSource({input.name, cloner.Translate(type), VariableKind::kPlaceholder}).id());
+    // The plan has to know a weight that it reads, to hold it in place.
+    const bool is_weight = i >= op.node().operand_count && input.kind == VariableKind::kVariable;
+    function.inputs.push_back(ir.AddSource({input.name, cloner.Translate(type),
+                                            is_weight ? input.kind : VariableKind::kPlaceholder,
+                                            is_weight ? input.array : std::nullopt})
+                                  .id());
     if (i >= op.node().operand_count) cloner.Map(loop.inputs[i], function.inputs.back());
   }
   Node node = op.node();

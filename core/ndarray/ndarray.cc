@@ -12,6 +12,7 @@
 #include "cotangent/core/storage/allocator.h"
 #include "cotangent/core/storage/convert.h"
 #include "cotangent/core/storage/layout.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/core/storage/strided_copy.h"
 #include "cotangent/core/storage/string_table.h"
 #include "cotangent/core/workspace.h"
@@ -164,13 +165,15 @@ void NDArray::CheckAccess(DataType expected) const {
   }
 }
 
+void NDArray::HoldForGood() const { residency_->HoldForGood(); }
+
 void NDArray::ReadItem(void* item, DataType dtype) const {
   if (size() != 1) {
     Fail(ErrorCode::kShapeMismatch, "Item needs an array of one element, but the shape is ",
          Bracketed(shape_), ". Use Get with an index.");
   }
   if (device_ != Device::kCpu) return To(Device::kCpu).ReadItem(item, dtype);
-  Convert(data_, dtype_, item, dtype, 1);
+  Convert(raw_data(), dtype_, item, dtype, 1);
 }
 
 void NDArray::WriteItem(const NDArray& scalar) const {
@@ -207,6 +210,7 @@ NDArray NDArray::Contiguous(Order order) const { return IsContiguous(order) ? *t
 
 NDArray NDArray::Cast(DataType dtype) const {
   if (dtype == dtype_) return *this;
+  if (residency_) return Residency::Borrowed(*this).Cast(dtype);
   const Order order = IsContiguous(Order::kF) && !IsContiguous() ? Order::kF : Order::kC;
   NDArray result = EmptyOn(device_, shape_, dtype, order);
   if (device_ == Device::kCpu) {
@@ -223,6 +227,8 @@ void NDArray::Assign(const NDArray& source) const {
     Fail(ErrorCode::kTypeMismatch, "cannot assign ", source.dtype_, " elements to a ", dtype_,
          " array. Convert them with Cast.");
   }
+  if (residency_) return Residency::Held(*this).Assign(source);
+  if (source.residency_) return Assign(Residency::Borrowed(source));
   NDArray from = source.BroadcastTo(shape_);
   if (size() == 0) return;
   if (layout().IsBroadcast()) {

@@ -24,6 +24,7 @@ AxisOrder Distinct(const std::vector<int64_t>& axes, int64_t rank) {
 
 NDArray NDArray::WithLayout(Layout layout) const {
   NDArray view(owner_, data_, dtype_, std::move(layout));
+  view.residency_ = residency_;
   view.device_ = device_;
   view.is_wrapped_ = is_wrapped_;
   return view;

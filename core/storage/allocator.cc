@@ -1,6 +1,7 @@
 #include "cotangent/core/storage/allocator.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -26,6 +27,13 @@ std::shared_ptr<std::byte> Allocate(int64_t bytes) {
   void* memory = block;
   if (large) madvise(std::align(kHugePage, bytes, memory, room), bytes, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(memory), [block](std::byte* /*memory*/) { std::free(block); }};
+}
+
+void ReleasePages(void* memory, int64_t bytes) {
+  static const size_t kPage = sysconf(_SC_PAGESIZE);
+  auto room = static_cast<size_t>(bytes);
+  // It fails for locked memory, which then keeps its pages.
+  if (std::align(kPage, kPage, memory, room)) madvise(memory, room / kPage * kPage, MADV_DONTNEED);
 }
 
 }  // namespace cotangent

@@ -18,6 +18,10 @@ constexpr int64_t RoundUp(int64_t a, int64_t multiple) { return CeilDiv(a, multi
 // Uninitialised, aligned and never null. Throws `kOutOfMemory`.
 std::shared_ptr<std::byte> Allocate(int64_t bytes);
 
+// Returns the whole pages within some allocated memory to the system. The memory stays allocated,
+// and its contents are undefined until they are written again.
+void ReleasePages(void* memory, int64_t bytes);
+
 }  // namespace cotangent
 
 #endif  // COTANGENT_CORE_STORAGE_ALLOCATOR_H_

@@ -9,6 +9,9 @@
 
 namespace cotangent {
 
+// Whether the type is float16 or bfloat16.
+inline bool IsShortFloat(DataType dtype) { return IsFloat(dtype) && SizeOf(dtype) == 2; }
+
 // Converts `count` consecutive elements by the rules of `NDArray::Cast`.
 void Convert(const void* from, DataType from_type, void* to, DataType to_type, int64_t count);
 

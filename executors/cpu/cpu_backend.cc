@@ -8,6 +8,7 @@
 
 #include "cotangent/compiler/unrolling/open_loop.h"
 #include "cotangent/core/parallel.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/executors/cpu/arena_pool.h"
 #include "cotangent/executors/cpu/lowering.h"
 #include "cotangent/executors/cpu/tiled_step.h"
@@ -42,6 +43,7 @@ const KernelTable& Kernels() {
       LayerRules,
       ProductRules,
       RecurrentRules,
+      WeightCodeRules,
       WindowRules,
   });
   return *kKernels;
@@ -127,7 +129,8 @@ class CpuExecutable final : public Executable {
  public:
   CpuExecutable(ArenaPool& arenas, Plan plan)
       : Executable(plan.function), arenas_(arenas), plan_(std::move(plan)) {
-    for (const NDArray& constant : plan_.constants) constants_.push_back(constant.raw_data());
+    for (const NDArray& constant : plan_.constants)
+      constants_.push_back(Residency::AddressOf(constant));
   }
 
   int64_t own_bytes() const override { return Executable::own_bytes() + OwnBytesOf(plan_); }

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "cotangent/core/parallel.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/executors/cpu/array_operands.h"
 #include "cotangent/executors/cpu/lowering.h"
 #include "cotangent/kernels/cpu/arrays/indexing.h"
@@ -55,18 +57,29 @@ std::pair<Layout, Layout> SpreadOver(const Shape& values, Layout table, const In
   return {{values, strides}, {values, index_strides}};
 }
 
-// Adds the step that reads `values` from `table`, or applies them to it.
-void AddAccess(PlanBuilder& plan, const NodeView& op, Access access, const Indexing& indexing,
-               const Tensor& table, const Tensor& values) {
+cpu::IndexedAxis IndexedAxisOf(const Indexing& indexing, const Tensor& table) {
+  return {table.shape()[indexing.axis], table.layout.strides[indexing.axis], indexing.kind};
+}
+
+cpu::IndexedAccess KernelFor(Access access, const Indexing& indexing, const Tensor& table,
+                             const Tensor& values) {
   const auto [in_table, in_indices] = SpreadOver(values.shape(), table.layout, indexing);
   // Values reach an element in C order, which any order of the loops gives if one axis leads there.
   const bool order_matters =
       access != Access::kGather && indexing.of_sub_arrays && indexing.indices.rank() > 1;
   const AxisOrder order = order_matters ? AxesInOrder(values.rank()) : values.layout.MemoryOrder();
-  const cpu::IndexedAccess kernel(
-      access, table.dtype,
-      {table.shape()[indexing.axis], table.layout.strides[indexing.axis], indexing.kind},
-      in_table.Permuted(order), in_indices.Permuted(order), values.layout.Permuted(order));
+  return {access,
+          table.dtype,
+          IndexedAxisOf(indexing, table),
+          in_table.Permuted(order),
+          in_indices.Permuted(order),
+          values.layout.Permuted(order)};
+}
+
+// Adds the step that reads `values` from `table`, or applies them to it.
+void AddAccess(PlanBuilder& plan, const NodeView& op, Access access, const Indexing& indexing,
+               const Tensor& table, const Tensor& values) {
+  const cpu::IndexedAccess kernel = KernelFor(access, indexing, table, values);
   const bool gathers = access == Access::kGather;
   plan.Call({gathers ? table : values, indexing.indices}, {gathers ? values : table},
             [kernel, gathers, label = op.ir().Label(op.node())](void* from, const int64_t* indices,
@@ -82,11 +95,41 @@ AxisOrder OrderLike(const PlanBuilder& plan, const SDVariable& result, const Ten
                                                  : AxesInOrder(result.rank());
 }
 
+// A table of embeddings is often the weights of the last product too, whose packed copy may stand
+// in for it. This step then takes its rows from that copy.
+void AddLookUp(PlanBuilder& plan, const NodeView& op, Indexing indexing, const Tensor& table,
+               const NDArray& weight, const Tensor& values) {
+  indexing.indices = plan.Dense(indexing.indices);
+  const cpu::IndexedAxis rows = {table.shape()[0], 1, indexing.kind};
+  plan.Call({table.Indirect(), indexing.indices}, {values},
+            [weight, rows, kernel = KernelFor(Access::kGather, indexing, table, values),
+             count = indexing.indices.size(), row_bytes = weight.bytes() / rows.size,
+             label = op.ir().Label(op.node())](void* from, const int64_t* indices, std::byte* to) {
+              const Residency::LineReader reader(*Residency::Of(weight), row_bytes);
+              const StandIn* const packed = reader.stand_in();
+              Labelled(label, [&] {
+                if (!packed) return kernel(from, indices, to);
+                ParallelFor(count, 4 * row_bytes, [&](Share share) {
+                  for (int64_t i = share.begin; i < share.end; ++i) {
+                    packed->unpacking.unpack(packed->memory.get(), rows.Offset(indices[i]), 1,
+                                             to + i * row_bytes);
+                  }
+                });
+              });
+            });
+}
+
 void LowerGather(PlanBuilder& plan, const NodeView& op) {
   const Tensor table = plan.Of(op.input());
   const Indexing indexing = IndexingOf(plan, op, table.rank());
-  AddAccess(plan, op, Access::kGather, indexing, table,
-            plan.Define(op.output(), OrderLike(plan, op.output(), table)));
+  const Tensor values = plan.Define(op.output(), OrderLike(plan, op.output(), table));
+  const NDArray* const weight = plan.LastingArray(table);
+  const Residency* const residency = weight ? Residency::Of(*weight) : nullptr;
+  if (residency && indexing.of_sub_arrays && indexing.axis == 0 && table.layout.IsDense() &&
+      table.size() * SizeOf(table.dtype) == residency->bytes()) {
+    return AddLookUp(plan, op, indexing, table, *weight, values);
+  }
+  AddAccess(plan, op, Access::kGather, indexing, table, values);
 }
 
 // The positions that a literal holds, if there is one and they are all in range.

@@ -58,7 +58,9 @@ void AddProducts(PlanBuilder& plan, const Products& p) {
       plan, p.b, p.count == 1 ? "integer product" : "", gemm.packed_bytes(),
       [gemm, down = strides.end()[-2], across = strides.back()](const uint8_t* b, std::byte* to) {
         gemm.Pack({b, down, across}, to);
-      });
+      },
+      MatrixUnpacking<std::byte, uint8_t>(depth, columns, std::span(strides).last(2), 8,
+                                          std::bind_front(&cpu::IntegerGemm::Unpack, gemm)));
   // With enough matrices each thread takes whole ones, and has memory of its own to pack them in.
   const int64_t packers = p.count < ThreadCount() ? 1 : ThreadCount();
   const auto run = [p, gemm, packed, packers, pitch = RoundUp(depth, cpu::kCodesPerLane)](
@@ -87,7 +89,7 @@ void AddProducts(PlanBuilder& plan, const Products& p) {
     if (packers == 1) return multiply({0, p.count, 0});
     ParallelFor(p.count, (p.shape.rows + pitch) * p.shape.columns, multiply);
   };
-  CallAnchor(plan, {Padded(plan, padding, p.a, p.a_zero), p.b, p.a_zero, p.b_zero},
+  CallAnchor(plan, {Padded(plan, padding, p.a, p.a_zero), packed.operand(), p.a_zero, p.b_zero},
              {p.result, plan.Scratch(p.count * rows * int64_t{sizeof(int32_t)}),
               plan.Scratch(ThreadCount() * gemm.scratch_bytes()),
               plan.Scratch(packers * packed.scratch_bytes())},

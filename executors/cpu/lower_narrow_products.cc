@@ -30,9 +30,16 @@ PackedOperand<std::byte, void> PackedElements(const PlanBuilder& plan, const Ten
                                               const Strides& strides) {
   const std::string name = Text(layout.bits, "-bit ", layout.dtype, " rows of ", layout.columns,
                                 " by ", Bracketed(strides));
-  return {plan, stored, name, layout.bytes(), [=](const void* elements, std::byte* packed) {
+  return {plan,
+          stored,
+          name,
+          layout.bytes(),
+          [=](const void* elements, std::byte* packed) {
             layout.PackElements(elements, strides, packed);
-          }};
+          },
+          MatrixUnpacking<std::byte, void>(
+              layout.depth, layout.columns, strides, layout.bits,
+              std::bind_front(&cpu::NarrowLayout::UnpackElements, layout))};
 }
 
 bool HasPairs(const Tensor& x, int depth_axis) {
@@ -57,7 +64,7 @@ std::pair<Tensor, cpu::Matrix<float>> LeftPairs(PlanBuilder& plan, Tensor a) {
 void AddBFloat16Product(PlanBuilder& plan, const ProductTensors& t, cpu::ProductShape shape) {
   const auto [a, left] = LeftPairs(plan, t.a);
   const Tensor b = HasPairs(t.b, 0) || t.b.layout.strides[1] == 1 ? t.b : plan.Dense(t.b);
-  CallAnchor(plan, {a, b, t.bias ? *t.bias : plan.Scratch(0)},
+  CallAnchor(plan, ReadsOf(plan, {a, b, t.bias}),
              {t.result, GemmScratch(plan, cpu::InPairs(shape))},
              [shape, left, strides = b.layout.strides, has_bias = t.bias.has_value()](
                  const cpu::Epilogue& epilogue, const float* pairs, const uint16_t* right,
@@ -77,7 +84,7 @@ void AddProductWithWeights(PlanBuilder& plan, const ProductTensors& t, cpu::Prod
       in_pairs ? LeftPairs(plan, t.a)
                : std::pair(DenseFloats(plan, t.a), cpu::Matrix<float>{nullptr, shape.depth});
   const auto multiply = in_pairs ? cpu::MultiplyPairsByWeights : cpu::MultiplyByNarrowWeights;
-  CallAnchor(plan, {a, t.b, t.bias ? *t.bias : plan.Scratch(0)},
+  CallAnchor(plan, ReadsOf(plan, {a, elements.operand(), t.bias}),
              {t.result, GemmScratch(plan, in_pairs ? cpu::InPairs(shape) : shape)},
              [=, has_bias = t.bias.has_value()](const cpu::Epilogue& epilogue, const float* x,
                                                 const void* b, const float* bias, float* c,
@@ -116,24 +123,27 @@ void LowerQuantizedProduct(PlanBuilder& plan, const NodeView& op) {
       plan, codes, layout, form.transposed ? Strides{1, form.depth} : Strides{form.columns, 1});
   const std::string parameters = Text(" for ", layout.blocks(), " blocks of ", form.bits,
                                       "-bit rows of ", form.columns, form.transposed ? "'" : "");
+  const Strides scale_strides = ParameterStrides(scale, form);
   const PackedOperand<float, void> scales(
       plan, scale, "scales" + parameters, layout.parameter_count(),
-      [=, strides = ParameterStrides(scale, form)](const void* from, float* to) {
-        layout.PackScales(from, scale.dtype, strides, to);
-      });
-  const PackedOperand<int16_t, uint8_t> zeros(
+      [=](const void* from, float* to) { layout.PackScales(from, scale.dtype, scale_strides, to); },
+      scale.dtype == DataType::kFloat32
+          ? MatrixUnpacking<float, float>(layout.blocks(), layout.columns, scale_strides, 32,
+                                          std::bind_front(&cpu::NarrowLayout::UnpackScales, layout))
+          : Unpacking());
+  const PackedOperand<uint8_t> zeros(
       plan, zero, "zero points" + parameters, layout.parameter_count(),
-      [=, strides = ParameterStrides(zero, form)](const uint8_t* from, int16_t* to) {
+      [=, strides = ParameterStrides(zero, form)](const uint8_t* from, uint8_t* to) {
         layout.PackZeroPoints(from, strides, to);
       });
   CallAnchor(
-      plan, {x, codes, scale, zero},
+      plan, {x, elements.operand(), scales.operand(), zero},
       {plan.Define(op.output()), GemmScratch(plan, shape), plan.Scratch(elements.scratch_bytes()),
        plan.Scratch(scales.scratch_bytes()), plan.Scratch(zeros.scratch_bytes())},
       [=, has_one_zero = zero.size() == 1](
           const cpu::Epilogue& epilogue, const float* a, const void* b, const void* b_scale,
           const uint8_t* b_zero, float* c, float* scratch, std::byte* for_elements,
-          float* for_scales, int16_t* for_zeros) {
+          float* for_scales, uint8_t* for_zeros) {
         const bool is_symmetric = has_one_zero && *b_zero == layout.offset();
         const cpu::NarrowWeights weights = {layout, elements.Get(b, for_elements),
                                             scales.Get(b_scale, for_scales),

@@ -33,11 +33,6 @@ cpu::BatchedProduct ProductOf(const Tensor& a, const Tensor& b) {
   return {with_matrices(stacks[0], a.layout), with_matrices(stacks[1], b.layout)};
 }
 
-// The step's kernel has three operands to read, with or without a bias.
-Tensors ReadsOf(PlanBuilder& plan, const ProductTensors& t) {
-  return {t.a, t.b, t.bias ? *t.bias : plan.Scratch(0)};
-}
-
 template <typename T>
 void AddSmallProducts(PlanBuilder& plan, const ProductTensors& t) {
   CallAnchor(plan, ReadsOf(plan, t), {t.result},
@@ -68,7 +63,8 @@ void AddVectorProducts(PlanBuilder& plan, const ProductTensors& t) {
 }
 
 template <typename T>
-void AddPackedProduct(PlanBuilder& plan, const ProductTensors& t, const PackedOperand<T>& packed) {
+void AddPackedProduct(PlanBuilder& plan, ProductTensors t, const PackedOperand<T>& packed) {
+  t.b = packed.operand();
   const cpu::BatchedProduct product = ProductOf(t.a, t.b);
   CallAnchor(
       plan, ReadsOf(plan, t),
@@ -97,12 +93,15 @@ void AddProducts(PlanBuilder& plan, const ProductTensors& t) {
     // With very many rows, packing is too small a part of the work to be worth a copy's memory.
     constexpr int64_t kManyRows = 4096;
     const bool is_worth_a_copy = shape.rows <= kManyRows && shape.columns >= 8;
-    const PackedOperand<T> packed(plan, t.b, is_worth_a_copy ? "product" : "",
-                                  cpu::Panels<T>::Size(shape.depth, shape.columns),
-                                  [layout = t.b.layout](const T* b, T* panels) {
-                                    cpu::PackForGemm(cpu::MatrixAt(layout, b, 0), layout.shape[0],
-                                                     layout.shape[1], panels);
-                                  });
+    const PackedOperand<T> packed(
+        plan, t.b, is_worth_a_copy ? "product" : "",
+        cpu::Panels<T>::Size(shape.depth, shape.columns),
+        [layout = t.b.layout](const T* b, T* panels) {
+          cpu::PackForGemm(cpu::MatrixAt(layout, b, 0), layout.shape[0], layout.shape[1], panels);
+        },
+        MatrixUnpacking<T, T>(shape.depth, shape.columns, t.b.layout.strides, 8 * sizeof(T),
+                              std::bind_front(&cpu::PackedLayout<T>::Unpack,
+                                              cpu::PackedLayout<T>(shape.depth, shape.columns))));
     if (packed.is_packed_once() || (!has_vectors && cpu::PaysToPackFirst<T>(shape)))
       return AddPackedProduct(plan, t, packed);
   }
@@ -134,6 +133,10 @@ void LowerIntegerProduct(PlanBuilder& plan, const NodeView& op) {
 }
 
 }  // namespace
+
+Tensors ReadsOf(PlanBuilder& plan, const ProductTensors& t) {
+  return {t.a, t.b, t.bias ? *t.bias : plan.Scratch(0)};
+}
 
 void AddProductStep(PlanBuilder& plan, const ProductTensors& tensors) {
   if (tensors.a.dtype != tensors.result.dtype || tensors.b.dtype != tensors.result.dtype)

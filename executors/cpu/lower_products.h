@@ -24,6 +24,9 @@ void AddProductStep(PlanBuilder& plan, const ProductTensors& tensors);
 // The part of that for operands of 16 bits.
 void AddMixedProductStep(PlanBuilder& plan, ProductTensors tensors);
 
+// A product's kernel has three operands to read, with or without a bias.
+Tensors ReadsOf(PlanBuilder& plan, const ProductTensors& t);
+
 }  // namespace cotangent
 
 #endif  // COTANGENT_EXECUTORS_CPU_LOWER_PRODUCTS_H_

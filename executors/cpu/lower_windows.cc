@@ -57,11 +57,24 @@ PackedOperand<T, void> PackedFilters(const PlanBuilder& plan, const ConvolutionN
                                      const char* algorithm, const FilterPacking& packing) {
   const std::string name = Text(algorithm, node.is_transposed() ? " transposed" : "",
                                 " convolution in ", node.shape.groups, " groups");
-  return {plan, node.second, name, packing.size(),
+  Unpacking unpacking;
+  if constexpr (requires { packing.Inverse(); }) {
+    const auto unpack = [inverse = packing.Inverse()](const void* packed, int64_t, int64_t,
+                                                      void* weights) {
+      inverse(static_cast<const T*>(packed), static_cast<T*>(weights));
+    };
+    if (node.second.dtype == DataTypeOf<T>())
+      unpacking = {1, node.second.size() * int64_t{sizeof(T)}, unpack};
+  }
+  return {plan,
+          node.second,
+          name,
+          packing.size(),
           [packing, weights = node.second](const void* elements, T* packed) {
             std::vector<T> storage;
             packing(Widened(weights, elements, storage), packed);
-          }};
+          },
+          unpacking};
 }
 
 // The step of a kernel that takes an image and packed filters.
@@ -69,7 +82,8 @@ template <typename T, typename Kernel>
 void AddFiltering(PlanBuilder& plan, const ConvolutionNode& node, const char* algorithm,
                   const Kernel& kernel) {
   const PackedOperand<T, void> filters = PackedFilters<T>(plan, node, algorithm, kernel.packing());
-  CallAnchor(plan, {node.first, node.second}, {node.result, plan.Scratch(filters.scratch_bytes())},
+  CallAnchor(plan, {node.first, filters.operand()},
+             {node.result, plan.Scratch(filters.scratch_bytes())},
              [kernel, filters](const cpu::Epilogue& epilogue, const T* source, const void* weights,
                                T* result, T* scratch) {
                kernel.Run(source, filters.Get(weights, scratch), result, epilogue);

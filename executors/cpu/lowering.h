@@ -28,6 +28,7 @@ KernelRules SamplingRules();
 KernelRules LayerRules();
 KernelRules ProductRules();
 KernelRules RecurrentRules();
+KernelRules WeightCodeRules();
 KernelRules WindowRules();
 
 void LowerElementwise(PlanBuilder& plan, const ElementwiseGroup& group);

@@ -8,6 +8,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "cotangent/core/parallel.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/executors/runtime/step_loop.h"
 #include "cotangent/kernels/cpu/tile_sum.h"
 
@@ -26,7 +27,8 @@ class TiledKernel {
       plan.side_by_side = static_cast<int>(std::min<int64_t>(threads_, tiles_));
       thread_bytes_ = std::max(thread_bytes_, RoundUp(plan.arena_bytes, kAlignment));
       std::vector<void*>& constants = constants_.emplace_back();
-      for (const NDArray& constant : plan.constants) constants.push_back(constant.raw_data());
+      for (const NDArray& constant : plan.constants)
+        constants.push_back(Residency::AddressOf(constant));
       plans_.push_back(std::make_shared<const Plan>(std::move(plan)));
     }
     for (const auto* side : {&step.inputs, &step.outputs}) {
@@ -117,6 +119,10 @@ Tensors TensorsOf(const std::vector<TiledStep::Operand>& operands) {
 
 void AddTiledStep(PlanBuilder& plan, TiledStep step) {
   Tensors reads = TensorsOf(step.inputs);
+  for (size_t i = 0; i < reads.size(); ++i) {
+    const auto touches = [i](const Plan& tile) -> bool { return tile.touches_input[i]; };
+    if (std::ranges::none_of(step.plans, touches)) reads[i] = reads[i].Indirect();
+  }
   Tensors writes = TensorsOf(step.outputs);
   const TiledKernel kernel(std::move(step));
   writes.push_back(plan.Scratch(kernel.scratch_bytes()));

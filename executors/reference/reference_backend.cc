@@ -7,10 +7,12 @@
 #include "cotangent/compiler/passes/bind.h"
 #include "cotangent/compiler/passes/expand.h"
 #include "cotangent/core/storage/allocator.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/executors/reference/primitives.h"
 #include "cotangent/executors/runtime/control_flow.h"
 #include "cotangent/executors/runtime/needs.h"
 #include "cotangent/executors/runtime/run_meter.h"
+#include "cotangent/graph/op_handles.h"
 
 namespace cotangent {
 namespace {
@@ -25,7 +27,12 @@ class Interpreter final : public Executable {
       : Executable(std::move(specialized)),
         ir_(*function().ir),
         last_reader_(ir_.value_count(), kNoNode) {
+    for (const ValueId id : function().inputs) {
+      if (ir_.value(id).array) held_.push_back(Residency::Held(*ir_.value(id).array));
+    }
     for (const NodeId id : function().Nodes()) {
+      if (const NodeView op(ir_, ir_.node(id)); op.Is(ops::kLiteral))
+        held_.push_back(Residency::Held(op.Get<NDArray>("value")));
       steps_.push_back({id, ir_.node(id).inputs, nullptr});
       for (const ValueId input : ir_.node(id).inputs) last_reader_[input] = id;
     }
@@ -106,7 +113,7 @@ class Interpreter final : public Executable {
     const Node& node = ir_.node(step.node);
     std::vector<NDArray> inputs;
     inputs.reserve(node.inputs.size());
-    for (const ValueId id : step.inputs) inputs.push_back(*values[id]);
+    for (const ValueId id : step.inputs) inputs.push_back(Residency::Held(*values[id]));
     for (const ValueId id : node.inputs) {
       if (last_reader_[id] == step.node) values[id].reset();
     }
@@ -130,6 +137,7 @@ class Interpreter final : public Executable {
   const Ir& ir_;
   std::vector<NodeId> last_reader_;  // By value.
   std::vector<Step> steps_;
+  std::vector<NDArray> held_;  // The weights and the constants.
   int64_t peak_bytes_ = 0;
 };
 

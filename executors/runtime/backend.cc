@@ -9,6 +9,7 @@
 #include "absl/container/inlined_vector.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/allocator.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/core/workspace.h"
 #include "cotangent/executors/runtime/run_meter.h"
 #include "cotangent/executors/runtime/stages/frame.h"
@@ -47,11 +48,11 @@ int64_t OwnBytesOf(const Plan& plan) {
   for (NodeId id = 0; id < ir.node_count(); ++id) {
     const NodeView op(ir, ir.node(id));
     if (op.Is(ops::kLiteral) && op.Get<NDArray>("value").bytes() > kLargestFolded)
-      shared.insert(op.Get<NDArray>("value").raw_data());
+      shared.insert(Residency::AddressOf(op.Get<NDArray>("value")));
   }
   int64_t bytes = plan.held_bytes + std::ssize(plan.steps) * kBytesOfStep;
   for (const NDArray& constant : plan.constants)
-    bytes += shared.contains(constant.raw_data()) ? 0 : constant.bytes();
+    bytes += shared.contains(Residency::AddressOf(constant)) ? 0 : constant.bytes();
   for (const Step& step : plan.steps) {
     for (const auto& nested : step.nested) bytes += OwnBytesOf(*nested);
   }

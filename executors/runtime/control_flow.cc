@@ -91,11 +91,16 @@ std::unique_ptr<ControlFlow> ControlFlow::Create(const Backend& backend, const N
 
 void LowerControlFlow(const Backend& backend, PlanBuilder& plan, const NodeView& op) {
   Tensors reads;
-  for (const SDVariable& input : op.ir().Handles(RunTimeInputs(op)))
+  for (const SDVariable& input : op.ir().Handles(RunTimeInputs(op))) {
+    const bool is_capture = std::ssize(reads) >= op.node().operand_count;
     reads.push_back(plan.Dense(plan.Of(input)));
+    // The regions' own plans know a captured weight as one.
+    if (is_capture && input.kind() == VariableKind::kVariable) reads.back().is_indirect = true;
+  }
   std::vector<bool> wanted;
   for (const ValueId output : op.node().outputs) wanted.push_back(plan.cluster().IsOutput(output));
   for (const auto [input, output] : OverwritesOf(op, wanted)) {
+    reads[input].is_indirect = false;
     reads[input] = plan.CopyToChange(reads[input]);
     plan.Bind(op.output(static_cast<int>(output)), reads[input]);
   }

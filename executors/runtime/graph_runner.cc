@@ -9,6 +9,7 @@
 #include "cotangent/core/fork_safety.h"
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/core/storage/string_table.h"
 #include "cotangent/executors/runtime/run_meter.h"
 #include "cotangent/graph/weights/weight_store.h"
@@ -146,7 +147,8 @@ std::vector<NDArray> GraphRunner::RunOnWeights(std::span<const int64_t> sizes,
     void*& address = inputs.emplace_back();
     const std::optional<NDArray>& weight = ir().value(id).array;
     if (weight && !on_gpu) copies.BringToHost(*weight);
-    if (weight) address = on_gpu ? copies.OnDevice(*weight) : weight->raw_data();
+    // Each plan and each stage holds in place the weights whose memory it touches.
+    if (weight) address = on_gpu ? copies.OnDevice(*weight) : Residency::AddressOf(*weight);
   }
   const auto plan = [&] { return program_.PlanFor(sizes); };
   const auto run_in_stages = [&] { return program_.RunInStages(sizes, inputs); };

@@ -1,12 +1,14 @@
 #include "cotangent/graph/weights/device_copies.h"
 
+#include "cotangent/core/storage/residency.h"
+
 namespace cotangent {
 
 void* DeviceCopies::OnDevice(const NDArray& array) {
   const std::scoped_lock lock(mutex_);
-  auto entry = pairs_.find(array.raw_data());
+  auto entry = pairs_.find(Residency::AddressOf(array));
   if (entry == pairs_.end()) {
-    entry = pairs_.emplace(array.raw_data(), Pair{array, array.To(Device::kCuda)}).first;
+    entry = pairs_.emplace(Residency::AddressOf(array), Pair{array, array.To(Device::kCuda)}).first;
     any_ = true;
   }
   Pair& pair = entry->second;
@@ -26,7 +28,8 @@ void DeviceCopies::Fetch(Pair& pair) {
 void DeviceCopies::BringToHost(const NDArray& array) {
   if (!any_) return;
   const std::scoped_lock lock(mutex_);
-  if (const auto entry = pairs_.find(array.raw_data()); entry != pairs_.end()) Fetch(entry->second);
+  if (const auto entry = pairs_.find(Residency::AddressOf(array)); entry != pairs_.end())
+    Fetch(entry->second);
 }
 
 void DeviceCopies::BringAllToHost() {
@@ -39,14 +42,14 @@ void DeviceCopies::BringAllToHost() {
 
 void DeviceCopies::WrittenOnDevice(const NDArray& array) {
   const std::scoped_lock lock(mutex_);
-  pairs_.at(array.raw_data()).newer = Newer::kDevice;
+  pairs_.at(Residency::AddressOf(array)).newer = Newer::kDevice;
   all_on_host_ = false;
 }
 
 void DeviceCopies::WrittenOnHost(const NDArray& array) {
   if (!any_) return;
   const std::scoped_lock lock(mutex_);
-  if (const auto entry = pairs_.find(array.raw_data()); entry != pairs_.end()) {
+  if (const auto entry = pairs_.find(Residency::AddressOf(array)); entry != pairs_.end()) {
     entry->second.newer = Newer::kHost;
   }
 }

@@ -1,5 +1,6 @@
 // Weights and constants in the layouts that kernels want. Each is packed once, and again only after
-// the graph's weights have been written. Internal.
+// the graph's weights have been written. A copy that can be unpacked stands in for its array.
+// Internal.
 
 #ifndef COTANGENT_GRAPH_WEIGHTS_PACKED_COPIES_H_
 #define COTANGENT_GRAPH_WEIGHTS_PACKED_COPIES_H_
@@ -15,6 +16,7 @@
 
 #include "cotangent/core/ndarray.h"
 #include "cotangent/core/storage/layout.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/core/storage/weak_cache.h"
 #include "cotangent/graph/weights/weights_mutex.h"
 
@@ -22,27 +24,36 @@ namespace cotangent {
 
 // How a kernel rearranges an operand.
 struct Packing {
-  // Together with the operand's layout, the name determines the other two members.
+  // Together with the operand's layout, the name determines the other members.
   std::string name;
   int64_t bytes;
   std::function<void(const void* operand, void* packed)> pack;
+  Unpacking unpacking;  // If it has an inverse.
 };
 
 class PackedCopy {
  public:
-  PackedCopy(NDArray source, const WeightsMutex& weights_mutex, Packing packing);
+  PackedCopy(NDArray source, const Layout& view, const WeightsMutex& weights_mutex,
+             Packing packing);
 
-  // The packed form of `operand`, which is the address of the first element of the view. The caller
-  // is a step of a run, and so holds the weights' mutex, which keeps the result as it is.
-  const void* Get(const void* operand);
+  // The caller is a step of a run, and so holds the weights' mutex, which keeps the result as it
+  // is.
+  const void* Get();
+  // Where `Get` leaves a copy that has no unpacking.
+  void* memory() const { return copy_->memory.get(); }
 
  private:
-  NDArray source_;  // Held so that no other array gets its address.
+  void Renew();
+
+  NDArray source_;
+  int64_t offset_;  // Of the view's first element, in bytes.
+  std::string layout_;
   const WeightsMutex& weights_mutex_;
   Packing packing_;
+  bool may_stand_in_;
 
   std::mutex mutex_;
-  std::shared_ptr<std::byte> memory_;
+  std::shared_ptr<const StandIn> copy_;
   std::optional<int64_t> packed_after_writes_;
 };
 

@@ -313,18 +313,45 @@ void PackForGemm(Matrix<T> b, int64_t depth, int64_t columns, T* packed) {
   });
 }
 
-void PackPanelsForGemm(int64_t depth, int64_t columns, float* packed,
-                       absl::FunctionRef<void(Interval, Interval, float*, int64_t)> pack) {
-  const int64_t block = EvenBlock(depth, BlockDepth<float>());
-  const PanelGrid<float> grid(columns);
-  ParallelFor(grid.count(), depth * grid.width(), [&](Share share) {
-    for (int64_t panel = share.begin; panel < share.end; ++panel) {
-      const Interval part = grid.ColumnsOf({panel, panel + 1});
-      for (int64_t top = 0; top < depth; top += block) {
-        const Interval rows = {top, std::min(top + block, depth)};
-        pack(rows, part, packed + Panels<float>::Size(top, columns) + part.begin * rows.size(),
-             grid.PitchOf(part.size()));
+template <typename T>
+PackedLayout<T>::PackedLayout(int64_t depth, int64_t columns)
+    : depth_(depth),
+      columns_(columns),
+      block_depth_(EvenBlock(depth, BlockDepth<T>())),
+      grid_(columns) {}
+
+template <typename T>
+void PackedLayout<T>::ForEachPiece(Interval rows, Interval columns,
+                                   absl::FunctionRef<void(const Piece&)> visit) const {
+  const auto panel_of = [&](int64_t j) { return std::min(j / grid_.width(), grid_.count() - 1); };
+  const int64_t first = panel_of(columns.begin);
+  ParallelFor(panel_of(columns.end - 1) + 1 - first, rows.size() * grid_.width(), [&](Share share) {
+    for (int64_t panel = first + share.begin; panel < first + share.end; ++panel) {
+      const Interval whole = grid_.ColumnsOf({panel, panel + 1});
+      const Interval part = {std::max(whole.begin, columns.begin),
+                             std::min(whole.end, columns.end)};
+      const int64_t pitch = grid_.PitchOf(whole.size());
+      for (int64_t top = rows.begin / block_depth_ * block_depth_; top < rows.end;
+           top += block_depth_) {
+        const int64_t start =
+            Panels<T>::Size(top, columns_) + whole.begin * std::min(block_depth_, depth_ - top);
+        const Interval strip = {std::max(top, rows.begin), std::min(top + block_depth_, rows.end)};
+        visit({strip, part, start + (strip.begin - top) * pitch + part.begin - whole.begin, pitch});
       }
+    }
+  });
+}
+
+template <typename T>
+void PackedLayout<T>::Unpack(const T* packed, const MatrixLines& lines, T* to) const {
+  ForEachPiece(lines.rows, lines.columns, [&](const Piece& piece) {
+    const auto& [rows, columns, offset, pitch] = piece;
+    const Matrix<T> from = {packed + offset, pitch};
+    T* const corner = to + lines.OffsetOf(rows.begin, columns.begin);
+    if (lines.are_columns) {
+      CopyMatrix(from.Transposed(), columns.size(), rows.size(), corner, lines.length());
+    } else {
+      CopyMatrix(from, rows.size(), columns.size(), corner, lines.length());
     }
   });
 }
@@ -362,6 +389,7 @@ void Gemm(const BatchedProduct& product, const T* a, const T* b, const T* bias, 
   template int64_t GemmScratchSize<T>(ProductShape);                                               \
   template void Gemm(ProductShape, Matrix<T>, Matrix<T>, Matrix<T>, T*, T*, Epilogue, LaneFormat); \
   template bool PaysToPackFirst<T>(ProductShape);                                                  \
+  template class PackedLayout<T>;                                                                  \
   template void PackForGemm(Matrix<T>, int64_t, int64_t, T*);                                      \
   template void PackedGemm(ProductShape, Matrix<T>, const T*, Matrix<T>, T*, T*, Epilogue,         \
                            LaneFormat);                                                            \

@@ -43,14 +43,35 @@ bool PaysToPackFirst(ProductShape shape);
 // `Panels<T>::Size(depth, columns)` elements.
 template <typename T>
 void PackForGemm(Matrix<T> b, int64_t depth, int64_t columns, T* packed);
-// The same for an operand in another form. `pack` writes some rows of one panel, whose rows are
-// `pitch` elements long. Each panel is left to one thread.
-void PackPanelsForGemm(
-    int64_t depth, int64_t columns, float* packed,
-    absl::FunctionRef<void(Interval rows, Interval columns, float* panel, int64_t pitch)> pack);
 template <typename T>
 void PackedGemm(ProductShape shape, Matrix<T> a, const T* packed, Matrix<T> addend, T* c,
                 T* scratch, Epilogue epilogue = {}, LaneFormat format = LaneFormat::kNumber);
+
+// Where `PackForGemm` puts each element. It serves to pack an operand of another form, and to
+// unpack.
+template <typename T>
+class PackedLayout {
+ public:
+  PackedLayout(int64_t depth, int64_t columns);
+
+  // A block of the matrix that lies within one panel.
+  struct Piece {
+    Interval rows;
+    Interval columns;
+    int64_t offset;  // Of its first element.
+    int64_t pitch;   // From one row to the next.
+  };
+  // Visits the pieces of a block. Each panel is left to one thread.
+  void ForEachPiece(Interval rows, Interval columns,
+                    absl::FunctionRef<void(const Piece&)> visit) const;
+  void Unpack(const T* packed, const MatrixLines& lines, T* to) const;
+
+ private:
+  int64_t depth_;
+  int64_t columns_;
+  int64_t block_depth_;
+  PanelGrid<T> grid_;
+};
 
 // The products of the matrices of `a` [..., rows, depth] with those of `b` [..., depth, columns],
 // whose leading axes have the same sizes.

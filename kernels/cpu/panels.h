@@ -37,6 +37,19 @@ struct Interval {
   }
 };
 
+// Some whole rows of a matrix, or some whole columns, dense and one after another.
+struct MatrixLines {
+  Interval rows;
+  Interval columns;
+  bool are_columns;
+
+  int64_t length() const { return are_columns ? rows.size() : columns.size(); }
+  int64_t OffsetOf(int64_t row, int64_t column) const {
+    return are_columns ? (column - columns.begin) * length() + row
+                       : (row - rows.begin) * length() + column;
+  }
+};
+
 // The size of the fewest even blocks that cover `size` and are no larger than `most`.
 constexpr int64_t EvenBlock(int64_t size, int64_t most) {
   return CeilDiv(size, CeilDiv(size, most));

@@ -16,10 +16,6 @@
 namespace cotangent {
 namespace {
 
-SDVariable As(const SDVariable& x, DataType dtype) {
-  return x.dtype() == dtype ? x : Cast(x, dtype);
-}
-
 DataType AtLeastFloat32(DataType dtype) {
   return dtype == DataType::kFloat64 ? dtype : DataType::kFloat32;
 }
@@ -91,6 +87,17 @@ const OpDescriptor& kQuantize = RegisterOp({
       };
       return {WithParameters(op, in, formula)};
     },
+});
+
+const OpDescriptor& kQuantizeWeights = RegisterOp({
+    .name = "quantize_weights",
+    .summary = "The codes of `quantize` as integers, which an executor may keep between runs.",
+    .operands = {3},
+    .attributes = kQuantize.attributes,
+    .decompose = [](const NodeView& op, const Variables& in) -> Variables {
+      return {Cast(Apply(kQuantize, {in[0], in[1], in[2]}, op.attributes()), in[2].dtype())};
+    },
+    .differentiable = false,
 });
 
 const OpDescriptor& kDequantize = RegisterOp({

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/rules/internal_ops.h"
 
@@ -20,6 +21,10 @@ Decomposition Over(TypeClass allowed, Formula formula) {
 }
 
 }  // namespace
+
+SDVariable As(const SDVariable& x, DataType dtype) {
+  return x.dtype() == dtype ? x : Cast(x, dtype);
+}
 
 Decomposition OverFloats(Formula formula) { return Over(TypeClass::kFloat, std::move(formula)); }
 Decomposition OverNumbers(Formula formula) { return Over(TypeClass::kNumeric, std::move(formula)); }

@@ -15,6 +15,9 @@ SDVariable Literal(Ir& ir, NDArray value);
 // A vector of the values that sizes take in a run.
 SDVariable DimValues(Ir& ir, Dims dims, DataType dtype);
 
+// `x` itself if it has that type, and otherwise a cast.
+SDVariable As(const SDVariable& x, DataType dtype);
+
 // As the public functions of these names.
 SDVariable Full(Ir& ir, const TensorType& type, double value);
 SDVariable Arange(Ir& ir, const Dim& count, DataType dtype);

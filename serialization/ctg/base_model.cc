@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/crc/crc32c.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/graph/ir.h"
 #include "cotangent/graph/weights/weight_store.h"
 #include "cotangent/serialization/ctg/contents.h"
@@ -28,7 +29,8 @@ bool CanBeBorrowed(const NDArray& array) {
 
 // The checksum is the CRC-32C of the first half of the bytes, above that of the rest.
 BaseModel::Key KeyOf(const NDArray& array) {
-  const std::string_view bytes = BytesOf(array);
+  const NDArray in_place = Residency::Borrowed(array);
+  const std::string_view bytes = BytesOf(in_place);
   const auto crc = [](std::string_view part) -> uint64_t {
     return static_cast<uint32_t>(absl::ComputeCrc32c(part));
   };

@@ -10,6 +10,7 @@
 
 #include "absl/crc/crc32c.h"
 #include "cotangent/core/storage/allocator.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/core/storage/string_table.h"
 #include "cotangent/core/workspace.h"
 #include "cotangent/graph/ir.h"
@@ -168,7 +169,7 @@ void WriteContents(const Contents& contents, ByteSink sink) {
   out.EndSection();
   for (const NDArray& array : held) {
     out.Align();
-    out.Write(BytesOf(array.Contiguous()));
+    out.Write(BytesOf(Residency::Borrowed(array).Contiguous()));
   }
   out.EndSection();
 }

@@ -1,14 +1,18 @@
 #include "cotangent/serialization/onnx/protos.h"
 
+#include <algorithm>
+#include <exception>
 #include <limits>
 #include <utility>
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/storage/layout.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/serialization/files/byte_sink.h"
 #include "cotangent/serialization/onnx/external_data.h"
 #include "cotangent/serialization/onnx/storage_types.h"
 #include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 
 namespace cotangent::onnx {
 namespace {
@@ -20,6 +24,28 @@ constexpr uint64_t kLargestMessage = std::numeric_limits<int32_t>::max();
 // A body lies three messages below its graph, so protobuf's default of 100 would stop at 33 bodies.
 // This leaves it to the importer to refuse those that nest too deeply, up to 100 of them.
 constexpr int kMostMessageDepth = 3 * 100 + 16;
+
+// Protobuf is not safe for exceptions, so an error waits until the parser has returned.
+class SourceStream final : public google::protobuf::io::CopyingInputStream {
+ public:
+  explicit SourceStream(ByteSource& source) : source_(source) {}
+
+  int Read(void* buffer, int size) override try {
+    const uint64_t count = std::min<uint64_t>(size, source_.remaining());
+    source_.Read(buffer, count, "a message");
+    return static_cast<int>(count);
+  } catch (const Error&) {
+    error_ = std::current_exception();
+    return -1;
+  }
+  void RethrowError() const {
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  ByteSource& source_;
+  std::exception_ptr error_;
+};
 
 void CheckCount(const Shape& shape, int64_t count) {
   if (count == ElementCount(shape)) return;
@@ -131,7 +157,7 @@ Tensor TensorFrom(const NDArray& array, std::string_view name) {
   if (array.dtype() == DataType::kString) {
     for (std::string& text : array.ToStrings()) tensor.add_string_data(std::move(text));
   } else {
-    tensor.set_raw_data(BytesOf(array.To(Device::kCpu).Contiguous()));
+    tensor.set_raw_data(BytesOf(Residency::Borrowed(array).To(Device::kCpu).Contiguous()));
   }
   return tensor;
 }
@@ -140,13 +166,15 @@ void Parse(ByteSource& source, google::protobuf::MessageLite& message, std::stri
   if (source.remaining() > kLargestMessage) {
     Fail(ErrorCode::kLimitExceeded, what, " cannot reach 2 GiB. Larger ones have external data.");
   }
-  const std::string bytes = source.ReadString(source.remaining(), what);
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
-                                                static_cast<int>(bytes.size()));
+  // The file goes through a small buffer, so that it is never in memory beside its message.
+  SourceStream input(source);
+  google::protobuf::io::CopyingInputStreamAdaptor buffered(&input, 1 << 16);
+  google::protobuf::io::CodedInputStream stream(&buffered);
   stream.SetRecursionLimit(kMostMessageDepth);
-  if (!message.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage()) {
+  const bool is_whole = message.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
+  input.RethrowError();
+  if (!is_whole)
     Fail(ErrorCode::kCorruptData, "it starts like ", what, ", but is cut off or damaged.");
-  }
 }
 
 std::string Serialized(const google::protobuf::MessageLite& message) {

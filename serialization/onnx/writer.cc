@@ -5,6 +5,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/graph/dim_expression.h"
 #include "cotangent/graph/dim_printing.h"
 #include "cotangent/graph/weights/weight_store.h"
@@ -129,7 +130,7 @@ class ExternalArrays {
   void Write(const fs::path& path) const {
     WriteAtomically(path, [&](ByteSink sink) {
       for (const NDArray& array : arrays_) {
-        sink(BytesOf(array));
+        sink(BytesOf(Residency::Borrowed(array)));
         sink(std::string(GapAfter(array), '\0'));
       }
     });

@@ -107,10 +107,6 @@ SDVariable OpCall::RealOrFloat(int i, int argument, std::optional<double> fallba
   return input(i).rank() == 0 ? real(i) : Reshape(real(i), {});
 }
 
-SDVariable As(const SDVariable& x, DataType dtype) {
-  return x.dtype() == dtype ? x : Cast(x, dtype);
-}
-
 Variables Promoted(Variables variables) {
   if (variables.empty()) Fail(ErrorCode::kCorruptData, "it has no inputs.");
   const DataType widest =

@@ -11,6 +11,7 @@
 #include "cotangent/core/message.h"
 #include "cotangent/graph/graph.h"
 #include "cotangent/graph/ir.h"
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/serialization/importing/value_folder.h"
 #include "cotangent/serialization/samediff/file_graph.h"
 
@@ -81,8 +82,6 @@ class OpCall {
   DataType dtype_;
 };
 
-// `x` if it has that type, and else a cast.
-SDVariable As(const SDVariable& x, DataType dtype);
 // All in the widest of their types, where any float is wider than any integer.
 Variables Promoted(Variables variables);
 // The value of a `Dim` that decides a rank, and so cannot wait for a run.

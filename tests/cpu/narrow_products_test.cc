@@ -315,6 +315,43 @@ TEST_P(NarrowProductsTest, APackedCopyFollowsItsWeights) {
   EXPECT_THAT(session.Eval(feeds, y).ToVector<double>(), ::testing::Each(160));
 }
 
+TEST_P(NarrowProductsTest, FloatWeightsBehindQuantisationTakeTheKernelsOfCodes) {
+  const auto rounded = [&](const Shape& shape, int64_t axis) {
+    const NDArray weights = NDArray::RandomNormal(shape, 1, {0, 20});
+    return FakeQuantize(graph.Variable("w", weights), Held(Scales({shape[axis]})),
+                        Held(NDArray::Zeros({}, kInt8)), {.axis = axis});
+  };
+  const auto activation = [&](const Shape& shape) {
+    return Dequantize(Fed(Codes(shape, kUInt8, 4)), Held(Scales({})), Held(Codes({}, kUInt8, 4)));
+  };
+  ExpectExactBy("quantized_matmul",
+                MatMul(Fed(WholeNumbers({3, 40}, kFloat32)), Transpose(rounded({70, 40}, 0))));
+  ExpectExactBy("integer_matmul", MatMul(activation({3, 40}), rounded({40, 70}, 1)));
+  ExpectExactBy("integer_convolution", Conv2d(activation({1, 8, 6, 6}), rounded({20, 8, 3, 3}, 0)));
+  ExpectExactBy("quantize_weights", Gather(rounded({70, 40}, 0), Fed(NDArray::Arange(3))));
+}
+
+TEST_P(NarrowProductsTest, KeptCodesFollowTheirWeightsAndScales) {
+  const SDVariable weights = graph.Variable("w", NDArray::Full({80, 80}, 2.75));
+  const SDVariable scale = graph.Variable("scale", NDArray::Full({}, 1));
+  const SDVariable x = graph.Placeholder("x", kFloat32, {"batch", 80});
+  const SDVariable zero = Held(NDArray::Zeros({}, kInt8));
+  const SDVariable y = MatMul(x, FakeQuantize(weights, scale, zero)) +
+                       MatMul(x, FakeQuantize(weights, Held(NDArray::Full({}, 0.25)), zero));
+  const Session session(graph);
+  const auto expect_weight = [&](double sum) {
+    for (const int64_t rows : {1, 20}) {
+      EXPECT_THAT(session.Eval({{"x", NDArray::Ones({rows, 80})}}, y).ToVector<double>(),
+                  ::testing::Each(80 * sum));
+    }
+  };
+  expect_weight(3 + 2.75);
+  scale.SetValue(NDArray::Full({}, 2));
+  expect_weight(2 + 2.75);
+  weights.SetValue(NDArray::Full({80, 80}, -7.5));
+  expect_weight(-8 - 7.5);
+}
+
 INSTANTIATE_TEST_SUITE_P(On, NarrowProductsTest,
                          ::testing::Combine(InstructionSets(), ::testing::Bool()),
                          [](const auto& test) {

@@ -24,10 +24,6 @@ using enum RowRole::Kind;
 
 constexpr DataType kWide = DataType::kFloat64;
 
-SDVariable As(const SDVariable& x, DataType dtype) {
-  return x.dtype() == dtype ? x : Cast(x, dtype);
-}
-
 // Each element of a sum over rows that is an array, such as the overlaps of a Dice score by class,
 // takes a backward pass and a copy of the gradients. A loss that needs more is averaged by rows.
 constexpr int64_t kMostTermsOfArrays = 16;

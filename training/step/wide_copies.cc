@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "cotangent/core/storage/convert.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/cloner.h"
 #include "cotangent/ops/arrays/reshaping.h"
@@ -11,7 +12,7 @@
 namespace cotangent {
 namespace {
 
-bool IsNarrow(const SDVariable& x) { return IsFloat(x.dtype()) && SizeOf(x.dtype()) == 2; }
+bool IsNarrow(const SDVariable& x) { return IsShortFloat(x.dtype()); }
 
 SDVariable& CopyOf(StepMemory& memory, const SDVariable& variable) {
   return memory.Of(variable, "float32/value", {DataType::kFloat32, variable.shape()});

@@ -9,6 +9,7 @@
 
 #include "cotangent/core/message.h"
 #include "cotangent/core/parallel.h"
+#include "cotangent/core/storage/residency.h"
 #include "cotangent/training/tuning/lora.h"
 #include "cotangent/training/tuning/narrowing/activations.h"
 #include "cotangent/training/tuning/narrowing/weight_forms.h"
@@ -54,7 +55,7 @@ int64_t BytesOfArrays(const Ir& ir) {
 
 // Infinite if an element is not finite in float32.
 float LargestMagnitude(const NDArray& array) {
-  const NDArray floats = array.Cast(DataType::kFloat32);
+  const NDArray floats = Residency::Borrowed(array).Cast(DataType::kFloat32);
   float largest = 0;
   for (const float x : std::span(floats.data<float>(), floats.size())) {
     if (!std::isfinite(x)) return std::numeric_limits<float>::infinity();

@@ -23,6 +23,13 @@ int64_t BytesOfRows(int64_t rows, int64_t row_bytes) {
   return BytesOf(DataType::kUInt8, std::array{rows, row_bytes});
 }
 
+std::vector<Port> InputPortsOf(StageContext& context, const NodeView& op) {
+  std::vector<Port> ports = PortsOf(context, op.node().operands());
+  for (const ValueId capture : Part(RunTimeInputs(op), op.node().operand_count))
+    ports.emplace_back(context, capture, Port::Use::kHandedOn);
+  return ports;
+}
+
 // What the two kinds below share: the node's inputs and outputs, and their checks.
 struct LoopStage : Stage {
   LoopStage(StageContext& context, const NodeView& op, const std::vector<bool>& wanted_outputs,
@@ -31,7 +38,7 @@ struct LoopStage : Stage {
         label(context.ir.Label(op.node())),
         states(CarriedCount(op)),
         wanted(wanted_outputs),
-        inputs(PortsOf(context, RunTimeInputs(op))),
+        inputs(InputPortsOf(context, op)),
         outputs(PortsOf(context, op.node().outputs)),
         parameters(PortsOf(context, BodyOf(op).parameters)),
         results(PortsOf(context, BodyOf(op).results)),

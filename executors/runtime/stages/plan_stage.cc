@@ -174,7 +174,7 @@ class LiftingStage final : public Stage {
  public:
   LiftingStage(StageContext& context, ValueId source, const std::vector<std::string>& symbols)
       : backend_(context.backend),
-        source_(context.slots.Of(source)),
+        source_(context, source),
         dtype_(context.ir.value(source).type.dtype),
         bytes_(BytesOf(context.ir.value(source).type)) {
     for (const std::string& symbol : symbols)
@@ -183,7 +183,7 @@ class LiftingStage final : public Stage {
 
   void Run(Frame& frame) const override {
     absl::InlinedVector<int64_t, 32> storage(bytes_ / SizeOf(dtype_));
-    backend_.Read(storage.data(), frame.values[source_].data(), bytes_);
+    backend_.Read(storage.data(), source_.block(frame).data(), bytes_);
     const std::byte* const elements = std::as_bytes(std::span(storage)).data();
     for (const auto [slot, index] : elements_)
       Convert(elements + index * SizeOf(dtype_), dtype_, &frame.sizes[slot], DataType::kInt64, 1);
@@ -196,7 +196,7 @@ class LiftingStage final : public Stage {
   };
 
   const Backend& backend_;
-  int source_;
+  Port source_;
   DataType dtype_;
   int64_t bytes_;
   std::vector<Element> elements_;

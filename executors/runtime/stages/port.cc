@@ -3,14 +3,19 @@
 #include <algorithm>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/residency.h"
 
 namespace cotangent {
 
-Port::Port(StageContext& context, ValueId id)
+Port::Port(StageContext& context, ValueId id, Use use)
     : slot_(context.slots.Of(id)),
       dtype_(context.ir.value(id).type.dtype),
       shape_(context.ir.value(id).type.shape, context.slots),
       name_(context.ir.value(id).name) {
+  if (const std::optional<NDArray>& array = context.ir.value(id).array;
+      array && use == Use::kTouched) {
+    held_ = Residency::Held(*array);
+  }
   const Dims& shape = context.ir.value(id).type.shape;
   if (AllConstant(shape)) fixed_bytes_ = BytesOf(ToShape(shape));
   for (int axis = 0; axis < std::ssize(shape); ++axis)

@@ -18,7 +18,10 @@ namespace cotangent {
 // A value in a frame: its memory, and its sizes.
 class Port {
  public:
-  Port(StageContext& context, ValueId id);
+  // A weight is held in place, unless the stage only hands it on to plans that know it as one.
+  enum class Use : uint8_t { kTouched, kHandedOn };
+
+  Port(StageContext& context, ValueId id, Use use = Use::kTouched);
 
   Block& block(Frame& frame) const { return frame.values[slot_]; }
   SmallShape shape(const Frame& frame) const { return shape_(frame.sizes); }
@@ -52,6 +55,7 @@ class Port {
   std::vector<int> own_;                // By axis: the slot of its symbol.
   std::optional<int64_t> fixed_bytes_;  // If all its sizes are numbers.
   std::string name_;
+  std::optional<NDArray> held_;
 };
 
 std::vector<Port> PortsOf(StageContext& context, std::span<const ValueId> ids);

@@ -27,20 +27,24 @@ bool IsView(const NodeView& op) {
                      ops::kTranspose, ops::kBroadcastTo, ops::kSlice, ops::kIsTraining});
 }
 
-// Likewise for a weight that is stored in a narrow type. A kernel can read it as it is stored only
-// if its plan has the nodes that widen it.
-bool WidensWeight(const NodeView& op) {
+// Likewise for the nodes between a weight and its narrow form, or from that form to floats. A
+// kernel can read the narrow form only if its plan has those nodes.
+bool ConvertsWeight(const NodeView& op) {
   constexpr int kMostNodes = 8;
-  if (!op.IsOneOf({ops::kCast, ops::kDequantize, ops::kUnpackBits})) return false;
+  const auto converts_codes = [](const NodeView& node) {
+    return node.IsOneOf({ops::kQuantize, ops::kDequantize, ops::kUnpackBits});
+  };
+  if (!op.Is(ops::kCast) && !converts_codes(op)) return false;
+  bool is_quantized = op.Is(ops::kQuantize);
   SDVariable x = op.input();
   for (int count = 0; count < kMostNodes && ProducerOf(x); ++count) {
     const NodeView producer = *ProducerOf(x);
-    if (producer.input_count() == 0 ||
-        !(IsView(producer) || producer.IsOneOf({ops::kDequantize, ops::kUnpackBits})))
-      break;
+    if (producer.input_count() == 0 || !(IsView(producer) || converts_codes(producer))) break;
+    is_quantized = is_quantized || producer.Is(ops::kQuantize);
     x = producer.input();
   }
-  return SizeOf(x.dtype()) <= 2 && (x.ir().value(x.id()).array || x.op() == ops::kLiteral);
+  return (is_quantized || SizeOf(x.dtype()) <= 2) &&
+         (x.ir().value(x.id()).array || x.op() == ops::kLiteral);
 }
 
 bool IsFoldedInCompiling(const NodeView& op) {
@@ -184,12 +188,15 @@ class Schedule::Builder {
       facts = {Origin::kFrame, facts.level + 1};
     } else if (is_of_constants && IsFoldedInCompiling(op)) {
       facts.origin = Origin::kConstant;
-    } else if (IsView(op) || WidensWeight(op)) {
+    } else if (IsView(op) || ConvertsWeight(op)) {
       facts.origin = Origin::kAnyPlan;
     }
     // The plans of the odd levels have the nodes that use a volatile size.
     if (!context_.volatile_sizes.empty() && facts.origin != Origin::kFrame) {
       const bool is_volatile = IsVolatile(op.node(), std::move(symbols));
+      // The first of them then has only what the feeds give, such as a mask, and so the first layer
+      // can share its plan with the others.
+      if (!is_volatile && facts.origin == Origin::kPlan) facts.level = std::max(facts.level, 2);
       if (is_volatile || facts.origin == Origin::kPlan)
         facts.level += facts.level % 2 != is_volatile;
     }

@@ -3,16 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "cotangent/core/storage/convert.h"
 #include "cotangent/kernels/cpu/elementwise/elementwise_loops.h"
 
 namespace cotangent::cpu {
 namespace {
 
 using enum ScalarOp;
-
-bool IsShortFloat(DataType dtype) {
-  return dtype == DataType::kFloat16 || dtype == DataType::kBFloat16;
-}
 
 // Whether rounding an operand can change the result by much more than that rounding.
 bool HasJumps(const ScalarProgram::Instruction& instruction) {

@@ -147,7 +147,9 @@ void IntegerGemm::Pack(Matrix<uint8_t> b, std::byte* packed) const {
   auto* const sums = reinterpret_cast<int32_t*>(packed);
   auto* const panels = reinterpret_cast<float*>(packed + ColumnSumBytes(shape_.columns));
   std::fill_n(sums, shape_.columns, 0);
-  const auto pack_panel = [&](Interval lanes, Interval columns, float* panel, int64_t pitch) {
+  layout_.ForEachPiece({0, InLanes().depth}, {0, shape_.columns}, [&](const auto& piece) {
+    const auto& [lanes, columns, offset, pitch] = piece;
+    float* panel = panels + offset;
     for (int64_t lane = lanes.begin; lane < lanes.end; ++lane, panel += pitch) {
       const int64_t row = lane * kCodesPerLane;
       std::fill(panel + columns.size(), panel + pitch, 0);
@@ -155,8 +157,23 @@ void IntegerGemm::Pack(Matrix<uint8_t> b, std::byte* packed) const {
           b.From(row, columns.begin), std::min(kCodesPerLane, shape_.depth - row), columns.size(),
           ToSigned(right_), reinterpret_cast<int32_t*>(panel), sums + columns.begin);
     }
-  };
-  PackPanelsForGemm(InLanes().depth, shape_.columns, panels, pack_panel);
+  });
+}
+
+void IntegerGemm::Unpack(const std::byte* packed, const MatrixLines& lines, uint8_t* b) const {
+  const float* const panels = PackedCodes(packed, shape_.columns).panels;
+  const Interval all = {lines.rows.begin / kCodesPerLane, CeilDiv(lines.rows.end, kCodesPerLane)};
+  const int64_t step = lines.are_columns ? lines.length() : 1;
+  layout_.ForEachPiece(all, lines.columns, [&, flip = ToSigned(right_)](const auto& piece) {
+    const auto& [lanes, columns, offset, pitch] = piece;
+    const int64_t end = std::min(lanes.end * kCodesPerLane, lines.rows.end);
+    for (int64_t i = std::max(lanes.begin * kCodesPerLane, lines.rows.begin); i < end; ++i) {
+      const float* const row = panels + offset + (i / kCodesPerLane - lanes.begin) * pitch;
+      const uint8_t* const from = reinterpret_cast<const uint8_t*>(row) + i % kCodesPerLane;
+      uint8_t* const to = b + lines.OffsetOf(i, columns.begin);
+      for (int64_t j = 0; j < columns.size(); ++j) to[j * step] = from[j * kCodesPerLane] ^ flip;
+    }
+  });
 }
 
 void IntegerGemm::SumRows(const uint8_t* a, const ZeroPoints& zeros, int32_t* row_sums) const {

@@ -53,12 +53,13 @@ struct ZeroPoints {
 class IntegerGemm {
  public:
   IntegerGemm(ProductShape shape, DataType left, DataType right)
-      : shape_(shape), left_(left), right_(right) {}
+      : shape_(shape), left_(left), right_(right), layout_(InLanes().depth, shape.columns) {}
 
   int64_t packed_bytes() const;
   // For one thread.
   int64_t scratch_bytes() const;
   void Pack(Matrix<uint8_t> b, std::byte* packed) const;
+  void Unpack(const std::byte* packed, const MatrixLines& lines, uint8_t* b) const;
   // In these two, `a` is dense, and has been through `CodePadding`.
   void SumRows(const uint8_t* a, const ZeroPoints& zeros, int32_t* row_sums) const;
   void Run(const uint8_t* a, const std::byte* packed, const ZeroPoints& zeros, int32_t* c,
@@ -72,6 +73,7 @@ class IntegerGemm {
   ProductShape shape_;
   DataType left_;
   DataType right_;
+  PackedLayout<float> layout_;
 };
 
 class IntegerConvolution {

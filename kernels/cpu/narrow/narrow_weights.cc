@@ -20,6 +20,7 @@ constexpr int kGroupVectors = 4;
 constexpr int64_t kGroupWidth = kGroupVectors * kLanes<float>;
 // How far ahead the weights are fetched. The processor's own prefetcher stops at each page.
 constexpr int64_t kFetchBytes = 8192;
+constexpr int64_t kFetchParameters = 512;
 
 using Group = std::array<Floats, kGroupVectors>;
 
@@ -29,7 +30,8 @@ HWY_INLINE auto LoadNarrow(const void* row, int64_t vector) {
                    static_cast<const T*>(row) + vector * kLanes<float>);
 }
 
-// Each format gives one of the vectors of a row of a group, as floats.
+// Each format gives one of the vectors of a row of a group, as floats. Nibbles come out too large,
+// and the excess is taken out with the zero point.
 
 struct Float16s {
   static constexpr int64_t kBits = 16;
@@ -62,19 +64,15 @@ struct Bytes {
   }
 };
 
+// A nibble stays where it is in its word, and gets the exponent at which its lowest bit is worth 1.
+// That takes one instruction with AVX-512, and no shift or conversion.
 struct Nibbles {
   static constexpr int64_t kBits = 4;
+  static HWY_INLINE Floats Excess(int vector) { return Splat<float>(1 << (23 - 4 * vector)); }
   static HWY_INLINE Floats Load(const std::byte* row, int vector) {
     const auto words = hn::PromoteTo(Tag<int32_t>(), LoadNarrow<uint16_t>(row, 0));
-#if HWY_TARGET <= HWY_AVX3
-    // A permutation looks at the lowest four bits of each lane alone.
-    const Floats values = {_mm512_setr_ps(0, 1, 2, 3, 4, 5, 6, 7, -8, -7, -6, -5, -4, -3, -2, -1)};
-    const auto lowest = hn::ShiftRightSame(words, 4 * vector);
-    return {_mm512_maskz_permutexvar_ps(0xFFFF, lowest.raw, values.raw)};
-#else
-    return hn::ConvertTo(Tag<float>(),
-                         hn::ShiftRight<28>(hn::ShiftLeftSame(words, 28 - 4 * vector)));
-#endif
+    const auto exponent = hn::BitCast(Tag<int32_t>(), Excess(vector));
+    return hn::BitCast(Tag<float>(), hn::OrAnd(exponent, words, Splat(15 << 4 * vector)));
   }
 };
 
@@ -83,52 +81,90 @@ constexpr int64_t kRowBytes = kGroupWidth * Format::kBits / 8;
 template <typename Format>
 constexpr bool kIsCode = Format::kBits < 16;
 
-HWY_INLINE Floats ZeroPoints(const int16_t* row, int vector) {
-  return hn::ConvertTo(Tag<float>(),
-                       hn::PromoteTo(Tag<int32_t>(), LoadNarrow<int16_t>(row, vector)));
+template <typename Format, bool kHasZeroPoints>
+constexpr bool kIsCentred = kHasZeroPoints || Format::kBits == 4;
+
+// What is subtracted from one vector of a block's codes as they are loaded, which leaves them
+// exact.
+template <typename Format, bool kHasZeroPoints>
+HWY_INLINE Floats CentreOf(const NarrowWeights& weights, int64_t parameters, int vector) {
+  Floats centre = Splat<float>(Format::kBits == 4 ? 8 : 0);
+  if constexpr (kHasZeroPoints) {
+    const auto stored = LoadNarrow<uint8_t>(weights.zero_points + parameters, vector);
+    centre = hn::Add(hn::ConvertTo(Tag<float>(), hn::PromoteTo(Tag<int32_t>(), stored)),
+                     Splat(weights.layout.zero_shift()));
+  }
+  if constexpr (Format::kBits == 4) centre = hn::Add(centre, Format::Excess(vector));
+  return centre;
 }
 
-// Adds the products of some rows with one group of the weights to `totals`.
+HWY_INLINE void Fetch(const void* first, int64_t ahead, int64_t bytes) {
+  for (int64_t line = 0; line < bytes; line += kAlignment)
+    Lookahead::Fetch(reinterpret_cast<uintptr_t>(first) + ahead + line);
+}
+
+// The products of some rows with one group of the weights.
 template <typename Format, bool kHasZeroPoints, int kRows>
-void MultiplyGroup(Matrix<float> a, const NarrowWeights& weights, int64_t group, Group* totals) {
+void MultiplyGroup(Matrix<float> a, const NarrowWeights& weights, int64_t group, Group* products) {
+  // One row has too few sums to hide the latency of a multiply-add, unless it has two sets.
+  constexpr int kChains = kRows == 1 && HWY_REGISTERS >= 32 ? 2 : 1;
+  using Sums = std::array<Group, kRows>;
   const NarrowLayout& layout = weights.layout;
   const std::byte* row = weights.elements + group * layout.depth * kRowBytes<Format>;
   int64_t parameters = group * layout.blocks() * kGroupWidth;
-  for (int64_t first = 0; first < layout.depth; first += layout.block_size) {
-    Group zeros;
-    std::array<Group, kRows> sums;
+  Sums totals;
+#pragma GCC unroll 4
+  for (int j = 0; j < kGroupVectors; ++j) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kRows; ++i) totals[i][j] = Splat(0.0F);
+  }
+  for (int64_t k = 0; k < layout.depth; parameters += kGroupWidth) {
+    if constexpr (kHasZeroPoints) Fetch(weights.zero_points + parameters, kFetchParameters, 1);
+    if constexpr (kIsCode<Format>)
+      Fetch(weights.scales + parameters, 4 * kFetchParameters, 4 * kGroupWidth);
+    Group centres;
+    std::array<Sums, kChains> sums;
 #pragma GCC unroll 4
     for (int j = 0; j < kGroupVectors; ++j) {
-      if constexpr (kHasZeroPoints) zeros[j] = ZeroPoints(weights.zero_points + parameters, j);
+      centres[j] = CentreOf<Format, kHasZeroPoints>(weights, parameters, j);
 #pragma GCC unroll 4
-      for (int i = 0; i < kRows; ++i) sums[i][j] = Splat(0.0F);
+      for (int i = 0; i < kRows; ++i) sums.front()[i][j] = sums.back()[i][j] = Splat(0.0F);
     }
-    const int64_t last = std::min(layout.depth, first + layout.block_size);
-#pragma GCC unroll 2
-    for (int64_t k = first; k < last; ++k, row += kRowBytes<Format>) {
-      for (int64_t line = 0; line < kRowBytes<Format>; line += kAlignment)
-        Lookahead::Fetch(reinterpret_cast<uintptr_t>(row) + kFetchBytes + line);
+    const auto add_row = [&](Sums& to) HWY_ATTR {
 #pragma GCC unroll 4
       for (int j = 0; j < kGroupVectors; ++j) {
         Floats w = Format::Load(row, j);
-        if constexpr (kHasZeroPoints) w = hn::Sub(w, zeros[j]);
+        if constexpr (kIsCentred<Format, kHasZeroPoints>) w = hn::Sub(w, centres[j]);
 #pragma GCC unroll 4
         for (int i = 0; i < kRows; ++i)
-          sums[i][j] = hn::MulAdd(Splat(a.data[i * a.row_stride + k]), w, sums[i][j]);
+          to[i][j] = hn::MulAdd(Splat(a.data[i * a.row_stride + k]), w, to[i][j]);
       }
+      row += kRowBytes<Format>;
+      ++k;
+    };
+    const int64_t last = std::min(layout.depth, k + layout.block_size);
+    while (k + 1 < last) {
+      Fetch(row, kFetchBytes, 2 * kRowBytes<Format>);
+      add_row(sums.front());
+      add_row(sums.back());
     }
+    if (k < last) add_row(sums.front());
 #pragma GCC unroll 4
     for (int j = 0; j < kGroupVectors; ++j) {
       Floats scale = Splat(1.0F);
-      if constexpr (kIsCode<Format>) {
-        const float* const scales = weights.scales + parameters + j * kLanes<float>;
-        Lookahead::Fetch(reinterpret_cast<uintptr_t>(scales) + kFetchBytes / 4);
-        scale = hn::LoadU(Tag<float>(), scales);
-      }
+      if constexpr (kIsCode<Format>)
+        scale = hn::LoadU(Tag<float>(), weights.scales + parameters + j * kLanes<float>);
 #pragma GCC unroll 4
-      for (int i = 0; i < kRows; ++i) totals[i][j] = hn::MulAdd(sums[i][j], scale, totals[i][j]);
+      for (int i = 0; i < kRows; ++i) {
+        const Floats sum = kChains == 1 ? sums[0][i][j] : hn::Add(sums[0][i][j], sums.back()[i][j]);
+        totals[i][j] = hn::MulAdd(sum, scale, totals[i][j]);
+      }
     }
-    parameters += kGroupWidth;
+  }
+#pragma GCC unroll 4
+  for (int j = 0; j < kGroupVectors; ++j) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kRows; ++i) products[i][j] = totals[i][j];
   }
 }
 
@@ -141,12 +177,16 @@ void MultiplyFewRowsOf(int64_t rows, Matrix<float> a, const NarrowWeights& weigh
                                    MultiplyGroup<Format, kHasZeroPoints, std::min(3, kMostRows)>,
                                    MultiplyGroup<Format, kHasZeroPoints, kMostRows>};
   const int64_t columns = weights.layout.columns;
+  // Nothing has fetched the start, and these misses can all be on their way at once.
+  const int64_t parameters = groups.begin * weights.layout.blocks() * kGroupWidth;
+  if constexpr (kHasZeroPoints) Fetch(weights.zero_points + parameters, 0, kFetchParameters);
+  if constexpr (kIsCode<Format>) Fetch(weights.scales + parameters, 0, 4 * kFetchParameters);
+  Fetch(weights.elements + groups.begin * weights.layout.depth * kRowBytes<Format>, 0, kFetchBytes);
   for (int64_t group = groups.begin; group < groups.end; ++group) {
     const int64_t left = group * kGroupWidth;
     for (int64_t top = 0; top < rows; top += kMostRows) {
       const int64_t height = std::min<int64_t>(kMostRows, rows - top);
       std::array<Group, kMostRows> totals;
-      for (int64_t i = 0; i < height; ++i) totals[i].fill(Splat(0.0F));
       kKernels[height - 1](a.From(top, 0), weights, group, totals.data());
       for (int64_t i = 0; i < height; ++i) {
         ForEachVector(std::min(kGroupWidth, columns - left), [&](auto lanes) HWY_ATTR {
@@ -170,13 +210,13 @@ HWY_INLINE void WidenVector(const NarrowWeights& weights, Interval rows, int64_t
   for (int64_t k = rows.begin, block = k / layout.block_size; k < rows.end; ++block) {
     const int64_t parameters = (group * layout.blocks() + block) * kGroupWidth;
     [[maybe_unused]] Floats scale = Splat(1.0F);
-    [[maybe_unused]] Floats zero = Splat(0.0F);
-    if constexpr (kHasZeroPoints) zero = ZeroPoints(weights.zero_points + parameters, vector);
+    [[maybe_unused]] const Floats centre =
+        CentreOf<Format, kHasZeroPoints>(weights, parameters, vector);
     if constexpr (kIsCode<Format>)
       scale = hn::LoadU(Tag<float>(), weights.scales + parameters + vector * kLanes<float>);
     for (const int64_t last = std::min(rows.end, (block + 1) * layout.block_size); k < last; ++k) {
       Floats w = Format::Load(row, vector);
-      if constexpr (kHasZeroPoints) w = hn::Sub(w, zero);
+      if constexpr (kIsCentred<Format, kHasZeroPoints>) w = hn::Sub(w, centre);
       if constexpr (kIsCode<Format>) w = hn::Mul(w, scale);
       hn::StoreU(w, Tag<float>(), to);
       row += kRowBytes<Format>;
@@ -244,17 +284,16 @@ HWY_EXPORT(GroupWidth);
 int64_t NarrowLayout::GroupWidth() { return HWY_DYNAMIC_DISPATCH(GroupWidth)(); }
 
 MemoryBlock NarrowWeights::MemoryOf(Interval rows, Interval columns) const {
-  const int64_t group = columns.begin / NarrowLayout::GroupWidth();
+  const int64_t group = columns.begin / layout.width;
   const int64_t pitch = layout.row_bytes();
   return {elements + (group * layout.depth + rows.begin) * pitch,
-          CeilDiv(columns.end, NarrowLayout::GroupWidth()) - group, rows.size() * pitch,
-          layout.depth * pitch};
+          CeilDiv(columns.end, layout.width) - group, rows.size() * pitch, layout.depth * pitch};
 }
 
 void MultiplyByNarrowWeights(int64_t rows, Matrix<float> a, const NarrowWeights& weights,
                              const float* bias, float* c, float* scratch, Epilogue epilogue) {
   const NarrowLayout& layout = weights.layout;
-  const int64_t width = NarrowLayout::GroupWidth();
+  const int64_t width = layout.width;
   if (rows <= kFewRows) {
     ParallelFor(layout.groups(), layout.depth * width / 4, [&](Share share) {
       HWY_DYNAMIC_DISPATCH(MultiplyFewRows)(rows, a, weights, {share.begin, share.end}, bias, c);

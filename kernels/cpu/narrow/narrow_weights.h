@@ -19,36 +19,44 @@ namespace cotangent::cpu {
 inline constexpr int64_t kFewRows = 8;
 
 // The packed form of a [depth, columns] matrix. The columns are cut into groups of four vectors,
-// and each group is dense, row after row. Codes are made signed. Their scales and zero points lie
-// in the same groups, with a row for each block of the depth.
+// and each group is dense, row after row. Bytes are made signed, and nibbles unsigned. Their scales
+// and zero points lie in the same groups, with a row for each block of the depth.
 struct NarrowLayout {
   DataType dtype;  // float16, bfloat16, int8 or uint8.
   int64_t bits;
   int64_t depth;
   int64_t columns;
   int64_t block_size = depth;
+  int64_t width = GroupWidth();
 
   static int64_t GroupWidth();
-  int64_t groups() const { return CeilDiv(columns, GroupWidth()); }
-  int64_t row_bytes() const { return GroupWidth() * bits / 8; }
+  int64_t groups() const { return CeilDiv(columns, width); }
+  int64_t row_bytes() const { return width * bits / 8; }
   int64_t bytes() const { return groups() * depth * row_bytes(); }
   int64_t blocks() const { return CeilDiv(depth, block_size); }
-  int64_t parameter_count() const { return groups() * blocks() * GroupWidth(); }
+  int64_t parameter_count() const { return groups() * blocks() * width; }
   // What is subtracted from a code to make it signed.
   int offset() const { return dtype == DataType::kUInt8 ? 1 << (bits - 1) : 0; }
+  // What is added to a packed zero point, which is an unsigned byte, to give it as a packed code.
+  float zero_shift() const {
+    return static_cast<float>((bits == 4 ? 8 : 0) - (dtype == DataType::kInt8 ? 128 : offset()));
+  }
 
   // The strides count elements, also if two of them share a byte.
   void PackElements(const void* elements, const Strides& strides, std::byte* packed) const;
   // These take [blocks, columns] matrices, with strides that may be 0.
   void PackScales(const void* scales, DataType from, const Strides& strides, float* packed) const;
-  void PackZeroPoints(const void* zero_points, const Strides& strides, int16_t* packed) const;
+  void PackZeroPoints(const void* zero_points, const Strides& strides, uint8_t* packed) const;
+  // The inverses. Each line of elements is a whole number of bytes.
+  void UnpackElements(const std::byte* packed, const MatrixLines& lines, void* elements) const;
+  void UnpackScales(const float* packed, const MatrixLines& lines, float* scales) const;
 };
 
 struct NarrowWeights {
   NarrowLayout layout;
   const std::byte* elements;
   const float* scales = nullptr;         // Of codes.
-  const int16_t* zero_points = nullptr;  // Null if each is the `offset()`.
+  const uint8_t* zero_points = nullptr;  // Null if each is the `offset()`.
 
   // Where the elements of a block lie.
   MemoryBlock MemoryOf(Interval rows, Interval columns) const;

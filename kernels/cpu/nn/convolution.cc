@@ -69,6 +69,34 @@ void FilterPacking<T>::operator()(const T* weights, T* packed) const {
 }
 
 template <typename T>
+std::function<void(const T*, T*)> FilterPacking<T>::Inverse() const {
+  return [*this, grid = PanelGrid<T>(outputs), block = BlockInputs()](const T* packed, T* weights) {
+    const int64_t depth = taps * inputs;
+    ParallelFor(groups * grid.count() * inputs, 2 * taps * grid.width(), [&](Share share) {
+      for (int64_t item = share.begin; item < share.end; ++item) {
+        const int64_t input = item % inputs;
+        const int64_t panel = item / inputs % grid.count();
+        const int64_t group = item / inputs / grid.count();
+        const Interval columns = grid.ColumnsOf({panel, panel + 1});
+        const int64_t pitch = grid.PitchOf(columns.size());
+        const int64_t first = input / block * block;
+        const int64_t tap_pitch = std::min(block, inputs - first) * pitch;
+        const T* const from = packed + group * group_size() + columns.begin * depth +
+                              (first * taps + input - first) * pitch;
+        T* const to = weights + group * depth * outputs;
+        if (transposed) {
+          CopyMatrix<T>({from + (taps - 1) * tap_pitch, 1, -tap_pitch}, columns.size(), taps,
+                        to + (input * outputs + columns.begin) * taps, taps);
+        } else {
+          CopyMatrix<T>({from, 1, tap_pitch}, columns.size(), taps,
+                        to + columns.begin * depth + input * taps, depth);
+        }
+      }
+    });
+  };
+}
+
+template <typename T>
 Convolution<T>::Convolution(const ConvolutionShape& shape, bool transposed, LaneFormat format)
     : walk_(transposed ? WindowWalk::Transposed(shape.geometry)
                        : WindowWalk::Forward(shape.geometry)),

@@ -5,6 +5,7 @@
 #define COTANGENT_KERNELS_CPU_NN_CONVOLUTION_H_
 
 #include <cstdint>
+#include <functional>
 
 #include "cotangent/kernels/cpu/epilogue.h"
 #include "cotangent/kernels/cpu/nn/window_walk.h"
@@ -34,6 +35,8 @@ struct FilterPacking {
   // The input channels in a block.
   int64_t BlockInputs() const;
   void operator()(const T* weights, T* packed) const;
+  // What gives the weights back from their packed form.
+  std::function<void(const T* packed, T* weights)> Inverse() const;
 };
 
 // y from x or, if it is `transposed`, dx from dy.

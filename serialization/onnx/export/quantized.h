@@ -16,8 +16,6 @@ Emitters DequantizedOperandEmitters();
 
 // Helpers that the two share.
 
-// What x is a reshape or an identity of, or else x.
-SDVariable BeforeReshapes(SDVariable x);
 // The elements of x, if they are those of a constant or a literal.
 std::optional<NDArray> StoredArrayOf(const SDVariable& x);
 

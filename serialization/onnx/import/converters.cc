@@ -26,10 +26,6 @@ const Converter* FindConverter(std::string_view op) {
   return entry == kTable.end() ? nullptr : &entry->second;
 }
 
-SDVariable As(const SDVariable& x, DataType dtype) {
-  return x.dtype() == dtype ? x : Cast(x, dtype);
-}
-
 SDVariable ScalarOf(Ir& ir, const Dim& value, DataType dtype) {
   return Reshape(DimValues(ir, {value}, dtype), {});
 }

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/serialization/onnx/import/op.h"
 
 namespace cotangent::onnx {
@@ -60,8 +61,6 @@ std::vector<Item> InWorkingPrecision(std::string_view op, const std::vector<Item
 
 // Helpers that several of those share.
 
-// `x` itself if it has that type.
-SDVariable As(const SDVariable& x, DataType dtype);
 // As float32 if it is a 16-bit float.
 SDVariable Widened(const SDVariable& x);
 // A size as a scalar.

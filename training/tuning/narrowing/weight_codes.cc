@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cotangent/core/parallel.h"
+#include "cotangent/core/storage/residency.h"
 
 namespace cotangent {
 namespace {
@@ -89,7 +90,8 @@ CodedArray ChooseCodes(const NDArray& weights, const QuantizeOptions& layout, Da
   const bool has_blocks = layout.block_size > 0;
   const bool has_4_bits = layout.bits == 4;
   const std::vector<int64_t> order = GroupedOrder(weights.rank(), layout);
-  const NDArray grouped = weights.Permute(order).Cast(DataType::kFloat32).Contiguous();
+  const NDArray grouped =
+      Residency::Borrowed(weights).Permute(order).Cast(DataType::kFloat32).Contiguous();
   const int64_t row = has_blocks ? grouped.dim(-1) : grouped.size() / grouped.dim(0);
   const int64_t block = has_blocks ? layout.block_size : row;
   const int64_t blocks = (row + block - 1) / block;

@@ -1,5 +1,6 @@
 // The scales are powers of two and the codes are small, so every float type is exact.
 
+#include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/quantization/quantization.h"
@@ -53,6 +54,16 @@ void AddQuantizeCases(CaseTable& table) {
       "quantize", "more bits than the type has", {"[1]", "1", Int8s("0")},
       [](In x) { return Quantize(x[0], x[1], x[2], {.bits = 9}); }, kInvalidArgument,
       "from 2 to 8 bits");
+
+  const auto of_weights = [](In x) {
+    return Apply(ops::kQuantizeWeights, {x[0], x[1], x[2]},
+                 {{"axis", int64_t{0}}, {"block_size", int64_t{0}}, {"bits", int64_t{0}}});
+  };
+  table.Add("quantize_weights", "a scale for each row",
+            {"[[1, 2, 80], [4, 8, -12]]", "[0.5, 4]", Int8s("[0, 1]")}, of_weights,
+            {Int8s("[[2, 4, 127], [2, 3, -2]]")});
+  table.Refuse("quantize_weights", "a float zero point", {"[1]", "1", "0"}, of_weights,
+               kTypeMismatch, "must be an integer of 8 or 16 bits");
 }
 
 void AddDequantizeCases(CaseTable& table) {

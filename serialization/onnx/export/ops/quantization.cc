@@ -160,14 +160,6 @@ Name Unpacked(const Site& site) {
 
 }  // namespace
 
-SDVariable BeforeReshapes(SDVariable x) {
-  for (;;) {
-    const std::optional<NodeView> op = ProducerOf(x);
-    if (!op || !op->IsOneOf({ops::kIdentity, ops::kReshape})) return x;
-    x = op->input();
-  }
-}
-
 std::optional<NDArray> StoredArrayOf(const SDVariable& x) {
   if (!AllConstant(x.shape())) return std::nullopt;
   const SDVariable source = BeforeReshapes(x);

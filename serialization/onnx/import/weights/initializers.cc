@@ -2,8 +2,9 @@
 
 #include <utility>
 
+#include "cotangent/core/compare.h"
 #include "cotangent/core/message.h"
-#include "cotangent/serialization/files/byte_sink.h"
+#include "cotangent/core/storage/allocator.h"
 #include "cotangent/serialization/onnx/import/weights.h"
 #include "cotangent/serialization/onnx/storage_types.h"
 
@@ -117,8 +118,15 @@ void Initializers::Derive(Initializer& copy, std::string_view op, const Initiali
 }
 
 bool HaveSameBits(const NDArray& a, const NDArray& b) {
-  return a.dtype() == b.dtype() && a.shape() == b.shape() &&
-         BytesOf(a.Contiguous()) == BytesOf(b.Contiguous());
+  if (a.dtype() != b.dtype() || a.shape() != b.shape()) return false;
+  // A transposed view is copied to be compared, so a large one goes a part at a time.
+  constexpr int64_t kBytesAtOnce = 4 << 20;
+  if (a.bytes() <= kBytesAtOnce) return Identical(a, b);
+  const int64_t rows = CeilDiv(a.dim(0), CeilDiv(a.bytes(), kBytesAtOnce));
+  for (int64_t top = 0; top < a.dim(0); top += rows) {
+    if (!Identical(a.Slice(0, {top, top + rows}), b.Slice(0, {top, top + rows}))) return false;
+  }
+  return true;
 }
 
 }  // namespace cotangent::onnx
