@@ -4,7 +4,10 @@
 #include <map>
 #include <utility>
 
+#include "cotangent/compiler/passes/narrow_operands.h"
 #include "cotangent/compiler/passes/rebuild.h"
+#include "cotangent/core/storage/convert.h"
+#include "cotangent/graph/op_handles.h"
 
 namespace cotangent {
 
@@ -36,6 +39,10 @@ Function RowChain::Tile(const Ir& ir, int64_t count) const {
     Node node = {original.op, {}, original.attributes, {}, original.location};
     for (size_t i = 0; i < original.inputs.size(); ++i)
       node.inputs.push_back(copies.at({original.inputs[i], split.inputs[i]}));
+    if (const SDVariable x = tile->Handle(node.inputs[0]);
+        split.outputs[0] == kSummed && original.op->name == ops::kSum && IsShortFloat(x.dtype())) {
+      node.inputs[0] = CastNode(x, DataType::kFloat32).id();
+    }
     // Of the ops that can be split, only those with this attribute state the size of a split axis.
     if (const auto shape = node.attributes.find("shape"); shape != node.attributes.end())
       shape->second = PartOf(ir.value(original.outputs[0]).type, split.outputs[0], count).shape;

@@ -49,7 +49,8 @@ struct RowChain {
   static std::vector<ValueId> ValuesOf(const std::vector<Operand>& operands);
   // The type of the part of a value that belongs to a tile of `count` rows.
   TensorType PartOf(TensorType type, int axis, int64_t count) const;
-  // What the chain computes for such a tile, in a graph of its own. `ir` has the members.
+  // What the chain computes for such a tile, in a graph of its own. `ir` has the members. Its term
+  // of a sum of 16-bit floats is a float32.
   Function Tile(const Ir& ir, int64_t count) const;
 };
 

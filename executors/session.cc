@@ -1,5 +1,6 @@
 #include "cotangent/executors/session.h"
 
+#include <atomic>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -18,6 +19,7 @@ struct Session::State {
   Graph graph;
   std::unique_ptr<Backend> backend;
   LruCache<int64_t, PaddingRunner> runners;
+  std::atomic<int64_t> revision = 0;  // Of the graph, when those were made.
 };
 
 Session::Session(const Graph& graph, const SessionOptions& options)
@@ -29,6 +31,13 @@ Session::~Session() = default;
 std::vector<NDArray> Session::Eval(const Feeds& feeds, const Variables& outputs) const {
   const ForkGuard for_the_cache;
   const Ir& ir = state_->graph.ir();
+  // Plans for an earlier revision will never run again, and may hold arrays that have been
+  // replaced.
+  if (state_->revision != ir.revision()) {
+    while (state_->runners.EvictOldest(0)) {
+    }
+    state_->revision = ir.revision();
+  }
   absl::InlinedVector<int64_t, 16> key = {ir.revision()};
   for (const SDVariable& output : outputs) key.push_back(ir.RootIdOf(output));
   const auto make = [&] { return std::make_shared<PaddingRunner>(*state_->backend, ir, outputs); };

@@ -105,16 +105,22 @@ struct Candidate {
         if (of.IsOutput(node.outputs[i])) outputs.insert({node.outputs[i], split.outputs[i]});
       }
     }
+    // A tile's term of a sum needs 32 bits. Of the ops on 16-bit floats, `sum` alone gives it
+    // those.
+    const bool widens = ir.node(members.front().node).op->name == ops::kSum;
     for (const auto* side : {&inputs, &outputs}) {
-      for (const auto& [id, axis] : *side) Count(ir.value(id).type, axis);
+      for (const auto& [id, axis] : *side) {
+        const TensorType& type = ir.value(id).type;
+        is_possible &=
+            axis != kSummed || (IsFloat(type.dtype) && (widens || SizeOf(type.dtype) >= 4));
+        Count(type, axis);
+      }
     }
   }
 
   void Count(const TensorType& type, int axis) {
     const int64_t bytes = BytesOf(type);
-    // Sums are accumulated in the type that they have.
-    is_possible &= bytes <= kMostBytes && type.dtype != DataType::kString &&
-                   (axis != kSummed || (IsFloat(type.dtype) && SizeOf(type.dtype) >= 4));
+    is_possible &= bytes <= kMostBytes && type.dtype != DataType::kString;
     if (!is_possible) return;
     if (axis < 0) {
       shared_bytes += bytes;

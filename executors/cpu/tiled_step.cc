@@ -8,6 +8,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "cotangent/core/parallel.h"
+#include "cotangent/core/storage/convert.h"
 #include "cotangent/core/storage/residency.h"
 #include "cotangent/executors/runtime/step_loop.h"
 #include "cotangent/kernels/cpu/tile_sum.h"
@@ -123,10 +124,24 @@ void AddTiledStep(PlanBuilder& plan, TiledStep step) {
     const auto touches = [i](const Plan& tile) -> bool { return tile.touches_input[i]; };
     if (std::ranges::none_of(step.plans, touches)) reads[i] = reads[i].Indirect();
   }
+  // A sum of 16-bit floats is rounded once, after all its terms have been added.
+  std::vector<std::pair<Tensor, Tensor>> to_round;
+  for (auto& [tensor, tile_stride, is_summed] : step.outputs) {
+    if (!is_summed || !IsShortFloat(tensor.dtype)) continue;
+    const Tensor wide = plan.New(DataType::kFloat32, {tensor.size()}).View(tensor.layout);
+    to_round.emplace_back(wide, std::exchange(tensor, wide));
+  }
   Tensors writes = TensorsOf(step.outputs);
   const TiledKernel kernel(std::move(step));
   writes.push_back(plan.Scratch(kernel.scratch_bytes()));
   plan.AddNestingStep(std::move(reads), std::move(writes), kernel, kernel.plans());
+  plan.BeginSteps({}, "cast");
+  for (const auto& [wide, result] : to_round) {
+    plan.Call({wide}, {result},
+              [dtype = result.dtype, count = result.size()](const void* from, void* to) {
+                Convert(from, DataType::kFloat32, to, dtype, count);
+              });
+  }
 }
 
 }  // namespace cotangent

@@ -203,6 +203,14 @@ TEST_F(OneCopyTest, NewValuesReachEveryPlan) {
   EXPECT_TRUE(Identical(w.value(), original * -1));
 }
 
+TEST_F(OneCopyTest, ASessionLetsGoOfAnArrayThatHasBeenReplaced) {
+  ExpectProductWith(original);
+  const NDArray replaced = *graph.ir().value(w.id()).array;
+  w.ConvertToConstant();
+  ExpectProductWith(original);
+  EXPECT_TRUE(replaced.IsSoleOwner());
+}
+
 TEST_F(OneCopyTest, ATrainerHoldsTheWeightsWhileItLives) {
   ExpectProductWith(original);
   const NDArray gradient = MatMul(Rows(3).at("x").Transpose(), NDArray::Ones({3, kSide}));

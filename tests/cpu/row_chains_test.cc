@@ -126,6 +126,35 @@ TEST_F(RowChainsTest, ASequenceInABatchOfOneIsSplit) {
   EXPECT_THAT(ExpectInSmallTiles({Mlp(Weight({1, 50, 8}), 3)}), Contains("row_chain"));
 }
 
+// The sums of the halves are beyond float16, and each tile's is no whole number of its steps.
+TEST_F(RowChainsTest, ASumOfSixteenBitFloatsIsRoundedOnce) {
+  const NDArray rows = NDArray::Full({40'002, 16}, 7);
+  rows.Slice(0, {20'002, 40'002}).Fill(-7);
+  const SDVariable x = graph.Variable("x", rows);
+  const SDVariable identity = graph.Constant(NDArray::Ones({16, 16}) / 16);
+  for (const DataType narrow : {DataType::kFloat16, DataType::kBFloat16}) {
+    const SDVariable y = Sum(Cast(MatMul(MatMul(x, identity), identity), narrow), 0);
+    const Session session(graph, {.threads = 2});
+    EXPECT_THAT(session.Eval({}, y).ToVector<double>(), ::testing::Each(14));
+    EXPECT_LT(session.arena_bytes(), rows.bytes() / 2);
+  }
+}
+
+TEST_F(RowChainsTest, ALargeBatchInMixedPrecisionTakesMemoryForItsTilesAlone) {
+  dtype = DataType::kFloat32;
+  const SDVariable x = graph.Placeholder("x", dtype, {"batch", 64});
+  const SDVariable loss = Mean(Square(Mlp(x, 4)));
+  const Feeds feeds = {{"x", NDArray::RandomNormal({40'000, 64}, 1)}};
+  const double expected = Session(graph).Eval(feeds, loss).Item();
+  // One hidden layer alone has 5 MB.
+  const ScopedRunLimits limits({.memory_bytes = 4 << 20});
+  for (const DataType narrow : {DataType::kFloat16, DataType::kBFloat16}) {
+    Trainer trainer(graph, loss, {.updater = Sgd{.learning_rate = 1e-9}, .compute_type = narrow},
+                    {.threads = 2});
+    EXPECT_NEAR(trainer.Step(feeds), expected, 0.01 * expected);
+  }
+}
+
 TEST_F(RowChainsTest, ALargeBatchTakesMemoryForItsTilesAlone) {
   dtype = DataType::kFloat32;
   const SDVariable hidden = Mlp(MatMul(Weight({40'000, 2}), Weight({2, 64})), 3);

@@ -43,6 +43,12 @@ int64_t MostCalledNodes(const proto::ModelProto& model) {
 // A model from before opsets existed lists none.
 int MainOpset(const proto::ModelProto& model) { return OpsetOf(model.opset_import()).value_or(1); }
 
+void FreeTensors(proto::NodeProto& node) {
+  for (Attribute& attribute : *node.mutable_attribute()) {
+    if (attribute.has_t()) delete attribute.mutable_t()->release_raw_data();
+  }
+}
+
 class Importer {
  public:
   Importer(proto::ModelProto& model, std::optional<std::filesystem::path> file)
@@ -217,7 +223,8 @@ void Importer::AddNodes(const Nodes& nodes, Scope& scope) {
   if (depth_++ > kMostDepth) {
     Fail(ErrorCode::kLimitExceeded, "bodies and functions nest more than ", kMostDepth, " deep.");
   }
-  for (const proto::NodeProto& node : nodes) {
+  for (int i = 0; i < nodes.size(); ++i) {
+    const proto::NodeProto& node = nodes[i];
     try {
       if (graph_.ir().node_count() > kMostNodes) {
         Fail(ErrorCode::kLimitExceeded, "the model unfolds to more than ", kMostNodes, " ops.");
@@ -233,6 +240,9 @@ void Importer::AddNodes(const Nodes& nodes, Scope& scope) {
       } else {
         AddNode(node, scope);
       }
+      // Some exporters put all weights in Constant nodes. Unlike a body's, these are read only
+      // once.
+      if (scope.kind == Scope::Kind::kModel) FreeTensors(*model_.mutable_graph()->mutable_node(i));
     } catch (const Error& error) {
       const bool by_output = node.name().empty() && node.output_size() > 0;
       throw error.In(Text(node.op_type(), ' ', Quoted(by_output ? node.output(0) : node.name())));
