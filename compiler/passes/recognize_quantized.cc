@@ -131,15 +131,20 @@ SDVariable IntegerProduct(const NodeView& op, const Dequantized& b) {
 SDVariable ProductWithCodes(const NodeView& op, const Dequantized& w) {
   const std::optional<MatrixView> matrix = AsMatrix(w);
   if (!matrix || w.codes().dtype() != w.zero().dtype()) return {};
-  const int depth_axis = matrix->transposed ? 1 : 0;
   const bool has_blocks = !w.is_per_tensor() && w.options.block_size > 0;
-  if (!w.is_per_tensor() && (w.options.axis == depth_axis) != has_blocks) return {};
+  // The kernel has its blocks along the depth, and otherwise a scale for each column. If the scales
+  // lie the other way, this product is one with the transpose of such a matrix.
+  const bool is_adjoint =
+      !w.is_per_tensor() && (w.options.axis == (matrix->transposed ? 1 : 0)) != has_blocks;
+  if (is_adjoint && matrix->is_cut) return {};
+  const int depth_axis = matrix->transposed != is_adjoint ? 1 : 0;
   const std::optional<NodeView> nibbles = NibblesOf(w.codes());
   const WeightCodes form = {.depth = w.codes().dim(depth_axis).value(),
                             .columns = w.codes().dim(1 - depth_axis).value(),
-                            .transposed = matrix->transposed,
+                            .transposed = depth_axis == 1,
                             .bits = nibbles ? 4 : 8,
-                            .block_size = has_blocks ? w.options.block_size : 0};
+                            .block_size = has_blocks ? w.options.block_size : 0,
+                            .adjoint = is_adjoint};
   SDVariable x = Cast(op.input(0), kFloat32);
   if (matrix->is_cut) x = WithSize(x, -1, form.depth);
   return QuantizedMatMul(x, {nibbles ? nibbles->input() : w.codes(), w.scale(), w.zero()}, form);

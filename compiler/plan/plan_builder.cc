@@ -89,6 +89,19 @@ Tensor PlanBuilder::Constant(const NDArray& array) {
                    Layout::Dense(array.shape()));
 }
 
+Tensor PlanBuilder::Derived(const std::shared_ptr<PackedCopy>& copy, DataType dtype, Shape shape) {
+  Tensor tensor = Constant(NDArray::Wrap(copy->memory(), std::move(shape), dtype, Order::kC, copy));
+  buffers_.back().may_change = copy->reads_variables();
+  // Unlike the plan's other constants, this one is shared by all plans.
+  NoteHeldBytes(-buffers_.back().bytes);
+  return tensor;
+}
+
+bool PlanBuilder::MayChange(const Tensor& tensor) const {
+  const Buffer& buffer = buffers_[tensor.buffer];
+  return buffer.address.space == Space::kInput || buffer.may_change;
+}
+
 const NDArray* PlanBuilder::LastingArray(const Tensor& tensor) const {
   const Address& address = buffers_[tensor.buffer].address;
   if (address.space == Space::kConstant) return &plan_.constants[address.index];
@@ -114,6 +127,7 @@ std::shared_ptr<PackedCopy> PlanBuilder::Packed(const Tensor& tensor, Packing pa
   }
   const NDArray* source = LastingArray(tensor);
   if (!source) return nullptr;
+  packing.reads_variables |= MayChange(tensor);
   const Layout view = {tensor.shape(), tensor.layout.strides, tensor.offset};
   return ir().weights().packed_copies().Find(*source, view, std::move(packing));
 }

@@ -107,6 +107,10 @@ class PlanBuilder {
   Tensor Define(const SDVariable& value, std::optional<AxisOrder> order = std::nullopt);
   Tensor Scratch(int64_t bytes);
   Tensor Constant(const NDArray& array);
+  // A packed copy, as a dense array that lasts as its source does. A step has to call its `Get`.
+  Tensor Derived(const std::shared_ptr<PackedCopy>& copy, DataType dtype, Shape shape);
+  // Whether a tensor that lasts is a view of a variable, or is derived from one.
+  bool MayChange(const Tensor& tensor) const;
   // Whether `tensor` is a view of a constant, or of a weight that the plan leaves alone.
   bool Lasts(const Tensor& tensor) const;
   // That array, unless the plan is a tile's; and null for any other tensor.
@@ -156,6 +160,7 @@ class PlanBuilder {
     std::vector<std::pair<Tensor, Tensor>> copies;  // A view of it, and a dense copy of that view.
     bool is_scratch = false;
     bool is_overwritten = false;  // Of an input.
+    bool may_change = false;      // Of a derived array.
   };
   struct PendingStep {
     Tensors reads;

@@ -117,7 +117,9 @@ void LowerQuantizedProduct(PlanBuilder& plan, const NodeView& op) {
   const Tensor zero = plan.Of(op.input(3));
   const cpu::NarrowLayout layout = {zero.dtype, form.bits, form.depth, form.columns,
                                     form.block_size > 0 ? form.block_size : form.depth};
-  const cpu::ProductShape shape = {x.size() / form.depth, form.columns, form.depth};
+  const int64_t depth = x.shape().back();
+  const cpu::ProductShape shape = {x.size() / depth, form.adjoint ? form.depth : form.columns,
+                                   depth};
 
   const auto elements = PackedElements(
       plan, codes, layout, form.transposed ? Strides{1, form.depth} : Strides{form.columns, 1});
@@ -148,8 +150,9 @@ void LowerQuantizedProduct(PlanBuilder& plan, const NodeView& op) {
         const cpu::NarrowWeights weights = {layout, elements.Get(b, for_elements),
                                             scales.Get(b_scale, for_scales),
                                             is_symmetric ? nullptr : zeros.Get(b_zero, for_zeros)};
-        cpu::MultiplyByNarrowWeights(shape.rows, {a, shape.depth}, weights, nullptr, c, scratch,
-                                     epilogue);
+        const auto multiply =
+            form.adjoint ? cpu::MultiplyByTranspose : cpu::MultiplyByNarrowWeights;
+        multiply(shape.rows, {a, shape.depth}, weights, nullptr, c, scratch, epilogue);
       });
 }
 

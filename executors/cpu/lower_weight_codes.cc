@@ -2,7 +2,9 @@
 // quantisation-aware training do. Their codes are kept like a packed copy, and so are computed
 // again only after a weight has been written.
 
+#include <algorithm>
 #include <array>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -78,11 +80,11 @@ void LowerWeightCodes(PlanBuilder& plan, const NodeView& op) {
     quantizer->Run(inputs, codes);
   };
   const TensorType& type = op.output().type();
-  const std::shared_ptr<PackedCopy> copy = plan.Packed(reads[0], {name, BytesOf(type), quantize});
-  const Tensor codes = plan.Constant(
-      NDArray::Wrap(copy->memory(), ToShape(type.shape), type.dtype, Order::kC, copy));
-  // Unlike the plan's other constants, this one is shared by all plans.
-  plan.NoteHeldBytes(-BytesOf(type));
+  const bool may_change =
+      std::ranges::any_of(reads, std::bind_front(&PlanBuilder::MayChange, &plan));
+  const std::shared_ptr<PackedCopy> copy =
+      plan.Packed(reads[0], {name, BytesOf(type), quantize, {}, may_change});
+  const Tensor codes = plan.Derived(copy, type.dtype, ToShape(type.shape));
   plan.Bind(op.output(), codes);
   plan.AddStep(reads, {codes}, [copy](Buffers /*operands*/) { copy->Get(); });
 }

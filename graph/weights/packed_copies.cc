@@ -24,9 +24,10 @@ PackedCopy::PackedCopy(NDArray source, const Layout& view, const WeightsMutex& w
 
 const void* PackedCopy::Get() {
   const std::scoped_lock lock(mutex_);
-  if (packed_after_writes_ != weights_mutex_.writes()) {
+  const int64_t writes = packing_.reads_variables ? weights_mutex_.writes() : 0;
+  if (packed_after_writes_ != writes) {
     Renew();
-    packed_after_writes_ = weights_mutex_.writes();
+    packed_after_writes_ = writes;
   }
   if (may_stand_in_) Residency::Of(source_)->Offer(copy_);
   return copy_->memory.get();

@@ -1,5 +1,5 @@
-// Weights and constants in the layouts that kernels want. Each is packed once, and again only after
-// the graph's weights have been written. A copy that can be unpacked stands in for its array.
+// Weights and constants in the layouts that kernels want. Each is packed once, and a weight again
+// after any of the graph's has been written. A copy that can be unpacked stands in for its array.
 // Internal.
 
 #ifndef COTANGENT_GRAPH_WEIGHTS_PACKED_COPIES_H_
@@ -28,7 +28,8 @@ struct Packing {
   std::string name;
   int64_t bytes;
   std::function<void(const void* operand, void* packed)> pack;
-  Unpacking unpacking;  // If it has an inverse.
+  Unpacking unpacking;           // If it has an inverse.
+  bool reads_variables = false;  // Otherwise the copy never goes out of date.
 };
 
 class PackedCopy {
@@ -41,6 +42,7 @@ class PackedCopy {
   const void* Get();
   // Where `Get` leaves a copy that has no unpacking.
   void* memory() const { return copy_->memory.get(); }
+  bool reads_variables() const { return packing_.reads_variables; }
 
  private:
   void Renew();

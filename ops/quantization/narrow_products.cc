@@ -61,15 +61,16 @@ const OpDescriptor& kMixedConvolution = RegisterOp({
 
 const OpDescriptor& kQuantizedMatMul = RegisterOp({
     .name = "quantized_matmul",
-    .summary = "x times a matrix that is stored as codes of 8 or 4 bits.",
+    .summary = "x times a matrix that is stored as codes of 8 or 4 bits, or times its transpose.",
     .operands = {4},
     .attributes = {{"depth", AttributeType::kInt},
                    {"columns", AttributeType::kInt},
                    {"transposed", AttributeType::kBool},
                    {"bits", AttributeType::kInt},
-                   {"block_size", AttributeType::kInt}},
+                   {"block_size", AttributeType::kInt},
+                   {"adjoint", AttributeType::kBool}},
     .decompose = [](const NodeView& op, const Variables& in) -> Variables {
-      const auto [depth, columns, transposed, bits, block_size] = WeightCodes::Of(op);
+      const auto [depth, columns, transposed, bits, block_size, adjoint] = WeightCodes::Of(op);
       RequireType(in[0], TypeClass::kFloat);
       RequireType(in[2], TypeClass::kFloat);
       if (SizeOf(in[3].dtype()) != 1 || !IsInteger(in[3].dtype()))
@@ -81,7 +82,7 @@ const OpDescriptor& kQuantizedMatMul = RegisterOp({
       const int64_t axis = (block_size > 0) == transposed ? 1 : 0;
       const SDVariable weights = Apply(ops::kDequantize, {codes, CastLike(in[2], in[0]), in[3]},
                                        {{"axis", axis}, {"block_size", block_size}});
-      return {Apply(ops::kMatmul, {in[0], transposed ? Transpose(weights) : weights})};
+      return {Apply(ops::kMatmul, {in[0], transposed != adjoint ? Transpose(weights) : weights})};
     },
 });
 
@@ -100,8 +101,8 @@ std::string_view UnmixedOp(const NodeView& op) {
 }
 
 WeightCodes WeightCodes::Of(const NodeView& op) {
-  return {op.Get<int64_t>("depth"), op.Get<int64_t>("columns"), op.Get<bool>("transposed"),
-          op.Get<int64_t>("bits"), op.Get<int64_t>("block_size")};
+  return {op.Get<int64_t>("depth"), op.Get<int64_t>("columns"),    op.Get<bool>("transposed"),
+          op.Get<int64_t>("bits"),  op.Get<int64_t>("block_size"), op.Get<bool>("adjoint")};
 }
 
 SDVariable QuantizedMatMul(const SDVariable& x, const Quantized& weights, const WeightCodes& form) {
@@ -110,7 +111,8 @@ SDVariable QuantizedMatMul(const SDVariable& x, const Quantized& weights, const 
                 {"columns", form.columns},
                 {"transposed", form.transposed},
                 {"bits", form.bits},
-                {"block_size", form.block_size}});
+                {"block_size", form.block_size},
+                {"adjoint", form.adjoint}});
 }
 
 }  // namespace cotangent

@@ -29,6 +29,7 @@ struct WeightCodes {
   bool transposed = false;  // Whether the codes, scales and zero points have the columns first.
   int64_t bits = 8;         // With 4, the codes are as `PackBits` leaves them.
   int64_t block_size = 0;   // Along the depth, or 0 for one block.
+  bool adjoint = false;  // Whether a product takes the transpose of the matrix, as a gradient does.
 
   static WeightCodes Of(const NodeView& op);
 };

@@ -212,7 +212,12 @@ TEST_P(NarrowProductsTest, WeightsOfEightAndFourBitsStayCodes) {
                                 : Codes(parameters, dtype, bits)),
           {.axis = (block_size > 0) == transposed ? 1 : 0, .block_size = block_size});
       const SDVariable x = Fed(WholeNumbers({size[0], size[1]}, kFloat32));
-      ExpectExactBy("quantized_matmul", Relu(MatMul(x, transposed ? Transpose(weights) : weights)));
+      const SDVariable y = MatMul(x, transposed ? Transpose(weights) : weights);
+      // The gradient multiplies by the transpose, and so takes no product of floats either.
+      const SDVariable dx = Gradient(Sum(y * Fed(WholeNumbers({size[0], size[2]}, kFloat32))), x);
+      EXPECT_THAT(Kernels(dx), Contains(StartsWith("quantized_matmul")));
+      ExpectExact(graph, feeds, {dx}, /*threads=*/2);
+      ExpectExactBy("quantized_matmul", Relu(y));
     }
   }
 }
@@ -337,6 +342,7 @@ TEST_P(NarrowProductsTest, KeptCodesFollowTheirWeightsAndScales) {
   const SDVariable x = graph.Placeholder("x", kFloat32, {"batch", 80});
   const SDVariable zero = Held(NDArray::Zeros({}, kInt8));
   const SDVariable y = MatMul(x, FakeQuantize(weights, scale, zero)) +
+                       MatMul(x, FakeQuantize(Held(NDArray::Full({80, 80}, 0.75)), scale, zero)) +
                        MatMul(x, FakeQuantize(weights, Held(NDArray::Full({}, 0.25)), zero));
   const Session session(graph);
   const auto expect_weight = [&](double sum) {
@@ -345,11 +351,11 @@ TEST_P(NarrowProductsTest, KeptCodesFollowTheirWeightsAndScales) {
                   ::testing::Each(80 * sum));
     }
   };
-  expect_weight(3 + 2.75);
+  expect_weight(3 + 1 + 2.75);
   scale.SetValue(NDArray::Full({}, 2));
-  expect_weight(2 + 2.75);
+  expect_weight(2 + 0 + 2.75);
   weights.SetValue(NDArray::Full({80, 80}, -7.5));
-  expect_weight(-8 - 7.5);
+  expect_weight(-8 + 0 - 7.5);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, NarrowProductsTest,

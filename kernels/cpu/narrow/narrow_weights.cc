@@ -242,6 +242,29 @@ void WidenBlockOf(const NarrowWeights& weights, Interval rows, Interval columns,
   }
 }
 
+// The panels of a block of the transpose, whose rows are `columns` of the weights.
+template <typename Format, bool kHasZeroPoints>
+void WidenTransposeOf(const NarrowWeights& weights, Interval rows, Interval columns,
+                      float* panels) {
+  // The last panel may be one vector wider than the others.
+  std::array<float, (kPanelColumns + kLanes<float>)*kGroupWidth> tile;
+  for (int64_t i = 0, width = 0; i < rows.size(); i += width) {
+    width = NextPanel<float>(rows.size() - i);
+    const int64_t pitch = VectorsFor<float>(width) * kLanes<float>;
+    for (int64_t left = columns.begin / kGroupWidth * kGroupWidth; left < columns.end;
+         left += kGroupWidth) {
+      for (int64_t lane = 0; lane < kGroupWidth; lane += kLanes<float>) {
+        WidenVector<Format, kHasZeroPoints>(weights, {rows.begin + i, rows.begin + i + width},
+                                            left + lane, &tile[lane], kGroupWidth);
+      }
+      const Interval part = {std::max(left, columns.begin),
+                             std::min(left + kGroupWidth, columns.end)};
+      PackPanel<float>({&tile[part.begin - left], 1, kGroupWidth}, part.size(), width,
+                       panels + i * columns.size() + (part.begin - columns.begin) * pitch, pitch);
+    }
+  }
+}
+
 // Calls `body` with the format, and with whether there are zero points, as types.
 template <typename Body>
 void WithFormat(const NarrowWeights& weights, const Body& body) {
@@ -268,6 +291,12 @@ void WidenBlock(const NarrowWeights& weights, Interval rows, Interval columns, f
   });
 }
 
+void WidenTranspose(const NarrowWeights& weights, Interval rows, Interval columns, float* panels) {
+  WithFormat(weights, [&]<typename Format, bool kZeros>(Format, std::bool_constant<kZeros>) {
+    WidenTransposeOf<Format, kZeros>(weights, rows, columns, panels);
+  });
+}
+
 int64_t GroupWidth() { return kGroupWidth; }
 
 }  // namespace
@@ -279,6 +308,7 @@ namespace cotangent::cpu {
 
 HWY_EXPORT(MultiplyFewRows);
 HWY_EXPORT(WidenBlock);
+HWY_EXPORT(WidenTranspose);
 HWY_EXPORT(GroupWidth);
 
 int64_t NarrowLayout::GroupWidth() { return HWY_DYNAMIC_DISPATCH(GroupWidth)(); }
@@ -311,6 +341,18 @@ void MultiplyByNarrowWeights(int64_t rows, Matrix<float> a, const NarrowWeights&
   };
   GemmFromSource({rows, layout.columns, layout.depth}, a, {widen, memory}, {bias}, c, scratch,
                  epilogue);
+}
+
+void MultiplyByTranspose(int64_t rows, Matrix<float> a, const NarrowWeights& weights,
+                         const float* bias, float* c, float* scratch, Epilogue epilogue) {
+  const auto widen = [&](Interval depths, Interval columns, float* panels) {
+    HWY_DYNAMIC_DISPATCH(WidenTranspose)(weights, columns, depths, panels);
+  };
+  const auto memory = [&](Interval depths, Interval columns) {
+    return weights.MemoryOf(columns, depths);
+  };
+  GemmFromSource({rows, weights.layout.depth, weights.layout.columns}, a, {widen, memory}, {bias},
+                 c, scratch, epilogue);
 }
 
 }  // namespace cotangent::cpu

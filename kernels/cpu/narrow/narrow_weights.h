@@ -66,6 +66,9 @@ struct NarrowWeights {
 // is that of `Gemm`.
 void MultiplyByNarrowWeights(int64_t rows, Matrix<float> a, const NarrowWeights& weights,
                              const float* bias, float* c, float* scratch, Epilogue epilogue);
+// The same with the transpose of the weights, from the same packed copy.
+void MultiplyByTranspose(int64_t rows, Matrix<float> a, const NarrowWeights& weights,
+                         const float* bias, float* c, float* scratch, Epilogue epilogue);
 
 }  // namespace cotangent::cpu
 

@@ -140,6 +140,10 @@ void AddQuantizedMatMulCases(CaseTable& table) {
             {"[[1, 2, -1]]", UInt8s(Counting({2, 3})), "[0.5, 2]", UInt8s("[0, 5]")},
             [](In x) { return Times(x, {.depth = 3, .columns = 2, .transposed = true}); },
             {"[[1, -4]]"});
+  table.Add("quantized_matmul", "the adjoint",
+            {"[[2, -1]]", Int8s(Counting({3, 2})), "[0.5, 2]", Int8s("0")},
+            [](In x) { return Times(x, {.depth = 3, .columns = 2, .adjoint = true}); },
+            {"[[-3, -5, -7]]"});
   // The codes are [[1, 2, 8], [15, 7, 0]].
   table.Add(
       "quantized_matmul", "4 bits in blocks with a short last one",
