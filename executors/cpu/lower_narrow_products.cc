@@ -1,5 +1,6 @@
 // Float32 products whose operands are stored in 16, 8 or 4 bits.
 
+#include <algorithm>
 #include <utility>
 
 #include "cotangent/executors/cpu/anchor_step.h"
@@ -95,6 +96,20 @@ void AddProductWithWeights(PlanBuilder& plan, const ProductTensors& t, cpu::Prod
              });
 }
 
+// For 16-bit floats that may change in each run, such as the weights of a training step.
+void AddProductWithShortFloats(PlanBuilder& plan, ProductTensors t, cpu::ProductShape shape) {
+  t.a = DenseFloats(plan, t.a);
+  if (std::ranges::count(t.b.layout.strides, 1) == 0) t.b = plan.Dense(t.b);
+  CallAnchor(plan, ReadsOf(plan, t), {t.result, GemmScratch(plan, shape)},
+             [shape, right = t.b, has_bias = t.bias.has_value()](
+                 const cpu::Epilogue& epilogue, const float* a, const uint16_t* b,
+                 const float* bias, float* c, float* scratch) {
+               cpu::MultiplyByShortFloats(shape, {a, shape.depth},
+                                          cpu::MatrixAt(right.layout, b, 0), right.dtype,
+                                          has_bias ? bias : nullptr, c, scratch, epilogue);
+             });
+}
+
 void LowerMixedProduct(PlanBuilder& plan, const NodeView& op) {
   const auto [a, b] = ProductOperands(plan, op);
   std::optional<Tensor> bias;
@@ -170,6 +185,7 @@ void AddMixedProductStep(PlanBuilder& plan, ProductTensors t) {
     if (plan.Lasts(t.b))
       return AddProductWithWeights(plan, t, shape, in_pairs && shape.rows > cpu::kFewRows);
     if (in_pairs) return AddBFloat16Product(plan, t, shape);
+    return AddProductWithShortFloats(plan, t, shape);
   }
   t.a = Converted(plan, t.a, DataType::kFloat32);
   t.b = Converted(plan, t.b, DataType::kFloat32);

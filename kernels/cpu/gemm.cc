@@ -48,17 +48,6 @@ bool NeedsTransposingCopy(Matrix<T> a) {
   return a.row_stride == 1 && a.column_stride != 0 && a.column_stride * sizeof(T) % (8 << 10) == 0;
 }
 
-// Where those rows and columns of a matrix lie. It is empty unless rows or columns are dense.
-template <typename T>
-MemoryBlock MemoryOf(Matrix<T> matrix, Interval rows, Interval columns) {
-  const T* const first = matrix.From(rows.begin, columns.begin).data;
-  if (matrix.column_stride == 1)
-    return MemoryBlock::Of(first, rows.size(), columns.size(), matrix.row_stride);
-  if (matrix.row_stride == 1)
-    return MemoryBlock::Of(first, columns.size(), rows.size(), matrix.column_stride);
-  return {};
-}
-
 // In elements. A thin product's time goes on its operands and not on arithmetic.
 int64_t WorkOf(ProductShape shape) {
   const auto [rows, columns, depth] = shape;

@@ -22,6 +22,17 @@ template <typename T>
 void Gemm(ProductShape shape, Matrix<T> a, Matrix<T> b, Matrix<T> addend, T* c, T* scratch,
           Epilogue epilogue = {}, LaneFormat format = LaneFormat::kNumber);
 
+// Where those rows and columns of a matrix lie. It is empty unless rows or columns are dense.
+template <typename T>
+MemoryBlock MemoryOf(Matrix<T> matrix, Interval rows, Interval columns) {
+  const T* const first = matrix.From(rows.begin, columns.begin).data;
+  if (matrix.column_stride == 1)
+    return MemoryBlock::Of(first, rows.size(), columns.size(), matrix.row_stride);
+  if (matrix.row_stride == 1)
+    return MemoryBlock::Of(first, columns.size(), rows.size(), matrix.column_stride);
+  return {};
+}
+
 // A right operand that is stored in another form, and becomes panels a block at a time.
 template <typename T>
 struct PanelSource {

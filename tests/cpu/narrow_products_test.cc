@@ -302,6 +302,27 @@ TEST_P(NarrowProductsTest, BFloat16ConvolutionsAreExactInEachPass) {
   }
 }
 
+TEST_P(NarrowProductsTest, ATrainingStepWidensSixteenBitWeightsABlockAtATime) {
+  for (const DataType dtype : {kFloat16, kBFloat16}) {
+    for (const Shape& size : {kSizes[1], kSizes[2], kSizes[3], Shape{2, 900, 1100}}) {
+      Graph model;
+      const NDArray weights = WholeNumbers({size[1], size[2]}, kFloat32);
+      const NDArray start = WholeNumbers({size[0], size[1]}, kFloat32);
+      const NDArray slopes = WholeNumbers({size[0], size[2]}, kFloat32);
+      const SDVariable x = model.Variable("x", start);
+      const SDVariable frozen = model.Variable("w", weights.Cast(dtype), {.trainable = false});
+      const SDVariable y = MatMul(x, Cast(frozen, kFloat32));
+      Trainer trainer(model, Sum(y * model.Constant(slopes)), Sgd{.learning_rate = 1},
+                      {.threads = 2});
+      // The largest matrix would take 4 MB in float32.
+      const ScopedRunLimits limits({.memory_bytes = 3 << 20});
+      const double loss = Sum((MatMul(start, weights) * slopes).Cast(kFloat64)).Item();
+      EXPECT_EQ(trainer.Step({}), loss);
+      EXPECT_TRUE(Identical(x.value(), start - MatMul(slopes, weights.Transpose())));
+    }
+  }
+}
+
 TEST_P(NarrowProductsTest, InfiniteWeightsOfSixteenBitsStaySo) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   for (const int64_t rows : {1, 20}) {

@@ -98,7 +98,7 @@ void BFloat16Gemm(ProductShape shape, Matrix<float> a, Matrix<uint16_t> b, const
 void MultiplyPairsByWeights(int64_t rows, Matrix<float> a, const NarrowWeights& b,
                             const float* bias, float* c, float* scratch, Epilogue epilogue) {
   const NarrowLayout& layout = b.layout;
-  const int64_t width = NarrowLayout::GroupWidth();
+  const int64_t width = layout.width;
   const auto* const elements = reinterpret_cast<const uint16_t*>(b.elements);
   const auto pack = [&](Interval pairs, Interval columns, float* panels) {
     ForEachPanel(columns, pairs.size(), panels, [&](Interval part, float* panel, int64_t pitch) {

@@ -23,6 +23,8 @@ constexpr int64_t kFetchBytes = 8192;
 constexpr int64_t kFetchParameters = 512;
 
 using Group = std::array<Floats, kGroupVectors>;
+// The transpose of some rows of a panel. The last panel may be one vector wider than the others.
+using Tile = std::array<float, (kPanelColumns + kLanes<float>)*kGroupWidth>;
 
 template <typename T>
 HWY_INLINE auto LoadNarrow(const void* row, int64_t vector) {
@@ -246,8 +248,7 @@ void WidenBlockOf(const NarrowWeights& weights, Interval rows, Interval columns,
 template <typename Format, bool kHasZeroPoints>
 void WidenTransposeOf(const NarrowWeights& weights, Interval rows, Interval columns,
                       float* panels) {
-  // The last panel may be one vector wider than the others.
-  std::array<float, (kPanelColumns + kLanes<float>)*kGroupWidth> tile;
+  Tile tile;
   for (int64_t i = 0, width = 0; i < rows.size(); i += width) {
     width = NextPanel<float>(rows.size() - i);
     const int64_t pitch = VectorsFor<float>(width) * kLanes<float>;
@@ -263,6 +264,49 @@ void WidenTransposeOf(const NarrowWeights& weights, Interval rows, Interval colu
                        panels + i * columns.size() + (part.begin - columns.begin) * pitch, pitch);
     }
   }
+}
+
+// Widens dense rows of 16-bit floats, and fills each up to whole vectors with zeros.
+template <typename Format>
+HWY_INLINE void WidenRows(Matrix<uint16_t> from, int64_t rows, int64_t columns, float* to,
+                          int64_t pitch) {
+  for (int64_t i = 0; i < rows; ++i, to += pitch) {
+    const uint16_t* const row = from.From(i, 0).data;
+    const auto widen = [&](const uint16_t* vector, int64_t j) HWY_ATTR {
+      hn::StoreU(Format::Load(reinterpret_cast<const std::byte*>(vector), 0), Tag<float>(), to + j);
+    };
+    int64_t j = 0;
+    for (; j + kLanes<float> <= columns; j += kLanes<float>) widen(row + j, j);
+    if (j == columns) continue;
+    std::array<uint16_t, kLanes<float>> tail = {};
+    std::copy(row + j, row + columns, tail.begin());
+    widen(tail.data(), j);
+  }
+}
+
+template <typename Format>
+void WidenUnpackedOf(Matrix<uint16_t> b, int64_t depth, int64_t columns, float* panels) {
+  Tile tile;
+  for (int64_t j = 0, width = 0; j < columns; j += width) {
+    width = NextPanel<float>(columns - j);
+    const int64_t pitch = VectorsFor<float>(width) * kLanes<float>;
+    if (b.column_stride == 1) {
+      WidenRows<Format>(b.From(0, j), depth, width, panels + j * depth, pitch);
+      continue;
+    }
+    for (int64_t top = 0; top < depth; top += kGroupWidth) {
+      const int64_t count = std::min(kGroupWidth, depth - top);
+      WidenRows<Format>(b.From(top, j).Transposed(), width, count, tile.data(), kGroupWidth);
+      PackPanel<float>({tile.data(), 1, kGroupWidth}, count, width,
+                       panels + j * depth + top * pitch, pitch);
+    }
+  }
+}
+
+void WidenUnpacked(Matrix<uint16_t> b, DataType dtype, int64_t depth, int64_t columns,
+                   float* panels) {
+  if (dtype == DataType::kFloat16) return WidenUnpackedOf<Float16s>(b, depth, columns, panels);
+  WidenUnpackedOf<BFloat16s>(b, depth, columns, panels);
 }
 
 // Calls `body` with the format, and with whether there are zero points, as types.
@@ -309,6 +353,7 @@ namespace cotangent::cpu {
 HWY_EXPORT(MultiplyFewRows);
 HWY_EXPORT(WidenBlock);
 HWY_EXPORT(WidenTranspose);
+HWY_EXPORT(WidenUnpacked);
 HWY_EXPORT(GroupWidth);
 
 int64_t NarrowLayout::GroupWidth() { return HWY_DYNAMIC_DISPATCH(GroupWidth)(); }
@@ -353,6 +398,18 @@ void MultiplyByTranspose(int64_t rows, Matrix<float> a, const NarrowWeights& wei
   };
   GemmFromSource({rows, weights.layout.depth, weights.layout.columns}, a, {widen, memory}, {bias},
                  c, scratch, epilogue);
+}
+
+void MultiplyByShortFloats(ProductShape shape, Matrix<float> a, Matrix<uint16_t> b, DataType dtype,
+                           const float* bias, float* c, float* scratch, Epilogue epilogue) {
+  const auto widen = [&](Interval depths, Interval columns, float* panels) {
+    HWY_DYNAMIC_DISPATCH(WidenUnpacked)(b.From(depths.begin, columns.begin), dtype, depths.size(),
+                                        columns.size(), panels);
+  };
+  const auto memory = [&](Interval depths, Interval columns) {
+    return MemoryOf(b, depths, columns);
+  };
+  GemmFromSource(shape, a, {widen, memory}, {bias}, c, scratch, epilogue);
 }
 
 }  // namespace cotangent::cpu

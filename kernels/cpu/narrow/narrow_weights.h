@@ -70,6 +70,11 @@ void MultiplyByNarrowWeights(int64_t rows, Matrix<float> a, const NarrowWeights&
 void MultiplyByTranspose(int64_t rows, Matrix<float> a, const NarrowWeights& weights,
                          const float* bias, float* c, float* scratch, Epilogue epilogue);
 
+// For 16-bit floats that have no packed copy, and whose rows or columns are dense. Each block is
+// widened from where it lies.
+void MultiplyByShortFloats(ProductShape shape, Matrix<float> a, Matrix<uint16_t> b, DataType dtype,
+                           const float* bias, float* c, float* scratch, Epilogue epilogue);
+
 }  // namespace cotangent::cpu
 
 #endif  // COTANGENT_KERNELS_CPU_NARROW_NARROW_WEIGHTS_H_
