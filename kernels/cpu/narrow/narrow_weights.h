@@ -66,7 +66,10 @@ struct NarrowWeights {
 // is that of `Gemm`.
 void MultiplyByNarrowWeights(int64_t rows, Matrix<float> a, const NarrowWeights& weights,
                              const float* bias, float* c, float* scratch, Epilogue epilogue);
-// The same with the transpose of the weights, from the same packed copy.
+// Its kernel for up to `kFewRows`.
+void MultiplyFewRows(int64_t rows, Matrix<float> a, const NarrowWeights& weights, const float* bias,
+                     float* c, Epilogue epilogue);
+// As `MultiplyByNarrowWeights`, with the transpose of the weights, from the same packed copy.
 void MultiplyByTranspose(int64_t rows, Matrix<float> a, const NarrowWeights& weights,
                          const float* bias, float* c, float* scratch, Epilogue epilogue);
 
