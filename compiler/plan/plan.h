@@ -53,7 +53,7 @@ struct Plan {
   Function function;  // As the last pass left it. Steps refer to its nodes.
   std::vector<Step> steps;
   std::vector<NDArray> constants;
-  // By input: whether a step reads or writes its memory. The others may have none.
+  // By input: whether a step reads or writes its memory. Another input need not be in place.
   std::vector<bool> touches_input;
   // Keeps the weights and constants that steps touch in place, whatever packed copies they have.
   std::vector<NDArray> held;

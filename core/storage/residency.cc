@@ -109,11 +109,6 @@ void Residency::Offer(const std::shared_ptr<const StandIn>& copy) {
   Settle();
 }
 
-bool Residency::is_evicted() const {
-  const std::scoped_lock lock(mutex_);
-  return is_evicted_;
-}
-
 void Residency::Begin(Use use) {
   Restore();
   ++(use == Use::kHolding ? holders_ : borrowers_);

@@ -81,7 +81,6 @@ class Residency {
   std::shared_ptr<const StandIn> StandInWith(const std::string& layout) const;
   // Takes a copy of the latest elements as the stand-in, unless there is one or the array is held.
   void Offer(const std::shared_ptr<const StandIn>& copy);
-  bool is_evicted() const;
 
  private:
   enum class Use : uint8_t { kHolding, kBorrowing };

@@ -35,6 +35,7 @@ const void* PackedCopy::Get() {
 
 void PackedCopy::Renew() {
   const Residency* const residency = Residency::Of(source_);
+  // A prepared call comes this way, and must not allocate.
   if (!residency) {
     return packing_.pack(static_cast<const std::byte*>(source_.raw_data()) + offset_,
                          copy_->memory.get());
