@@ -19,7 +19,6 @@ namespace {
 
 using enum DataType;
 using ::testing::Contains;
-using ::testing::StartsWith;
 
 // By the system's own account, most of the weight's pages are in memory.
 bool IsResident(const SDVariable& weight) {
@@ -295,6 +294,7 @@ TEST_F(OneCopyTest, ThreadsMayRunReadAndCloneAtOnce) {
   const SDVariable total = Sum(w * Sum(x)).Rename("total");
   const NDArray expected = MatMul(Rows(2).at("x"), original);
   std::vector<std::jthread> threads;
+  threads.reserve(4);
   for (int i = 0; i < 4; ++i) {
     threads.emplace_back([&, own = graph.Clone(), i] {
       for (int turn = 0; turn < 20; ++turn) {

@@ -54,25 +54,24 @@ void MultiplyGroup(Matrix<float> a, const NarrowWeights& weights, int64_t group,
 #pragma GCC unroll 4
       for (int i = 0; i < kRows; ++i) sums.front()[i][j] = sums.back()[i][j] = Splat(0.0F);
     }
-    const auto add_row = [&](Sums& to) HWY_ATTR {
+    const auto add_row = [&](int64_t term, Sums& to) HWY_ATTR {
 #pragma GCC unroll 4
       for (int j = 0; j < kGroupVectors; ++j) {
         Floats w = Format::Load(row, j);
         if constexpr (kIsCentred<Format, kHasZeroPoints>) w = hn::Sub(w, centres[j]);
 #pragma GCC unroll 4
         for (int i = 0; i < kRows; ++i)
-          to[i][j] = hn::MulAdd(Splat(a.data[i * a.row_stride + k]), w, to[i][j]);
+          to[i][j] = hn::MulAdd(Splat(a.data[i * a.row_stride + term]), w, to[i][j]);
       }
       row += kRowBytes<Format>;
-      ++k;
     };
     const int64_t last = std::min(layout.depth, k + layout.block_size);
-    while (k + 1 < last) {
+    for (; k + 1 < last; k += 2) {
       Fetch(row, kFetchBytes, 2 * kRowBytes<Format>);
-      add_row(sums.front());
-      add_row(sums.back());
+      add_row(k, sums.front());
+      add_row(k + 1, sums.back());
     }
-    if (k < last) add_row(sums.front());
+    if (k < last) add_row(k++, sums.front());
 #pragma GCC unroll 4
     for (int j = 0; j < kGroupVectors; ++j) {
       Floats scale = Splat(1.0F);
