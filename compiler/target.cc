@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cotangent/compiler/plan/lowering.h"
+#include "cotangent/core/storage/convert.h"
 
 namespace cotangent {
 
@@ -29,8 +30,7 @@ const KernelRule* Target::FindRule(const NodeView& op) const {
 
 bool Target::Widens(const NodeView& op) const {
   if (!kernels || op.input_count() == 0) return false;
-  const DataType dtype = op.input().dtype();
-  if (!IsFloat(dtype) || SizeOf(dtype) != 2) return false;
+  if (!IsShortFloat(op.input().dtype())) return false;
   const OpDescriptor& forward = IsGradient(op) ? *op.descriptor().backward_of : op.descriptor();
   return (widens_products && forward.multiplies) ||
          std::ranges::any_of(kernels->For(op.descriptor()), &KernelRule::widens);

@@ -38,7 +38,7 @@ std::vector<NDArray> Session::Eval(const Feeds& feeds, const Variables& outputs)
     }
     state_->revision = ir.revision();
   }
-  absl::InlinedVector<int64_t, 16> key = {ir.revision()};
+  absl::InlinedVector<int64_t, 16> key;
   for (const SDVariable& output : outputs) key.push_back(ir.RootIdOf(output));
   const auto make = [&] { return std::make_shared<PaddingRunner>(*state_->backend, ir, outputs); };
   return state_->runners.Get(key, make)->Run(feeds);

@@ -57,10 +57,6 @@ std::pair<Layout, Layout> SpreadOver(const Shape& values, Layout table, const In
   return {{values, strides}, {values, index_strides}};
 }
 
-cpu::IndexedAxis IndexedAxisOf(const Indexing& indexing, const Tensor& table) {
-  return {table.shape()[indexing.axis], table.layout.strides[indexing.axis], indexing.kind};
-}
-
 cpu::IndexedAccess KernelFor(Access access, const Indexing& indexing, const Tensor& table,
                              const Tensor& values) {
   const auto [in_table, in_indices] = SpreadOver(values.shape(), table.layout, indexing);
@@ -70,7 +66,7 @@ cpu::IndexedAccess KernelFor(Access access, const Indexing& indexing, const Tens
   const AxisOrder order = order_matters ? AxesInOrder(values.rank()) : values.layout.MemoryOrder();
   return {access,
           table.dtype,
-          IndexedAxisOf(indexing, table),
+          {table.shape()[indexing.axis], table.layout.strides[indexing.axis], indexing.kind},
           in_table.Permuted(order),
           in_indices.Permuted(order),
           values.layout.Permuted(order)};

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cotangent/core/message.h"
+#include "cotangent/core/storage/convert.h"
 
 namespace cotangent {
 namespace {
@@ -85,9 +86,7 @@ void ScalarCode::Throw(Value check, uint64_t detail) const {
   throw Error(failure.code, Text(failure.before, number, failure.after)).In(failure.label);
 }
 
-bool IsScalarCodeType(DataType dtype) {
-  return dtype != DataType::kString && !(IsFloat(dtype) && SizeOf(dtype) == 2);
-}
+bool IsScalarCodeType(DataType dtype) { return dtype != DataType::kString && !IsShortFloat(dtype); }
 
 void RemoveDeadCode(ScalarCode& code) {
   const std::vector<bool> live = LiveInstructions(code);

@@ -20,6 +20,46 @@ int64_t WeightBlockSize() {
   return L2CacheBytes() * 5 / 16 / int64_t{sizeof(T)};
 }
 
+// Consecutive input channels of one panel, within one block of the packed filters.
+struct FilterRun {
+  int64_t group_start;  // In the weights.
+  Interval inputs;
+  Interval columns;
+  int64_t offset;  // Of the first channel's first tap, in the packed filters.
+  int64_t pitch;   // From one channel to the next.
+  int64_t tap_pitch;
+};
+
+// Visits all the runs, on all threads. A block has so many input channels.
+template <typename T, typename Visit>
+void ForEachRun(const FilterPacking<T>& filters, const PanelGrid<T>& grid, int64_t block,
+                const Visit& visit) {
+  const int64_t taps = filters.taps;
+  const int64_t inputs = filters.inputs;
+  const int64_t depth = taps * inputs;
+  // An item is one input channel of one panel.
+  ParallelFor(filters.groups * grid.count() * inputs, 2 * taps * grid.width(), [&](Share share) {
+    for (int64_t item = share.begin, count = 0; item < share.end; item += count) {
+      const int64_t input = item % inputs;
+      const int64_t panel = item / inputs % grid.count();
+      const int64_t group = item / inputs / grid.count();
+      const Interval columns = grid.ColumnsOf({panel, panel + 1});
+      const int64_t pitch = grid.PitchOf(columns.size());
+      const int64_t first = input / block * block;
+      const int64_t block_size = std::min(block, inputs - first);
+      count = std::min(share.end - item, first + block_size - input);
+      const int64_t offset = group * filters.group_size() + columns.begin * depth +
+                             (first * taps + input - first) * pitch;
+      visit(FilterRun{group * depth * filters.outputs,
+                      {input, input + count},
+                      columns,
+                      offset,
+                      pitch,
+                      block_size * pitch});
+    }
+  });
+}
+
 }  // namespace
 
 template <typename T>
@@ -31,38 +71,23 @@ int64_t FilterPacking<T>::BlockInputs() const {
 
 template <typename T>
 void FilterPacking<T>::operator()(const T* weights, T* packed) const {
-  const PanelGrid<T> grid(outputs);
   const int64_t depth = taps * inputs;
-  const int64_t block = BlockInputs();
-  // An item is one input channel of one panel.
-  ParallelFor(groups * grid.count() * inputs, 2 * taps * grid.width(), [&](Share share) {
-    for (int64_t item = share.begin, count = 0; item < share.end; item += count) {
-      const int64_t input = item % inputs;
-      const int64_t panel = item / inputs % grid.count();
-      const int64_t group = item / inputs / grid.count();
-      const Interval columns = grid.ColumnsOf({panel, panel + 1});
-      const int64_t pitch = grid.PitchOf(columns.size());
-      const int64_t first = input / block * block;
-      const int64_t block_size = std::min(block, inputs - first);
-      count = std::min(share.end - item, first + block_size - input);
-
-      const T* from = weights + group * depth * outputs;
-      T* to = packed + group * group_size() + columns.begin * depth +
-              (first * taps + input - first) * pitch;
-      const int64_t tap_pitch = block_size * pitch;
-      if (taps == 1) {
-        const Matrix<T> all = transposed ? Matrix<T>{from, outputs} : Matrix<T>{from, 1, inputs};
-        PackPanel(all.From(input, columns.begin), count, columns.size(), to, pitch);
-        continue;
-      }
-      for (int64_t i = input; i < input + count; ++i, to += pitch) {
-        if (transposed) {
-          PackPanel<T>({from + (i * outputs + columns.begin) * taps, 1, taps}, taps, columns.size(),
-                       to + (taps - 1) * tap_pitch, -tap_pitch);
-        } else {
-          PackPanel<T>({from + columns.begin * depth + i * taps, 1, depth}, taps, columns.size(),
-                       to, tap_pitch);
-        }
+  ForEachRun(*this, PanelGrid<T>(outputs), BlockInputs(), [&](const FilterRun& run) {
+    const auto& [group_start, channels, columns, offset, pitch, tap_pitch] = run;
+    const T* const from = weights + group_start;
+    T* to = packed + offset;
+    if (taps == 1) {
+      const Matrix<T> all = transposed ? Matrix<T>{from, outputs} : Matrix<T>{from, 1, inputs};
+      return PackPanel(all.From(channels.begin, columns.begin), channels.size(), columns.size(), to,
+                       pitch);
+    }
+    for (int64_t i = channels.begin; i < channels.end; ++i, to += pitch) {
+      if (transposed) {
+        PackPanel<T>({from + (i * outputs + columns.begin) * taps, 1, taps}, taps, columns.size(),
+                     to + (taps - 1) * tap_pitch, -tap_pitch);
+      } else {
+        PackPanel<T>({from + columns.begin * depth + i * taps, 1, depth}, taps, columns.size(), to,
+                     tap_pitch);
       }
     }
   });
@@ -72,24 +97,17 @@ template <typename T>
 std::function<void(const T*, T*)> FilterPacking<T>::Inverse() const {
   return [*this, grid = PanelGrid<T>(outputs), block = BlockInputs()](const T* packed, T* weights) {
     const int64_t depth = taps * inputs;
-    ParallelFor(groups * grid.count() * inputs, 2 * taps * grid.width(), [&](Share share) {
-      for (int64_t item = share.begin; item < share.end; ++item) {
-        const int64_t input = item % inputs;
-        const int64_t panel = item / inputs % grid.count();
-        const int64_t group = item / inputs / grid.count();
-        const Interval columns = grid.ColumnsOf({panel, panel + 1});
-        const int64_t pitch = grid.PitchOf(columns.size());
-        const int64_t first = input / block * block;
-        const int64_t tap_pitch = std::min(block, inputs - first) * pitch;
-        const T* const from = packed + group * group_size() + columns.begin * depth +
-                              (first * taps + input - first) * pitch;
-        T* const to = weights + group * depth * outputs;
+    ForEachRun(*this, grid, block, [&](const FilterRun& run) {
+      const auto& [group_start, channels, columns, offset, pitch, tap_pitch] = run;
+      const T* from = packed + offset;
+      T* const to = weights + group_start;
+      for (int64_t i = channels.begin; i < channels.end; ++i, from += pitch) {
         if (transposed) {
           CopyMatrix<T>({from + (taps - 1) * tap_pitch, 1, -tap_pitch}, columns.size(), taps,
-                        to + (input * outputs + columns.begin) * taps, taps);
+                        to + (i * outputs + columns.begin) * taps, taps);
         } else {
           CopyMatrix<T>({from, 1, tap_pitch}, columns.size(), taps,
-                        to + columns.begin * depth + input * taps, depth);
+                        to + columns.begin * depth + i * taps, depth);
         }
       }
     });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cotangent/core/storage/convert.h"
 #include "cotangent/ops/arrays/diagonals.h"
 #include "cotangent/ops/arrays/generators.h"
 #include "cotangent/ops/arrays/reshaping.h"
@@ -56,7 +57,7 @@ SDVariable Counted(const Op& op) {
     const SDVariable count = Arange(op.ir(), MaxDim(0 - ((start - op.DimOf(1)) / step), 0), dtype);
     return start == 0 && step == 1 ? count : (count * step) + start;
   }
-  const DataType wide = IsFloat(dtype) && SizeOf(dtype) == 2 ? DataType::kFloat32 : dtype;
+  const DataType wide = IsShortFloat(dtype) ? DataType::kFloat32 : dtype;
   const auto scalar = [&](int i) { return Reshape(As(op[i], wide), {}); };
   return As(Arange(scalar(0), scalar(1), scalar(2)), dtype);
 }
