@@ -1,0 +1,33 @@
+// Gives a solution that was found under `StopGradient` the derivatives that its equation implies.
+// Nothing of them is built until one is asked for. Internal.
+
+#ifndef COTANGENT_SOLVERS_IMPLICIT_H_
+#define COTANGENT_SOLVERS_IMPLICIT_H_
+
+#include <cstdint>
+
+#include "cotangent/solvers/iteration.h"
+
+namespace cotangent {
+
+// For the linear systems of the derivatives.
+enum class LinearMethod : uint8_t { kDense, kGmres, kConjugateGradients };
+
+// What `solver` means for those rows, given the `iterative` method that suits the problem.
+LinearMethod ChooseLinearMethod(LinearSolver solver, const SDVariable& x, LinearMethod iterative);
+
+// The rows `x`, as the root of `residual`: dx = -(d residual / dx)^-1 d residual, for a change in
+// the variables that `residual` captures. Where a row has not `converged`, or its linear system
+// cannot be solved, a derivative throws, or with `kFlag` is NaN unless its seed is 0.
+SDVariable ImplicitRoot(const RowFunction& residual, const SDVariable& x,
+                        const SDVariable& converged, LinearMethod method, OnFailure on_failure);
+
+// `value`, which is [..., 1], as `objective` at a stationary point `x` that has implicit
+// derivatives. By the envelope theorem its first derivative holds x fixed, and so needs no linear
+// system and no regular Hessian.
+SDVariable StationaryValue(const RowFunction& objective, const SDVariable& value,
+                           const SDVariable& x, const SDVariable& converged);
+
+}  // namespace cotangent
+
+#endif  // COTANGENT_SOLVERS_IMPLICIT_H_
