@@ -1,8 +1,9 @@
-// Both ops expand to their first input, so no executor or exporter has to know them. Their
-// derivative rules must evaluate the user's function again, also in a graph loaded from a file. So
-// the function is kept in the graph, as the body of a scan over no elements, which captures nothing
-// and never runs. An op's inputs are its value, `converged`, the empty output of that scan, and
-// the function's arguments that are not the op's own output.
+// These ops expand to their first input, so no executor or exporter has to know them. The
+// derivative rules of `implicit_root` and `stationary_value` must evaluate the user's function
+// again, also in a graph loaded from a file. So the function is kept in the graph, as the body of a
+// scan over no elements, which captures nothing and never runs. An op's inputs are its value,
+// `converged`, the empty output of that scan, and the function's arguments that are not the op's
+// own output.
 //
 // The rules are written in differentiable ops, at the differentiable solution. That is what makes
 // every order right.
@@ -145,7 +146,8 @@ LinearMethod MethodOf(const NodeView& op) {
   return static_cast<LinearMethod>(entry - kMethodNames.begin());
 }
 
-// Solves J y = b or J^T y = b, where J is the Jacobian of an `implicit_root`'s equation at its root.
+// Solves J y = b or J^T y = b, where J is the Jacobian of an `implicit_root`'s equation at its
+// root.
 SDVariable SolveLinearized(const NodeView& op, const SDVariable& b, bool transpose) {
   const LinearMethod method = MethodOf(op);
   const OnFailure on_failure = op.Get<bool>("throws") ? OnFailure::kThrow : OnFailure::kFlag;
@@ -177,12 +179,23 @@ SDVariable SolveLinearized(const NodeView& op, const SDVariable& b, bool transpo
   const auto [y, solved] = is_symmetric ? ConjugateGradients(product, b) : Gmres(product, b);
   // y is a root in turn, so its own derivatives do not go through the Krylov loop.
   const auto linear_residual = [&](const SDVariable& v) { return times(linearize(), v) - b; };
-  const SDVariable start = StopGradient(Select(solved, y, b));
+  const SDVariable start = Select(solved, y, b);
   return judged(ImplicitRoot(linear_residual, start, solved, method, on_failure), solved,
                 "the linear system of an implicit derivative did not converge, since the Jacobian "
                 "or Hessian at the solution is singular or ill-conditioned. Rescale or regularise "
                 "the problem, or use LinearSolver::kDense.");
 }
+
+// It keeps both sweeps out of a solver's loop. `StopGradient` would too, but a gradient check holds
+// stopped values fixed, and finite differences have to see the solution move.
+const OpDescriptor& kSolverResult = RegisterOp({
+    .name = "solver_result",
+    .summary = "x, as a solver has found it, before an implicit op gives it derivatives.",
+    .infer = [](const NodeView& op) -> Types { return {op.input().type()}; },
+    .decompose = FirstInput,
+    .batch = [](const BatchedNode& op) { return Reapply(op, {op.Batched(kValue)}); },
+    .differentiable = false,
+});
 
 const OpDescriptor& kImplicitRoot = RegisterOp({
     .name = "implicit_root",
@@ -251,7 +264,8 @@ LinearMethod ChooseLinearMethod(LinearSolver solver, const SDVariable& x, Linear
 
 SDVariable ImplicitRoot(const RowFunction& residual, const SDVariable& x,
                         const SDVariable& converged, LinearMethod method, OnFailure on_failure) {
-  const Variables inputs = Joined({x, converged}, StoreWithCaptures(residual, x));
+  const Variables inputs =
+      Joined({Apply(kSolverResult, {x}), converged}, StoreWithCaptures(residual, x));
   return ApplyAll(kImplicitRoot, AsInputs(inputs),
                   {{"method", std::string(kMethodNames[static_cast<size_t>(method)])},
                    {"throws", on_failure == OnFailure::kThrow}})
@@ -261,7 +275,8 @@ SDVariable ImplicitRoot(const RowFunction& residual, const SDVariable& x,
 SDVariable StationaryValue(const RowFunction& objective, const SDVariable& value,
                            const SDVariable& x, const SDVariable& converged) {
   const Variables stored = StoreWithCaptures(objective, x);
-  const Variables inputs = Joined({value, converged, stored[0], x}, Part(stored, 1));
+  const Variables inputs =
+      Joined({Apply(kSolverResult, {value}), converged, stored[0], x}, Part(stored, 1));
   return ApplyAll(kStationaryValue, AsInputs(inputs)).front();
 }
 

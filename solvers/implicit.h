@@ -1,4 +1,4 @@
-// Gives a solution that was found under `StopGradient` the derivatives that its equation implies.
+// Gives a solution the derivatives that its equation implies, in the place of those of its search.
 // Nothing of them is built until one is asked for. Internal.
 
 #ifndef COTANGENT_SOLVERS_IMPLICIT_H_

@@ -1,5 +1,6 @@
 #include "cotangent/solvers/iteration.h"
 
+#include "cotangent/core/lists.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"
@@ -10,7 +11,6 @@
 #include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/internal_ops.h"
 #include "cotangent/ops/rules/type_rules.h"
-#include "cotangent/core/lists.h"
 
 namespace cotangent {
 namespace {

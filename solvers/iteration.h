@@ -21,7 +21,7 @@ namespace cotangent {
 using RowFunction = std::function<SDVariable(const SDVariable& x)>;
 
 // The status of a problem, as the int32 that a loop carries.
-enum SolverStatus : int32_t { kRunning, kConverged, kNotFinite, kStalled };
+enum SolverStatus : int32_t { kRunning, kConverged, kNotFinite, kStalled, kUnbounded };
 
 // `While` over a struct whose `Fields()` ties its variables. Unlike `While` it leaves random ops
 // their keys, so that every iteration sees the same function.

@@ -21,18 +21,22 @@ namespace {
 constexpr int64_t kBasisSize = 30;
 
 // Both methods update the residual by a recurrence, which goes on falling after the true residual
-// has reached the level of rounding. So they can ask for full precision.
+// has reached the level of rounding. So they can ask for full precision. A residual that grows
+// beyond 1 / sqrt(epsilon) shows the matrix to be singular to that precision, and also ends the
+// loop.
 SDVariable IsUnfinished(const SDVariable& residual) {
-  return RowDot(residual, residual) > std::pow(4 * EpsilonOf(residual.dtype()), 2);
+  const double epsilon = EpsilonOf(residual.dtype());
+  const SDVariable squared = RowDot(residual, residual);
+  return And(squared > std::pow(4 * epsilon, 2), squared < 1 / epsilon);
 }
 
-// Without rounding, n products would do. An ill-conditioned matrix takes several times as many.
+// Without rounding or restarts, n products would do. An ill-conditioned matrix takes many more.
 SDVariable MaxProducts(const SDVariable& b) {
-  return ScalarOf(b.ir(), 10 * b.dim(-1) + 1000, DataType::kInt64);
+  return ScalarOf(b.ir(), 2 * b.dim(-1) + 20000, DataType::kInt64);
 }
 
-// Runs `solve` on rows of norm 1 or 0, and judges its result by the true residual. A singular matrix
-// leaves a large share of that, whatever the recurrence says.
+// Runs `solve` on rows of norm 1 or 0, and judges its result by the true residual. A singular
+// matrix leaves a large share of that, whatever the recurrence says.
 KrylovResult SolveScaled(const RowFunction& product, const SDVariable& b,
                          const std::function<KrylovResult(const SDVariable& unit)>& solve) {
   const SDVariable scale = RowNorm(b);
@@ -71,8 +75,7 @@ struct GmresState {
 GmresState GmresStep(const RowFunction& product, const GmresState& state) {
   const SDVariable slot = Mod(state.products, kBasisSize);
   const SDVariable slots = Arange(slot.ir(), kBasisSize, DataType::kInt64);
-  const SDVariable is_filled =
-      Reshape(slots < slot, Joined({kBasisSize}, Dims(state.y.rank(), 1)));
+  const SDVariable is_filled = Reshape(slots < slot, Joined({kBasisSize}, Dims(state.y.rank(), 1)));
 
   // Classical Gram-Schmidt keeps orthogonality if it is done twice.
   SDVariable direction = Select(Equal(slot, 0), state.residual, state.next_direction);
@@ -95,12 +98,9 @@ GmresState GmresStep(const RowFunction& product, const GmresState& state) {
   // image then extends the Krylov space better.
   const SDVariable has_fallen =
       RowDot(residual, residual) < 0.8 * RowDot(state.residual, state.residual);
-  return {state.y + length * direction,
-          residual,
-          Select(has_fallen, residual, image),
-          Scatter(state.directions, slot, direction),
-          Scatter(state.images, slot, image),
-          state.products + 1};
+  return {state.y + length * direction,        residual,
+          Select(has_fallen, residual, image), Scatter(state.directions, slot, direction),
+          Scatter(state.images, slot, image),  state.products + 1};
 }
 
 template <typename State>

@@ -14,8 +14,9 @@
 namespace cotangent {
 namespace {
 
-// After this many iterations that improve neither the value nor the gradient, both are noise.
-constexpr int64_t kPatience = 20;
+// After this many iterations that improve neither the value nor the gradient, both are noise. A
+// problem that has needed many iterations improves slowly, and gets more.
+SDVariable Patience(const SDVariable& iterations) { return 20 + iterations / 4; }
 
 // A ring buffer of the latest steps s and of the changes y of the gradient over them. The estimate
 // of the inverse Hessian is `scale` times the identity, with a BFGS update for each pair.
@@ -89,8 +90,10 @@ LbfgsState Iteration(const Evaluator& evaluate, const LbfgsState& state,
 
   // Where even steepest descent gains nothing, this is a minimum only if the slope turns upwards.
   const SDVariable descent_failed = And(Equal(state.history.scale, 0), Not(line.succeeded));
-  const SDVariable is_over = Or(And(descent_failed, Not(value_fell)), idle_iterations >= kPatience);
+  const SDVariable is_over =
+      Or(And(descent_failed, Not(value_fell)), idle_iterations >= Patience(state.iterations));
   SDVariable status = Conclude(state.status, gradient <= limits.gradient_tolerance, kConverged);
+  status = Conclude(status, And(descent_failed, line.is_unbounded), kUnbounded);
   status = Conclude(status, And(is_over, Or(line.succeeded, line.is_at_bottom)), kConverged);
   return {.point = line.point,
           .history = Updated(state.history, state.point, line),
@@ -130,8 +133,7 @@ LbfgsResult SearchByLbfgs(const Evaluator& evaluate, const SDVariable& guess,
   const LbfgsState last =
       Iterate(Start(evaluate(guess), limits), goes_on,
               [&](const LbfgsState& state) { return Iteration(evaluate, state, limits); });
-  return {StopGradient(last.point.x), StopGradient(last.point.value), last.status, last.iterations,
-          last.evaluations};
+  return {last.point.x, last.point.value, last.status, last.iterations, last.evaluations};
 }
 
 }  // namespace cotangent

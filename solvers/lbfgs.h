@@ -15,7 +15,7 @@ struct LbfgsLimits {
   int64_t history;
 };
 
-// All are scalars but x, and have no derivatives.
+// All are scalars but x.
 struct LbfgsResult {
   SDVariable x, value, status, iterations, evaluations;
 };

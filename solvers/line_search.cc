@@ -114,6 +114,7 @@ LineSearchResult SearchLine(const Evaluator& evaluate, const EvaluatedPoint& sta
   return {{start.x + ChainMul(last.low.length, direction), last.low.value, last.low_gradient},
           last.succeeded,
           last.is_at_bottom,
+          And(Not(last.succeeded), IsInf(last.high.length)),
           last.evaluations};
 }
 

@@ -23,6 +23,8 @@ struct LineSearchResult {
   SDVariable succeeded;
   // Whether the slope turned upwards so soon that rounding hides the way there.
   SDVariable is_at_bottom;
+  // Whether the objective was still falling steeply at the longest step that is ever tried.
+  SDVariable is_unbounded;
   SDVariable evaluations;
 };
 

@@ -47,18 +47,21 @@ LbfgsLimits LimitsOf(const MinimizeOptions& options, const Variables& guess,
 }
 
 Outcome MinimizeOutcome(const SDVariable& status, const MinimizeOptions& options) {
-  return {status,
-          options.on_failure,
-          {{kNotFinite,
-            "Minimize: the objective or its gradient is NaN or infinite at the guess. Start inside "
-            "its domain."},
-           {kStalled,
-            "Minimize stalled: the line search found no lower point, though the gradient is not "
-            "small. Check that the objective is smooth and has a minimum inside its domain, or "
-            "raise gradient_tolerance above the gradient's noise."},
-           {kRunning, Text("Minimize did not converge in ", options.max_iterations,
-                           " iterations. Scale the unknowns alike, or raise max_iterations or "
-                           "gradient_tolerance.")}}};
+  return {
+      status,
+      options.on_failure,
+      {{kNotFinite,
+        "Minimize: the objective or its gradient is NaN or infinite at the guess. Start inside "
+        "its domain."},
+       {kStalled,
+        "Minimize stalled: the line search found no lower point, though the gradient is not "
+        "small. Check that the objective is smooth and has a minimum inside its domain, or "
+        "raise gradient_tolerance above the gradient's noise."},
+       {kUnbounded,
+        "Minimize: the objective seems to fall without bound. Check its sign, or add a penalty."},
+       {kRunning, Text("Minimize did not converge in ", options.max_iterations,
+                       " iterations. Scale the unknowns alike, or raise max_iterations or "
+                       "gradient_tolerance.")}}};
 }
 
 }  // namespace

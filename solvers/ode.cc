@@ -40,8 +40,9 @@ constexpr double kSafety = 0.9;
 constexpr double kLeastFactor = 0.2;
 constexpr double kGreatestFactor = 10;
 
-// The probe is scaled down to this size, since a chaotic system would make it overflow.
-constexpr double kLargestProbe = 1e6;
+// The probe is kept within this multiple of the state, since a chaotic system would make it
+// overflow. By then the captured variables add nothing to its slope, which thus scales with it.
+constexpr double kLargestProbe = 1e12;
 
 struct OdeState {
   SDVariable t, y, outputs;
@@ -49,13 +50,13 @@ struct OdeState {
   SDVariable step_size;    // The next to try. It is positive in either direction.
   SDVariable slope;        // At t.
   // The derivative of y along a fixed direction of the initial state and the captured variables,
-  // its slope, and the factor by which both have been scaled. Without a probe they are unused.
-  SDVariable probe, probe_slope, probe_scale;
+  // and its slope. Without a probe they are unused.
+  SDVariable probe, probe_slope;
   SDVariable was_rejected, steps, rejected_steps, status;
 
   auto Fields() {
-    return std::tie(t, y, outputs, next_output, step_size, slope, probe, probe_slope, probe_scale,
-                    was_rejected, steps, rejected_steps, status);
+    return std::tie(t, y, outputs, next_output, step_size, slope, probe, probe_slope, was_rejected,
+                    steps, rejected_steps, status);
   }
 };
 
@@ -99,7 +100,7 @@ class Integrator {
     has_probe_ = true;
     try {
       const Ir::Transaction transaction(initial_.ir());
-      Slopes(span_, {initial_, initial_}, span_);
+      Slopes(span_, {initial_, initial_});
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kNotDifferentiable) throw;
       has_probe_ = false;
@@ -107,8 +108,7 @@ class Integrator {
   }
 
   // Of y, and of the probe if there is one. An infinite derivative is no reason to stop.
-  Variables Slopes(const SDVariable& t, const Variables& state,
-                   const SDVariable& probe_scale) const {
+  Variables Slopes(const SDVariable& t, const Variables& state) const {
     if (!has_probe_) return {slope_({t, state[0]})};
     Variables captures = slope_.captures();
     Variables wrt = {Identity(state[0])};
@@ -116,7 +116,7 @@ class Integrator {
     for (size_t i = 0; i < captures.size(); ++i) {
       if (!capture_tangents_[i].valid()) continue;
       wrt.push_back(captures[i] = Identity(captures[i]));
-      tangents.push_back(CastLike(probe_scale, captures[i]) * capture_tangents_[i]);
+      tangents.push_back(capture_tangents_[i]);
     }
     const SDVariable slope = slope_({t, wrt[0]}, captures);
     return {slope, FiniteOrZero(Jvp({slope}, wrt, tangents).front())};
@@ -133,8 +133,8 @@ class Integrator {
         x / (*options_.absolute_tolerance + *options_.relative_tolerance * magnitude));
   }
 
-  // From estimates of the first two derivatives, as in Hairer, Norsett and Wanner, "Solving Ordinary
-  // Differential Equations I", II.4.
+  // From estimates of the first two derivatives, as in Hairer, Norsett and Wanner, "Solving
+  // Ordinary Differential Equations I", II.4.
   SDVariable FirstStepSize(const SDVariable& t, const Variables& state,
                            const Variables& slopes) const {
     if (options_.first_step) return FullLike(t, *options_.first_step);
@@ -148,7 +148,7 @@ class Integrator {
         Minimum(Select(Minimum(size, speed) < 1e-5, 1e-6, 0.01 * size / speed), Abs(span_));
     Variables moved = state;
     for (size_t i = 0; i < moved.size(); ++i) moved[i] += direction_ * euler_step * slopes[i];
-    Variables change = Slopes(t + direction_ * euler_step, moved, FullLike(t, 1));
+    Variables change = Slopes(t + direction_ * euler_step, moved);
     for (size_t i = 0; i < change.size(); ++i) change[i] -= slopes[i];
 
     const SDVariable rate = Maximum(speed, norm(change) / euler_step);
@@ -162,8 +162,9 @@ class Integrator {
     const SDVariable t = At(times_, 0);
     const SDVariable one = FullLike(t, 1);
     const double unit = 1 + *options_.absolute_tolerance / *options_.relative_tolerance;
-    const Variables state = Controlled(initial_, IrregularLike(initial_, 0) * (unit + Abs(initial_)));
-    const Variables slopes = Slopes(t, state, one);
+    const Variables state =
+        Controlled(initial_, IrregularLike(initial_, 0) * (unit + Abs(initial_)));
+    const Variables slopes = Slopes(t, state);
     SDVariable status = FullLike(t, kRunning, DataType::kInt32);
     status = Conclude(status, Not(All(And(IsFinite(initial_), IsFinite(slopes[0])))), kNotFinite);
     status = Conclude(status, Equal(ZeroCount(t) + times_.dim(0), 1), kConverged);
@@ -176,19 +177,21 @@ class Integrator {
             .slope = StopGradient(slopes[0]),
             .probe = has_probe_ ? StopGradient(state[1]) : one,
             .probe_slope = has_probe_ ? StopGradient(slopes[1]) : one,
-            .probe_scale = one,
             .was_rejected = FullLike(t, 0, DataType::kBool),
             .steps = ZeroCount(t),
             .rejected_steps = ZeroCount(t),
             .status = status};
   }
 
-  // Below 1 for a step that can be accepted, and NaN or infinite for one that overflowed.
-  SDVariable ErrorOf(const RungeKuttaStep& step, const Variables& before) const {
+  // Below 1 for a step that can be accepted, and NaN or infinite for one that overflowed. The probe
+  // has no say about the shortest step, since its slope jumps at a kink of the function.
+  SDVariable ErrorOf(const RungeKuttaStep& step, const Variables& before,
+                     const SDVariable& is_shortest) const {
     const auto norm = [&](int i) {
       return ErrorNorm(step.error[i], Maximum(Abs(before[i]), Abs(step.state[i])));
     };
-    const SDVariable error = has_probe_ ? Maximum(norm(0), FiniteOrZero(norm(1))) : norm(0);
+    SDVariable error = norm(0);
+    if (has_probe_) error = Maximum(error, Select(is_shortest, 0, FiniteOrZero(norm(1))));
     return Select(All(IsFinite(step.state[0])), error, std::numeric_limits<double>::infinity());
   }
 
@@ -203,19 +206,18 @@ class Integrator {
 
   void AdvanceProbe(const RungeKuttaStep& step, const SDVariable& accepted, OdeState& next) const {
     const SDVariable probe = Select(accepted, FiniteOrZero(step.state[1]), next.probe);
-    const SDVariable factor = Minimum(kLargestProbe / Max(Abs(probe)), 1);
+    const SDVariable factor = Minimum(kLargestProbe * (1 + Max(Abs(next.y))) / Max(Abs(probe)), 1);
     next.probe = StopGradient(factor * probe);
     next.probe_slope = StopGradient(factor * Select(accepted, step.slope[1], next.probe_slope));
-    next.probe_scale = StopGradient(factor * next.probe_scale);
   }
 
   OdeState Advance(const OdeState& state) const {
     const SDVariable t = StopGradient(state.t);
     const SDVariable least_step =
         Maximum(8 * EpsilonOf(t.dtype()) * Abs(t), std::numeric_limits<float>::min());
-    const SDVariable wanted = Maximum(
-        options_.max_step ? Minimum(state.step_size, *options_.max_step) : state.step_size,
-        least_step);
+    const SDVariable wanted =
+        Maximum(options_.max_step ? Minimum(state.step_size, *options_.max_step) : state.step_size,
+                least_step);
     // The ends of steps are constants, apart from the output times themselves.
     const SDVariable target = Gather(times_, state.next_output);
     const SDVariable free_end = t + direction_ * wanted;
@@ -224,10 +226,11 @@ class Integrator {
     const SDVariable h = StopGradient(end) - t;
 
     const Variables before = Controlled(StopGradient(state.y), state.probe);
-    const RungeKuttaStep step = DormandPrinceStep(
-        [&](const SDVariable& at, const Variables& y) { return Slopes(at, y, state.probe_scale); },
-        t, h, before, Controlled(state.slope, state.probe_slope));
-    const SDVariable error = ErrorOf(step, before);
+    const RungeKuttaStep step =
+        DormandPrinceStep([&](const SDVariable& at, const Variables& y) { return Slopes(at, y); },
+                          t, h, before, Controlled(state.slope, state.probe_slope));
+    const SDVariable is_shortest = wanted <= least_step;
+    const SDVariable error = ErrorOf(step, before, is_shortest);
     const SDVariable accepted = error < 1;
 
     OdeState next = state;
@@ -249,7 +252,7 @@ class Integrator {
     next.steps += Cast(accepted, DataType::kInt64);
     next.rejected_steps += Cast(next.was_rejected, DataType::kInt64);
 
-    const SDVariable is_stuck = And(next.was_rejected, wanted <= least_step);
+    const SDVariable is_stuck = And(next.was_rejected, is_shortest);
     next.status = Conclude(state.status, Equal(next.next_output, times_.dim(0)), kConverged);
     next.status = Conclude(next.status, And(is_stuck, Not(IsFinite(error))), kNotFinite);
     next.status = Conclude(next.status, is_stuck, kStalled);
@@ -322,9 +325,10 @@ OdeResult SolveOde(const std::function<SDVariable(const SDVariable&, const SDVar
   const OdeOptions settings = WithDefaults(options, initial.dtype(), checker);
   Ir& ir = initial.ir();
   const Ir::Transaction transaction(ir);
-  const TracedFunction traced(ir, {{initial.dtype(), {}}, initial.type()}, [&](const Variables& in) {
-    return checker.WithType(slope(in[0], in[1]), initial.type(), "the slope");
-  });
+  const TracedFunction traced(
+      ir, {{initial.dtype(), {}}, initial.type()}, [&](const Variables& in) {
+        return checker.WithType(slope(in[0], in[1]), initial.type(), "the slope");
+      });
   const Ir::ScopedOrigin origin(ir, initial.location());
   const Variables results = Derive(ir, "solve_ode/", [&]() -> Variables {
     const OdeState last = Integrator(traced, initial, CheckedTimes(times), settings).Run();

@@ -32,7 +32,7 @@ RootSearch Search(SearchStep step, const RowFunction& function, const SDVariable
   };
   const SearchState last = Iterate(
       initial, goes_on, [&](const SearchState& state) { return step(function, state, limits); });
-  return {StopGradient(last.x), last.status, last.iterations};
+  return {last.x, last.status, last.iterations};
 }
 
 // The path runs down the gradient of |f + J s| to the least value along that line (the Cauchy
@@ -40,7 +40,8 @@ RootSearch Search(SearchStep step, const RowFunction& function, const SDVariable
 SDVariable DoglegStep(const SDVariable& f, const SDVariable& jacobian, const SDVariable& newton,
                       const SDVariable& has_newton, const SDVariable& radius) {
   const SDVariable newton_fits = And(has_newton, RowNorm(newton) <= radius);
-  if (f.dim(-1) == 1) return Select(newton_fits, newton, Select(has_newton, Sign(newton) * radius, 0));
+  if (f.dim(-1) == 1)
+    return Select(newton_fits, newton, Select(has_newton, Sign(newton) * radius, 0));
 
   const SDVariable gradient = RowProduct(jacobian, f / RowNorm(f), /*transpose=*/true);
   const SDVariable descent = -gradient / RowNorm(gradient);
@@ -58,7 +59,8 @@ SDVariable DoglegStep(const SDVariable& f, const SDVariable& jacobian, const SDV
 }
 
 // Whether the Newton step shows x to be a root. Near a root, of any multiplicity, the step at least
-// halves the residual unless that is rounding noise. A short step alone may come from a steep slope.
+// halves the residual unless that is rounding noise. A short step alone may come from a steep
+// slope.
 SDVariable IsRoot(const SDVariable& x, const SDVariable& newton, const SDVariable& norm,
                   const SDVariable& trial_norm, const SearchLimits& limits) {
   const SDVariable has_halved = trial_norm <= 0.5 * norm;
@@ -97,7 +99,8 @@ SearchState DoglegIteration(const RowFunction& residual, const SearchState& stat
 
   SDVariable status = Conclude(state.status, Equal(norm, 0), kConverged);
   status = Conclude(status, Not(And(IsFinite(norm), RowAll(IsFinite(x)))), kNotFinite);
-  status = Conclude(status, And(has_newton, IsRoot(x, newton, norm, trial_norm, limits)), kConverged);
+  status =
+      Conclude(status, And(has_newton, IsRoot(x, newton, norm, trial_norm, limits)), kConverged);
   status = Conclude(status, RowAll(Equal(trial, x)), kStalled);
   return {Select(is_accepted, trial, x), status, state.iterations + 1, radius};
 }

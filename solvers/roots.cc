@@ -38,9 +38,9 @@ class RowEquation {
                    LinearMethod method) const {
     const SDVariable x = outcome.Checked(search.x);
     const SDVariable converged = outcome.Converged();
-    const SDVariable root = ImplicitRoot(
-        residual, x, elementwise_ ? CheckedForCoupling(converged, x) : converged, method,
-        outcome.on_failure);
+    const SDVariable root =
+        ImplicitRoot(residual, x, elementwise_ ? CheckedForCoupling(converged, x) : converged,
+                     method, outcome.on_failure);
     return {FromRows(root), Squeeze(converged, {-1}), outcome.Checked(search.iterations)};
   }
 

@@ -6,9 +6,9 @@ namespace cotangent {
 
 TracedFunction::TracedFunction(Ir& ir, const std::vector<TensorType>& parameters,
                                const std::function<SDVariable(const Variables&)>& function)
-    : ir_(ir), region_(ir.AddRegion(parameters, [&](const Variables& in) {
-        return Variables{function(in)};
-      })) {}
+    : ir_(ir),
+      region_(
+          ir.AddRegion(parameters, [&](const Variables& in) { return Variables{function(in)}; })) {}
 
 TracedFunction::~TracedFunction() { ir_.DropRegion(region_); }
 

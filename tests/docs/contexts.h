@@ -69,6 +69,11 @@ struct LayersPage {
 
 using NarrowTypesPage = Variables;
 
+struct NumericalSolversPage : Variables {
+  SDVariable eccentricity, mean_anomaly, damping, start, times, observed, features, targets,
+      penalty;
+};
+
 struct RunningPage : Variables {};
 
 struct SamediffPage {
