@@ -4,6 +4,7 @@
 #include "cotangent/autodiff/vectorize.h"
 #include "cotangent/core/lists.h"
 #include "cotangent/ops/arrays/diagonals.h"
+#include "cotangent/ops/arrays/generators.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"

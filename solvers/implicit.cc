@@ -101,7 +101,7 @@ Variables BatchedFunction(const BatchedNode& op, const SDVariable& x, int first_
 
 // `derivative`, with NaN in the place of all but zeros in the rows that are not `valid`.
 SDVariable NanUnless(const SDVariable& valid, const SDVariable& derivative) {
-  const SDVariable one = FullLike(valid, 1, derivative.dtype());
+  const SDVariable one = FullAs(valid, 1, derivative.dtype());
   return ChainMul(derivative, Select(valid, one, std::numeric_limits<double>::quiet_NaN()));
 }
 

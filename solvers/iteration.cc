@@ -21,9 +21,7 @@ bool HasScalarRows(const SDVariable& x) { return x.dim(-1) == 1; }
 
 }  // namespace
 
-SDVariable FullLike(const SDVariable& x, double value) { return FullLike(x, value, x.dtype()); }
-
-SDVariable FullLike(const SDVariable& x, double value, DataType dtype) {
+SDVariable FullAs(const SDVariable& x, double value, DataType dtype) {
   return Full(x.ir(), {dtype, x.shape()}, value);
 }
 
@@ -37,7 +35,7 @@ SDVariable IrregularLike(const SDVariable& x, int seed) {
   return Reshape(wave + 0.5 * Sign(wave), x.shape());
 }
 
-SDVariable AsRows(const SDVariable& x, bool elementwise) {
+SDVariable ToRows(const SDVariable& x, bool elementwise) {
   return elementwise ? ExpandDims(x, {-1}) : Reshape(x, {Product(x.shape())});
 }
 
@@ -67,7 +65,7 @@ SDVariable HasStatus(const SDVariable& status, SolverStatus wanted) {
   return Equal(status, static_cast<int32_t>(wanted));
 }
 
-SDVariable Outcome::Checked(const SDVariable& x) const {
+SDVariable SolverOutcome::Checked(const SDVariable& x) const {
   if (on_failure == OnFailure::kFlag) return x;
   SDVariable checked = x;
   for (const auto& [failure, message] : messages) {
@@ -77,6 +75,6 @@ SDVariable Outcome::Checked(const SDVariable& x) const {
   return checked;
 }
 
-SDVariable Outcome::Converged() const { return Checked(HasStatus(status, kConverged)); }
+SDVariable SolverOutcome::Converged() const { return Checked(HasStatus(status, kConverged)); }
 
 }  // namespace cotangent

@@ -42,9 +42,8 @@ State Iterate(State initial, const Condition& condition, const Body& body) {
       [&](const Variables& state) { return pack(body(unpack(state))); }));
 }
 
-// `value` in the shape of `x`: in its type too, or in another.
-SDVariable FullLike(const SDVariable& x, double value);
-SDVariable FullLike(const SDVariable& x, double value, DataType dtype);
+// `FullLike`, in another type.
+SDVariable FullAs(const SDVariable& x, double value, DataType dtype);
 // An int64 scalar 0, in the graph of `x`.
 SDVariable ZeroCount(const SDVariable& x);
 // Numbers like `x`, from 0.5 to 1.5 in size and of both signs, that follow no pattern which a
@@ -52,7 +51,7 @@ SDVariable ZeroCount(const SDVariable& x);
 SDVariable IrregularLike(const SDVariable& x, int seed);
 
 // `x` as the unknowns of one problem, or as one problem for each element.
-SDVariable AsRows(const SDVariable& x, bool elementwise = false);
+SDVariable ToRows(const SDVariable& x, bool elementwise = false);
 // `value` for each row of `x`.
 SDVariable PerRow(const SDVariable& x, double value, DataType dtype);
 SDVariable RowDot(const SDVariable& a, const SDVariable& b);
@@ -66,7 +65,7 @@ SDVariable Conclude(const SDVariable& status, const SDVariable& condition, Solve
 
 // How a loop ended, and what to say about each way of failing. A problem that is still running has
 // reached the limit of iterations.
-struct Outcome {
+struct SolverOutcome {
   SDVariable status;
   OnFailure on_failure;
   std::vector<std::pair<SolverStatus, std::string>> messages;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cotangent/core/lists.h"
+#include "cotangent/ops/arrays/generators.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"

@@ -1,5 +1,6 @@
 #include "cotangent/solvers/lbfgs.h"
 
+#include "cotangent/ops/arrays/generators.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"
 #include "cotangent/ops/elementwise/predicates.h"
@@ -108,7 +109,7 @@ LbfgsState Iteration(const Evaluator& evaluate, const LbfgsState& state,
 LbfgsState Start(const EvaluatedPoint& point, const LbfgsLimits& limits) {
   Ir& ir = point.x.ir();
   const SDVariable gradient = Max(Abs(point.gradient));
-  SDVariable status = FullLike(gradient, kRunning, DataType::kInt32);
+  SDVariable status = FullAs(gradient, kRunning, DataType::kInt32);
   status = Conclude(status, Not(And(IsFinite(point.value), IsFinite(gradient))), kNotFinite);
   const SDVariable vectors = Full(ir, {gradient.dtype(), {limits.history, point.x.dim(0)}}, 0);
   const SDVariable zero = ZeroCount(gradient);

@@ -8,6 +8,7 @@
 
 #include <limits>
 
+#include "cotangent/ops/arrays/generators.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/clipping.h"
 #include "cotangent/ops/elementwise/logic.h"
@@ -102,7 +103,7 @@ LineSearchResult SearchLine(const Evaluator& evaluate, const EvaluatedPoint& sta
   };
 
   const SDVariable infinity = FullLike(slope, std::numeric_limits<double>::infinity());
-  const SDVariable no = FullLike(slope, 0, DataType::kBool);
+  const SDVariable no = FullAs(slope, 0, DataType::kBool);
   const LineState last = Iterate(LineState{{FullLike(slope, 0), start.value, slope},
                                            {infinity, infinity, infinity},
                                            start.gradient,

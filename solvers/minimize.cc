@@ -18,7 +18,7 @@ namespace {
 
 // All the elements, as one vector.
 SDVariable Packed(Variables parts) {
-  for (SDVariable& part : parts) part = AsRows(part);
+  for (SDVariable& part : parts) part = ToRows(part);
   return parts.size() == 1 ? parts[0] : Concat(parts, 0);
 }
 
@@ -46,7 +46,7 @@ LbfgsLimits LimitsOf(const MinimizeOptions& options, const Variables& guess,
           options.max_iterations, options.history};
 }
 
-Outcome MinimizeOutcome(const SDVariable& status, const MinimizeOptions& options) {
+SolverOutcome MinimizeOutcome(const SDVariable& status, const MinimizeOptions& options) {
   return {
       status,
       options.on_failure,
@@ -86,16 +86,16 @@ MinimizeResult<Variables> Minimize(const std::function<SDVariable(const Variable
   const Ir::ScopedOrigin origin(ir, location);
   const Variables results = Derive(ir, "minimize/", [&] {
     const LbfgsResult search = SearchByLbfgs(evaluate, Packed(guess), limits);
-    const Outcome outcome = MinimizeOutcome(search.status, options);
+    const SolverOutcome outcome = MinimizeOutcome(search.status, options);
     const SDVariable converged = outcome.Converged();
     const SDVariable x = ImplicitRoot(
         [&](const SDVariable& at) { return evaluate(at).gradient; }, outcome.Checked(search.x),
-        AsRows(converged),
+        ToRows(converged),
         ChooseLinearMethod(options.linear_solver, search.x, LinearMethod::kConjugateGradients),
         options.on_failure);
     const SDVariable value =
-        StationaryValue([&](const SDVariable& at) { return AsRows(value_at(at)); },
-                        AsRows(outcome.Checked(search.value)), x, AsRows(converged));
+        StationaryValue([&](const SDVariable& at) { return ToRows(value_at(at)); },
+                        ToRows(outcome.Checked(search.value)), x, ToRows(converged));
     return Joined({Reshape(value, {}), converged, outcome.Checked(search.iterations),
                    outcome.Checked(search.evaluations)},
                   Unpacked(x, guess));

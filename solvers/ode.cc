@@ -11,6 +11,7 @@
 #include "cotangent/autodiff/gradients.h"
 #include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
+#include "cotangent/ops/arrays/generators.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/clipping.h"
@@ -165,7 +166,7 @@ class Integrator {
     const Variables state =
         Controlled(initial_, IrregularLike(initial_, 0) * (unit + Abs(initial_)));
     const Variables slopes = Slopes(t, state);
-    SDVariable status = FullLike(t, kRunning, DataType::kInt32);
+    SDVariable status = FullAs(t, kRunning, DataType::kInt32);
     status = Conclude(status, Not(All(And(IsFinite(initial_), IsFinite(slopes[0])))), kNotFinite);
     status = Conclude(status, Equal(ZeroCount(t) + times_.dim(0), 1), kConverged);
     const SDVariable blank = Full(t.ir(), {t.dtype(), Joined(times_.shape(), initial_.shape())}, 0);
@@ -177,7 +178,7 @@ class Integrator {
             .slope = StopGradient(slopes[0]),
             .probe = has_probe_ ? StopGradient(state[1]) : one,
             .probe_slope = has_probe_ ? StopGradient(slopes[1]) : one,
-            .was_rejected = FullLike(t, 0, DataType::kBool),
+            .was_rejected = FullAs(t, 0, DataType::kBool),
             .steps = ZeroCount(t),
             .rejected_steps = ZeroCount(t),
             .status = status};
@@ -301,7 +302,7 @@ SDVariable CheckedTimes(const SDVariable& times) {
                "SolveOde: the times must be finite, and either rise or fall. Sort them.");
 }
 
-Outcome OdeOutcome(const SDVariable& status, const OdeOptions& options) {
+SolverOutcome OdeOutcome(const SDVariable& status, const OdeOptions& options) {
   return {status,
           options.on_failure,
           {{kNotFinite,
@@ -332,7 +333,7 @@ OdeResult SolveOde(const std::function<SDVariable(const SDVariable&, const SDVar
   const Ir::ScopedOrigin origin(ir, initial.location());
   const Variables results = Derive(ir, "solve_ode/", [&]() -> Variables {
     const OdeState last = Integrator(traced, initial, CheckedTimes(times), settings).Run();
-    const Outcome outcome = OdeOutcome(last.status, settings);
+    const SolverOutcome outcome = OdeOutcome(last.status, settings);
     SDVariable y = outcome.Checked(last.outputs);
     if (settings.on_failure == OnFailure::kFlag) {
       const SDVariable rows = Arange(ir, times.dim(0), DataType::kInt64);

@@ -5,6 +5,7 @@
 #include "cotangent/autodiff/derivation.h"
 #include "cotangent/autodiff/gradients.h"
 #include "cotangent/core/message.h"
+#include "cotangent/ops/arrays/generators.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"
@@ -18,6 +19,9 @@
 namespace cotangent {
 namespace {
 
+// Scaling by 2 is not exact near the least float32.
+constexpr double kUnderflowAllowance = 1e-30;
+
 // The user's function, traced once, as a function of rows.
 class RowEquation {
  public:
@@ -30,17 +34,15 @@ class RowEquation {
         }) {}
 
   SDVariable operator()(const SDVariable& rows) const {
-    return AsRows(traced_({FromRows(rows)}), elementwise_);
+    return ToRows(traced_({FromRows(rows)}), elementwise_);
   }
 
   // The last step of both solvers. Returns the fields of a `RootResult`.
-  Variables Finish(const RowFunction& residual, const RootSearch& search, const Outcome& outcome,
-                   LinearMethod method) const {
-    const SDVariable x = outcome.Checked(search.x);
+  Variables Finish(const RowFunction& residual, const RootSearch& search,
+                   const SolverOutcome& outcome, LinearMethod method) const {
+    const SDVariable x = outcome.Checked(elementwise_ ? CheckedForCoupling(search.x) : search.x);
     const SDVariable converged = outcome.Converged();
-    const SDVariable root =
-        ImplicitRoot(residual, x, elementwise_ ? CheckedForCoupling(converged, x) : converged,
-                     method, outcome.on_failure);
+    const SDVariable root = ImplicitRoot(residual, x, converged, method, outcome.on_failure);
     return {FromRows(root), Squeeze(converged, {-1}), outcome.Checked(search.iterations)};
   }
 
@@ -49,18 +51,24 @@ class RowEquation {
     return elementwise_ ? Squeeze(rows, {-1}) : Reshape(rows, shape_);
   }
 
-  // A function that is wrongly said to be elementwise would get wrong derivatives. Only they read
-  // this flag, so only they pay for the test. The seeds are powers of 2, which scale a tangent
-  // exactly.
-  SDVariable CheckedForCoupling(const SDVariable& flag, const SDVariable& root) const {
+  // A function that is wrongly said to be elementwise would give wrong roots and derivatives. The
+  // seeds are powers of 2, which scale the tangents of an elementwise function exactly.
+  SDVariable CheckedForCoupling(const SDVariable& root) const {
     const SDVariable x = Identity(root);
     const SDVariable y = (*this)(x);
     const SDVariable irregular = IrregularLike(x, 0);
     const SDVariable seeds = Sign(irregular) * Select(Abs(irregular) > 1, 2, FullLike(x, 0.5));
-    const SDVariable slopes = Jvp({y}, {x}, {FullLike(x, 1)}).front();
-    const SDVariable error = Jvp({y}, {x}, {seeds}).front() / seeds - slopes;
-    const double tolerance = std::sqrt(EpsilonOf(x.dtype()));
-    return Check(flag, Not(Abs(error) > tolerance * Abs(slopes) + 1e-30),
+    SDVariable slopes;
+    try {
+      slopes = Jvp({y}, {x}, {FullLike(x, 1)}).front();
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kNotDifferentiable) throw;
+      return root;  // `FixedPoint` can do without derivatives.
+    }
+    const SDVariable difference = Jvp({y}, {x}, {seeds}).front() / seeds - slopes;
+    const SDVariable tolerance =
+        std::sqrt(EpsilonOf(x.dtype())) * Abs(slopes) + kUnderflowAllowance;
+    return Check(root, Not(Abs(difference) > tolerance),
                  "the function is said to be elementwise, but an element of its result depends on "
                  "other unknowns. Leave that option out.");
   }
@@ -82,7 +90,7 @@ SearchLimits LimitsOf(const Options& options, const SDVariable& guess, double po
           options.max_iterations};
 }
 
-Outcome FindRootOutcome(const SDVariable& status, const FindRootOptions& options) {
+SolverOutcome FindRootOutcome(const SDVariable& status, const FindRootOptions& options) {
   return {status,
           options.on_failure,
           {{kNotFinite,
@@ -95,7 +103,7 @@ Outcome FindRootOutcome(const SDVariable& status, const FindRootOptions& options
                            "raise max_iterations.")}}};
 }
 
-Outcome FixedPointOutcome(const SDVariable& status, const FixedPointOptions& options) {
+SolverOutcome FixedPointOutcome(const SDVariable& status, const FixedPointOptions& options) {
   return {status,
           options.on_failure,
           {{kNotFinite,
@@ -118,7 +126,7 @@ RootResult FindRoot(const RowFunction& function, const Input& guess,
   const Ir::ScopedOrigin origin(ir, guess.location());
   const Variables results = Derive(ir, "find_root/", [&] {
     const RowFunction residual = std::cref(equation);
-    const RootSearch search = SearchByDogleg(residual, AsRows(guess, options.elementwise), limits);
+    const RootSearch search = SearchByDogleg(residual, ToRows(guess, options.elementwise), limits);
     return equation.Finish(residual, search, FindRootOutcome(search.status, options),
                            LinearMethod::kDense);
   });
@@ -135,7 +143,7 @@ RootResult FixedPoint(const RowFunction& function, const Input& guess,
   const Ir::ScopedOrigin origin(ir, guess.location());
   const Variables results = Derive(ir, "fixed_point/", [&] {
     const RootSearch search =
-        SearchByRepetition(std::cref(map), AsRows(guess, options.elementwise), limits);
+        SearchByRepetition(std::cref(map), ToRows(guess, options.elementwise), limits);
     const LinearMethod method =
         options.elementwise
             ? LinearMethod::kDense

@@ -56,10 +56,10 @@ TEST_F(RootsTest, ElementwiseRootsTakeASymbolicShape) {
   ExpectSameDerivatives(root.x, Pow(p, 1.0 / 3), p, 2);
 }
 
-TEST_F(RootsTest, ADerivativeNoticesThatAFunctionIsNotElementwise) {
+TEST_F(RootsTest, NoticesThatAFunctionIsNotElementwise) {
   const SDVariable p = Fed("[1, 2, 3]");
   const auto coupled = [&](V x) { return x + 0.1 * Mean(x) - p; };
-  EXPECT_REFUSED(Eval(Gradient(FindRoot(coupled, p, {.elementwise = true}).x, p)), kOutOfRange,
+  EXPECT_REFUSED(Eval(FindRoot(coupled, p, {.elementwise = true}).x), kOutOfRange,
                  "said to be elementwise");
 }
 
