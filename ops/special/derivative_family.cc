@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cotangent/ops/arrays/reshaping.h"
+#include "cotangent/ops/control/control_flow.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/rules/transform_rules.h"
 
@@ -64,6 +65,33 @@ const OpDescriptor& DerivativeFamily(OpDescriptor op, std::vector<std::string> o
     return ApplyAll(node.descriptor(), AsInputs(node.inputs()), std::move(raised)).front();
   };
   return SmoothOp(std::move(op), std::move(formula), raise_order);
+}
+
+Formula InBlocks(Formula formula) {
+  return [formula = std::move(formula)](const NodeView& op, const Variables& inputs) {
+    constexpr int64_t kBlockBytes = int64_t{64} * 1024;
+    const int64_t block = kBlockBytes / SizeOf(inputs[0].dtype());
+    const Dims shape = ElementwiseShape(op);
+    const Dim count = Product(shape);
+    if (!count.is_constant() || count.value() <= 2 * block) return formula(op, inputs);
+
+    const int64_t blocks = (count.value() + block - 1) / block;
+    const int64_t length = (count.value() + blocks - 1) / blocks;
+    Variables sequences;
+    for (const SDVariable& x : inputs) {
+      if (x.rank() == 0) continue;
+      const SDVariable flat = Reshape(BroadcastTo(x, shape), {count});
+      sequences.push_back(Reshape(WithSize(flat, 0, blocks * length), {blocks, length}));
+    }
+    const auto one_block = [&](const Variables& /*state*/, const Variables& elements) {
+      Variables parts = inputs;
+      auto next = elements.begin();
+      for (SDVariable& x : parts) x = x.rank() == 0 ? x : *next++;
+      return ScanResult{.outputs = {formula(op, parts)}};
+    };
+    const SDVariable stacked = Scan({}, sequences, one_block).outputs.front();
+    return Reshape(WithSize(Reshape(stacked, {blocks * length}), 0, count), shape);
+  };
 }
 
 int OrderOf(const NodeView& op, std::string_view name) {

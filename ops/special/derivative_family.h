@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cotangent/ops/rules/composite_rules.h"
@@ -26,7 +27,11 @@ const OpDescriptor& SmoothOp(OpDescriptor op, Formula formula, Slope slope);
 const OpDescriptor& DerivativeFamily(OpDescriptor op, std::vector<std::string> orders, int highest,
                                      Formula formula);
 
-// One of those attributes.
+// The same elementwise formula, applied to one block of a large array after another. The
+// temporaries of a long or looping formula then have the size of a block, and stay in the cache.
+Formula InBlocks(Formula formula);
+
+// One of the attributes that count derivatives.
 int OrderOf(const NodeView& op, std::string_view name = "order");
 
 }  // namespace cotangent

@@ -1,6 +1,5 @@
 #include "cotangent/ops/special/gamma.h"
 
-#include <cmath>
 #include <numbers>
 #include <utility>
 #include <vector>
@@ -72,7 +71,8 @@ SDVariable LogBetaValue(V a, V b) {
   const SDVariable lesser = Minimum(a, b);
   const SDVariable greater = Maximum(a, b);
   // The poles of gamma(a) and gamma(a + b) cancel, and |B(a, b)| = B(1 - a - b, b).
-  const SDVariable cancels = And(And(IsPole(lesser), IsPole(a + b)), greater > 0);
+  const SDVariable cancels =
+      And(And(IsPole(lesser), IsPole(a + b)), And(greater > 0, IsFinite(lesser)));
   const SDVariable other = Select(cancels, 1 - lesser - greater, lesser);
   const SDVariable small = Minimum(other, greater);
   const SDVariable large = Maximum(other, greater);
@@ -115,7 +115,7 @@ const OpDescriptor& kPolygamma = DerivativeFamily(
 
 const OpDescriptor& kLogBeta = DerivativeFamily(
     {.name = "log_beta", .summary = "log |B(a, b)|, or a partial derivative of it."},
-    {"order_a", "order_b"}, 16, LogBetaFormula);
+    {"order_a", "order_b"}, 16, InBlocks(LogBetaFormula));
 
 }  // namespace
 

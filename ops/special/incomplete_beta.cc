@@ -204,7 +204,7 @@ SDVariable IncompleteBetaFormula(const NodeView& op, const Variables& in) {
 const OpDescriptor& kIncompleteBeta = DerivativeFamily(
     {.name = "incomplete_beta",
      .summary = "The regularised incomplete beta function, or a partial derivative of it."},
-    {"order_a", "order_b", "order_x"}, kHighestTailOrder, IncompleteBetaFormula);
+    {"order_a", "order_b", "order_x"}, kHighestTailOrder, InBlocks(IncompleteBetaFormula));
 
 }  // namespace
 

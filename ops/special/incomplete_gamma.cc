@@ -1,6 +1,7 @@
 // The tail on the far side of x from a + 1 is computed, and the other tail is its complement. That
 // tail is x^a e^-x / gamma(a + 1) times a sum from tail_integrals.h. Every step works on jets in a.
 
+#include <string>
 #include <utility>
 
 #include "cotangent/ops/elementwise/arithmetic.h"
@@ -103,7 +104,7 @@ const OpDescriptor& IncompleteGammaOp(std::string name, std::string summary, boo
     return Select(And(And(least >= 0, least < kInfinity), in[0] + x > 0), y, kNan);
   };
   return DerivativeFamily({.name = std::move(name), .summary = std::move(summary)},
-                          {"order_a", "order_x"}, kHighestTailOrder, formula);
+                          {"order_a", "order_x"}, kHighestTailOrder, InBlocks(formula));
 }
 
 const OpDescriptor& kLower = IncompleteGammaOp(

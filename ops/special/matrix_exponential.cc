@@ -4,12 +4,10 @@
 
 #include "cotangent/ops/special/matrix_exponential.h"
 
-#include <cmath>
 #include <numbers>
 #include <vector>
 
 #include "cotangent/ops/arrays/reshaping.h"
-#include "cotangent/ops/arrays/sources.h"
 #include "cotangent/ops/control/control_flow.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"
@@ -35,8 +33,10 @@ Jet Times(const Jet& a, const Jet& b) {
   return JetProduct(a, b, [](V x, V y) { return MatMul(x, y); });
 }
 
-// exp(a) - I for a norm of at most 1: the Taylor polynomial, by Paterson and Stockmeyer's scheme.
-// Unlike a Pade approximant it needs no linear solver. Each direction uses up one degree.
+SDVariable NormOfEach(V a) { return Norm(a, {-2, -1}, {.keep_dims = true}); }
+
+// exp(a) - I for a growth rate of at most 1: the Taylor polynomial, by Paterson and Stockmeyer's
+// scheme. Unlike a Pade approximant it needs no linear solver. Each direction uses up one degree.
 Jet ExponentialLessIdentity(const Jet& a) {
   const int block = IsDouble(a.value()) ? 4 : 3;
   const int degree = (IsDouble(a.value()) ? 18 : 11) + static_cast<int>(a.orders().size());
@@ -81,10 +81,23 @@ SDVariable SquareRepeatedly(const Jet& x, V count) {
   return x.size() > 1 ? last[x.size() - 1] : last[0] + Select(diagonal, last[1], 0);
 }
 
+// A bound on the rate at which the powers of `a` grow, after Al-Mohy and Higham: every power from
+// the twelfth on is a product of fourth and fifth powers. It is far below the norm for a matrix
+// that is nearly nilpotent, whose rounding errors needless squarings would blow up. The norm serves
+// if the powers overflow.
+SDVariable GrowthRate(V a, V norm) {
+  const SDVariable square = MatMul(a, a);
+  const SDVariable fourth = MatMul(square, square);
+  const SDVariable rate =
+      Maximum(Pow(NormOfEach(fourth), 0.25), Pow(NormOfEach(MatMul(fourth, a)), 0.2));
+  return Select(rate < norm, rate, norm);
+}
+
 SDVariable ScaleAndSquare(const NodeView& /*op*/, const Variables& in) {
-  const SDVariable norm = Norm(in[0], {-2, -1}, {.keep_dims = true});
+  const SDVariable norm = NormOfEach(in[0]);
   const SDVariable finite = IsFinite(norm);
-  const SDVariable count = Ceil(Log(Select(And(finite, norm > 1), norm, 1)) * std::numbers::log2e);
+  const SDVariable rate = GrowthRate(in[0], norm);
+  const SDVariable count = Ceil(Log(Select(And(finite, rate > 1), rate, 1)) * std::numbers::log2e);
   Jet a(Jet::Powers(in.size() - 1, 1), in[0]);
   for (int i = 1; i < std::ssize(in); ++i) a[1 << (i - 1)] = in[i];
   return Select(finite, SquareRepeatedly(ExponentialLessIdentity(a * Pow(0.5, count)), count),

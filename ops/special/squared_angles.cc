@@ -1,6 +1,7 @@
 #include "cotangent/ops/special/squared_angles.h"
 
 #include <cmath>
+#include <functional>
 #include <utility>
 #include <vector>
 

@@ -1,6 +1,5 @@
 #include "cotangent/ops/special/tail_integrals.h"
 
-#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <utility>
@@ -18,7 +17,7 @@ namespace {
 
 using V = const SDVariable&;
 
-// More than twice what the slowest arguments need.
+// The slowest arguments need about 130, in float64.
 constexpr int kMostTerms = 400;
 
 // A sum, its latest term, and whatever else the next term is made from.
