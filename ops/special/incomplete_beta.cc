@@ -63,7 +63,7 @@ SDVariable LogPrefactorValue(const Side& small, const Side& large) {
 
 // Derivative n >= 1 of `LogPrefactor` by the parameter of `own`.
 SDVariable LogPrefactorDerivative(int n, const Side& own, const Side& other) {
-  const SDVariable increment = PolygammaIncrementLessLog(n - 1, own.parameter + 1, other.parameter);
+  SDVariable increment = PolygammaIncrementLessLog(n - 1, own.parameter + 1, other.parameter);
   if (n > 1) return increment;
   const SDVariable z = own.parameter + (StirlingThreshold(increment) + 1);
   const SDVariable gain = own.base * (other.parameter / z);

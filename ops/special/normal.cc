@@ -53,7 +53,7 @@ SDVariable LogCdfFormula(const NodeView& op, const Variables& in) {
   const int n = OrderOf(op) - 1;
   if (n < 0) return LogCdf(x);
   const SDVariable far = FarSlope(Jet::Seed({n}, 0, x)).HighestDerivative();
-  const SDVariable y = Select(IsFarBelowZero(x), far, NearSlope(n, x));
+  SDVariable y = Select(IsFarBelowZero(x), far, NearSlope(n, x));
   if (n == 0) return y;
   return Select(And(x < 0, Equal(Square(x), kInfinity)), n == 1 ? -1 : 0, y);
 }
