@@ -9,6 +9,12 @@ libraries_environment(name = "libs")
 cuda_toolkit(name = "cuda")
 
 conda_environment(
+    name = "ipopt",
+    build_file = "//third_party/optional:ipopt.BUILD",
+    links = {"include": "include/coin-or"},
+)
+
+conda_environment(
     name = "mpi",
     build_file = "//third_party/optional:mpi.BUILD",
     links = {

@@ -7,6 +7,7 @@
 // IWYU pragma: begin_exports
 #include "cotangent/autodiff/gradients.h"
 #include "cotangent/autodiff/vectorize.h"
+#include "cotangent/codegen/c_export.h"
 #include "cotangent/compiler/rewrite.h"
 #include "cotangent/core/compare.h"
 #include "cotangent/core/device.h"
@@ -107,6 +108,7 @@
 #include "cotangent/solvers/ode.h"
 #include "cotangent/solvers/options.h"
 #include "cotangent/solvers/roots.h"
+#include "cotangent/sparsity/sparse_derivatives.h"
 #include "cotangent/training/data/sequence_data.h"
 #include "cotangent/training/evaluate.h"
 #include "cotangent/training/evaluation/calibration.h"
@@ -119,6 +121,7 @@
 #include "cotangent/training/tuning/lora.h"
 #include "cotangent/training/tuning/narrowing.h"
 #include "cotangent/training/tuning/surgery.h"
+#include "cotangent/validation/c_check.h"
 #include "cotangent/validation/coverage.h"
 #include "cotangent/validation/intermediates.h"
 #include "cotangent/validation/junit.h"

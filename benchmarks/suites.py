@@ -59,8 +59,10 @@ SOLVERS = {
         *("cartpole_dense", "cartpole_blocks", "rollout_gradient", "rollout_hessian"),
         *("one_step", "arm_1", "arm_1000", "mlp", "floor"),
     ],
+    "sparse": ["cartpole_sparse"],
     "prepared": ["one_step", "arm_1", "mlp", "floor"],
 }
+C_PROBLEMS = ["cartpole_sparse", "cartpole_blocks", "rollout_gradient", "one_step", "arm_1", "mlp"]
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Context:
 class Suite:
     # A name such as "sin:gradient" has a case and a part, and either chooses it.
     names: list[str] | Callable[[Context], list[str]]
-    # For all workloads, or by part.
+    # For all workloads, or by part or case.
     peers: list[str] | dict[str, list[str]]
     # Prepares an engine for one of the names.
     turn: Callable[[Context, str, str], Turn]
@@ -91,7 +93,10 @@ class Suite:
     yardstick: str | None = None
 
     def peers_for(self, name: str) -> list[str]:
-        return self.peers[name.partition(":")[2]] if isinstance(self.peers, dict) else self.peers
+        if isinstance(self.peers, list):
+            return self.peers
+        case, _, part = name.partition(":")
+        return self.peers[part if part in self.peers else case]
 
 
 def _peer(args: argparse.Namespace, script: str, *words: str) -> list[str]:
@@ -289,6 +294,16 @@ def _solver(context: Context, engine: str, name: str) -> Turn:
     return context.workload_servers.turn(command)
 
 
+def _generated_c(context: Context, engine: str, name: str) -> Turn:
+    problem, _, flags = name.partition(":")
+    if engine == "casadi-blocks":
+        engine, problem = "casadi", "cartpole_blocks"
+    saved = str(context.scratch / f"{problem}.npz")
+    run([context.args.solvers, "export", problem, saved])
+    command = _peer(context.args, "c_peer.py", engine, problem, flags, saved)
+    return context.workload_servers.turn(command)
+
+
 def _solver_profile(context: Context, name: str) -> str:
     args = context.args
     return run([args.solvers, "profile", name.partition(":")[0], str(args.seconds)])
@@ -353,11 +368,20 @@ SUITES = {
             "loops": ["jax"],
             "minors": ["jax-lu"],
             "control": ["jax", "casadi"],
+            "sparse": ["casadi"],
             "prepared": ["casadi"],
         },
         _solver,
         _solver_profile,
         yardstick="jax",
+        threads=1,
+    ),
+    "c": Suite(
+        [f"{problem}:{flags}" for flags in ("O2", "native") for problem in C_PROBLEMS],
+        # CasADi's C is faster for the cart-pole in blocks by hand, which is then the time to beat.
+        {name: ["casadi"] for name in C_PROBLEMS}
+        | {"cartpole_sparse": ["casadi", "casadi-blocks"]},
+        _generated_c,
         threads=1,
     ),
     "kernels": Suite(["softmax", "max", "exp", "variance", "tanh"], ["torch"], _kernel),

@@ -106,10 +106,19 @@ void Print(const ValidationReport& report, const std::vector<std::string>& inven
             << '\n';
 }
 
+ExitStatus CheckTheC(const Graph& graph, const Arguments& arguments) {
+  Feeds feeds = ReadFeeds(graph, arguments.inputs, {.header = arguments.header});
+  const std::vector<std::string> invented = AddRandomFeeds(graph, arguments.seed, feeds);
+  if (!invented.empty() && !arguments.json)
+    std::cout << "random feeds for " << Bracketed(invented) << '\n';
+  return CheckAsC(graph, feeds, arguments) ? ExitStatus::kDone : ExitStatus::kCheckFailed;
+}
+
 }  // namespace
 
 ExitStatus Check(const Arguments& arguments) {
   const Graph graph = LoadModel(arguments);
+  if (arguments.c.checks) return CheckTheC(graph, arguments);
   TestCase test(graph);
   for (const SDVariable& loss : ChooseLosses(graph, arguments.loss)) test.CheckGradientsOf(loss);
   if (!arguments.wrt.empty()) test.WithRespectTo(Lookup(graph, arguments.wrt));

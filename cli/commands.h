@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "cotangent/cli/c_output.h"
 #include "cotangent/cli/train/train_flags.h"
 #include "cotangent/core/compare.h"
 #include "cotangent/executors/runtime/run_limits.h"
@@ -73,6 +74,9 @@ struct Arguments {
   std::optional<std::string> dtype;  // Of an array, or for a model that of `NarrowType`.
   bool merge_lora = false;
   NarrowOptions narrowing;  // Without its type, feeds and session, which other flags give.
+
+  // Of `convert` and `check`.
+  CFlags c;
 
   // Of `compare`.
   std::array<std::string, 2> sides;

@@ -7,9 +7,9 @@
 #include "cotangent/cli/model.h"
 #include "cotangent/cli/output.h"
 #include "cotangent/cli/selection.h"
+#include "cotangent/core/lists.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/ir.h"
-#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/serialization/arrays/array_file.h"
 #include "cotangent/serialization/file_format.h"
 #include "cotangent/serialization/model_file.h"
@@ -26,14 +26,8 @@ bool WantsGradients(const Arguments& arguments) { return arguments.loss || !argu
 std::vector<SDVariable> NewOutputs(const Graph& graph, const Arguments& arguments) {
   std::vector<SDVariable> outputs = Lookup(graph, arguments.outputs);
   if (!WantsGradients(arguments)) return outputs;
-  const std::vector<SDVariable> wrt = ChooseWrt(graph, arguments.wrt);
-  const std::vector<SDVariable> gradients = GradientsOfLoss(graph, arguments.loss, wrt);
-  for (size_t i = 0; i < wrt.size(); ++i) {
-    // Two variables may share one gradient, which needs a name for each.
-    const std::string& name = arguments.wrt.empty() ? wrt[i].name() : arguments.wrt[i];
-    outputs.push_back(Identity(gradients[i]).Rename(name + ".grad"));
-  }
-  return outputs;
+  return Joined(outputs, NamedGradients(graph, arguments.loss, ChooseWrt(graph, arguments.wrt),
+                                        arguments.wrt));
 }
 
 void RefuseNarrowingFlags(const Arguments& arguments) {
@@ -65,16 +59,17 @@ void ConvertModel(const Arguments& arguments) {
   if (!narrow_type) RefuseNarrowingFlags(arguments);
   const std::string extension = ExtensionOf(arguments.out);
   const bool weights_alone = extension == ".npz" || extension == ".safetensors";
-  if (!weights_alone && extension != ".ctg" && extension != ".onnx") {
-    Fail(ErrorCode::kInvalidArgument, arguments.out, ": a model is written as .ctg or .onnx, and ",
-         "its weights as .safetensors or .npz.");
+  if (!weights_alone && extension != ".ctg" && extension != ".onnx" && extension != ".c") {
+    Fail(ErrorCode::kInvalidArgument, arguments.out,
+         ": a model is written as .ctg, .onnx or .c, and ", "its weights as .safetensors or .npz.");
   }
   if (weights_alone && narrow_type) {
     Fail(ErrorCode::kInvalidArgument, arguments.out, ": a narrowed model is written as .ctg or ",
          ".onnx, which also say how its weights are widened.");
   }
   Graph graph = LoadModel(arguments);
-  const bool deploys = extension == ".onnx" && !WantsGradients(arguments) && LoraRank(graph);
+  const bool deploys = (extension == ".onnx" || extension == ".c") && !WantsGradients(arguments) &&
+                       !arguments.c.training_step && LoraRank(graph);
   if (arguments.merge_lora || deploys) graph = MergeLora(graph);
   std::optional<NarrowReport> report;
   if (narrow_type) {
@@ -91,6 +86,8 @@ void ConvertModel(const Arguments& arguments) {
     ListArrays(weights);
   } else if (extension == ".ctg") {
     Save(graph, arguments.out);
+  } else if (extension == ".c") {
+    WriteC(graph, outputs, arguments);
   } else {
     SaveOnnx(graph, arguments.out, {.outputs = outputs});
   }
@@ -134,7 +131,9 @@ void ConvertArrays(const ArraySource& source, const Arguments& arguments) {
 ExitStatus Convert(const Arguments& arguments) {
   const ArraySource source(arguments.model);
   const std::string extension = ExtensionOf(arguments.out);
-  if (extension == ".ctg" || extension == ".onnx" || IsModelFormat(FormatOf(source.path()))) {
+  if (extension != ".c") RefuseFlagsForWritingC(arguments.c);
+  if (extension == ".ctg" || extension == ".onnx" || extension == ".c" ||
+      IsModelFormat(FormatOf(source.path()))) {
     ConvertModel(arguments);
   } else {
     ConvertArrays(source, arguments);

@@ -48,7 +48,7 @@ class Command {
         ->type_name("");
     app_.add_option(
             "OUT", arguments_.out,
-            ".ctg or .onnx for a model; .safetensors or .npz for its weights or for arrays; "
+            ".ctg, .onnx or .c for a model; .safetensors or .npz for its weights or for arrays; "
             ".npy, .pb, .csv, .tsv, or ND4J's .bin or .txt for one array")
         ->required()
         ->type_name("");
@@ -220,6 +220,14 @@ class Command {
     AddTrainFlags(app_, arguments_.train);
     return *this;
   }
+  Command& WritesC() {
+    AddFlagsForWritingC(app_, arguments_.c);
+    return *this;
+  }
+  Command& ChecksC() {
+    AddFlagsForCheckingC(app_, arguments_.c);
+    return *this;
+  }
   Command& Seed() {
     app_.add_option("--seed", arguments_.seed, "Chooses random inputs, and the elements to check")
         ->type_name("N");
@@ -326,6 +334,7 @@ ExitStatus Dispatch(int argc, char** argv) {
       .Wrt("A float variable; by default all inputs and weights that the loss needs")
       .Seed()
       .Checks()
+      .ChecksC()
       .Json()
       .Computes();
   add("train", Train, "Trains a model, or goes on training it")
@@ -355,6 +364,7 @@ ExitStatus Dispatch(int argc, char** argv) {
       .Outputs()
       .Loss("Makes the gradients of this loss outputs, each named NAME.grad")
       .Wrt("A variable whose gradient becomes an output; with --loss, by default the weights")
+      .WritesC()
       .Freezes()
       .Computes();
   add("compare", Compare, "Compares two sets of arrays by name").Sides().Json();

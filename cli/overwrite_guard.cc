@@ -129,6 +129,8 @@ std::vector<Use> OutputsOf(std::string_view command, const Arguments& arguments)
   };
   if (exports && trains) outputs.push_back({"the checkpoint beside --out", out + ".ctg", true});
   if (exports) outputs.push_back({"the external data of " + out, out + ".data", false, true});
+  if (command == "convert" && ExtensionOf(out) == ".c")
+    outputs.push_back({"the header beside OUT", fs::path(out).replace_extension(".h")});
   std::erase_if(outputs, [](const Use& output) { return output.path.empty(); });
   return outputs;
 }

@@ -7,6 +7,7 @@
 #include "cotangent/graph/ir.h"
 #include "cotangent/graph/passes/dependencies.h"
 #include "cotangent/ops/arrays/sources.h"
+#include "cotangent/ops/elementwise/unary.h"
 
 namespace cotangent::cli {
 namespace {
@@ -70,6 +71,18 @@ std::vector<SDVariable> GradientsOfLoss(const Graph& graph, const std::optional<
   std::vector<SDVariable> ones(losses.size());
   std::ranges::transform(losses, ones.begin(), [](const SDVariable& x) { return OnesLike(x); });
   return Vjp(losses, ones, wrt);
+}
+
+std::vector<SDVariable> NamedGradients(const Graph& graph, const std::optional<std::string>& loss,
+                                       const std::vector<SDVariable>& wrt,
+                                       const std::vector<std::string>& asked) {
+  std::vector<SDVariable> gradients = GradientsOfLoss(graph, loss, wrt);
+  for (size_t i = 0; i < wrt.size(); ++i) {
+    // Two variables may share one gradient, which needs a name for each.
+    gradients[i] =
+        Identity(gradients[i]).Rename((asked.empty() ? wrt[i].name() : asked[i]) + ".grad");
+  }
+  return gradients;
 }
 
 }  // namespace cotangent::cli

@@ -28,6 +28,11 @@ std::vector<SDVariable> ChooseWrt(const Graph& graph, const std::vector<std::str
 std::vector<SDVariable> GradientsOfLoss(const Graph& graph, const std::optional<std::string>& name,
                                         const std::vector<SDVariable>& wrt);
 
+// The same, each named NAME.grad. `asked` has the names that `wrt` were asked for by, or is empty.
+std::vector<SDVariable> NamedGradients(const Graph& graph, const std::optional<std::string>& loss,
+                                       const std::vector<SDVariable>& wrt,
+                                       const std::vector<std::string>& asked);
+
 }  // namespace cotangent::cli
 
 #endif  // COTANGENT_CLI_SELECTION_H_

@@ -37,7 +37,7 @@ namespace {
 constexpr int kValue = 0;
 constexpr int kHasConverged = 1;
 constexpr int kFunction = 2;
-constexpr int kFirstArgument = 3;
+constexpr int kFirstArgument = kFirstImplicitArgument;
 
 // Up to here, factoring the matrix takes about a millisecond.
 constexpr int64_t kMostDenseUnknowns = 256;
@@ -72,9 +72,8 @@ Variables StoreWithCaptures(const RowFunction& function, const SDVariable& x) {
 
 Equation StoredFunction(const NodeView& op) {
   return [&op](const Variables& arguments) {
-    const std::optional<NodeView> scan = ProducerOf(op.input(kFunction));
-    if (!scan || !scan->Is(ops::kScan) || !scan->region(0).captures.empty() ||
-        scan->region(0).parameters.size() != arguments.size() || scan->output_count() != 1) {
+    const std::optional<NodeView> scan = StoredScanOf(op);
+    if (!scan) {
       Fail(ErrorCode::kNotDifferentiable, op.ir().Label(op.node()),
            ": its third input is no longer the scan that holds its equation. ",
            "Build the solver again, or put StopGradient after it.");
@@ -253,6 +252,15 @@ const OpDescriptor& kStationaryValue = RegisterOp({
 });
 
 }  // namespace
+
+std::optional<NodeView> StoredScanOf(const NodeView& op) {
+  const std::optional<NodeView> scan = ProducerOf(op.input(kFunction));
+  const size_t arguments = op.input_count() - kFirstArgument + (op.Is(ops::kImplicitRoot) ? 1 : 0);
+  const bool is_intact = scan && scan->Is(ops::kScan) && scan->region(0).captures.empty() &&
+                         scan->region(0).parameters.size() == arguments &&
+                         scan->output_count() == 1;
+  return is_intact ? scan : std::nullopt;
+}
 
 LinearMethod ChooseLinearMethod(LinearSolver solver, const SDVariable& x, LinearMethod iterative) {
   const Dim& size = x.dim(-1);

@@ -5,10 +5,23 @@
 #define COTANGENT_SOLVERS_IMPLICIT_H_
 
 #include <cstdint>
+#include <optional>
 
+#include "cotangent/graph/op_descriptor.h"
 #include "cotangent/solvers/iteration.h"
 
 namespace cotangent {
+
+namespace ops {
+inline constexpr OpHandle kImplicitRoot{"implicit_root"};
+inline constexpr OpHandle kStationaryValue{"stationary_value"};
+}  // namespace ops
+
+// The function behind a node of one of those two ops is the body of a scan. Its parameters are the
+// unknowns, which a root gives itself, and then the node's other inputs from this one on.
+inline constexpr int kFirstImplicitArgument = 3;
+// That scan. Nothing if the graph has been changed so that there is none.
+std::optional<NodeView> StoredScanOf(const NodeView& op);
 
 // For the linear systems of the derivatives.
 enum class LinearMethod : uint8_t { kDense, kGmres, kConjugateGradients };

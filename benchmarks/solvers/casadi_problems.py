@@ -46,6 +46,12 @@ def dense_shooting() -> Problem:
     return {"z": z, "multipliers": multipliers}, [defects, ca.jacobian(defects, z).T, hessian]
 
 
+def sparse_shooting() -> Problem:
+    """The nonzeros by columns, with the upper triangle of the Hessian."""
+    inputs, (defects, jacobian, hessian) = dense_shooting()
+    return inputs, [defects, jacobian.T.nz[:], ca.triu(hessian).nz[:]]
+
+
 def block_shooting() -> Problem:
     one, own = ca.SX.sym("z", 5), ca.SX.sym("m", 4)
     y = advance(one[:4], one[4])
@@ -100,10 +106,11 @@ def least_call() -> Problem:
     return {"x": x}, [ca.gradient(x * x, x)]
 
 
-def prepare(name: str, saved: dict[str, Any]) -> tuple[Work, list[Any]]:
-    """A call to time, which reads and writes buffers that are bound once, and its results."""
+def build(name: str, saved: dict[str, Any]) -> tuple[list[str], Expression]:
+    """The names of the problem's inputs, and its function."""
     inputs, expressions = {
         "cartpole_dense": dense_shooting,
+        "cartpole_sparse": sparse_shooting,
         "cartpole_blocks": block_shooting,
         "rollout_gradient": lambda: rollout(with_hessian=False),
         "rollout_hessian": lambda: rollout(with_hessian=True),
@@ -113,7 +120,16 @@ def prepare(name: str, saved: dict[str, Any]) -> tuple[Work, list[Any]]:
         "mlp": lambda: network(saved),
         "floor": least_call,
     }[name]()
-    function = function_of(list(inputs.values()), expressions)
+    return list(inputs), function_of(list(inputs.values()), expressions)
+
+
+def dense_results(function: Expression, nonzeros: list[Any]) -> list[Any]:
+    return [ca.DM(function.sparsity_out(i), x).full().T for i, x in enumerate(nonzeros)]
+
+
+def prepare(name: str, saved: dict[str, Any]) -> tuple[Work, list[Any]]:
+    """A call to time, which reads and writes buffers that are bound once, and its results."""
+    inputs, function = build(name, saved)
     buffers, call = function.buffer()
     arguments = [np.array(saved[key], float).ravel() for key in inputs]
     nonzeros = [np.zeros(function.nnz_out(i)) for i in range(function.n_out())]
@@ -127,4 +143,4 @@ def prepare(name: str, saved: dict[str, Any]) -> tuple[Work, list[Any]]:
         call()
 
     work()
-    return work, [ca.DM(function.sparsity_out(i), x).full().T for i, x in enumerate(nonzeros)]
+    return work, dense_results(function, nonzeros)

@@ -32,16 +32,20 @@ SDVariable RungeKutta(V state, V force) {
 // `z` is a state and then a force.
 SDVariable Stage(V z) { return RungeKutta(Slice(z, -1, Range{0, 4}), At(z, 4, -1)); }
 
+enum class Form : uint8_t { kDense, kSparse, kBlocks };
+
 // Multiple shooting, where z is (x0, u0, ..., x49, u49, x50). The results are the defects, their
-// Jacobian and the Hessian of the Lagrangian: whole, or in the blocks that are not zero.
-Values MultipleShooting(Problem& p, bool in_blocks) {
+// Jacobian and the Hessian of the Lagrangian: whole, as their nonzeros, or in blocks by hand.
+Values MultipleShooting(Problem& p, Form form) {
   const SDVariable z = p.Input("z", Normal({5 * kHorizon + 4}, 1));
   const SDVariable multipliers = p.Input("multipliers", Normal({kHorizon, 4}, 2));
   const SDVariable stages = Reshape(Slice(z, 0, Range{0, 5 * kHorizon}), {kHorizon, 5});
   const SDVariable next = Slice(Reshape(Slice(z, 0, Range{4}), {kHorizon, 5}), 1, Range{1, 5});
-  if (!in_blocks) {
+  if (form != Form::kBlocks) {
     const SDVariable defects = Stage(stages) - next;
-    return {defects, Jacobian(defects, z), Hessian(Sum(Square(z)) + Sum(multipliers * defects), z)};
+    const SDVariable lagrangian = Sum(Square(z)) + Sum(multipliers * defects);
+    if (form == Form::kDense) return {defects, Jacobian(defects, z), Hessian(lagrangian, z)};
+    return {defects, SparseJacobian(defects, z).values, SparseHessian(lagrangian, z).values};
   }
   const Values blocks = Vectorize({stages, multipliers}, [](const Values& one) {
     const SDVariable y = Stage(one[0]);
@@ -113,8 +117,9 @@ Values LeastCall(Problem& p) {
 
 Problems ControlProblems() {
   return {
-      {"cartpole_dense", [](Problem& p) { return MultipleShooting(p, /*in_blocks=*/false); }},
-      {"cartpole_blocks", [](Problem& p) { return MultipleShooting(p, /*in_blocks=*/true); }},
+      {"cartpole_dense", [](Problem& p) { return MultipleShooting(p, Form::kDense); }},
+      {"cartpole_sparse", [](Problem& p) { return MultipleShooting(p, Form::kSparse); }},
+      {"cartpole_blocks", [](Problem& p) { return MultipleShooting(p, Form::kBlocks); }},
       {"rollout_gradient", [](Problem& p) { return Rollout(p, /*with_hessian=*/false); }},
       {"rollout_hessian", [](Problem& p) { return Rollout(p, /*with_hessian=*/true); }},
       {"one_step", OneStep},

@@ -2,13 +2,17 @@
 //
 //   time_solvers serve|prepare PROBLEM SECONDS FILE.npz
 //   time_solvers profile PROBLEM SECONDS
+//   time_solvers export PROBLEM FILE.npz
 //
 // The first saves the inputs and the results for the peers, says that it is ready, and then times
-// the problem once for each line of input: through a `Session`, or as a `PreparedCall`.
+// the problem once for each line of input: through a `Session`, or as a `PreparedCall`. The last
+// saves them too, and beside them FILE.c and the names of its inputs.
 
 #include <algorithm>
 #include <ctime>
 #include <exception>
+#include <filesystem>
+#include <fstream>
 #include <functional>
 #include <iostream>
 #include <optional>
@@ -61,15 +65,28 @@ void Save(const Problem& problem, const std::vector<NDArray>& results, const std
   SaveNpz(arrays, path);
 }
 
+int Export(const std::string& name, std::filesystem::path path) {
+  Problem problem;
+  const Values outputs = Build(problem, name);
+  Save(problem, Session(problem.graph).Eval(problem.feeds, outputs), path);
+  const CFunction function =
+      SaveC(problem.graph, path.replace_extension(".c"), {.outputs = outputs});
+  std::ofstream names(path.replace_extension(".inputs"));
+  for (const CArray& input : function.inputs) names << input.name << '\n';
+  return 0;
+}
+
 int Main(const std::vector<std::string>& words) {
+  const ScopedDefaultFloatType wide(DataType::kFloat64);
+  if (words.size() == 3 && words[0] == "export") return Export(words[1], words[2]);
   const bool serves = words.size() == 4 && (words[0] == "serve" || words[0] == "prepare");
   if (!serves && !(words.size() == 3 && words[0] == "profile")) {
     std::cerr << "usage: time_solvers serve|prepare PROBLEM SECONDS FILE.npz\n"
-                 "       time_solvers profile PROBLEM SECONDS\n";
+                 "       time_solvers profile PROBLEM SECONDS\n"
+                 "       time_solvers export PROBLEM FILE.npz\n";
     return 2;
   }
   const double seconds = std::stod(words[2]);
-  const ScopedDefaultFloatType wide(DataType::kFloat64);
   const double start = CpuSeconds();
   Problem problem;
   const Values outputs = Build(problem, words[1]);

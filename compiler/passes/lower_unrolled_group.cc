@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "cotangent/compiler/op_layouts.h"
 #include "cotangent/compiler/passes/form_unrolled_groups.h"
 #include "cotangent/compiler/unrolling/rules.h"
 #include "cotangent/compiler/unrolling/unroller.h"
@@ -46,6 +47,26 @@ ScalarCodeStep UnrollOnce(PlanBuilder& plan, const Cluster& cluster, const Targe
   return std::move(code).FinishStep(1);
 }
 
+// The row, with a constant for each element that is the same in all rows of `whole`, as most of the
+// seeds of a sparse derivative are.
+ScalarArray WithSharedElements(ArrayCode& code, const ScalarArray& row, const ScalarArray& whole,
+                               int axis) {
+  const auto* const data = static_cast<const std::byte*>(whole.constant->raw_data());
+  const auto bits = [&](int64_t offset) {
+    return LoadScalar(data + offset * SizeOf(row.dtype), row.dtype);
+  };
+  const int64_t rows = whole.shape()[axis];
+  const int64_t stride = whole.layout.strides[axis];
+  const std::vector<int64_t> offsets = OffsetsOf(whole.layout.Sliced(axis, 0, 1));
+  Scalars elements = code.ReadAll(row);
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    int64_t same = 1;
+    while (same < rows && bits(offsets[i] + same * stride) == bits(offsets[i])) ++same;
+    if (same == rows) elements[i] = code.Read(whole, offsets[i]);
+  }
+  return ScalarArray::Of(row.dtype, row.shape(), std::move(elements));
+}
+
 ScalarArray RowOfInput(ArrayCode& code, const PlanBuilder& plan, RowChain::Operand input,
                        const Target& target) {
   const SDVariable x = plan.ir().Handle(input.value);
@@ -55,12 +76,14 @@ ScalarArray RowOfInput(ArrayCode& code, const PlanBuilder& plan, RowChain::Opera
   const auto first_row = [&](const Layout& layout) {
     return axis == kShared ? layout : layout.Sliced(axis, 0, 1);
   };
-  if (const std::optional<NDArray> known = stride == 0 ? KnownElements(x, target) : std::nullopt) {
+  const std::optional<NDArray> known = KnownElements(x, target);
+  if (known && stride == 0) {
     const ScalarArray array = ScalarArray::Of(*known);
     return array.View(first_row(array.layout));
   }
   ScalarArray row = code.Input(whole, stride);
-  return row.View(first_row(row.layout));
+  row = row.View(first_row(row.layout));
+  return known ? WithSharedElements(code, row, ScalarArray::Of(*known), axis) : row;
 }
 
 // With the rows along the innermost axis, a store is one vector, and the kernels that follow have

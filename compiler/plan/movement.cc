@@ -4,25 +4,14 @@
 #include <map>
 #include <string_view>
 
+#include "cotangent/compiler/op_layouts.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/rules/internal_ops.h"
-#include "cotangent/ops/rules/window_rules.h"
 
 namespace cotangent {
 namespace {
 
 Shape OutputShape(const NodeView& op) { return ToShape(op.output().shape()); }
-
-// The view of `large` at the positions that a slice or pad node relates to an array of shape
-// `small`.
-Tensor GridView(const NodeView& op, const Tensor& large, const Shape& small) {
-  const Shape starts = op.Ints("starts");
-  const Shape steps = op.Ints("steps");
-  Layout view = large.layout;
-  for (int axis = 0; axis < view.rank(); ++axis)
-    view = view.Sliced(axis, starts[axis], small[axis], steps[axis]);
-  return large.View(view);
-}
 
 Tensor Literal(PlanBuilder& plan, const NodeView& op) {
   return plan.Constant(op.Get<NDArray>("value"));
@@ -55,14 +44,15 @@ Tensor Broadcast(PlanBuilder& plan, const NodeView& op) {
 }
 
 Tensor Slice(PlanBuilder& plan, const NodeView& op) {
-  return GridView(op, plan.Of(op.input()), OutputShape(op));
+  const Tensor& x = plan.Of(op.input());
+  return x.View(GridView(op, x.layout, OutputShape(op)));
 }
 
 Tensor Pad(PlanBuilder& plan, const NodeView& op) {
   const Tensor& x = plan.Of(op.input());
   Tensor padded = plan.New(x.dtype, OutputShape(op), InheritedOrder({x}));
   plan.Fill(padded, op.Get<double>("fill"));
-  plan.Copy(x, GridView(op, padded, x.shape()));
+  plan.Copy(x, padded.View(GridView(op, padded.layout, x.shape())));
   return padded;
 }
 
@@ -79,29 +69,15 @@ Tensor Concat(PlanBuilder& plan, const NodeView& op) {
   return whole;
 }
 
-// Once the padding is in place, the taps are one strided view of the image.
 Tensor UnfoldTaps(PlanBuilder& plan, const NodeView& op) {
   Tensor result = plan.New(op.output().dtype(), OutputShape(op));
   if (result.size() == 0) return result;
-  const Window window = Window::Of(op);
   const Tensor x = plan.Of(op.input());
-  Shape sizes = x.shape();
-  for (int i = 0; i < window.rank(); ++i)
-    sizes[2 + i] += (window.before[i] + window.after[i]).value();
-  const Tensor padded = plan.New(x.dtype, sizes);
+  const PaddedImage image(op, x.shape());
+  const Tensor padded = plan.New(x.dtype, image.shape);
   plan.Fill(padded, op.Get<double>("fill"));
-
-  Layout inside = padded.layout;
-  Layout taps = padded.layout;
-  for (int i = 0; i < window.rank(); ++i) {
-    inside = inside.Sliced(2 + i, window.before[i].value(), x.shape()[2 + i]);
-    taps.shape[2 + i] = window.size[i].value();
-    taps.strides[2 + i] *= window.dilations[i].value();
-    taps.shape.push_back(op.output().dim(3 + i).value());
-    taps.strides.push_back(padded.layout.strides[2 + i] * window.strides[i].value());
-  }
-  plan.Copy(x, padded.View(inside));
-  plan.Copy(padded.View(taps), result.View(Layout::Dense(taps.shape)));
+  plan.Copy(x, padded.View(image.inside));
+  plan.Copy(padded.View(image.taps), result.View(Layout::Dense(image.taps.shape)));
   return result;
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "cotangent/compiler/op_layouts.h"
 #include "cotangent/compiler/unrolling/rules.h"
 #include "cotangent/graph/op_handles.h"
 
@@ -56,11 +57,7 @@ UnrollingCost ElementwiseCost(const NodeView& op) {
 // The elements of the node's input, with those that make one result side by side.
 Scalars ReadByRows(ArrayCode& code, const UnrolledNode& node) {
   const ScalarArray& x = node.inputs[0];
-  std::vector<bool> reduced(x.rank());
-  for (const int64_t axis : node.op.Ints("axes")) reduced[NormalizeAxis(axis, x.rank())] = true;
-  AxisOrder order = AxesInOrder(x.rank());
-  std::ranges::stable_partition(order, [&](int64_t axis) { return !reduced[axis]; });
-  return code.ReadAll(x.View(x.layout.Permuted(order)));
+  return code.ReadAll(x.View(x.layout.Permuted(ReducedAxesLast(node.op))));
 }
 
 template <Scalar (*kReduce)(ArrayCode&, const NodeView&, Row)>

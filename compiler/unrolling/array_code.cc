@@ -20,12 +20,6 @@ ScalarArray ScalarArray::View(Layout view) const {
   return {dtype, std::move(view), scalars, constant, buffer};
 }
 
-std::vector<int64_t> OffsetsOf(const Layout& layout) {
-  std::vector<int64_t> offsets(layout.size());
-  for (int64_t i = 0; i < std::ssize(offsets); ++i) offsets[i] = OffsetAt(layout, i, layout.rank());
-  return offsets;
-}
-
 ScalarArray ArrayCode::Add(const Tensor& tensor, int64_t row_stride, Role role) {
   buffers_.push_back({tensor, role});
   return {.dtype = tensor.dtype,

@@ -39,9 +39,6 @@ struct ScalarArray {
 
 using ScalarArrays = std::vector<ScalarArray>;
 
-// Where each element of a view lies, in C order.
-std::vector<int64_t> OffsetsOf(const Layout& layout);
-
 // A builder of scalar code whose buffers are tensors of a plan.
 class ArrayCode : public ScalarCodeBuilder {
  public:

@@ -147,20 +147,25 @@ ScalarArrays Cholesky(ArrayCode& code, const UnrolledNode& node) {
   for (int64_t index = 0; index < stack.count(); ++index) {
     const Matrix a = stack[index];
     const Scalar is_finite = IsFinite(code, a);
+    Scalar has_factor = is_finite;
     for (int64_t j = 0; j < a.rows; ++j) {
       for (int64_t i = j; i < a.rows; ++i) {
         Scalar rest = Symmetrized(code, a, i, j);
         for (int64_t k = 0; k < j; ++k) rest = LessProduct(code, rest, a(i, k), a(j, k));
         if (i == j) {
           const Scalar is_positive = code.Compute(kLess, zero, rest);
-          const Scalar may_go_on = code.Compute(kOr, is_positive, code.Compute(kNot, is_finite));
-          code.Check(may_go_on, code.Integer(j + 1), failure);
+          if (node.op.Get<bool>("throws")) {
+            const Scalar may_go_on = code.Compute(kOr, is_positive, code.Compute(kNot, is_finite));
+            code.Check(may_go_on, code.Integer(j + 1), failure);
+          } else {
+            has_factor = code.Compute(kAnd, has_factor, is_positive);
+          }
         }
         a(j, i) = zero;
         a(i, j) = i == j ? code.Compute(kSqrt, rest) : code.Compute(kDiv, rest, a(j, j));
       }
     }
-    for (Scalar& element : a.elements) element = NanUnless(code, is_finite, element);
+    for (Scalar& element : a.elements) element = NanUnless(code, has_factor, element);
   }
   return {Narrowed(code, node, stack.elements())};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cotangent/compiler/op_layouts.h"
 #include "cotangent/compiler/unrolling/rules.h"
 #include "cotangent/core/message.h"
 #include "cotangent/graph/op_handles.h"
@@ -14,16 +15,6 @@ using enum ScalarOp;
 using Node = const UnrolledNode&;
 
 double Count(const SDVariable& x) { return static_cast<double>(ElementsOf(x)); }
-
-// The view of `large` at the positions that a slice or pad node relates to an array of shape
-// `small`.
-Layout GridView(const NodeView& op, Layout large, const Shape& small) {
-  const Shape starts = op.Ints("starts");
-  const Shape steps = op.Ints("steps");
-  for (int axis = 0; axis < large.rank(); ++axis)
-    large = large.Sliced(axis, starts[axis], small[axis], steps[axis]);
-  return large;
-}
 
 void Assign(Scalars& whole, const Layout& part, const Scalars& elements) {
   for (int64_t i = 0; i < std::ssize(elements); ++i)
@@ -140,17 +131,6 @@ Scalars Pick(ArrayCode& code, const ScalarArray& table, int axis, const Layout& 
     }
   }
   return elements;
-}
-
-// Puts the axes of the indices in the place of that axis of a table, and gives the two layouts of
-// that shape: the table's at position 0, and that of the indices.
-std::pair<Layout, Layout> SpreadOver(const Shape& shape, Layout table, int axis,
-                                     const Layout& indices) {
-  table.shape = shape;
-  table.strides.insert(table.strides.erase(table.strides.begin() + axis), indices.rank(), 0);
-  Layout spread = {shape, Strides(shape.size())};
-  std::ranges::copy(indices.strides, spread.strides.begin() + axis);
-  return {table, spread};
 }
 
 // A position that is not known selects from a few values, and is an address among more.

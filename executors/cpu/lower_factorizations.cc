@@ -51,8 +51,9 @@ void LowerLu(PlanBuilder& plan, const NodeView& op) {
 template <typename T>
 void LowerCholesky(PlanBuilder& plan, const NodeView& op) {
   plan.Call({DenseInput(plan, op, 0)}, DefineOutputs(plan, op),
-            [stack = StackOf(op.input()), label = op.ir().Label(op.node())](const T* a, T* l) {
-              Labelled(label, [&] { cpu::FactorSmallCholesky(stack, a, l); });
+            [stack = StackOf(op.input()), throws = op.Get<bool>("throws"),
+             label = op.ir().Label(op.node())](const T* a, T* l) {
+              Labelled(label, [&] { cpu::FactorSmallCholesky(stack, throws, a, l); });
             });
 }
 

@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "cotangent/core/error.h"
 #include "cotangent/executors/reference/primitives.h"
 #include "cotangent/kernels/cpu/lapack.h"
 
@@ -62,8 +63,14 @@ ReferenceKernel OverMatrices(Results (*factor)(const NodeView& op, DenseMatrix a
   };
 }
 
-Results Cholesky(const NodeView&, DenseMatrix a) {
-  return {cpu::FactorCholesky(std::move(a)).elements};
+Results Cholesky(const NodeView& op, DenseMatrix a) {
+  const size_t count = a.elements.size();
+  try {
+    return {cpu::FactorCholesky(std::move(a)).elements};
+  } catch (const Error& error) {
+    if (op.Get<bool>("throws") || error.code() != ErrorCode::kNumerical) throw;
+    return {std::vector(count, std::numeric_limits<double>::quiet_NaN())};
+  }
 }
 
 Results Lu(const NodeView&, DenseMatrix a) {

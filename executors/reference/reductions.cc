@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cotangent/compiler/op_layouts.h"
 #include "cotangent/core/storage/layout.h"
 #include "cotangent/executors/reference/primitives.h"
 
@@ -14,11 +15,7 @@ template <typename Reduce>
 ReferenceKernel OverRows(Reduce reduce) {
   return [reduce](const NodeView& op, Arrays inputs) {
     const NDArray& x = inputs[0];
-    std::vector<bool> reduced(x.rank());
-    for (const int64_t axis : op.Ints("axes")) reduced[NormalizeAxis(axis, x.rank())] = true;
-    AxisOrder order = AxesInOrder(x.rank());
-    std::ranges::stable_partition(order, [&](int64_t axis) { return !reduced[axis]; });
-
+    const AxisOrder order = ReducedAxesLast(op);
     return InWidestType(x.dtype(), [&]<typename T>(T) {
       const std::vector<T> elements = x.Permute(order).ToVector<T>();
       std::vector<decltype(reduce(std::span(elements)))> results(ElementCount(OutputShape(op)));

@@ -17,24 +17,6 @@
 namespace cotangent {
 namespace {
 
-// The wanted outputs that change one of the `RunTimeInputs` in place.
-std::vector<Overwrite> OverwritesOf(const NodeView& op, const std::vector<bool>& wanted) {
-  const std::vector<ValueId> inputs = RunTimeInputs(op);
-  std::vector<Overwrite> overwrites;
-  for (int i = 0; i < op.output_count(); ++i) {
-    const std::optional<int> changed = wanted[i] ? InputChangedInPlace(op, i) : std::nullopt;
-    if (!changed) continue;
-    size_t input = *changed;
-    if (*changed >= op.node().operand_count) {
-      const auto captures = inputs.begin() + op.node().operand_count;
-      input = std::find(captures, inputs.end(), op.node().inputs[*changed]) - inputs.begin();
-    }
-    if (input < inputs.size() && std::ranges::count(overwrites, input, &Overwrite::input) == 0)
-      overwrites.push_back({input, static_cast<size_t>(i)});
-  }
-  return overwrites;
-}
-
 // A node that runs one of its regions once: a cond, or a recompute.
 class BranchFlow final : public ControlFlow {
  public:
@@ -81,6 +63,23 @@ class BranchFlow final : public ControlFlow {
 };
 
 }  // namespace
+
+std::vector<Overwrite> OverwritesOf(const NodeView& op, const std::vector<bool>& wanted) {
+  const std::vector<ValueId> inputs = RunTimeInputs(op);
+  std::vector<Overwrite> overwrites;
+  for (int i = 0; i < op.output_count(); ++i) {
+    const std::optional<int> changed = wanted[i] ? InputChangedInPlace(op, i) : std::nullopt;
+    if (!changed) continue;
+    size_t input = *changed;
+    if (*changed >= op.node().operand_count) {
+      const auto captures = inputs.begin() + op.node().operand_count;
+      input = std::find(captures, inputs.end(), op.node().inputs[*changed]) - inputs.begin();
+    }
+    if (input < inputs.size() && std::ranges::count(overwrites, input, &Overwrite::input) == 0)
+      overwrites.push_back({input, static_cast<size_t>(i)});
+  }
+  return overwrites;
+}
 
 std::unique_ptr<ControlFlow> ControlFlow::Create(const Backend& backend, const NodeView& op,
                                                  const std::vector<bool>& wanted) {

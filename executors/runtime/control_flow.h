@@ -33,6 +33,9 @@ class ControlFlow {
   virtual void Run(Buffers inputs, Buffers outputs, std::byte* scratch) const = 0;
 };
 
+// The wanted outputs that change one of the `RunTimeInputs` in place.
+std::vector<Overwrite> OverwritesOf(const NodeView& op, const std::vector<bool>& wanted);
+
 // Adds the step that runs such a node.
 void LowerControlFlow(const Backend& backend, PlanBuilder& plan, const NodeView& op);
 

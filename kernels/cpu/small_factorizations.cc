@@ -94,18 +94,19 @@ bool Eliminate(Matrix& a, int64_t* order) {
 }
 
 // Leaves the transpose of the factor in the upper triangle, so that all the work is along rows.
-void FactorSymmetric(Matrix& a) {
+// Returns the order of the first leading minor that is not positive, or 0.
+int64_t FactorSymmetric(Matrix& a) {
   for (int64_t i = 0; i < a.rows; ++i) {
     for (int64_t j = 0; j < i; ++j) a(j, i) = std::midpoint(a(i, j), a(j, i));
   }
   for (int64_t k = 0; k < a.rows; ++k) {
-    if (!(a(k, k) > 0))
-      Fail(ErrorCode::kNumerical, kNotPositiveDefinite.before, k + 1, kNotPositiveDefinite.after);
+    if (!(a(k, k) > 0)) return k + 1;
     a(k, k) = std::sqrt(a(k, k));
     for (int64_t j = k + 1; j < a.rows; ++j) a(k, j) /= a(k, k);
     for (int64_t i = k + 1; i < a.rows; ++i)
       Subtract(a.row(i) + i, a(k, i), a.row(k) + i, a.rows - i);
   }
+  return 0;
 }
 
 // Makes Householder's reflection I - tau v v^T that clears column `k` below the diagonal, as LAPACK
@@ -177,14 +178,16 @@ void FactorSmallLu(MatrixStack stack, const T* a, T* l, T* u, int64_t* permutati
 }
 
 template <typename T>
-void FactorSmallCholesky(MatrixStack stack, const T* a, T* l) {
+void FactorSmallCholesky(MatrixStack stack, bool throws, const T* a, T* l) {
   const int64_t side = stack.rows;
   ForEachMatrix(stack, [&](int64_t index) {
     Matrix work(side, side);
     const bool is_finite = work.Load(a + index * side * side);
-    if (is_finite) FactorSymmetric(work);
+    const int64_t minor = is_finite ? FactorSymmetric(work) : 0;
+    if (minor > 0 && throws)
+      Fail(ErrorCode::kNumerical, kNotPositiveDefinite.before, minor, kNotPositiveDefinite.after);
     Fill(l + index * side * side, side, side, [&](int64_t i, int64_t j) {
-      return !is_finite ? kNan<double> : j > i ? 0 : work(j, i);
+      return !is_finite || minor > 0 ? kNan<double> : j > i ? 0 : work(j, i);
     });
   });
 }
@@ -271,8 +274,8 @@ void SolveSmallTriangular(MatrixStack stack, Triangle triangle, bool shares_tria
 
 template void FactorSmallLu(MatrixStack, const float*, float*, float*, int64_t*, bool*);
 template void FactorSmallLu(MatrixStack, const double*, double*, double*, int64_t*, bool*);
-template void FactorSmallCholesky(MatrixStack, const float*, float*);
-template void FactorSmallCholesky(MatrixStack, const double*, double*);
+template void FactorSmallCholesky(MatrixStack, bool, const float*, float*);
+template void FactorSmallCholesky(MatrixStack, bool, const double*, double*);
 template void FactorSmallQr(MatrixStack, const float*, float*, float*);
 template void FactorSmallQr(MatrixStack, const double*, double*, double*);
 template void FactorSmallSvd(MatrixStack, const float*, float*, float*, float*);

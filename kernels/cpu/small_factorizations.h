@@ -22,9 +22,9 @@ struct MatrixStack {
 template <typename T>
 void FactorSmallLu(MatrixStack stack, const T* a, T* l, T* u, int64_t* permutation, bool* odd);
 
-// Throws if a matrix is not positive definite.
+// A matrix that is not positive definite is factored into NaN, unless this `throws`.
 template <typename T>
-void FactorSmallCholesky(MatrixStack stack, const T* a, T* l);
+void FactorSmallCholesky(MatrixStack stack, bool throws, const T* a, T* l);
 
 template <typename T>
 void FactorSmallQr(MatrixStack stack, const T* a, T* q, T* r);

@@ -103,10 +103,29 @@ BackwardBody::BackwardBody(const NodeView& op, int region, const Types& paramete
   const Region& drafted = ir_.region(draft_);
   draft_nodes_ = NodesInUse(ir_, drafted.nodes, drafted.results);
   needed_.insert(drafted.results.begin(), drafted.results.end());
+  ShareCalls();
   for (const NodeId id : draft_nodes_) Need(ir_.node(id));
   Classify();
   Choose();
   ListResiduals();
+}
+
+// The derivative of a sine is a cosine, which a body that rotates has computed already.
+void BackwardBody::ShareCalls() {
+  const auto is_call = [&](NodeId id) {
+    return NodeView(ir_, ir_.node(id)).IsOneOf({ops::kSin, ops::kCos});
+  };
+  absl::flat_hash_map<std::pair<const OpDescriptor*, ValueId>, ValueId> forward;
+  for (const NodeId id : ir_.region(region_).nodes | std::views::filter(is_call))
+    forward.try_emplace({ir_.node(id).op, ir_.node(id).inputs[0]}, ir_.node(id).outputs[0]);
+  std::erase_if(draft_nodes_, [&](NodeId id) {
+    const Node& node = ir_.node(id);
+    const auto same = is_call(id) ? forward.find({node.op, node.inputs[0]}) : forward.end();
+    if (same == forward.end()) return false;
+    shared_.emplace_back(node.outputs[0], same->second);
+    needed_.insert(same->second);
+    return true;
+  });
 }
 
 bool BackwardBody::UsesSizesOf(ValueId id) const {
@@ -245,6 +264,7 @@ Variables BackwardBody::Build(Cloner& cloner, const Variables& residuals, Restor
     restore_those_of(id);
   }
   cloner.Map(ir_.region(draft_).parameters, arguments);
+  for (const auto& [drafted, forward] : shared_) cloner.Map(drafted, cloner.Lookup(forward));
   cloner.CloneNodes(draft_nodes_);
   return cloner.Lookup(ir_.region(draft_).results);
 }

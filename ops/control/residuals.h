@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -58,6 +59,7 @@ class BackwardBody {
   bool IsValidOutside(ValueId id) const;
   bool UsesSizesOf(ValueId id) const;
   Cost CostOf(ValueId id) const;
+  void ShareCalls();
   void Classify();
   void Need(const Node& node);
   void Choose();
@@ -70,6 +72,8 @@ class BackwardBody {
   RegionId region_;
   RegionId draft_;
   std::vector<NodeId> draft_nodes_;
+  // Values of the draft, each with a value of the region that is the same.
+  std::vector<std::pair<ValueId, ValueId>> shared_;
   absl::flat_hash_map<ValueId, Cost> costs_;
   absl::flat_hash_set<ValueId> needed_;
   SymbolSet symbols_;

@@ -6,6 +6,7 @@
 #include "cotangent/ops/control/region_rules.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/predicates.h"
 #include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/indexing/gathering.h"
 #include "cotangent/ops/indexing/slicing.h"
@@ -35,6 +36,8 @@ Variables CutAt(V x, int64_t axis, const Dim& count) {
 const OpDescriptor& kCholesky = RegisterOp({
     .name = "cholesky",
     .summary = "The lower triangular l with l l^T = (a + a^T) / 2.",
+    // If it does not throw, it factors a matrix that is not positive definite into NaN.
+    .attributes = {{"throws", AttributeType::kBool, true}},
     .infer = [](const NodeView& op) -> Types {
       RequireSquareMatrices(op.input());
       return {op.input().type()};
@@ -169,6 +172,16 @@ const OpDescriptor& kSvd = RegisterOp({
 }  // namespace
 
 SDVariable Cholesky(const Input& a) { return ApplyInWideFloat(kCholesky, a).front(); }
+
+TryCholeskyResult TryCholesky(const Input& a) {
+  const Variables results = BuildInWideFloat(kCholesky, {a}, [](const Variables& in) -> Variables {
+    RequireSquareMatrices(in[0]);
+    const SDVariable trial = Apply(kCholesky, {StopGradient(in[0])}, {{"throws", false}});
+    const SDVariable failed = Not(All(DiagPart(trial) > 0, -1));
+    return {Cholesky(IdentityWhere(failed, in[0])), failed};
+  });
+  return {results[0], results[1]};
+}
 
 LuResult Lu(const Input& a) {
   const Variables factors = ApplyInWideFloat(kLu, a);

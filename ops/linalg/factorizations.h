@@ -12,6 +12,16 @@ namespace cotangent {
 // positive definite.
 SDVariable Cholesky(const Input& a);
 
+struct TryCholeskyResult {
+  SDVariable l;       // [..., n, n]
+  SDVariable failed;  // bool[...]
+};
+
+// The same, but it reports the matrices that are not positive definite, or not finite. The factor
+// of such a matrix is the identity and has no derivative, so that masking what follows from it
+// leaves every other result and gradient right.
+TryCholeskyResult TryCholesky(const Input& a);
+
 struct LuResult {
   SDVariable l;            // [..., m, k], lower triangular with ones on the diagonal.
   SDVariable u;            // [..., k, n], upper triangular.

@@ -8,6 +8,7 @@
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/indexing/gathering.h"
 #include "cotangent/ops/reductions/norms.h"
 #include "cotangent/ops/rules/internal_ops.h"
@@ -84,6 +85,10 @@ Variables ApplyInWideFloat(const OpDescriptor& op, const Input& a, const Attribu
 double EpsilonOf(DataType dtype) {
   if (SizeOf(dtype) > 2) return dtype == DataType::kFloat64 ? 0x1p-52 : 0x1p-23;
   return dtype == DataType::kFloat16 ? 0x1p-10 : 0x1p-7;
+}
+
+SDVariable IdentityWhere(const SDVariable& failed, const SDVariable& a) {
+  return Select(AsColumn(AsColumn(failed)), Cast(OnDiagonal(a.ir(), a.dim(-1)), a.dtype()), a);
 }
 
 // LAPACK's error is a share of the largest value, and then each is rounded to its own type.

@@ -34,6 +34,8 @@ SDVariable AsRow(const SDVariable& x);
 SDVariable AsColumn(const SDVariable& x);
 // The bool identity matrix.
 SDVariable OnDiagonal(Ir& ir, const Dim& size);
+// `a`, with the identity in the place of each matrix that has `failed`.
+SDVariable IdentityWhere(const SDVariable& failed, const SDVariable& a);
 // Columns that are orthonormal, with more of them to make the matrix square.
 SDVariable CompleteBasis(const SDVariable& q);
 

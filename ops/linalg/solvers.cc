@@ -8,6 +8,8 @@
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/elementwise/arithmetic.h"
 #include "cotangent/ops/elementwise/logic.h"
+#include "cotangent/ops/elementwise/predicates.h"
+#include "cotangent/ops/elementwise/unary.h"
 #include "cotangent/ops/indexing/gathering.h"
 #include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/linalg/factorizations.h"
@@ -162,6 +164,16 @@ SDVariable ApplySolver(const OpDescriptor& op, const Input& a, const Input& b,
 
 SDVariable Solve(const Input& a, const Input& b, SolveOptions options) {
   return ApplySolver(kSolve, a, b, {{"transpose", options.transpose}});
+}
+
+TrySolveResult TrySolve(const Input& a, const Input& b, SolveOptions options) {
+  const Variables results = BuildInWideFloat(kSolve, {a, b}, [&](const Variables& in) -> Variables {
+    RequireSquareMatrices(in[0]);
+    const SDVariable failed = Not(All(Abs(DiagPart(Lu(StopGradient(in[0])).u)) > 0, -1));
+    const SDVariable x = Solve(IdentityWhere(failed, in[0]), in[1], options);
+    return {Select(b.rank() == 1 ? AsColumn(failed) : AsColumn(AsColumn(failed)), 0, x), failed};
+  });
+  return {results[0], results[1]};
 }
 
 SDVariable Inverse(const Input& a) { return Apply(kInverse, {a}); }

@@ -17,6 +17,15 @@ struct SolveOptions {
 SDVariable Solve(const Input& a, const Input& b, SolveOptions options = {});
 SDVariable Inverse(const Input& a);
 
+struct TrySolveResult {
+  SDVariable x;
+  SDVariable failed;  // bool, with the leading axes of a.
+};
+
+// `Solve`, but it reports the matrices that have a pivot of 0, or are not finite. The solutions for
+// such a matrix are zeros, and have no derivative.
+TrySolveResult TrySolve(const Input& a, const Input& b, SolveOptions options = {});
+
 struct TriangularSolveOptions {
   // Which triangle of a is read. The other counts as zeros.
   bool lower = true;

@@ -5,6 +5,7 @@
 #include "cotangent/cotangent.h"
 #include "cotangent/examples/dataset.h"
 #include "cotangent/tests/cli/program_fixture.h"
+#include "cotangent/tests/codegen/toolchain.h"
 #include "gmock/gmock.h"
 
 namespace ct = cotangent;
@@ -102,6 +103,14 @@ TEST_F(ProgramsTest, NewtonConvergesOnTheNetAndNearlyOnTheArm) {
   }
   EXPECT_LT(After(out, "misses by "), 0.01);
   EXPECT_NEAR(After(out, "short by "), 0.8, 0.01);
+}
+
+TEST_F(ProgramsTest, TheExportedControllerBalancesThePole) {
+  EXPECT_LT(After(Execute("examples/control/controller", "").out, "ten seconds: "), 0.01);
+  copy(std::filesystem::canonical("examples/control/firmware.c"), Path("firmware.c"));
+  const std::string commands = "cd " + folder().string() + " && " + ct::TestToolchain().compiler +
+                               " firmware.c controller.c -lm && ./a.out";
+  EXPECT_EQ(std::system(commands.c_str()), 0);  // NOLINT
 }
 
 TEST_F(ProgramsTest, ClassifyRefusesBadInput) {

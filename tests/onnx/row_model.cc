@@ -28,12 +28,19 @@ SDVariable CotangentFor(const SDVariable& y) {
   return Reshape(Cast(Mod(positions * 7, 11) - 5, y.dtype()) / 4, y.shape());
 }
 
-RowModel ModelOf(const OpCase& row, DataType dtype, bool symbolic) {
+}  // namespace
+
+RowModel ModelOf(const OpCase& row, DataType dtype, RowForm form) {
+  const bool symbolic = form == RowForm::kSymbolicSizes;
   RowModel model = {Text(row.op, '.', row.name, '.', dtype, symbolic ? ".symbolic" : "")};
   std::ranges::replace_if(model.name, [](char c) { return c != '.' && std::isalnum(c) == 0; }, '_');
   Variables inputs;
   for (const Sample& sample : row.inputs) {
     const NDArray array = sample.Make(dtype, /*seed=*/inputs.size());
+    if (form == RowForm::kConstantSettings && sample.is_setting()) {
+      inputs.push_back(model.graph.Constant(array));
+      continue;
+    }
     Dims shape = ToDims(array.shape());
     if (symbolic && !shape.empty() && !sample.is_setting()) shape[0] = -1;
     inputs.push_back(model.graph.Placeholder(Text('x', inputs.size()), array.dtype(), shape));
@@ -53,19 +60,21 @@ RowModel ModelOf(const OpCase& row, DataType dtype, bool symbolic) {
   return model;
 }
 
-}  // namespace
+DataType UsualTypeOf(const OpCase& row) {
+  const bool has_floats = std::ranges::count(row.types, DataType::kFloat32) > 0;
+  return has_floats ? DataType::kFloat32 : row.types.back();
+}
 
 std::vector<RowModel> ModelsOf(const OpCase& row) {
   std::vector<RowModel> models;
   if (row.outputs.empty()) return models;
-  const bool has_floats = std::ranges::count(row.types, DataType::kFloat32) > 0;
-  const DataType usual = has_floats ? DataType::kFloat32 : row.types.back();
+  const DataType usual = UsualTypeOf(row);
   for (const DataType dtype : row.types) {
     if (dtype == row.types.front() || dtype == usual || dtype == DataType::kFloat64) {
-      models.push_back(ModelOf(row, dtype, /*symbolic=*/false));
+      models.push_back(ModelOf(row, dtype, RowForm::kPlain));
     }
   }
-  models.push_back(ModelOf(row, usual, /*symbolic=*/true));
+  models.push_back(ModelOf(row, usual, RowForm::kSymbolicSizes));
   return models;
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tools.workspace import BAZEL, BAZEL_BIN
 
-from . import misses, onnx_cases, op_table
+from . import c_targets, misses, onnx_cases, op_table
 
 
 def _built(package: str, program: str) -> Path:
@@ -16,16 +16,18 @@ def _built(package: str, program: str) -> Path:
     return BAZEL_BIN / package / program
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="./dev conformance", description=__doc__)
-    add = parser.add_argument
-    add("--cases", default="*", metavar="PATTERN", help="only ONNX's cases of these names")
-    add("--samediff", type=Path, metavar="DIR", help="also SameDiff's sample files from DIR")
-    add("--models", action="store_true", help="also real models, from the Hugging Face hub")
-    args = parser.parse_args()
-    if args.samediff and not args.samediff.is_dir():
-        parser.error(f"--samediff: {args.samediff} is not a folder")
+def _c_output() -> dict[str, bool]:
+    from . import c_models  # Only that environment has PyTorch.
 
+    c_targets.require_programs()
+    tests = _built("tests/codegen", "codegen_test")
+    return {
+        "C of models": c_models.run(_built("cli", "cotangent")),
+        "C for a Cortex-M4": c_targets.link_controller(_built("examples/control", "controller")),
+    } | {name: c_targets.run_tests(tests, own) for name, own in c_targets.TOOLCHAINS.items()}
+
+
+def _model_formats(args: argparse.Namespace) -> dict[str, bool]:
     runner = _built("tests/conformance/onnx", "run_cases")
     passed = {
         suite: misses.report(suite, onnx_cases.outcomes(runner, suite, args.cases))
@@ -42,6 +44,23 @@ def main() -> int:
 
         passed["models"] = models.run(_built("cli", "cotangent"))
         passed["optimised models"] = optimized_models.run(_built("cli", "cotangent"))
+    return passed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="./dev conformance", description=__doc__, allow_abbrev=False
+    )
+    add = parser.add_argument
+    add("--cases", default="*", metavar="PATTERN", help="only ONNX's cases of these names")
+    add("--samediff", type=Path, metavar="DIR", help="also SameDiff's sample files from DIR")
+    add("--models", action="store_true", help="also real models, from the Hugging Face hub")
+    add("--c", action="store_true", help="only the C output: on other processors, and of models")
+    args = parser.parse_args()
+    if args.samediff and not args.samediff.is_dir():
+        parser.error(f"--samediff: {args.samediff} is not a folder")
+
+    passed = _c_output() if args.c else _model_formats(args)
     print(", ".join(f"{suite} {'passed' if ok else 'FAILED'}" for suite, ok in passed.items()))
     return 0 if all(passed.values()) else 1
 

@@ -12,12 +12,12 @@ if [[ " $* " =~ \ --suite[=\ ]ranks\  ]]; then
   "$COTANGENT_ROOT/tools/dev/bazel.sh" build //:libcotangent_mpi.so
   options+=(--mpirun "$(conda_environment mpi)/bin/mpirun")
 fi
-if [[ " $* " =~ \ --suite[=\ ]solvers\  ]]; then
+if [[ " $* " =~ \ --suite[=\ ](solvers|c)\  ]]; then
   "$COTANGENT_ROOT/tools/dev/bazel.sh" build //benchmarks:time_solvers
   options+=(--solvers "$programs/benchmarks/time_solvers")
 fi
-# Even without --peers, PyTorch exports the graphs of these suites.
-if [[ " $* " =~ \ (--peers|--suite[=\ ](ops|models|changing-sizes|narrow-models|narrow-decoding))\  ]]; then
+# Even without --peers, these suites need the peers' packages, as for PyTorch to export their graphs.
+if [[ " $* " =~ \ (--peers|--suite[=\ ](c|ops|models|changing-sizes|narrow-models|narrow-decoding))\  ]]; then
   peers=$(peers_environment)
   options+=(--peer-python "$peers/bin/python")
   options+=(--peer-preload "$programs/benchmarks/libmkl_fast_paths.so")

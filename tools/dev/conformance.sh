@@ -4,7 +4,7 @@ set -euo pipefail
 shopt -s inherit_errexit
 source "$COTANGENT_ROOT/tools/environments/environments.sh"
 
-if [[ " $* " == *" --models "* ]]; then
+if [[ " $* " =~ \ --(models|c)\  ]]; then
   prefix=$(pip_environment models "$COTANGENT_ROOT/tools/conformance/requirements-models.txt")
 else
   prefix=$(pip_environment conformance "$COTANGENT_ROOT/tools/conformance/requirements.txt")
