@@ -5,6 +5,7 @@
 #include <shared_mutex>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "cotangent/codegen/header.h"
@@ -110,16 +111,22 @@ bool HasAngles(const Ir& ir) {
                              [&](NodeId id) { return ir.node(id).op->name == ops::kAtan2; });
 }
 
-CFunction Print(const Request& request, std::string name, std::string_view header_file,
-                const codegen::SizeOptions& options, bool unrolls, codegen::Obstacles& obstacles) {
-  CFunction result = {std::move(name)};
+struct Printed {
+  CFunction function;
+  int64_t code_length;  // Of the source without its tables.
+};
+
+Printed Print(const Request& request, std::string_view name, std::string_view header_file,
+              const codegen::SizeOptions& options, double scalar_instruction_ns,
+              codegen::Obstacles& obstacles) {
+  CFunction result = {std::string(name)};
   const Function function = FunctionOf(request, options.sizes);
   const Function fixed = codegen::FixSizes(function, options, obstacles, result.bounds_loops);
   const std::vector<std::string> inputs = DescribeArrays(request, function, fixed, result);
   std::vector<std::string> outputs;
   for (const CArray& y : result.outputs) outputs.push_back(y.identifier);
 
-  codegen::Context context = {codegen::SourceFile(result.name), obstacles, unrolls,
+  codegen::Context context = {codegen::SourceFile(result.name), obstacles, scalar_instruction_ns,
                               HasAngles(*fixed.ir)};
   codegen::Body body;
   // A caller's array of that many bytes must not be empty, and `aligned_alloc` wants a multiple.
@@ -135,12 +142,27 @@ CFunction Print(const Request& request, std::string name, std::string_view heade
                    codegen::InitializerOf(result, initial, context.file),
                    codegen::ErrorFunctionOf(context.file));
 
+  const int64_t code_length = context.file.code_length() + std::ssize(entry_points);
   result.table_bytes = context.file.table_bytes();
   result.header = codegen::HeaderOf(result);
   result.source = std::move(context.file).Definitions() + entry_points;
   result.source.insert(0, absl::StrCat("#include \"", header_file,
                                        "\"\n\n#include <math.h>\n#include <stddef.h>\n\n"));
-  return result;
+  return {std::move(result), code_length};
+}
+
+// A loop in C is no faster for each element than unrolled code, in which constants fold. So the
+// first attempt unrolls nearly all that it can. But a C compiler needs minutes for megabytes of
+// such code, so while it is long, less is unrolled.
+CFunction PrintShortEnough(bool unrolls, absl::FunctionRef<Printed(double)> print) {
+  constexpr int64_t kLongCode = 400'000;
+  Printed best = print(unrolls ? 0.05 : 0);
+  for (const double scalar_instruction_ns : {0.5, 0.0}) {
+    if (!unrolls || best.code_length <= kLongCode) break;
+    Printed other = print(scalar_instruction_ns);
+    if (other.code_length < best.code_length * 3 / 4) best = std::move(other);
+  }
+  return std::move(best.function);
 }
 
 CFunction Export(const Graph& graph, std::string_view name, std::string_view header_file,
@@ -158,9 +180,11 @@ CFunction Export(const Graph& graph, std::string_view name, std::string_view hea
   codegen::Obstacles obstacles;
   CFunction result;
   try {
-    result = Print(request, std::string(name), header_file,
-                   {SizesOf(graph, options), options.max_iterations, request.training},
-                   options.unroll, obstacles);
+    const codegen::SizeOptions sizes = {SizesOf(graph, options), options.max_iterations,
+                                        request.training};
+    result = PrintShortEnough(options.unroll, [&](double scalar_instruction_ns) {
+      return Print(request, name, header_file, sizes, scalar_instruction_ns, obstacles);
+    });
   } catch (const Error&) {
     // What stands in for an obstacle may itself cause an error.
     if (obstacles.empty()) throw;

@@ -58,8 +58,10 @@ class NodeTracer {
       transfer_ = DenseTransfer(*op_);
       is_dense_ = true;
     }
+    std::optional<Choices> choices = is_static_ ? ChoicesOf(*op_, flow.inputs) : std::nullopt;
     transfer_(flow);
-    for (Traced* y : flow.outputs) y->fixed.reset();
+    for (Traced* y : flow.outputs) y->ForgetValues();
+    if (choices) flow.outputs[0]->choices = std::move(choices);
     const auto depends = [](const Traced* y) {
       return !y->sets.empty() && y->sets[0] > kIndependent;
     };
@@ -244,9 +246,11 @@ Block::Block(Trace& trace, const BlockSpec& spec)
     absl::flat_hash_map<int, int> counts;
     for (const int slot : reads) ++counts[slot];
     std::vector<bool> is_last;
-    for (const int slot : reads)
+    is_last.reserve(reads.size());
+    for (const int slot : reads) {
       is_last.push_back(read_later.insert(slot).second && counts[slot] == 1 &&
                         renewed.contains(slot));
+    }
     return is_last;
   };
   for (const ValueId id : spec.results) results_.push_back(SlotOf(id));
@@ -277,7 +281,7 @@ void Block::Seed(int slot) {
   const auto entry = first_unknowns_.find(slot);
   if (entry == first_unknowns_.end()) return;
   Traced& x = *slots_[slot];
-  x.fixed.reset();
+  x.ForgetValues();
   for (const int32_t first : entry->second) {
     for (int32_t i = 0; i < std::ssize(x.sets); ++i)
       x.sets[i] = trace_.sets.Union(x.sets[i], IndexSets::Of(first + i));

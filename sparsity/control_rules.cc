@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "cotangent/compiler/unrolling/needed_nodes.h"
+#include "cotangent/core/compare.h"
 #include "cotangent/core/lists.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/graph/passes/dependencies.h"
@@ -77,7 +78,7 @@ void Refit(IndexSets& sets, Traced& x, const Shape& from, const Dims& to, const 
 // Returns whether that changed anything.
 bool MergeInto(IndexSets& sets, Traced& x, const Traced& other) {
   bool has_changed = false;
-  x.fixed.reset();
+  x.ForgetValues();
   for (size_t i = 0; i < x.sets.size(); ++i) {
     const SetId both = sets.Union(x.sets[i], other.sets[i]);
     has_changed |= std::exchange(x.sets[i], both) != both;
@@ -135,6 +136,11 @@ class Stack {
       sets_ = Joined(std::move(sets_), Fitted(sets, row.sets, shape, shape_));
     }
     if (row.fixed && shape == shape_ && std::ssize(fixed_) == rows_) fixed_.push_back(*row.fixed);
+    const auto same = [](const Choices& a, const Choices& b) {
+      return a.step == b.step && a.count == b.count && Identical(a.first, b.first);
+    };
+    if (rows_ == 0 && shape == shape_) choices = row.choices;
+    if (choices && !(row.choices && same(*choices, *row.choices))) choices.reset();
     ++rows_;
   }
 
@@ -153,6 +159,7 @@ class Stack {
   }
 
   int output;
+  std::optional<Choices> choices;  // Of one row, if all rows have the same.
 
  private:
   Shape shape_;
@@ -250,10 +257,12 @@ class LoopTracer {
     for (int64_t step = 0; step < rows; ++step) {
       const int64_t row = op_.Get<bool>("reverse") ? rows - 1 - step : step;
       for (size_t i = states_; i < parameters_.size(); ++i) {
-        const auto& [sets, fixed] = *sequences[i];
+        const auto& [sets, fixed, choices] = *sequences[i];
         const int64_t width = std::ssize(sets) / rows;
         parameters_[i].sets.assign(sets.begin() + row * width, sets.begin() + (row + 1) * width);
         parameters_[i].fixed = fixed ? std::optional(fixed->At(row)) : std::nullopt;
+        parameters_[i].choices = choices;
+        if (choices) parameters_[i].choices->first = choices->first.At(row);
       }
       if (!length.is_constant()) return std::nullopt;
       Step();
@@ -266,7 +275,7 @@ class LoopTracer {
   void RunAnyNumberOfSteps() {
     constexpr int kMostPasses = 6;
     for (size_t i = 0; i < states_; ++i) {
-      if (BodyOf(op_).results[i] != BodyOf(op_).parameters[i]) parameters_[i].fixed.reset();
+      if (BodyOf(op_).results[i] != BodyOf(op_).parameters[i]) parameters_[i].ForgetValues();
     }
     for (int pass = 0; pass < kMostPasses; ++pass) {
       if (!Widen([&](Traced& state, const Traced& next) { return MergeInto(sets_, state, next); }))
@@ -306,13 +315,18 @@ class LoopTracer {
       std::swap(*flow.outputs[i], parameters_[i]);
     }
     for (Stack& stack : stacks_) {
-      const Dims& sizes = op_.output(stack.output).shape();
-      if (condition_ && steps && !JoinedVector(op_, stack.output))
+      const int output = stack.output;
+      const Dims& sizes = op_.output(output).shape();
+      if (condition_ && steps && !JoinedVector(op_, output))
         binding_[std::string(*SymbolName(sizes[0]))] = *steps;
       const Shape shape = stack.shape();
-      Traced& y = *flow.outputs[stack.output];
+      Traced& y = *flow.outputs[output];
+      std::optional<Choices> choices = std::move(stack.choices);
       y = std::move(stack).Finish(!condition_ && op_.Get<bool>("reverse"));
       Refit(sets_, y, shape, sizes, binding_);
+      if (!choices || JoinedVector(op_, output)) continue;
+      choices->first = choices->first.BroadcastTo(TracedShape(sizes, binding_));
+      y.choices = std::move(choices);
     }
     if (condition_)
       *flow.outputs.back() = steps ? Traced::Of(NDArray::Scalar(*steps)) : Traced{{kIndependent}};

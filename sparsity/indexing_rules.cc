@@ -1,10 +1,12 @@
-// Gathers and scatters. Indices that are fixed are followed, and others may be any position along
-// the axis.
+// Gathers and scatters. Indices that are fixed are followed. Others may be any of their `Choices`,
+// or else any position along the axis.
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <string>
 
+#include "absl/container/flat_hash_map.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/sparsity/rules.h"
 
@@ -58,19 +60,69 @@ class Indexing {
     return true;
   }
 
-  // For other indices: the union along the axis, at each position of the other array.
-  std::vector<SetId> FromTable(IndexSets& sets, const std::vector<SetId>& table) const {
-    return Spread(sets, table, table_, rows_);
+  // For other indices: the union over the positions that each may have.
+  std::vector<SetId> FromTable(IndexSets& sets, const std::vector<SetId>& table,
+                               const Traced& indices) const {
+    std::vector<SetId> rows(rows_count());
+    Move(sets, indices, table, table_, &Group::positions, rows, rows_, &Group::indices);
+    return rows;
   }
-  std::vector<SetId> FromRows(IndexSets& sets, const std::vector<SetId>& rows) const {
-    return Spread(sets, rows, rows_, table_);
+  void AddToTable(IndexSets& sets, const std::vector<SetId>& rows, const Traced& indices,
+                  std::vector<SetId>& table) const {
+    Move(sets, indices, rows, rows_, &Group::indices, table, table_, &Group::positions);
   }
 
  private:
-  static std::vector<SetId> Spread(IndexSets& sets, const std::vector<SetId>& x, const Shape& from,
-                                   const Shape& to) {
-    const Shape merged = {from[0], 1, from[2]};
-    return Fitted(sets, Fitted(sets, x, from, merged), merged, to);
+  // Indices that have the same choices, and those.
+  struct Group {
+    std::vector<int64_t> indices;
+    std::vector<int64_t> positions;
+  };
+  using Side = std::vector<int64_t> Group::*;
+
+  std::vector<Group> GroupsOf(const Traced& indices) const {
+    const int64_t size = table_[1];
+    const std::optional<Choices>& choices = indices.choices;
+    if (!is_known_ || !choices || choices->first.size() != rows_[1] || choices->count > size) {
+      Group all = {std::vector<int64_t>(rows_[1]), std::vector<int64_t>(size)};
+      std::iota(all.indices.begin(), all.indices.end(), 0);
+      std::iota(all.positions.begin(), all.positions.end(), 0);
+      return {std::move(all)};
+    }
+    std::vector<Group> groups;
+    absl::flat_hash_map<int64_t, size_t> group_of;
+    int64_t index = 0;
+    for (const int64_t first : choices->first.ToVector<int64_t>()) {
+      const auto [entry, is_new] = group_of.emplace(first, groups.size());
+      if (is_new) groups.emplace_back();
+      Group& group = groups[entry->second];
+      group.indices.push_back(index++);
+      for (int64_t k = 0; is_new && k < choices->count; ++k) {
+        const int64_t offset = k * choices->step;
+        if (first >= -size - offset && first < size - offset)
+          group.positions.push_back((first + offset + size) % size);
+      }
+    }
+    return groups;
+  }
+
+  // Adds all that a group has on one side to each of its elements on the other.
+  void Move(IndexSets& sets, const Traced& indices, const std::vector<SetId>& from,
+            const Shape& from_shape, Side from_side, std::vector<SetId>& to, const Shape& to_shape,
+            Side to_side) const {
+    std::vector<SetId> terms;
+    for (const Group& group : GroupsOf(indices)) {
+      for (int64_t line = 0; line < table_[0] * table_[2]; ++line) {
+        const auto offset = [&](const Shape& shape, int64_t at) {
+          return (line / shape[2] * shape[1] + at) * shape[2] + line % shape[2];
+        };
+        terms.clear();
+        for (const int64_t at : group.*from_side) terms.push_back(from[offset(from_shape, at)]);
+        const SetId all = sets.Union(terms);
+        for (const int64_t at : group.*to_side)
+          to[offset(to_shape, at)] = sets.Union(to[offset(to_shape, at)], all);
+      }
+    }
   }
 
   Shape table_;
@@ -86,7 +138,7 @@ Transfer Gather(const NodeView& op) {
     flow.out().resize(indexing.rows_count());
     const auto pick = [&](int64_t from, int64_t to) { flow.out()[to] = flow.in()[from]; };
     if (!indexing.ForEachPair(*flow.inputs[1], pick))
-      flow.out() = indexing.FromTable(flow.sets, flow.in());
+      flow.out() = indexing.FromTable(flow.sets, flow.in(), *flow.inputs[1]);
   };
 }
 
@@ -97,9 +149,8 @@ void PutRows(const Flow& flow, const Indexing& indexing, const std::vector<SetId
   const auto put = [&](int64_t to, int64_t from) {
     table[to] = replaces ? rows[from] : flow.sets.Union(table[to], rows[from]);
   };
-  if (indexing.ForEachPair(*flow.inputs[1], put)) return;
-  const std::vector<SetId> anywhere = indexing.FromRows(flow.sets, rows);
-  for (size_t i = 0; i < table.size(); ++i) table[i] = flow.sets.Union(table[i], anywhere[i]);
+  if (!indexing.ForEachPair(*flow.inputs[1], put))
+    indexing.AddToTable(flow.sets, rows, *flow.inputs[1], table);
 }
 
 // A scatter into zeros, or a reduction of segments.

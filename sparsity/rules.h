@@ -50,6 +50,9 @@ Transfer FindTransfer(const NodeView& op);
 // Right for any node: every float that it gives depends on all that it reads.
 Transfer DenseTransfer(const NodeView& op);
 
+// For the first result of a node whose sizes are numbers, if it follows from the operands.
+std::optional<Choices> ChoicesOf(const NodeView& op, std::span<Traced* const> inputs);
+
 // Whether the sizes of the node's operands and results, and its attributes, are all numbers.
 bool IsStatic(const NodeView& op);
 

@@ -33,11 +33,20 @@ constexpr std::string_view kSupport = R"(
 
 enum { kFence = 64 };
 
+static char* check_blocks; /* Each starts with the address of the one before. */
+
 static void* check_allocate(size_t bytes) {
-  char* const block = malloc(bytes + 2 * kFence);
+  char* const block = malloc(bytes + 3 * kFence);
   if (!block) fputs("there is not enough memory.\n", stderr), exit(1);
-  memset(block, 0xFF, bytes + 2 * kFence);
-  return block + (kFence - (uintptr_t)block % kFence) % kFence;
+  memset(block, 0xFF, bytes + 3 * kFence);
+  memcpy(block, &check_blocks, sizeof block);
+  check_blocks = block;
+  return block + 2 * kFence - (uintptr_t)block % kFence;
+}
+
+static void check_free(void) {
+  for (char* block; (block = check_blocks) != NULL; free(block))
+    memcpy(&check_blocks, block, sizeof block);
 }
 
 static void* check_read(size_t bytes) {
@@ -86,7 +95,8 @@ std::string CallerOf(const CCall& call) {
   const std::string text = absl::StrCat(
       "\nstatic void check_$N(void) {\n", before, "  int status = 0;\n  for (int i = 0; i < ",
       call.repeats, " && status == 0; ++i) status = $N(", arguments, "work);\n",
-      "  fputs(status == 0 ? \"\" : $N_error(status), stdout);\n  putchar(0);\n", after, "}\n");
+      "  fputs(status == 0 ? \"\" : $N_error(status), stdout);\n  putchar(0);\n", after,
+      "  check_free();\n}\n");
   return absl::StrReplaceAll(text, {{"$N", function.name}});
 }
 

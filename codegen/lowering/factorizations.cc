@@ -5,6 +5,13 @@
 namespace cotangent::codegen {
 namespace {
 
+constexpr Helper kDot = {"dot", R"(
+static inline double $P_dot(const double* x, const double* y, ptrdiff_t n, ptrdiff_t step) {
+  double sum = 0;
+  for (ptrdiff_t i = 0; i < n * step; i += step) sum += x[i] * y[i];
+  return sum;
+})"};
+
 constexpr Helper kColumnHelpers = {"columns", R"(
 /* Rotates two lines of n elements that lie `step` apart. */
 static inline void $P_rotate(double* x, double* y, ptrdiff_t n, ptrdiff_t step, double c, double s) {
@@ -19,12 +26,6 @@ static inline void $P_rotate(double* x, double* y, ptrdiff_t n, ptrdiff_t step, 
 static inline double $P_tangent(double a, double b, double d) {
   const double ratio = (d - a) / (2 * b);
   return copysign(1, ratio) / (fabs(ratio) + hypot(1, ratio));
-}
-
-static inline double $P_dot(const double* x, const double* y, ptrdiff_t n, ptrdiff_t step) {
-  double sum = 0;
-  for (ptrdiff_t i = 0; i < n * step; i += step) sum += x[i] * y[i];
-  return sum;
 }
 
 static inline void $P_scale(double* x, ptrdiff_t n, ptrdiff_t step, double factor) {
@@ -133,7 +134,7 @@ static int $N(ptrdiff_t m, ptrdiff_t n, double* a, double* q, double* r, double*
   }
   return 0;
 })",
-                       &kColumnHelpers};
+                       &kDot};
 
 const Helper kReflectionSignsInC = {"reflection_signs", R"(
 static int $N(ptrdiff_t m, ptrdiff_t n, double* a, double* signs, double* work) {
@@ -234,6 +235,6 @@ static int $N(ptrdiff_t m, ptrdiff_t n, double* a, double* s, double* u, double*
   for (ptrdiff_t i = 0; v && i < n * k; ++i) v[i] = (m < n ? tall : square)[i];
   return 0;
 })",
-                        &kColumnHelpers};
+                        &kColumnHelpers, &kDot};
 
 }  // namespace cotangent::codegen

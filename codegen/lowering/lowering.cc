@@ -29,16 +29,12 @@ void NoteAsObstacle(PlanBuilder& plan, const NodeView& op) {
   std::move(routine).Finish();
 }
 
-// A loop in C is no faster for each element than unrolled code, in which constants fold. So these
-// speeds unroll whatever is within the compiler's limits on size, but for calls of libm.
-constexpr ScalarCodeSpeed kScalarCodeSpeed = {.instruction_ns = 0.05, .lanes = 8};
-
 Target CTarget(Context& context) {
   return {
       .kernels = &Kernels(),
       .takes_empty_arrays = true,
       .widens_products = true,
-      .scalar_code = context.unrolls ? kScalarCodeSpeed : ScalarCodeSpeed(),
+      .scalar_code = {.instruction_ns = context.scalar_instruction_ns, .lanes = 8},
       .has_scalar_op = [](ScalarOp, DataType) { return true; },
       .evaluate = EvaluatePrimitive,
       .new_builder =

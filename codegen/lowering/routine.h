@@ -42,7 +42,7 @@ class Body : public Statements {
 struct Context {
   SourceFile file;
   Obstacles& obstacles;
-  bool unrolls;
+  double scalar_instruction_ns;  // The less it is, the more is unrolled; but 0 unrolls nothing.
   // Whether anything may tell 0 from -0, as `Atan2` does.
   bool keeps_signs_of_zeros;
   Body* calls = nullptr;  // Of the plan that is being printed.

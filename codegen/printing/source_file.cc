@@ -23,6 +23,7 @@ std::string SourceFile::Use(const Helper& helper, DataType dtype) {
   std::string name = Text(name_, '_', helper.name, is_generic ? Text('_', dtype) : "");
   if (!helper_names_.insert(name).second) return name;
   const std::string used = helper.uses ? Use(*helper.uses, dtype) : "";
+  if (helper.also_uses) Use(*helper.also_uses, dtype);
   helpers_ += absl::StrReplaceAll(helper.text.substr(1),
                                   {{"$N", name},
                                    {"$H", used},

@@ -23,6 +23,7 @@ struct Helper {
   std::string_view name;
   std::string_view text;
   const Helper* uses = nullptr;  // $H stands for its name.
+  const Helper* also_uses = nullptr;
 };
 
 // Every name that it declares starts with that of the exported function, so files can be joined.
@@ -43,6 +44,7 @@ class SourceFile {
   int Failure(const std::string& message);
   const std::vector<std::string>& failures() const { return failures_; }
 
+  int64_t code_length() const { return std::ssize(helpers_) + std::ssize(functions_); }
   int64_t table_bytes() const { return table_bytes_; }
   // The helpers, the tables and the functions, in an order in which each follows what it uses.
   std::string Definitions() &&;

@@ -58,7 +58,10 @@ constexpr std::string_view kKeywords =
     "unsigned using virtual void volatile while xor INFINITY NAN NULL "
     // Functions of the C library that compilers know without a header.
     "abort abs bcopy bzero calloc conj creal cimag exit ffs fork free index labs malloc memcmp "
-    "memcpy memmove memset printf putchar puts realloc rindex scanf signgam strlen ";
+    "memcpy memmove memset printf putchar puts realloc rindex scanf signgam strlen "
+    // Likely names of a model that the usual headers of a program declare.
+    "clock close div link open poll rand random read remove select signal sleep std system "
+    "time wait write ";
 // Each also comes with 'f' or 'l' after it.
 constexpr std::string_view kMathFunctions =
     " acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh drem erf erfc exp exp10 "

@@ -28,6 +28,8 @@ constexpr double kStepInstructions = 140;
 constexpr int64_t kMostElements = 256;
 constexpr int64_t kMostRowElements = 64;
 constexpr double kAssumedIterations = 16;
+// A batch keeps all its operands alive until it runs, which for a long sum would be all the terms.
+constexpr int kMostWaitingOperands = 128;
 
 bool IsView(const NodeView& op) {
   return op.IsOneOf({ops::kReshape, ops::kTranspose, ops::kBroadcastTo, ops::kSlice});
@@ -90,6 +92,7 @@ class Sweep {
     int64_t rows;
     double saved_ns;
     double kernel_ns;
+    int waiting_operands = 0;  // Of a batch: the temporaries that only it reads.
     bool is_open = true;
     bool pays = false;
   };
@@ -198,10 +201,16 @@ class Sweep {
     if (member->rows > 1) splits_.emplace(id, std::move(member->split));
     for (const ValueId input : op.node().inputs) {
       const int other = OpenGroupOf(input);
-      if (other == kNone) continue;
+      if (other == kNone) {
+        candidates_[own].waiting_operands += member->rows > 1 && reads_[input] == 1 &&
+                                             ir_.value(input).producer != kNoNode &&
+                                             !IsConstantView(ir_.Handle(input));
+        continue;
+      }
       ++inner_reads_[input];
       if (other != own) own = Merge(own, other);
     }
+    if (candidates_[own].waiting_operands > kMostWaitingOperands) Close(own);
   }
 
   // The smaller one moves, which keeps the whole sweep near linear. Returns the other.
@@ -213,6 +222,7 @@ class Sweep {
     }
     candidates_[into].saved_ns += candidates_[from].saved_ns;
     candidates_[into].kernel_ns += candidates_[from].kernel_ns;
+    candidates_[into].waiting_operands += candidates_[from].waiting_operands;
     candidates_[from].is_open = false;
     return into;
   }

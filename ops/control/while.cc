@@ -85,7 +85,8 @@ bool TakesAnyValues(const Ir& ir, const Region& region) {
 
 // Runs all the examples side by side until the last has stopped. One that has stopped keeps its
 // state. If the body might fail on that state, or never end, it is given the values of an example
-// that goes on, and otherwise its own. Its result is discarded either way, so its cotangent is 0.
+// that goes on, and otherwise its own. Its result is discarded either way, so those values need no
+// derivative, which would couple the examples in a sparsity pattern.
 // The loop also carries each example's trip count, and whether it goes on.
 Variables WhileInLanes(const BatchedNode& op) {
   Ir& ir = op.ir();
@@ -108,7 +109,9 @@ Variables WhileInLanes(const BatchedNode& op) {
     Variables arguments = Joined(Part(state, 0, states), Part(inputs, states));
     const SDVariable stand_in = ArgMax(Cast(active, DataType::kInt32), 0);
     for (int i = 0; i < op.input_count() && !takes_any_values; ++i) {
-      if (batched[i]) arguments[i] = where_active(arguments[i], Gather(arguments[i], stand_in));
+      if (!batched[i]) continue;
+      const SDVariable lent = Gather(arguments[i], stand_in);
+      arguments[i] = where_active(arguments[i], IsFloat(lent.dtype()) ? StopGradient(lent) : lent);
     }
     Variables next = Part(op.Vectorize(RegionFunction(op, kBody), arguments, batched), 0, states);
     for (int i = 0; i < states; ++i) next[i] = where_active(next[i], state[i]);

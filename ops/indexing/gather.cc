@@ -17,41 +17,22 @@
 namespace cotangent {
 namespace {
 
-// Moves the `count` axes from `from` on, so that they start at `to`.
-SDVariable Moved(const SDVariable& x, int from, int count, int to) {
-  const Dims axes = ToDims(AxesInOrder(x.rank()));
-  return Transpose(x,
-                   ReplaceAxes(ReplaceAxes(axes, from, count, {}), to, 0, Part(axes, from, count)));
-}
-
-// Each example's indices into an axis of that size, as indices into all those axes end to end.
-SDVariable JoinedIndices(const BatchedNode& op, const Dim& size) {
-  const SDVariable indices = Cast(op.Current(1), DataType::kInt64);
-  const Dim least = IsUnsigned(op.input(1).dtype()) ? 0 : 0 - size;
-  const SDVariable checked = Check(indices, And(indices >= least, indices < size),
-                                   "an index is out of range for its axis.");
-  const SDVariable example = Reshape(Arange(op.ir(), op.size(), DataType::kInt64),
-                                     Joined({op.size()}, Dims(op.input(1).rank(), 1)));
-  return example * size + Mod(checked, size);
-}
-
 Variables GatherEach(const BatchedNode& op) {
   const int axis = NormalizeAxis(op.Get<int64_t>("axis"), op.input().rank());
   if (!op.is_batched(1)) return {Gather(op.Current(0), op.input(1), axis + 1)};
-  if (!op.is_batched(0)) return {Moved(Gather(op.input(0), op.Current(1), axis), axis, 1, 0)};
+  if (!op.is_batched(0)) return {MovedAxes(Gather(op.input(0), op.Current(1), axis), axis, 1, 0)};
   const Dim& size = op.input().dim(axis);
-  const SDVariable table = Reshape(Moved(op.Current(0), 0, 1, axis),
-                                   ReplaceAxes(op.input().shape(), axis, 1, {op.size() * size}));
-  return {Moved(Gather(table, JoinedIndices(op, size), axis), axis, 1, 0)};
+  return {MovedAxes(Gather(JoinedTables(op, axis), JoinedIndices(op, size), axis), axis, 1, 0)};
 }
 
 Variables ScatterEach(const BatchedNode& op) {
   const int axis = NormalizeAxis(op.Get<int64_t>("axis"), op.output().rank());
   const Dim& size = op.Get<Dim>("size");
   if (!op.is_batched(1)) return {ScatterAdd(op.Current(0), op.input(1), size, axis + 1)};
-  const SDVariable sums =
-      ScatterAdd(Moved(op.Batched(0), 0, 1, axis), JoinedIndices(op, size), op.size() * size, axis);
-  return {Moved(Reshape(sums, ReplaceAxes(op.output().shape(), axis, 0, {op.size()})), axis, 1, 0)};
+  const SDVariable sums = ScatterAdd(MovedAxes(op.Batched(0), 0, 1, axis), JoinedIndices(op, size),
+                                     op.size() * size, axis);
+  return {
+      MovedAxes(Reshape(sums, ReplaceAxes(op.output().shape(), axis, 0, {op.size()})), axis, 1, 0)};
 }
 
 const OpDescriptor& kGather = RegisterOp({

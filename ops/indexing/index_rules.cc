@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "cotangent/core/lists.h"
+#include "cotangent/core/storage/layout.h"
 #include "cotangent/graph/op_handles.h"
 #include "cotangent/ops/arrays/reshaping.h"
 #include "cotangent/ops/arrays/sources.h"
@@ -14,6 +15,7 @@
 #include "cotangent/ops/indexing/slicing.h"
 #include "cotangent/ops/reductions/reductions.h"
 #include "cotangent/ops/rules/internal_ops.h"
+#include "cotangent/ops/rules/transform_rules.h"
 #include "cotangent/ops/rules/type_rules.h"
 
 namespace cotangent {
@@ -116,6 +118,27 @@ SDVariable TuplePositions(const SDVariable& x, const SDVariable& tuples, int bat
     positions = positions * size + AbsolutePositions(At(tuples, i, -1), size);
   }
   return positions;
+}
+
+SDVariable MovedAxes(const SDVariable& x, int from, int count, int to) {
+  const Dims axes = ToDims(AxesInOrder(x.rank()));
+  return Transpose(x,
+                   ReplaceAxes(ReplaceAxes(axes, from, count, {}), to, 0, Part(axes, from, count)));
+}
+
+SDVariable JoinedIndices(const BatchedNode& op, const Dim& size) {
+  const SDVariable indices = Cast(op.Current(1), DataType::kInt64);
+  const Dim least = IsUnsigned(op.input(1).dtype()) ? 0 : 0 - size;
+  const SDVariable checked = Check(indices, And(indices >= least, indices < size),
+                                   "an index is out of range for its axis.");
+  const SDVariable example = Reshape(Arange(op.ir(), op.size(), DataType::kInt64),
+                                     Joined({op.size()}, Dims(op.input(1).rank(), 1)));
+  return example * size + Mod(checked, size);
+}
+
+SDVariable JoinedTables(const BatchedNode& op, int axis) {
+  return Reshape(MovedAxes(op.Batched(0), 0, 1, axis),
+                 ReplaceAxes(op.input().shape(), axis, 1, {op.size() * op.input().dim(axis)}));
 }
 
 }  // namespace cotangent

@@ -58,6 +58,13 @@ int TupleLength(const SDVariable& x, const SDVariable& tuples, int64_t batch_axe
 // Each tuple as a position in the axes that it and the batch span, once these are merged.
 SDVariable TuplePositions(const SDVariable& x, const SDVariable& tuples, int batch_axes);
 
+// Moves the `count` axes from `from` on, so that they start at `to`.
+SDVariable MovedAxes(const SDVariable& x, int from, int count, int to);
+// For a gather or a scatter whose examples have indices of their own: their first operands end to
+// end along the axis, and their indices into an axis of that size as indices into the result.
+SDVariable JoinedTables(const BatchedNode& op, int axis);
+SDVariable JoinedIndices(const BatchedNode& op, const Dim& size);
+
 }  // namespace cotangent
 
 #endif  // COTANGENT_OPS_INDEXING_INDEX_RULES_H_

@@ -125,13 +125,14 @@ Variables ScatterTangent(const ForwardNode& op) {
 }
 
 Variables ScatterOfEach(const BatchedNode& op) {
-  if (op.is_batched(1)) {
-    return op.Vectorize([&](const Variables& in) { return ScatterSubArrays(op, in); },
-                        {op.Current(0), op.Current(1), op.Current(2)},
-                        {op.is_batched(0), true, op.is_batched(2)});
-  }
-  const int64_t axis = NormalizeAxis(op.Get<int64_t>("axis"), op.input().rank());
-  return Reapply(op, {op.Batched(0), op.input(1), op.Batched(2)}, {{"axis", axis + 1}});
+  const int axis = NormalizeAxis(op.Get<int64_t>("axis"), op.input().rank());
+  if (!op.is_batched(1))
+    return Reapply(op, {op.Batched(0), op.input(1), op.Batched(2)}, {{"axis", int64_t{axis} + 1}});
+  const Variables joined = {JoinedTables(op, axis), JoinedIndices(op, op.input().dim(axis)),
+                            MovedAxes(op.Batched(2), 0, 1, axis)};
+  const SDVariable tables = Reapply(op, joined, {{"axis", int64_t{axis}}}).front();
+  const Dims shape = ReplaceAxes(op.input().shape(), axis, 0, {op.size()});
+  return {MovedAxes(Reshape(tables, shape), axis, 1, 0)};
 }
 
 const OpDescriptor& kScatter = RegisterOp({

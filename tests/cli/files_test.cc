@@ -173,7 +173,7 @@ TEST_F(FilesTest, BadRequestsChangeNoFile) {
   Printed("convert model.ctg own.npz");
   const std::string model = Read(Path("model.ctg"));
   const std::vector<std::pair<std::string_view, std::string_view>> cases = {
-      {"convert model.ctg out.npy", "a model is written as .ctg or .onnx"},
+      {"convert model.ctg out.npy", "a model is written as .ctg, .onnx or .c"},
       {"convert x.npy out.onnx", "looks like a NumPy array"},
       {"convert x.npy out.xyz", "its extension must name a format"},
       {"convert own.npz out.npy", "a file for 2 arrays"},

@@ -61,6 +61,24 @@ TEST_F(CFilesTest, TheSourceDoesNotGrowWithTheArrays) {
   EXPECT_LT(size_at(6'400), 20'000);
 }
 
+TEST_F(CFilesTest, ALongSumDoesNotKeepAllItsTerms) {
+  const auto work_bytes = [](int64_t count) {
+    Graph graph;
+    const SDVariable x = graph.Placeholder("x", DataType::kFloat64, {count});
+    std::vector<SDVariable> squares;
+    for (int64_t i = 0; i < count; ++i) squares.push_back(Square(At(x, i)));
+    return ToC(graph, "f", {.outputs = {Gradient(Sum(Sin(Stack(squares))), x)}}).work_bytes;
+  };
+  EXPECT_LT(work_bytes(1200), 2.5 * work_bytes(600));
+}
+
+TEST_F(CFilesTest, LongCodeIsUnrolledLess) {
+  Graph graph;
+  const SDVariable x = graph.Placeholder("x", DataType::kFloat64, {12, 2, 2});
+  const SDVariable hessian = SparseHessian(Sum(Sin(MatrixExponential(x))), x).values;
+  EXPECT_LT(ToC(graph, "f", {.outputs = {hessian}}).source.size(), 500'000);
+}
+
 TEST_F(CFilesTest, NamesStayText) {
   Feeds feeds;
   Values outputs;

@@ -138,6 +138,21 @@ TEST_F(CGraphsTest, OnlyTheGradientOfAWhileHasABound) {
               ElementsAre(HasSubstr("there is room for 2 iterations")));
 }
 
+TEST_F(CGraphsTest, SolversAndSparseDerivatives) {
+  const SDVariable x = Normal({2});
+  const SDVariable root = FindRoot([&](V z) { return z + 0.3 * Sin(Sum(z)) - x; }, x).x;
+  const SDVariable path = SolveOde([&](V, V y) { return -Sin(y) * root; }, x,
+                                   graph_.Constant(Array("[0, 1]", x.dtype())))
+                              .y;
+  const SDVariable z = Normal({40, 3});
+  const SDVariable defects =
+      Sin(Slice(z, 0, Range{1})) * Sum(Slice(z, 0, Range{0, -1}), 1, {.keep_dims = true});
+  EXPECT_THAT(
+      Differences({path, Gradient(path, x), TryCholesky(Diag(x)).l,
+                   SparseJacobian(defects, z).values, SparseHessian(Sum(defects), z).values}),
+      IsEmpty());
+}
+
 TEST_F(CGraphsTest, APositionMayBeFed) {
   const SDVariable x = Normal({50, 20});
   const SDVariable y = At(x, AsDims(Input(NDArray::Scalar<int64_t>(-7)))[0]);
@@ -156,6 +171,17 @@ TEST_F(CGraphsTest, ABranchThatIsNotTakenAddsNothingToAGradient) {
   const Values gradient = {Gradient(y, x)};
   ASSERT_THAT(ToC(graph_, "f", {.outputs = gradient}).source, HasSubstr("if_finite"));
   EXPECT_THAT(Differences(gradient), IsEmpty());
+}
+
+// The speculative code drops the products with zeros.
+TEST_F(CGraphsTest, AFixedZeroTimesInfinityIsStillNan) {
+  const SDVariable x = Input(
+      Array("[[1, 2, 3, 4], [5, inf, 7, 8], [1, 0, 1, 0], [0, 1, 2, 3]]", DataType::kFloat64));
+  const SDVariable shift =
+      graph_.Constant(Array("[[0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1], [0, 0, 0, 0]]", x.dtype()));
+  const Values product = {MatMul(MatMul(x, shift), shift)};
+  ASSERT_THAT(ToC(graph_, "f", {.outputs = product}).source, HasSubstr("if_finite"));
+  EXPECT_THAT(Differences(product), IsEmpty());
 }
 
 TEST_F(CGraphsTest, EveryShortFloatConvertsBothWays) {

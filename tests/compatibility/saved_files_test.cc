@@ -94,6 +94,13 @@ TEST_P(Version2Test, NarrowWeightsKeepTheirResultsAndTheirAdapterMerges) {
   EXPECT_EQ(merged.Get("w4").kind(), VariableKind::kVariable);
 }
 
+TEST_P(Version2Test, SolversKeepTheEquationsOfTheirDerivatives) {
+  Graph graph = Load(kVersion2 + "solvers.ctg");
+  graph.SetOutputs({graph.Get("y"), Gradient(graph.Get("y"), graph.Get("x")).Rename("dx")});
+  ExpectResults("solvers", Session(graph, options()).Run(LoadNpz(kVersion2 + "solvers.feeds.npz")),
+                {1e-7, 1e-7}, kVersion2);
+}
+
 TEST_P(Version2Test, ACheckpointFinishesItsRunAndStopsEarly) {
   Graph graph = Load(kVersion2 + "checkpoint.ctg");
   Trainer trainer(graph, options());

@@ -138,6 +138,23 @@ void WriteNarrowed() {
   Write("narrowed", graph, feeds);
 }
 
+// It has the equations that solvers store, a special function, and a factorisation that may fail.
+// The gradient is not saved, so that the loaded equations have to give it.
+void WriteSolvers() {
+  Graph graph;
+  const SDVariable x = graph.Placeholder("x", DataType::kFloat64, {2});
+  const SDVariable root = FindRoot([&](const SDVariable& z) { return z + Exp(z) - x; }, x).x;
+  const SDVariable least =
+      Minimize([&](const SDVariable& z) { return Sum(Cosh(z) - z * x); }, x).value;
+  const SDVariable y = (Sum(Digamma(2 + root)) + least + Sum(TryCholesky(Diag(x)).l)).Rename("y");
+  const Feeds feeds = {{"x", ParseArray("[0.5, -1]")}};
+  graph.SetOutputs({y});
+  Save(graph, "solvers.ctg");
+  SaveNpz(feeds, "solvers.feeds.npz");
+  graph.SetOutputs({y, Gradient(y, x).Rename("dx")});
+  SaveNpz(Session(graph, {.device = Device::kReference}).Run(feeds), "solvers.expected.npz");
+}
+
 }  // namespace
 }  // namespace cotangent
 
@@ -148,4 +165,5 @@ int main() {
   cotangent::WriteCheckpoint();
   cotangent::WriteAdapters();
   cotangent::WriteNarrowed();
+  cotangent::WriteSolvers();
 }

@@ -74,6 +74,14 @@ struct NumericalSolversPage : Variables {
       penalty;
 };
 
+struct COutputPage : Variables {
+  SDVariable y;
+};
+
+struct SparseDerivativesPage : Model {
+  SDVariable z, defects, cost, multipliers;
+};
+
 struct RunningPage : Variables {};
 
 struct SamediffPage {

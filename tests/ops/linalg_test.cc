@@ -40,6 +40,24 @@ class LinalgTest : public EverywhereTest {
 };
 COTANGENT_ON_EACH_DEVICE(LinalgTest);
 
+TEST_P(LinalgTest, AFailedMatrixLeavesTheRestOfItsBatchAndTheGradientsRight) {
+  const SDVariable a =
+      Fed("[[[4, 2], [2, 5]], [[1, 1], [1, 1]], [[1, 2], [2, 1]], [[inf, 0], [0, 1]]]");
+  const SDVariable b = Fed("[2, 1]");
+  const auto [l, indefinite] = TryCholesky(a);
+  EXPECT_TRUE(Gives(indefinite, "[0, 1, 1, 1]"));
+  EXPECT_TRUE(Gives(At(l, 0), "[[2, 0], [1, 2]]"));
+  EXPECT_TRUE(Gives(At(l, 2), "[[1, 0], [0, 1]]"));
+  const auto [x, singular] = TrySolve(a, b);
+  EXPECT_TRUE(Gives(singular, "[0, 1, 0, 1]"));
+  EXPECT_TRUE(Gives(x, "[[0.5, 0], [0, 0], [0, 1], [0, 0]]"));
+  EXPECT_TRUE(Gives(Gradient(x, b), "[0.520833333, 0.458333333]"));
+  EXPECT_TRUE(Gives(Slice(Gradient(Sum(l) + Sum(x), a), 0, Range{1, 4, 2}),
+                    "[[[0, 0], [0, 0]], [[0, 0], [0, 0]]]"));
+  // LAPACK takes over from a side of 33.
+  EXPECT_TRUE(Gives(TryCholesky(Gaussian({40, 40})).failed, "1"));
+}
+
 TEST_P(LinalgTest, ASingularMatrixHasItsCofactorsForGradient) {
   const SDVariable a = Fed("[[1, 3], [2, 6]]");
   const SDVariable cofactors = Gradient(Determinant(a), a);

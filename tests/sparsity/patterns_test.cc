@@ -67,6 +67,41 @@ TEST_F(PatternsTest, AHessianHasOneTriangle) {
   EXPECT_TRUE(IsClose(Session(graph_).Eval({}, Gradient(upper.values, x)), "[0, 6, 0]"));
 }
 
+TEST_F(PatternsTest, ComputedIndicesStayWithinTheirRows) {
+  const SDVariable x = Input("x", {6, 4});
+  const SDVariable greatest = Reshape(ArgMax(x, 1), {6, 1});
+  EXPECT_EQ(JacobianEntries(Sort(x), x), 6 * 4 * 4);
+  EXPECT_EQ(JacobianEntries(GatherNd(x, greatest, 1), x), 6 * 4);
+  EXPECT_EQ(JacobianEntries(TakeAlongAxis(x, Reshape(ArgMax(x, 0), {1, 4}), 0), x), 4 * 6);
+  EXPECT_EQ(HessianEntries(Sum(Sin(TakeAlongAxis(x, greatest))), x), 6 * 10);
+  const auto square_greatest = [](const Values& row) {
+    const SDVariable at = ArgMax(row[0], 0) - 4;
+    return Values{Scatter(row[0], at, Square(Gather(row[0], at)))};
+  };
+  EXPECT_EQ(JacobianEntries(Vectorize({x}, square_greatest)[0], x), 6 * 4 * 4);
+}
+
+TEST_F(PatternsTest, AnIndexMayBeAnyOfItsChoices) {
+  const SDVariable x = Input("x", {12});
+  const SDVariable any = ArgMax(x, 0);
+  const SDVariable odd = Mod(any, 3) * 2 + 1;
+  EXPECT_THAT(SparseJacobian(Gather(x, odd), x).pattern.columns, ElementsAre(1, 3, 5));
+  EXPECT_THAT(SparseJacobian(Gather(x, odd * -1), x).pattern.columns, ElementsAre(7, 9, 11));
+  EXPECT_THAT(SparseJacobian(Gather(x, odd + Mod(any, 2) * 4), x).pattern.columns,
+              ElementsAre(1, 3, 5, 7, 9));
+  EXPECT_EQ(JacobianEntries(Gather(x, Select(any > 3, odd, any)), x), 12);
+}
+
+TEST_F(PatternsTest, VectorisedOdesStayApart) {
+  const SDVariable x = Input("x", {5});
+  const SDVariable times = graph_.Constant(NDArray::Linspace(0, 0.2, 2));
+  const SDVariable ends = Vectorize({x}, [&](const Values& start) {
+    return Values{At(SolveOde([](V, V y) { return -Sin(y); }, start[0], times).y, 1)};
+  })[0];
+  EXPECT_EQ(JacobianEntries(ends, x), 5);
+  EXPECT_EQ(HessianEntries(Sum(Square(ends)), x), 5);
+}
+
 TEST_F(PatternsTest, ALinearFunctionHasAnEmptyHessian) {
   const SDVariable x = Input("x", {4});
   const SparseMatrix hessian = SparseHessian(Sum(3 * x), x);

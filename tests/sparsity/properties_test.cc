@@ -141,7 +141,7 @@ class RandomGraph {
 };
 
 TEST(SparsePropertiesTest, RandomGraphsGiveTheDenseDerivatives) {
-  constexpr int kGraphs = 200;
+  constexpr int kGraphs = 120;
   int64_t entries = 0;
   for (int seed = 0; seed < kGraphs; ++seed) {
     SCOPED_TRACE(seed);

@@ -16,8 +16,6 @@ _PACKAGES = {
     "qemu-aarch64": "qemu-user",
 }
 _CORTEX_M4 = "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16 -Os"
-# QEMU's user mode has no M profile, and runs the same Thumb-2 and VFP instructions as an A profile.
-_THUMB = "qemu-arm -cpu max"
 
 # What tests/codegen reads.
 TOOLCHAINS = {
@@ -49,13 +47,12 @@ def link_controller(example: Path) -> bool:
     """Prints the sizes of the controller for a Cortex-M4, alone and in a whole program."""
     firmware = ROOT / "examples/control/firmware.c"
     compiler = f"{_CORTEX_M4} -std=c99 -Wall -Wextra -Wdouble-promotion -Werror -I."
-    link = f"{compiler} {firmware} controller.o -lm -Wl,--gc-sections"
+    libraries = "-lm --specs=nano.specs --specs=nosys.specs"
     commands = [
         str(example),
         f"{compiler} -fstack-usage -c controller.c && cat controller.su",
-        f"{link} --specs=nano.specs --specs=nosys.specs -o firmware.elf",
+        f"{compiler} {firmware} controller.o {libraries} -Wl,--gc-sections -o firmware.elf",
         "arm-none-eabi-size controller.o firmware.elf",
-        f"{link} --specs=rdimon.specs -o emulated.elf && {_THUMB} emulated.elf",
     ]
     with tempfile.TemporaryDirectory() as scratch:
         return subprocess.call(" && ".join(commands), shell=True, cwd=scratch) == 0

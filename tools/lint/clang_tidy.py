@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tools.includes import reachable_files
 from tools.lint.compile_flags import has_cuda_toolkit, prepare_sources
+from tools.lint.precompiled import precompile
 from tools.workspace import BAZEL_BIN, CACHE, LIBRARIES, ROOT, TOOLS, TRIPLE
 
 _PROGRAM = TOOLS / "bin/clang-tidy"
@@ -44,7 +45,7 @@ def _stamp(unit: Path, flags: list[str]) -> Path:
     return _PASSED / digest.hexdigest()
 
 
-def _check(unit: Path, flags: list[str]) -> list[str]:
+def _check(unit: Path, flags: list[str], clang_flags: list[str]) -> list[str]:
     """The diagnostics for one translation unit; none if it passes."""
     stamp = _stamp(unit, flags)
     options = _STAND_IN_OPTIONS if unit.is_relative_to(_STAND_INS) else []
@@ -54,7 +55,7 @@ def _check(unit: Path, flags: list[str]) -> list[str]:
         for include_root, target in ((written, ROOT), (generated, BAZEL_BIN)):
             include_root.mkdir()
             (include_root / "cotangent").symlink_to(target)
-        compiler = [*_CLANG_FLAGS, *flags, f"-I{written}", f"-isystem{generated}"]
+        compiler = [*clang_flags, f"-I{written}", f"-isystem{generated}"]
         result = subprocess.run(
             [_PROGRAM, "--quiet", f"--config-file={_CONFIG}", *options, unit, "--", *compiler],
             cwd=ROOT,
@@ -105,8 +106,10 @@ def run_clang_tidy(files: list[Path]) -> bool:
 
     _PASSED.mkdir(exist_ok=True)
     reported = set()
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for diagnostics in pool.map(lambda unit: _check(unit, flags[unit]), stale):
+    cores = len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
+        clang_flags = precompile({unit: _CLANG_FLAGS + flags[unit] for unit in stale}, Path(folder))
+        for diagnostics in pool.map(lambda u: _check(u, flags[u], clang_flags[u]), stale):
             for diagnostic in diagnostics:
                 if diagnostic not in reported:
                     reported.add(diagnostic)

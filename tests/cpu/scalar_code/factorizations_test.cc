@@ -66,6 +66,13 @@ TEST_P(SmallFactorizationTest, Cholesky) {
   }
 }
 
+TEST_P(SmallFactorizationTest, MatricesThatFailAreReported) {
+  const SDVariable a = Fed(NDArray::From<double>({3, 2, 2}, {4, 2, 2, 5, 1, 1, 1, 1, 1, 2, 2, 1}));
+  const auto [l, failed] = TryCholesky(a);
+  const auto [x, singular] = TrySolve(a, Normal({2}));
+  ExpectTuned({l, x, Cast(failed, kFloat64), Cast(singular, kFloat64)});
+}
+
 TEST_P(SmallFactorizationTest, EachKindOfTriangleWithOperandsThatBroadcast) {
   for (int kind = 0; kind < 8; ++kind) {
     const TriangularSolveOptions options = {
