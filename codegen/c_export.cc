@@ -124,6 +124,7 @@ Printed Print(const Request& request, std::string_view name, std::string_view he
   const Function fixed = codegen::FixSizes(function, options, obstacles, result.bounds_loops);
   const std::vector<std::string> inputs = DescribeArrays(request, function, fixed, result);
   std::vector<std::string> outputs;
+  outputs.reserve(result.outputs.size());
   for (const CArray& y : result.outputs) outputs.push_back(y.identifier);
 
   codegen::Context context = {codegen::SourceFile(result.name), obstacles, scalar_instruction_ns,
@@ -133,6 +134,7 @@ Printed Print(const Request& request, std::string_view name, std::string_view he
   const int64_t arena_bytes = codegen::PrintFunction(context, fixed, inputs, outputs, body);
   result.work_bytes = RoundUp(std::max<int64_t>(arena_bytes, 1), 64);
   std::vector<NDArray> initial;
+  initial.reserve(request.state.size());
   for (const auto& [x, unused] : request.state)
     initial.push_back(request.ir->value(x.id()).array.value());
   const std::string entry_points =

@@ -92,6 +92,7 @@ void ChooseIdentifiers(CFunction& function) {
 
 std::vector<Body::Parameter> ParametersOf(const CFunction& function) {
   std::vector<Body::Parameter> parameters;
+  parameters.reserve(function.inputs.size());
   for (const CArray& x : function.inputs)
     parameters.push_back({"const " + StorageType(x.dtype) + "*", x.identifier});
   for (const CArray& y : function.outputs)

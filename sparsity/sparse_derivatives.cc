@@ -74,6 +74,7 @@ Adjacency FindPattern(const Variables& y, const Variables& x, SparseMatrix& matr
   sparsity::Trace trace = {sparsity::IndexSets(unknowns)};
   std::vector<sparsity::Traced> results(y.size());
   std::vector<sparsity::Traced*> places;
+  places.reserve(results.size());
   for (sparsity::Traced& result : results) places.push_back(&result);
   sparsity::Block(trace, spec).Run({}, places);
 

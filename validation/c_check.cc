@@ -39,14 +39,14 @@ static void* check_allocate(size_t bytes) {
   char* const block = malloc(bytes + 3 * kFence);
   if (!block) fputs("there is not enough memory.\n", stderr), exit(1);
   memset(block, 0xFF, bytes + 3 * kFence);
-  memcpy(block, &check_blocks, sizeof block);
+  memcpy(block, &check_blocks, sizeof(char*));
   check_blocks = block;
   return block + 2 * kFence - (uintptr_t)block % kFence;
 }
 
 static void check_free(void) {
   for (char* block; (block = check_blocks) != NULL; free(block))
-    memcpy(&check_blocks, block, sizeof block);
+    memcpy(&check_blocks, block, sizeof(char*));
 }
 
 static void* check_read(size_t bytes) {

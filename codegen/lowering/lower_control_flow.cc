@@ -98,6 +98,7 @@ void LowerBranch(PlanBuilder& plan, const NodeView& op) {
   }
 
   std::vector<Callee> branches;
+  branches.reserve(op.descriptor().regions);
   for (int i = 0; i < op.descriptor().regions; ++i)
     branches.push_back(
         PrintRegion(routine.context(), op, i, ResultsToCompute(op, i, wanted), overwrites));

@@ -38,6 +38,7 @@ void PrintProgram(Routine& routine, const ScalarProgram& program,
   }
   for (const auto& [op, dtype, ids] : program.instructions) {
     std::vector<std::string> operands;
+    operands.reserve(ids.size());
     for (const int id : ids) operands.push_back(values[id]);
     const DataType from = program.TypeOf(ids.back());
     define(dtype, op == ScalarOp::kCast ? Converted(file, operands[0], from, dtype)

@@ -65,8 +65,10 @@ class PlanPrinter {
     Body* const outer = std::exchange(context_.calls, &body);
     for (const Step& step : plan_.steps) {
       std::vector<Argument> arguments;
+      arguments.reserve(step.operands.size());
       for (const Address& address : step.operands) arguments.push_back(ArgumentAt(address));
       std::vector<void*> operands;
+      operands.reserve(arguments.size());
       for (Argument& argument : arguments) operands.push_back(&argument);
       step.kernel(operands);
     }

@@ -102,6 +102,7 @@ Kernel Routine::ToKernel() && {
   return [&context = context(), body = Body(*this), stem = stem_, reads = reads_.size(),
           tensors = Joined(reads_, writes_)](std::span<void* const> operands) {
     std::vector<const Argument*> arguments;
+    arguments.reserve(tensors.size());
     for (size_t i = 0; i < tensors.size(); ++i)
       arguments.push_back(static_cast<const Argument*>(operands[i]));
     const char* const pointer = WritesInPlace(tensors, reads, arguments) ? "*" : "* restrict";

@@ -14,6 +14,7 @@ std::string Times(std::string_view variable, int64_t factor) {
 
 std::string Array::Offset(const Position& position, std::string_view more) const {
   std::vector<std::string> terms;
+  terms.reserve(position.size());
   for (size_t axis = 0; axis < position.size(); ++axis)
     terms.push_back(Times(position[axis], layout.strides[axis]));
   terms.emplace_back(more);
@@ -53,6 +54,7 @@ void Statements::ForEachElement(std::vector<Array> arrays,
   if (arrays.back().layout.size() == 0) return;
   const AxisOrder order = arrays.back().layout.MemoryOrder();
   std::vector<Layout> layouts;
+  layouts.reserve(arrays.size());
   for (const Array& array : arrays) layouts.push_back(array.layout.Permuted(order));
   Coalesce(layouts);
   ForEach(layouts.back().shape, [&](const Position& position) {

@@ -40,9 +40,9 @@ class CCaseTableTest : public testing::TestWithParam<int> {
     RowModel model = ModelOf(row, dtype, RowForm::kConstantSettings);
     if (HasStrings(model)) return;
     try {
-      calls_.push_back(
-          {ToC(model.graph, Text("row", calls_.size()), {.unroll = unroll}), model.feeds});
-      models_.push_back(std::move(model));
+      calls.push_back(
+          {ToC(model.graph, Text("row", calls.size()), {.unroll = unroll}), model.feeds});
+      models.push_back(std::move(model));
     } catch (const Error& error) {
       const auto is_open = [](const SDVariable& y) { return !AllConstant(y.shape()); };
       const bool is_expected =
@@ -52,8 +52,8 @@ class CCaseTableTest : public testing::TestWithParam<int> {
     }
   }
 
-  std::vector<CCall> calls_;
-  std::vector<RowModel> models_;
+  std::vector<CCall> calls;
+  std::vector<RowModel> models;
 };
 
 TEST_P(CCaseTableTest, GivesTheValuesAndGradients) {
@@ -64,14 +64,14 @@ TEST_P(CCaseTableTest, GivesTheValuesAndGradients) {
       if (IsThorough() || dtype == row->types.back()) Add(*row, dtype, /*unroll=*/true);
     }
   }
-  const std::vector<CResult> results = RunC(calls_, TestToolchain("-O0"));
+  const std::vector<CResult> results = RunC(calls, TestToolchain("-O0"));
   ASSERT_GT(results.size(), 100);
   for (size_t k = 0; k < results.size(); ++k) {
-    SCOPED_TRACE(models_[k].name);
+    SCOPED_TRACE(models[k].name);
     EXPECT_EQ(results[k].failure.value_or(""), "");
     if (results[k].failure) continue;
-    EXPECT_THAT(DifferencesFromReference(models_[k].graph, models_[k].feeds,
-                                         models_[k].graph.Outputs(), results[k].outputs),
+    EXPECT_THAT(DifferencesFromReference(models[k].graph, models[k].feeds,
+                                         models[k].graph.Outputs(), results[k].outputs),
                 testing::IsEmpty());
   }
 }

@@ -17,16 +17,16 @@ using Values = std::vector<SDVariable>;
 
 class CFilesTest : public FileFixture {
  protected:
-  Graph graph_;
-  SDVariable x_ = graph_.Placeholder("x", DataType::kFloat32, {"batch", 3});
+  Graph graph;
+  SDVariable input = graph.Placeholder("x", DataType::kFloat32, {"batch", 3});
 };
 
 TEST_F(CFilesTest, TheHeaderHasTheInputsInOrderAndThenTheOutputs) {
-  graph_.Placeholder("labels", DataType::kInt64, {"other"});
-  const SDVariable w = graph_.Variable("w", NDArray::Ones({3}));
-  const Values outputs = {Sum(x_ * w).Rename("total"), (x_ > 0).Rename("is/positive")};
+  graph.Placeholder("labels", DataType::kInt64, {"other"});
+  const SDVariable w = graph.Variable("w", NDArray::Ones({3}));
+  const Values outputs = {Sum(input * w).Rename("total"), (input > 0).Rename("is/positive")};
   const CFunction function =
-      SaveC(graph_, Path("my-net.c"), {.outputs = outputs, .sizes = {{"batch", 2}}});
+      SaveC(graph, Path("my-net.c"), {.outputs = outputs, .sizes = {{"batch", 2}}});
   EXPECT_THAT(
       Read(Path("my-net.h")),
       AllOf(HasSubstr("int my_net(const float* in_x, const int64_t* in_labels, float* out_total, "
@@ -34,15 +34,15 @@ TEST_F(CFilesTest, TheHeaderHasTheInputsInOrderAndThenTheOutputs) {
             HasSubstr("#define MY_NET_WORK_BYTES " + std::to_string(function.work_bytes) + "\n"),
             HasSubstr("#define MY_NET_IN_X_COUNT 6\n")));
   EXPECT_THAT(Read(Path("my-net.c")), testing::StartsWith("#include \"my-net.h\"\n"));
-  EXPECT_THAT(CheckC(graph_, {{"x", NDArray::Ones({2, 3})}},
-                     {.outputs = outputs, .inputs = Values{w, x_}}, TestToolchain()),
+  EXPECT_THAT(CheckC(graph, {{"x", NDArray::Ones({2, 3})}},
+                     {.outputs = outputs, .inputs = Values{w, input}}, TestToolchain()),
               IsEmpty());
 }
 
 TEST_F(CFilesTest, ItNeedsOnlyLibmAndHasNoMutableGlobals) {
   const nn::Sequential net{nn::Dense(300), Tanh, nn::Dense(2)};
-  SaveC(graph_, Path("net.c"),
-        {.outputs = {Gradient(Softmax(net(x_)), x_)}, .sizes = {{"batch", 4}}});
+  SaveC(graph, Path("net.c"),
+        {.outputs = {Gradient(Softmax(net(input)), input)}, .sizes = {{"batch", 4}}});
   const std::string tools = COTANGENT_C_COMPILER;
   const std::string commands = "cd " + folder().string() + " && " + tools +
                                " -O1 -fno-pic -c net.c && " + tools.substr(0, tools.rfind('-')) +
@@ -52,10 +52,10 @@ TEST_F(CFilesTest, ItNeedsOnlyLibmAndHasNoMutableGlobals) {
 }
 
 TEST_F(CFilesTest, TheSourceDoesNotGrowWithTheArrays) {
-  const SDVariable y = Softmax(MatMul(x_, Transpose(Sin(x_))) + Eye(graph_, x_.dim(0)));
-  const Values outputs = {y, Gradient(CumSum(y, 0), x_)};
+  const SDVariable y = Softmax(MatMul(input, Transpose(Sin(input))) + Eye(graph, input.dim(0)));
+  const Values outputs = {y, Gradient(CumSum(y, 0), input)};
   const auto size_at = [&](int64_t batch) {
-    return ToC(graph_, "f", {.outputs = outputs, .sizes = {{"batch", batch}}}).source.size();
+    return ToC(graph, "f", {.outputs = outputs, .sizes = {{"batch", batch}}}).source.size();
   };
   EXPECT_LT(size_at(64'000), 1.1 * size_at(6'400));
   EXPECT_LT(size_at(6'400), 20'000);
@@ -63,34 +63,35 @@ TEST_F(CFilesTest, TheSourceDoesNotGrowWithTheArrays) {
 
 TEST_F(CFilesTest, ALongSumDoesNotKeepAllItsTerms) {
   const auto work_bytes = [](int64_t count) {
-    Graph graph;
-    const SDVariable x = graph.Placeholder("x", DataType::kFloat64, {count});
+    Graph own;
+    const SDVariable x = own.Placeholder("x", DataType::kFloat64, {count});
     std::vector<SDVariable> squares;
+    squares.reserve(count);
     for (int64_t i = 0; i < count; ++i) squares.push_back(Square(At(x, i)));
-    return ToC(graph, "f", {.outputs = {Gradient(Sum(Sin(Stack(squares))), x)}}).work_bytes;
+    return ToC(own, "f", {.outputs = {Gradient(Sum(Sin(Stack(squares))), x)}}).work_bytes;
   };
   EXPECT_LT(work_bytes(1200), 2.5 * work_bytes(600));
 }
 
 TEST_F(CFilesTest, LongCodeIsUnrolledLess) {
-  Graph graph;
-  const SDVariable x = graph.Placeholder("x", DataType::kFloat64, {12, 2, 2});
+  Graph own;
+  const SDVariable x = own.Placeholder("x", DataType::kFloat64, {12, 2, 2});
   const SDVariable hessian = SparseHessian(Sum(Sin(MatrixExponential(x))), x).values;
-  EXPECT_LT(ToC(graph, "f", {.outputs = {hessian}}).source.size(), 500'000);
+  EXPECT_LT(ToC(own, "f", {.outputs = {hessian}}).source.size(), 500'000);
 }
 
 TEST_F(CFilesTest, NamesStayText) {
   Feeds feeds;
   Values outputs;
   for (const std::string& name : AwkwardNames()) {
-    const SDVariable index = graph_.Placeholder(name, DataType::kInt32, {});
+    const SDVariable index = graph.Placeholder(name, DataType::kInt32, {});
     const SDVariable table =
-        graph_.Constant(name + "\xE2\x80\xAE", NDArray::Linspace(0, std::ssize(outputs) + 1, 600));
+        graph.Constant(name + "\xE2\x80\xAE", NDArray::Linspace(0, std::ssize(outputs) + 1, 600));
     outputs.push_back(Gather(table, index).Rename("/*" + name + "é"));
     feeds[name] = NDArray::Scalar<int32_t>(1);
   }
   feeds["*/"].Fill(600);
-  const CFunction function = ToC(graph_, "f", {.outputs = outputs});
+  const CFunction function = ToC(graph, "f", {.outputs = outputs});
   EXPECT_THAT(function.header, HasSubstr("inté"));
   EXPECT_THAT(RunC({{function, feeds}}, TestToolchain())[0].failure.value_or(""),
               HasSubstr("\"/**/é\""));
@@ -99,11 +100,11 @@ TEST_F(CFilesTest, NamesStayText) {
 TEST_F(CFilesTest, OneErrorListsAllThatCannotBeWritten) {
   static const CustomOp kOpaque(
       {.name = "codegen_test_opaque", .kernel = [](const KernelCall&) {}});
-  const SDVariable words = graph_.Placeholder("words", DataType::kString, {2});
-  const Values outputs = {kOpaque(kOpaque(x_)), Eig(x_).values, NonZero(x_).Rename("found"),
-                          Equal(words, words)};
+  const SDVariable words = graph.Placeholder("words", DataType::kString, {2});
+  const Values outputs = {kOpaque(kOpaque(input)), Eig(input).values,
+                          NonZero(input).Rename("found"), Equal(words, words)};
   const std::string message =
-      Refusal([&] { SaveC(graph_, Path("f.c"), {.outputs = outputs, .sizes = {{"batch", 3}}}); });
+      Refusal([&] { SaveC(graph, Path("f.c"), {.outputs = outputs, .sizes = {{"batch", 3}}}); });
   EXPECT_THAT(message, AllOf(HasSubstr("codegen_test_opaque \"codegen_test_opaque\" and 1 more"),
                              HasSubstr("\n  eig "), HasSubstr("depends on data"),
                              HasSubstr("\"words\": C has no arrays of strings")));
@@ -111,17 +112,16 @@ TEST_F(CFilesTest, OneErrorListsAllThatCannotBeWritten) {
 }
 
 TEST_F(CFilesTest, BadRequestsNameTheirCause) {
-  const Values y = {Sin(x_)};
-  EXPECT_REFUSED(ToC(graph_, "f"), kInvalidArgument, "there is none for [batch]");
-  EXPECT_REFUSED(ToC(graph_, "f", {.sizes = {{"bach", 1}}}), kNotFound, "Did you mean \"batch\"?");
-  EXPECT_REFUSED(ToC(graph_, "f", {.outputs = y, .inputs = Values()}), kInvalidArgument,
+  const Values y = {Sin(input)};
+  EXPECT_REFUSED(ToC(graph, "f"), kInvalidArgument, "there is none for [batch]");
+  EXPECT_REFUSED(ToC(graph, "f", {.sizes = {{"bach", 1}}}), kNotFound, "Did you mean \"batch\"?");
+  EXPECT_REFUSED(ToC(graph, "f", {.outputs = y, .inputs = Values()}), kInvalidArgument,
                  "not among the inputs");
-  EXPECT_REFUSED(ToC(graph_, "f", {.training_step = true}), kInvalidArgument,
-                 "records no training");
+  EXPECT_REFUSED(ToC(graph, "f", {.training_step = true}), kInvalidArgument, "records no training");
   for (const char* name : {"expf.c", "main.c", "3d.c"})
-    EXPECT_REFUSED(SaveC(graph_, Path(name)), kInvalidArgument,
+    EXPECT_REFUSED(SaveC(graph, Path(name)), kInvalidArgument,
                    "cannot be the name of a C function");
-  EXPECT_REFUSED(SaveC(graph_, Path("f.cc")), kInvalidArgument, "ends in .c");
+  EXPECT_REFUSED(SaveC(graph, Path("f.cc")), kInvalidArgument, "ends in .c");
 }
 
 }  // namespace

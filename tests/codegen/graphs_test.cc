@@ -18,25 +18,25 @@ using Values = std::vector<SDVariable>;
 class CGraphsTest : public testing::Test {
  protected:
   SDVariable Input(const NDArray& value) {
-    const std::string name = "x" + std::to_string(feeds_.size());
-    feeds_[name] = value;
-    return graph_.Placeholder(name, value.dtype(), ToDims(value.shape()));
+    const std::string name = "x" + std::to_string(feeds.size());
+    feeds[name] = value;
+    return graph.Placeholder(name, value.dtype(), ToDims(value.shape()));
   }
   SDVariable Normal(const Shape& shape, DataType dtype = DataType::kFloat64) {
-    return Input(NDArray::RandomNormal(shape, feeds_.size(), {0, 1}, dtype));
+    return Input(NDArray::RandomNormal(shape, feeds.size(), {0, 1}, dtype));
   }
-  SDVariable Integer(int64_t value) { return graph_.Constant(NDArray::Scalar(value)); }
+  SDVariable Integer(int64_t value) { return graph.Constant(NDArray::Scalar(value)); }
 
   std::vector<std::string> Differences(const Values& outputs, CExportOptions options = {}) {
     options.outputs = outputs;
-    return CheckC(graph_, feeds_, options, TestToolchain());
+    return CheckC(graph, feeds, options, TestToolchain());
   }
   // With the gradients by the inputs and by the weights.
   std::vector<std::string> DifferencesWithGradients(const Values& outputs,
                                                     const CExportOptions& options = {}) {
     SDVariable loss = Sum(Sin(outputs[0]));
     for (V y : Part(outputs, 1)) loss += Sum(Sin(y));
-    Values wrt = Joined(graph_.Variables(VariableKind::kPlaceholder), graph_.TrainableVariables());
+    Values wrt = Joined(graph.Variables(VariableKind::kPlaceholder), graph.TrainableVariables());
     std::erase_if(wrt, [](V x) { return !IsFloat(x.dtype()); });
     return Differences(Joined(outputs, Gradients(loss, wrt)), options);
   }
@@ -48,8 +48,8 @@ class CGraphsTest : public testing::Test {
         [&](const Values& state) { return Values{Sin(state[0] * rate)}; })[0];
   }
 
-  Graph graph_;
-  Feeds feeds_;
+  Graph graph;
+  Feeds feeds;
 };
 
 TEST_F(CGraphsTest, ConvolutionalLayers) {
@@ -74,7 +74,7 @@ TEST_F(CGraphsTest, AttentionAndRecurrentLayers) {
 
 TEST_F(CGraphsTest, SolvesAndFactorisations) {
   const SDVariable a = Normal({2, 23, 23});
-  const SDVariable spd = MatMul(a, Transpose(a, {0, 2, 1})) + Eye(graph_, 23, {.dtype = a.dtype()});
+  const SDVariable spd = MatMul(a, Transpose(a, {0, 2, 1})) + Eye(graph, 23, {.dtype = a.dtype()});
   const SDVariable tall = Normal({30, 17});
   const Values outputs = {
       Solve(spd, Normal({23, 3})), Cholesky(spd),           Qr(tall).q, Svd(tall).u,
@@ -134,7 +134,7 @@ TEST_F(CGraphsTest, OnlyTheGradientOfAWhileHasABound) {
   const SDVariable x = Normal({3});
   const SDVariable y = Shrunk(x + 3, Input(NDArray::Scalar(0.99)));
   EXPECT_THAT(Differences({y}, {.max_iterations = 2}), IsEmpty());
-  EXPECT_THAT(Differences({Gradient(Shrunk(x, graph_.Get("x1")), x)}, {.max_iterations = 2}),
+  EXPECT_THAT(Differences({Gradient(Shrunk(x, graph.Get("x1")), x)}, {.max_iterations = 2}),
               ElementsAre(HasSubstr("there is room for 2 iterations")));
 }
 
@@ -142,7 +142,7 @@ TEST_F(CGraphsTest, SolversAndSparseDerivatives) {
   const SDVariable x = Normal({2});
   const SDVariable root = FindRoot([&](V z) { return z + 0.3 * Sin(Sum(z)) - x; }, x).x;
   const SDVariable path = SolveOde([&](V, V y) { return -Sin(y) * root; }, x,
-                                   graph_.Constant(Array("[0, 1]", x.dtype())))
+                                   graph.Constant(Array("[0, 1]", x.dtype())))
                               .y;
   const SDVariable z = Normal({40, 3});
   const SDVariable defects =
@@ -157,8 +157,8 @@ TEST_F(CGraphsTest, APositionMayBeFed) {
   const SDVariable x = Normal({50, 20});
   const SDVariable y = At(x, AsDims(Input(NDArray::Scalar<int64_t>(-7)))[0]);
   EXPECT_THAT(DifferencesWithGradients({y}), IsEmpty());
-  feeds_["x1"] = NDArray::Scalar<int64_t>(50);
-  EXPECT_TRUE(RunC({{ToC(graph_, "row", {.outputs = {y}}), feeds_}}, TestToolchain())[0].failure);
+  feeds["x1"] = NDArray::Scalar<int64_t>(50);
+  EXPECT_TRUE(RunC({{ToC(graph, "row", {.outputs = {y}}), feeds}}, TestToolchain())[0].failure);
 }
 
 // The unguarded code meets 0 * infinity in the first row alone.
@@ -169,7 +169,7 @@ TEST_F(CGraphsTest, ABranchThatIsNotTakenAddsNothingToAGradient) {
   SDVariable y = x;
   for (int i = 0; i < 6; ++i) y = Select(y > 0, Log1p(1 / y) * Sin(y) * y, 2 * y);
   const Values gradient = {Gradient(y, x)};
-  ASSERT_THAT(ToC(graph_, "f", {.outputs = gradient}).source, HasSubstr("if_finite"));
+  ASSERT_THAT(ToC(graph, "f", {.outputs = gradient}).source, HasSubstr("if_finite"));
   EXPECT_THAT(Differences(gradient), IsEmpty());
 }
 
@@ -178,9 +178,9 @@ TEST_F(CGraphsTest, AFixedZeroTimesInfinityIsStillNan) {
   const SDVariable x = Input(
       Array("[[1, 2, 3, 4], [5, inf, 7, 8], [1, 0, 1, 0], [0, 1, 2, 3]]", DataType::kFloat64));
   const SDVariable shift =
-      graph_.Constant(Array("[[0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1], [0, 0, 0, 0]]", x.dtype()));
+      graph.Constant(Array("[[0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1], [0, 0, 0, 0]]", x.dtype()));
   const Values product = {MatMul(MatMul(x, shift), shift)};
-  ASSERT_THAT(ToC(graph_, "f", {.outputs = product}).source, HasSubstr("if_finite"));
+  ASSERT_THAT(ToC(graph, "f", {.outputs = product}).source, HasSubstr("if_finite"));
   EXPECT_THAT(Differences(product), IsEmpty());
 }
 
@@ -196,9 +196,8 @@ TEST_F(CGraphsTest, EveryShortFloatConvertsBothWays) {
                                Cast(Cast(3 * wide, DataType::kFloat32), dtype)});
   }
   const std::vector<NDArray> expected =
-      Session(graph_, {.device = Device::kReference}).Eval(feeds_, outputs);
-  const CResult result =
-      RunC({{ToC(graph_, "f", {.outputs = outputs}), feeds_}}, TestToolchain())[0];
+      Session(graph, {.device = Device::kReference}).Eval(feeds, outputs);
+  const CResult result = RunC({{ToC(graph, "f", {.outputs = outputs}), feeds}}, TestToolchain())[0];
   for (size_t i = 0; i < outputs.size(); ++i)
     EXPECT_EQ(DescribeDifference(result.outputs[i], expected[i], {0, 0}).value_or(""), "") << i;
 }
@@ -209,17 +208,17 @@ TEST_F(CGraphsTest, ATrainingStepMovesItsStateAsTheTrainerDoes) {
                            nn::Dense(3)};
   const SDVariable x = Normal({16, 20});
   const SDVariable loss = Mean(Square(net(x) - Normal({16, 3})));
-  Trainer trainer(graph_, loss, {.updater = Adam{}, .clip = {.norm = 1}});
-  trainer.Step(feeds_);
-  const CFunction step = ToC(graph_, "step", {.training_step = true});
-  CCall poisoned = {ToC(graph_, "poisoned", {.training_step = true}), feeds_};
+  Trainer trainer(graph, loss, {.updater = Adam{}, .clip = {.norm = 1}});
+  trainer.Step(feeds);
+  const CFunction step = ToC(graph, "step", {.training_step = true});
+  CCall poisoned = {ToC(graph, "poisoned", {.training_step = true}), feeds};
   poisoned.feeds["x1"] = NDArray::Full({16, 3}, INFINITY);
-  const NamedArrays before = GetWeights(graph_);
-  const std::vector<CResult> results = RunC({{step, feeds_, 3}, poisoned}, TestToolchain());
+  const NamedArrays before = GetWeights(graph);
+  const std::vector<CResult> results = RunC({{step, feeds, 3}, poisoned}, TestToolchain());
 
-  trainer.Step(feeds_);
-  trainer.Step(feeds_);
-  EXPECT_NEAR(results[0].outputs[0].Item(), trainer.Step(feeds_), 1e-12);
+  trainer.Step(feeds);
+  trainer.Step(feeds);
+  EXPECT_NEAR(results[0].outputs[0].Item(), trainer.Step(feeds), 1e-12);
   EXPECT_THAT(results[1].failure.value_or(""), HasSubstr("is not finite"));
   size_t compared = 0;
   for (size_t i = 0; i < step.state.size(); ++i) {
@@ -228,7 +227,7 @@ TEST_F(CGraphsTest, ATrainingStepMovesItsStateAsTheTrainerDoes) {
       EXPECT_EQ(results[0].state[i].Item(), 4);
     }
     if (!before.contains(name)) continue;
-    EXPECT_TRUE(AllClose(results[0].state[i], graph_.Get(name).value(), {1e-10, 1e-12})) << name;
+    EXPECT_TRUE(AllClose(results[0].state[i], graph.Get(name).value(), {1e-10, 1e-12})) << name;
     EXPECT_TRUE(Identical(results[1].state[i], before.at(name))) << name;
     ++compared;
   }

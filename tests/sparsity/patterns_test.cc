@@ -15,20 +15,20 @@ using Values = std::vector<SDVariable>;
 class PatternsTest : public testing::Test {
  protected:
   SDVariable Input(const std::string& name, const Shape& shape) {
-    feeds_[name] = NDArray::RandomUniform(shape, feeds_.size(), {0.2, 1}, DataType::kFloat64);
-    return graph_.Placeholder(name, DataType::kFloat64, ToDims(shape));
+    feeds[name] = NDArray::RandomUniform(shape, feeds.size(), {0.2, 1}, DataType::kFloat64);
+    return graph.Placeholder(name, DataType::kFloat64, ToDims(shape));
   }
-  SDVariable Integer(int64_t value) { return graph_.Constant(NDArray::Scalar(value)); }
+  SDVariable Integer(int64_t value) { return graph.Constant(NDArray::Scalar(value)); }
 
   // Each checks the values too, and gives the number of entries.
   int64_t JacobianEntries(V y, V x) {
     const SparseMatrix jacobian = SparseJacobian(y, x);
-    EXPECT_TRUE(AgreesWithDense(graph_, feeds_, jacobian, Jacobian(y, x)));
+    EXPECT_TRUE(AgreesWithDense(graph, feeds, jacobian, Jacobian(y, x)));
     return std::ssize(jacobian.pattern.rows);
   }
   int64_t HessianEntries(V loss, V x) {
     const SparseMatrix hessian = SparseHessian(loss, x);
-    EXPECT_TRUE(AgreesWithDense(graph_, feeds_, hessian, Hessian(loss, x), true));
+    EXPECT_TRUE(AgreesWithDense(graph, feeds, hessian, Hessian(loss, x), true));
     return std::ssize(hessian.pattern.rows);
   }
 
@@ -37,14 +37,14 @@ class PatternsTest : public testing::Test {
     return Sum(100 * Square(Slice(x, 0, Range{1}) - Square(head)) + Square(1 - head));
   }
 
-  ScopedDefaultFloatType wide_{DataType::kFloat64};
-  Graph graph_;
-  Feeds feeds_;
+  ScopedDefaultFloatType wide{DataType::kFloat64};
+  Graph graph;
+  Feeds feeds;
 };
 
 TEST_F(PatternsTest, EntriesGoByColumnThroughTheLists) {
-  const SDVariable a = graph_.Variable("a", Array("[2, 3]", DataType::kFloat64));
-  const SDVariable b = graph_.Variable("b", Array("5", DataType::kFloat64));
+  const SDVariable a = graph.Variable("a", Array("[2, 3]", DataType::kFloat64));
+  const SDVariable b = graph.Variable("b", Array("5", DataType::kFloat64));
   const SDVariable unused = Input("unused", {1});
   const SparseMatrix jacobian = SparseJacobian({a * b, Square(At(a, 1))}, {a, unused, b});
   EXPECT_EQ(jacobian.pattern.row_count, 3);
@@ -52,19 +52,19 @@ TEST_F(PatternsTest, EntriesGoByColumnThroughTheLists) {
   EXPECT_THAT(jacobian.pattern.rows, ElementsAre(0, 1, 2, 0, 1));
   EXPECT_THAT(jacobian.pattern.columns, ElementsAre(0, 1, 1, 3, 3));
   EXPECT_THAT(jacobian.pattern.column_starts, ElementsAre(0, 1, 3, 3, 5));
-  EXPECT_TRUE(IsClose(Session(graph_).Eval(feeds_, jacobian.values), "[5, 5, 6, 2, 3]"));
+  EXPECT_TRUE(IsClose(Session(graph).Eval(feeds, jacobian.values), "[5, 5, 6, 2, 3]"));
 }
 
 TEST_F(PatternsTest, AHessianHasOneTriangle) {
-  const SDVariable x = graph_.Variable("x", Array("[1, 2, 3]", DataType::kFloat64));
+  const SDVariable x = graph.Variable("x", Array("[1, 2, 3]", DataType::kFloat64));
   const SDVariable loss = At(x, 0) * At(x, 2) + Pow(At(x, 1), 3);
   const SparseMatrix upper = SparseHessian(loss, x);
   const SparseMatrix lower = SparseHessian(loss, x, {.lower = true});
   EXPECT_THAT(upper.pattern.rows, ElementsAre(1, 0));
   EXPECT_THAT(upper.pattern.columns, ElementsAre(1, 2));
   EXPECT_THAT(lower.pattern.rows, ElementsAre(2, 1));
-  EXPECT_TRUE(IsClose(Session(graph_).Eval({}, lower.values), "[1, 12]"));
-  EXPECT_TRUE(IsClose(Session(graph_).Eval({}, Gradient(upper.values, x)), "[0, 6, 0]"));
+  EXPECT_TRUE(IsClose(Session(graph).Eval({}, lower.values), "[1, 12]"));
+  EXPECT_TRUE(IsClose(Session(graph).Eval({}, Gradient(upper.values, x)), "[0, 6, 0]"));
 }
 
 TEST_F(PatternsTest, ComputedIndicesStayWithinTheirRows) {
@@ -94,7 +94,7 @@ TEST_F(PatternsTest, AnIndexMayBeAnyOfItsChoices) {
 
 TEST_F(PatternsTest, VectorisedOdesStayApart) {
   const SDVariable x = Input("x", {5});
-  const SDVariable times = graph_.Constant(NDArray::Linspace(0, 0.2, 2));
+  const SDVariable times = graph.Constant(NDArray::Linspace(0, 0.2, 2));
   const SDVariable ends = Vectorize({x}, [&](const Values& start) {
     return Values{At(SolveOde([](V, V y) { return -Sin(y); }, start[0], times).y, 1)};
   })[0];
@@ -106,14 +106,14 @@ TEST_F(PatternsTest, ALinearFunctionHasAnEmptyHessian) {
   const SDVariable x = Input("x", {4});
   const SparseMatrix hessian = SparseHessian(Sum(3 * x), x);
   EXPECT_THAT(hessian.pattern.column_starts, ElementsAre(0, 0, 0, 0, 0));
-  EXPECT_EQ(Session(graph_).Eval(feeds_, hessian.values).size(), 0);
+  EXPECT_EQ(Session(graph).Eval(feeds, hessian.values).size(), 0);
 }
 
 TEST_F(PatternsTest, OnlyConstantsHaveFixedZeros) {
   const SDVariable x = Input("x", {3});
   const NDArray matrix = Array("[[1, 0, 0], [0, 0, 2]]", DataType::kFloat64);
-  EXPECT_EQ(JacobianEntries(MatMul(graph_.Constant(matrix), x), x), 2);
-  EXPECT_EQ(JacobianEntries(MatMul(graph_.Variable("w", matrix), x), x), 6);
+  EXPECT_EQ(JacobianEntries(MatMul(graph.Constant(matrix), x), x), 2);
+  EXPECT_EQ(JacobianEntries(MatMul(graph.Variable("w", matrix), x), x), 6);
 }
 
 TEST_F(PatternsTest, CountersAreFollowedThroughLoopsAndTheirGradients) {
@@ -148,8 +148,8 @@ TEST_F(PatternsTest, ALoopOfUnknownLengthGivesWhatAnyLengthCan) {
 
 TEST_F(PatternsTest, ABatchOfAnySizeKeepsTheOtherAxesApart) {
   const SDVariable x = Input("x", {5});
-  const SDVariable data = graph_.Placeholder("data", DataType::kFloat64, {"batch", 5});
-  feeds_["data"] = NDArray::RandomNormal({7, 5}, 1);
+  const SDVariable data = graph.Placeholder("data", DataType::kFloat64, {"batch", 5});
+  feeds["data"] = NDArray::RandomNormal({7, 5}, 1);
   EXPECT_EQ(HessianEntries(Mean(Square(Tanh(data * x) - 1)), x), 5);
   EXPECT_REFUSED(SparseJacobian(data * x, x), kShapeMismatch, "needs sizes that are numbers");
 }
@@ -181,7 +181,7 @@ TEST_F(PatternsTest, TheProblemsOfABatchStayApart) {
   EXPECT_EQ(JacobianEntries(roots, x), 6 * 2 * 4);
   EXPECT_EQ(HessianEntries(Sum(roots), x), 6 * 10);
   EXPECT_EQ(JacobianEntries(MatrixExponential(x), x), 6 * 4 * 4);
-  EXPECT_EQ(JacobianEntries(Cholesky(x + 2 * Eye(graph_, 2)), x), 6 * 4 * 4);
+  EXPECT_EQ(JacobianEntries(Cholesky(x + 2 * Eye(graph, 2)), x), 6 * 4 * 4);
 }
 
 TEST_F(PatternsTest, ItWorksOnOneExampleOfABatch) {
@@ -190,7 +190,7 @@ TEST_F(PatternsTest, ItWorksOnOneExampleOfABatch) {
     return Values{SparseJacobian(Sin(one[0]), one[0]).values};
   };
   const Values results = {Vectorize({x}, slopes)[0], Cos(x)};
-  const std::vector<NDArray> values = Session(graph_).Eval(feeds_, results);
+  const std::vector<NDArray> values = Session(graph).Eval(feeds, results);
   EXPECT_TRUE(AllClose(values[0], values[1]));
 }
 
@@ -200,8 +200,7 @@ TEST_F(PatternsTest, ABandTakesAsManyDirectionsAsItIsWide) {
   EXPECT_EQ(hessian.pattern.rows.size(), 199'999);
   EXPECT_EQ(hessian.forward_directions, 3);
   // The second entry is -400 x[0].
-  EXPECT_DOUBLE_EQ(Session(graph_).Eval(feeds_, hessian.values).Get({1}),
-                   -400 * feeds_["x"].Get({0}));
+  EXPECT_DOUBLE_EQ(Session(graph).Eval(feeds, hessian.values).Get({1}), -400 * feeds["x"].Get({0}));
 }
 
 TEST_F(PatternsTest, DenseRowsAndColumnsTakeADirectionEach) {
@@ -238,10 +237,10 @@ TEST_F(PatternsTest, AWideJacobianGoesInReverse) {
 TEST_F(PatternsTest, BadRequestsAreRefusedAndLeaveNoNodes) {
   const SDVariable x = Input("x", {100'000});
   const SDVariable y = x * 0 + Sum(x);
-  const size_t before = graph_.Variables().size();
+  const size_t before = graph.Variables().size();
   EXPECT_REFUSED(SparseJacobian(y, x), kLimitExceeded, "the pattern has more than");
   EXPECT_REFUSED(SparseHessian(Square(Sum(x)), Values()), kInvalidArgument, "differentiate by");
-  EXPECT_EQ(graph_.Variables().size(), before + 2);
+  EXPECT_EQ(graph.Variables().size(), before + 2);
   EXPECT_REFUSED(SparseJacobian(y, Integer(1)), kNotDifferentiable, "only floats");
 }
 

@@ -1,6 +1,7 @@
 """Networks from PyTorch, through ONNX, as C: their loss and its gradient by the input."""
 
 import ctypes
+import math
 import re
 import subprocess
 import tempfile
@@ -8,7 +9,6 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -88,10 +88,10 @@ def _error(command: Command, name: str, batch: int) -> float:
     arrays = x, labels, loss, gradient, torch.empty(work_bytes, dtype=torch.uint8)
     function = ctypes.CDLL(str(source.with_suffix(".so")))[source.stem]
     if function(*(ctypes.c_void_p(array.data_ptr()) for array in arrays)) != 0:
-        return np.inf
+        return math.inf
     expected = module.double()(x.double(), labels)
     pairs = (loss, expected), (gradient, torch.autograd.grad(expected, x)[0])
-    return max(((a - b).abs().max() / b.abs().max()).item() for a, b in pairs)
+    return max(float((a - b).abs().max() / b.abs().max()) for a, b in pairs)
 
 
 def run(program: Path) -> bool:

@@ -1,5 +1,6 @@
 """Special functions, rotations and the matrix exponential."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def _add_rotations(cases: Cases) -> None:
     # 16-bit float holds its matrix.
     matrix = Rotation.from_rotvec([[0.5, -2, 1]]).as_matrix()
     from_vector, from_quaternion = Rotation.from_rotvec, Rotation.from_quat
-    for op, inputs, function in [
+    rows: list[tuple[str, list[Any], Callable[..., Any]]] = [
         ("rotation_vector_to_matrix", [vector], lambda v: from_vector(v).as_matrix()),
         ("rotation_vector_to_quaternion", [vector], lambda v: from_vector(v).as_quat()),
         ("quaternion_to_rotation_vector", [quaternion], lambda q: from_quaternion(q).as_rotvec()),
@@ -43,7 +44,8 @@ def _add_rotations(cases: Cases) -> None:
         ("rotation_matrix_to_quaternion", [matrix], lambda m: Rotation.from_matrix(m).as_quat()),
         ("quaternion_product", [quaternion, quaternion], _product),
         ("rotate_points", [quaternion, vector], lambda q, p: from_quaternion(q).apply(p)),
-    ]:
+    ]
+    for op, inputs, function in rows:
         cases.numpy(op, "values", inputs, function)
     cases.numpy("cos_of_root", "values", [[0.25, 6.5]], lambda s: np.cos(np.sqrt(s)))
     cases.numpy(
